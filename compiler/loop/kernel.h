@@ -1,0 +1,50 @@
+// A kernel: loop nests over flat buffers, grouped in phases.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/tensor/expr.h"
+
+namespace hone {
+
+struct Statement;  // See statement.h.
+
+enum class BufferScope : uint8_t {
+  // Arguments, which the caller passes.
+  kInput,     // Workload::Inputs()[source], constant or not.
+  kPrepared,  // Output number `source` of the workload that prepares the weights.
+  kOutput,    // Workload::Outputs()[source].
+  kShared,    // Carries values between phases. Its contents before and after do not matter.
+  // Private to a task.
+  kScratch,
+  kRegisters,
+};
+
+struct Buffer {
+  BufferScope scope = BufferScope::kScratch;
+  DType type = DType::kFloat32;
+  Expr elements;  // May depend on symbols, in an argument.
+  // Which input or output it is. In scratch, the offset in bytes.
+  int64_t source = 0;
+
+  bool IsArgument() const { return scope < BufferScope::kScratch; }
+};
+
+// Tasks that may run in any order, on any threads. All of them end before the next phase starts.
+struct Phase {
+  Expr tasks;  // May depend on symbols, and may be 0.
+  std::shared_ptr<const Statement> body;  // Variable(0) is the task's number.
+};
+
+struct Kernel {
+  std::vector<Buffer> buffers;  // Arguments come first, in the order in which they are passed.
+  std::vector<Phase> phases;
+  int64_t scratch_bytes = 0;  // For each thread, aligned to 64 bytes.
+};
+
+std::string ToString(const Kernel& kernel);
+
+}  // namespace hone

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "compiler/schedule/trace.h"
+#include "compiler/target/target.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+// The schedule for a workload that nobody has measured: the best by the analytic estimate, after a
+// search that is bounded by count. The same arguments always give the same trace.
+absl::StatusOr<Trace> GuessSchedule(const Workload& workload, const Target& target);
+
+}  // namespace hone

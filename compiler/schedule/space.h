@@ -1,0 +1,28 @@
+// The space of schedules for a workload, derived from its structure and the target.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler/schedule/trace.h"
+#include "compiler/target/target.h"
+#include "compiler/tensor/workload.h"
+#include "support/random.h"
+
+namespace hone {
+
+// Values for decisions, by name.
+using Choices = std::map<std::string, int64_t, std::less<>>;
+
+Choices ChoicesOf(const Trace& trace);
+
+// Runs the rules. A decision named in `choices` takes its option nearest to that value; any other
+// is drawn from `random`, or without one takes the rule's own guess. Which decisions come up, and
+// their options, depend on earlier ones. Thread-safe, as is all of this package.
+absl::StatusOr<Trace> DeriveSchedule(const Workload& workload, const Target& target,
+                                     const Choices& choices = {}, Random* random = nullptr);
+
+}  // namespace hone
