@@ -1,0 +1,16 @@
+#include "compiler/driver/schedule_source.h"
+
+#include <utility>
+
+#include "compiler/schedule/first_guess.h"
+#include "support/status.h"
+
+namespace hone {
+
+absl::StatusOr<ChosenSchedule> EstimatedSchedules::Choose(const Workload& workload,
+                                                          const Target& target) const {
+  HONE_ASSIGN_OR_RETURN(Trace trace, GuessSchedule(workload, target));
+  return ChosenSchedule{.trace = std::move(trace), .origin = ScheduleOrigin::kEstimate};
+}
+
+}  // namespace hone
