@@ -1,0 +1,56 @@
+// A network after fusion: a list of calls to workloads, with the place of every argument.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compiler/tensor/array.h"
+#include "compiler/tensor/dtype.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate };
+
+// Where an argument starts. The workload's tensor gives its shape and strides.
+struct Location {
+  StorageKind kind = StorageKind::kIntermediate;
+  int index = 0;  // In the kernel graph's list for that kind.
+  int64_t byte_offset = 0;
+
+  friend bool operator==(const Location&, const Location&) = default;
+};
+
+struct KernelCall {
+  int workload = 0;
+  // One for each of Workload::Inputs(). Those whose role is kConstant, and only those, lie in a
+  // constant, at offset 0. A call may read a model's output that an earlier call wrote.
+  std::vector<Location> inputs;
+  // One for each of Workload::Outputs(). Several calls may each write a part of one storage, and
+  // a call may then read another part of it.
+  std::vector<Location> outputs;
+  std::vector<std::string> nodes;  // The names of the model's nodes that it computes.
+  std::string description;         // Such as "nn.conv2d add nn.relu (1, 56, 56, 64)".
+};
+
+// A model's input or output, which is dense.
+struct Port {
+  DType type = DType::kFloat32;
+  Shape shape;
+};
+
+struct KernelGraph {
+  std::vector<Port> inputs;   // The function's parameters, in order.
+  std::vector<Port> outputs;  // Its results, in order. Calls write all of their elements.
+  // A constant's shape may differ from that of the tensor that reads it.
+  std::vector<Array> constants;
+  std::vector<int64_t> intermediate_bytes;
+  std::vector<Workload> workloads;  // Canonical, with distinct keys.
+  std::vector<KernelCall> calls;    // In the order in which they run.
+};
+
+// A line for each call.
+std::string ToString(const KernelGraph& graph);
+
+}  // namespace hone
