@@ -1,0 +1,72 @@
+// Tuning records, by workload and device.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "autotuner/database/record.h"
+#include "compiler/target/target.h"
+
+namespace hone {
+
+// Why a workload has no schedule to use. Earlier causes are nearer misses.
+enum class Miss : uint8_t {
+  kStale,         // Its record no longer replays.
+  kOtherVersion,  // Tuned with another version of the code generator or of traces.
+  kOtherThreads,
+  kOtherTarget,
+  kNeverTuned,
+};
+
+// Such as "tuned for another number of threads".
+std::string_view Describe(Miss miss);
+
+// Workloads are named by WorkloadKey and networks by NetworkKey. Only what this version of hone
+// wrote for the same CPU, features and threads is seen. Every change is committed before its call
+// returns. One thread may call at a time, but several processes may share a file.
+class Database {
+ public:
+  virtual ~Database() = default;
+
+  // Must precede the workload's first record. Repeating it does nothing.
+  virtual absl::Status AddWorkload(std::string_view workload, std::string_view definition) = 0;
+
+  enum class Role : uint8_t {
+    kTrial,
+    kBest,        // Also becomes the workload's best.
+    kFirstGuess,  // Also becomes its first guess and its best.
+  };
+  // Returns the record's id.
+  virtual absl::StatusOr<int64_t> AddRecord(std::string_view workload, const Target& target,
+                                            const Record& record, Role role) = 0;
+  // Oldest first.
+  virtual absl::StatusOr<std::vector<Record>> Records(std::string_view workload,
+                                                      const Target& target) = 0;
+
+  virtual absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,
+                                                                 const Target& target) = 0;
+  // For a workload that has no selection.
+  virtual absl::StatusOr<Miss> ExplainMiss(std::string_view workload, const Target& target) = 0;
+
+  virtual absl::Status SetVerdict(std::string_view network, const Target& target,
+                                  const Verdict& verdict) = 0;
+  virtual absl::StatusOr<std::optional<Verdict>> FindVerdict(std::string_view network,
+                                                             const Target& target) = 0;
+};
+
+enum class DatabaseAccess : uint8_t {
+  kRead,   // Needs no write access, and creates nothing. A missing file is a NotFound error.
+  kWrite,  // Creates a missing file, but not its folder.
+};
+
+// Opens an SQLite file. One that is not hone's, or is a newer hone's, is refused untouched.
+absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const std::string& path,
+                                                       DatabaseAccess access);
+
+}  // namespace hone

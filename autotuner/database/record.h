@@ -1,0 +1,60 @@
+// What the database keeps of a trial and of a network.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hone {
+
+enum class Outcome : uint8_t {
+  kMeasured,
+  kUntimed,  // A first guess that the budget did not reach.
+  // Failures.
+  kCompileError,
+  kCrash,
+  kTimeout,
+  kWrongAnswer,
+};
+
+constexpr bool IsFailure(Outcome outcome) { return outcome >= Outcome::kCompileError; }
+
+// As stored and shown: "measured", "compile_error".
+std::string_view OutcomeName(Outcome outcome);
+std::optional<Outcome> ParseOutcome(std::string_view name);
+
+// One schedule of one workload, tried on one device.
+struct Record {
+  int64_t id = 0;     // Given by the database.
+  std::string trace;  // As text, so that a record that no longer parses can still be read.
+  Outcome outcome = Outcome::kUntimed;
+  std::string detail;  // What went wrong.
+  // Calls timed in alternation with those of the record `incumbent`, if there was one.
+  std::vector<double> seconds;
+  std::vector<double> incumbent_seconds;
+  std::optional<int64_t> incumbent;
+  // Its time as a multiple of the first guess's, through the chain of incumbents. Unlike `seconds`,
+  // this compares across runs. 0 unless measured.
+  double relative_time = 0;
+};
+
+// The schedules that a workload is compiled with.
+struct Selection {
+  Record first_guess;  // Serves when the network's verdict is against tuning.
+  Record best;         // The first guess, or the last candidate to win and pass the check.
+};
+
+// The whole network, timed with the first guesses and with the best schedules.
+struct Verdict {
+  double untuned_seconds = 0;
+  double tuned_seconds = 0;
+  bool use_tuned = true;
+};
+
+// Names a network by the keys of the workloads that it calls, in order. Weights play no part.
+std::string NetworkKey(std::span<const std::string> call_keys);
+
+}  // namespace hone

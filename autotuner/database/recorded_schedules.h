@@ -1,0 +1,43 @@
+// The compiler's source of schedules, answered from the database.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotuner/database/database.h"
+#include "autotuner/database/record.h"
+#include "compiler/driver/schedule_source.h"
+#include "compiler/passes/kernel_graph.h"
+#include "compiler/schedule/trace.h"
+#include "compiler/target/target.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+std::string NetworkKey(const KernelGraph& network);
+
+// A snapshot of one network's schedules for one target. A workload that misses gets GuessSchedule.
+class RecordedSchedules final : public ScheduleSource {
+ public:
+  // Obeys the network's verdict: if that is against tuning, gives the recorded first guesses.
+  static absl::StatusOr<RecordedSchedules> Load(Database& database, const KernelGraph& network,
+                                                const Target& target);
+
+  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
+                                        const Target& target) const override;
+
+  // For each of the network's workloads: nothing if a record serves it, else why none does.
+  const std::vector<std::optional<Miss>>& misses() const { return misses_; }
+  const std::optional<Verdict>& verdict() const { return verdict_; }
+
+ private:
+  std::map<std::string, Trace, std::less<>> traces_;  // By workload key.
+  std::vector<std::optional<Miss>> misses_;
+  std::optional<Verdict> verdict_;
+};
+
+}  // namespace hone

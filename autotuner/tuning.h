@@ -1,0 +1,67 @@
+// What a tuning run is asked for, and what it reports.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "autotuner/database/record.h"
+
+namespace hone {
+
+enum class TunePhase : uint8_t {
+  kStarting,  // Guessing schedules, reading earlier records and timing each workload once.
+  kSearching,
+  kComparing,  // Timing the whole network, tuned against untuned.
+};
+
+struct TuneProgress {
+  TunePhase phase = TunePhase::kStarting;
+  double elapsed_seconds = 0;
+  int64_t trials = 0;  // In this run, failed ones included.
+  int64_t failed_trials = 0;
+  // The network's latency as the sum of its kernels' own times. 0 while starting.
+  double untuned_estimate_seconds = 0;
+  double tuned_estimate_seconds = 0;
+};
+
+struct TuneOptions {
+  // Tuning ends at the first of these limits, or when no schedule is left to try. The time covers
+  // the final comparison. Guessing schedules and that comparison happen however short it is.
+  std::optional<double> seconds;
+  std::optional<int64_t> trials;
+  uint64_t seed = 0;
+  // Called on Tune's thread, several times a second, and never while a kernel is being timed.
+  std::function<void(const TuneProgress&)> on_progress;
+  // Once this is true, Tune returns soon, without the final comparison. A signal handler may set
+  // it.
+  const std::atomic<bool>* stop = nullptr;
+};
+
+enum class TuneEnd : uint8_t { kTimeSpent, kTrialsSpent, kExhausted, kStopped };
+
+struct WorkloadSummary {
+  int64_t calls = 0;
+  int64_t trials = 0;
+  // For one call. 0 if it was never timed.
+  double untuned_seconds = 0;
+  double tuned_seconds = 0;
+};
+
+struct TuneSummary {
+  TuneEnd end = TuneEnd::kExhausted;
+  double elapsed_seconds = 0;
+  int64_t trials = 0;                      // In this run, failed ones included.
+  int64_t earlier_trials = 0;              // Found in the database.
+  std::map<Outcome, int64_t> failures;     // In this run.
+  std::vector<WorkloadSummary> workloads;  // In the order of KernelGraph::workloads.
+  // The latency before and after. Absent if tuning was stopped.
+  std::optional<Verdict> verdict;
+  std::vector<std::string> warnings;  // For the user to see.
+};
+
+}  // namespace hone
