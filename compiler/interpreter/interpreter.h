@@ -1,0 +1,20 @@
+// The reference that compiled code is judged against. It follows the definitions literally.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+#include "compiler/tensor/array.h"
+
+namespace hone {
+
+// Runs @main on one array for each parameter, and returns the tensors of its result in order.
+absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<const Array> inputs);
+
+// The result of one call, or the fields of its tuple.
+absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
+                                                 std::span<const Array> operands);
+
+}  // namespace hone

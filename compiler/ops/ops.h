@@ -1,0 +1,45 @@
+// What the operators mean. Each is one function that checks a call and writes its stages. A call's
+// type is the type of what that function wrote, so the two cannot disagree.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+#include "compiler/tensor/builder.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+// The type rule. It also puts the call's attributes in their checked form, which op.h lists.
+absl::StatusOr<Type> CheckCall(CallNode& call, std::span<const Type> operands);
+
+// Adds the stages of `call` to `builder`, and returns its result, or the fields of its tuple.
+// A result may be one of the operands.
+absl::StatusOr<std::vector<TensorRef>> DefineCall(const CallNode& call,
+                                                  std::span<const TensorRef> operands,
+                                                  WorkloadBuilder& builder);
+
+// The workload of one call, with a dense input for each operand and an output for each result.
+absl::StatusOr<Workload> WorkloadOfCall(const CallNode& call, std::span<const Type> operands);
+
+// A static shape as extents, and back.
+std::vector<Expr> ToExtents(std::span<const int64_t> shape);
+Shape ToShape(std::span<const Expr> extents);
+
+enum class OpFamily : uint8_t {
+  kElementwise,  // Broadcasts its operands. No attribute names an axis.
+  kAlongAxis,    // bias_add, prelu and dropout.
+  kReshape,      // Keeps the elements in row-major order.
+  kMovement,     // Copies or fills: transpose, slices, concatenate, pad and the like.
+  kGather,       // Reads at indices that are data.
+  kReduction,
+  kNormalization,
+  kProduct,
+  kConvolution,
+  kPool,
+};
+OpFamily FamilyOf(Op op);
+
+}  // namespace hone
