@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+#include "compiler/passes/evaluator.h"
+
+namespace hone {
+
+// Runs the graph passes in order, verifying after each. The result computes the same outputs from
+// the same parameters, and its structure does not depend on the values of any weights.
+absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate);
+
+}  // namespace hone
