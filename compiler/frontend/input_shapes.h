@@ -1,0 +1,53 @@
+// Settles the shapes of a model's inputs from what the model declares and what the user gives.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/tensor/array.h"
+
+namespace hone {
+
+struct NamedShape {
+  std::string name;
+  Shape shape;
+
+  friend bool operator==(const NamedShape&, const NamedShape&) = default;
+};
+
+// Reads the value of --input-shapes, such as "x:[1,3,224,224] y:[1,8]".
+absl::StatusOr<std::vector<NamedShape>> ParseInputShapes(std::string_view text);
+
+// What the user says of a model's inputs.
+struct LoadOptions {
+  // From --input-shapes.
+  std::vector<NamedShape> input_shapes = {};
+  // From the arrays that the model is about to run on. `input_shapes` wins where both name an
+  // input.
+  std::vector<NamedShape> array_shapes = {};
+};
+
+// Fixed if it has only an extent, and open if it has none. Dimensions with the same symbol are
+// equal; an extent beside a symbol is its default.
+struct DeclaredDimension {
+  std::optional<int64_t> extent = std::nullopt;
+  std::string symbol = {};
+};
+
+struct DeclaredInput {
+  std::string name;
+  // Absent if the model does not even state a rank.
+  std::optional<std::vector<DeclaredDimension>> dimensions;
+};
+
+// The shape of each input, in order. Fails if `options` contradicts the model or leaves a
+// dimension open.
+absl::StatusOr<std::vector<Shape>> ResolveInputShapes(std::span<const DeclaredInput> inputs,
+                                                      const LoadOptions& options);
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler/frontend/input_shapes.h"  // IWYU pragma: export
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+// Reads an ONNX model or Relay text, told apart by content, into a verified module whose shapes are
+// all known. The parameters of @main are the model's inputs, with their names and in their order.
+// Errors name the file.
+absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options = {});
+
+}  // namespace hone
