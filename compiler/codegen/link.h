@@ -1,0 +1,15 @@
+// Object files to a shared library, with lld in this process.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace hone {
+
+// The bytes of a library for KernelLibrary::Load, which exports the objects' phase functions.
+// Thread-safe.
+absl::StatusOr<std::string> LinkKernels(std::span<const std::string> objects);
+
+}  // namespace hone

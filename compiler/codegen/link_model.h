@@ -1,0 +1,67 @@
+// Writes a standalone model: kernels, the order to call them in, the runtime and the weights.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "compiler/target/target.h"
+#include "compiler/tensor/array.h"
+#include "compiler/tensor/dtype.h"
+#include "runtime/hone.h"
+#include "runtime/runner/kernel_call.h"
+#include "support/files.h"
+
+namespace hone {
+
+struct ModelTensor {
+  std::string name;
+  DType type = DType::kFloat32;
+  Shape shape;
+};
+
+// Where an argument of a kernel starts. The arena and the weights are aligned to a page.
+struct ModelArgument {
+  enum class Region : uint8_t { kInput, kOutput, kArena, kWeights };
+
+  Region region = Region::kArena;
+  int64_t index = 0;   // Which input or output.
+  int64_t offset = 0;  // In bytes.
+};
+
+struct ModelStep {
+  std::string name;  // The first three are for profiles.
+  std::string description;
+  int64_t flops = 0;
+  KernelCall call;
+  std::vector<ModelArgument> arguments;
+};
+
+// Stores `bytes` at `offset` in the weights.
+using WeightSink = std::function<absl::Status(int64_t offset, std::string_view bytes)>;
+
+struct ModelImage {
+  Target target;
+  std::vector<ModelTensor> inputs;
+  std::vector<ModelTensor> outputs;  // Steps must write all of each. They may also read them.
+  std::vector<std::string> objects;  // From EmitKernel. Several steps may call one kernel.
+  std::vector<ModelStep> steps;
+  int64_t arena_bytes = 0;
+  int64_t weight_bytes = 0;
+  // Called once, if set, to hand over the weights piece by piece, in any order. Gaps are zero.
+  std::function<absl::Status(const WeightSink&)> write_weights;
+};
+
+// Writes the library into the empty `file`, and leaves it to the caller to commit. The same image
+// gives the same bytes.
+absl::Status WriteModel(const ModelImage& image, OutputFile& file);
+
+// Element types as a model's API spells them.
+HoneDataType ToApiType(DType type);
+std::optional<DType> FromApiType(HoneDataType type);
+
+}  // namespace hone

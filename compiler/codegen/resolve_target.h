@@ -1,0 +1,19 @@
+// From a processor's name to its description.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "compiler/target/target.h"
+
+namespace hone {
+
+// `name` is "", "host" or "native" for this machine, a level such as "x86-64-v3", or one of LLVM's
+// CPU names. `threads` 0 means as many as the affinity mask and the cgroup quota allow.
+absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads = 0);
+
+// Fails, naming the instruction sets that are missing, unless this machine can run `target`'s code.
+absl::Status CheckHostCanRun(const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,150 @@
+/* The C API of a model compiled by hone. Every compiled model exports these functions: link with
+ * one model, or dlopen several. This header is C99 and needs no other file.
+ *
+ *   A model holds the weights. Any number of threads may share it.
+ *   A context holds the memory of one run. One thread at a time may use it.
+ *   A pool holds worker threads. Any contexts may share it, even those of different libraries.
+ *
+ * Release contexts before their model and pool, and all three before closing the library that made
+ * them. The release functions accept NULL.
+ */
+#ifndef HONE_H_
+#define HONE_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
+
+/* Changes only if a program written for an earlier header would stop working. */
+#define HONE_API_VERSION 1
+
+/* Tensors are DLPack's. Include <dlpack/dlpack.h> first to make these the very same types. */
+#ifdef DLPACK_DLPACK_H_
+typedef DLDevice HoneDevice;
+typedef DLDataType HoneDataType;
+typedef DLTensor HoneTensor;
+#else
+typedef struct HoneDevice {
+  int32_t device_type; /* HONE_CPU. */
+  int32_t device_id;
+} HoneDevice;
+
+typedef struct HoneDataType {
+  uint8_t code; /* HONE_FLOAT, HONE_INT and so on. */
+  uint8_t bits;
+  uint16_t lanes; /* 1. */
+} HoneDataType;
+
+typedef struct HoneTensor {
+  void* data;
+  HoneDevice device;
+  int32_t ndim;
+  HoneDataType dtype;
+  int64_t* shape;
+  int64_t* strides; /* In elements. NULL means row-major, the only order that a model takes. */
+  uint64_t byte_offset;
+} HoneTensor;
+#endif
+
+enum { HONE_CPU = 1 };
+enum { HONE_INT = 0, HONE_UINT = 1, HONE_FLOAT = 2, HONE_BFLOAT = 4, HONE_BOOL = 6 };
+
+typedef enum HoneStatus {
+  HONE_OK = 0,
+  HONE_INVALID_ARGUMENT = 1,
+  HONE_UNSUPPORTED_CPU = 2,
+  HONE_OUT_OF_MEMORY = 3,
+  HONE_DAMAGED_LIBRARY = 4
+} HoneStatus;
+
+/* A function that fails explains why in its last argument, unless that is NULL. */
+typedef struct HoneError {
+  char message[1024];
+} HoneError;
+
+typedef struct HoneModel HoneModel;
+typedef struct HoneContext HoneContext;
+typedef struct HonePool HonePool;
+
+/* Descriptions belong to the library and are read-only. Later releases may append fields. */
+typedef struct HoneModelInfo {
+  size_t input_count;
+  size_t output_count;
+  size_t kernel_count;
+  const char* cpu;      /* The processor that it was tuned for. */
+  const char* features; /* The instruction sets that it needs, separated by spaces. */
+  int64_t threads;      /* The number that it was compiled for. */
+  int64_t weight_bytes;
+  int64_t arena_bytes;
+} HoneModelInfo;
+
+typedef struct HoneTensorInfo {
+  const char* name;
+  HoneTensor tensor; /* Complete but for `data`: copy it and point it at your own. */
+  int64_t bytes;
+} HoneTensorInfo;
+
+typedef struct HoneKernelInfo {
+  const char* name;
+  const char* description;
+  int64_t flops;
+} HoneKernelInfo;
+
+/* The HONE_API_VERSION of the library. */
+int hone_api_version(void);
+
+/* These work on any CPU. An index past the last gives NULL. */
+const HoneModelInfo* hone_model_info(void);
+const HoneTensorInfo* hone_input_info(size_t index);
+const HoneTensorInfo* hone_output_info(size_t index);
+const HoneKernelInfo* hone_kernel_info(size_t index);
+
+/* Checks the CPU, and moves the weights to huge pages if it can. */
+HoneStatus hone_model_load(HoneModel** model, HoneError* error);
+void hone_model_release(HoneModel* model);
+
+/* Keeps each worker on one CPU. The caller's thread is left as it is. */
+enum { HONE_POOL_PIN = 1 };
+
+/* `threads` counts the caller. 0 means the number that the model was compiled for, or as many as
+ * the affinity mask and the cgroup quota allow if that is fewer. */
+HoneStatus hone_pool_create(int threads, unsigned flags, HonePool** pool, HoneError* error);
+int hone_pool_threads(const HonePool* pool);
+void hone_pool_release(HonePool* pool);
+
+/* With a NULL `pool`, the model's contexts share one of the default size. */
+HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** context,
+                               HoneError* error);
+void hone_context_release(HoneContext* context);
+
+/* Later runs read the input from `tensor`'s data, which is not copied and must outlive them. It
+ * must be aligned for its type; 64 bytes is fastest. */
+HoneStatus hone_set_input(HoneContext* context, const char* name, const HoneTensor* tensor,
+                          HoneError* error);
+
+/* Later runs write the output to `tensor`'s data, which may overlap no other input or output. With
+ * a NULL `tensor`, as at first, they write it to memory that the context owns. */
+HoneStatus hone_set_output(HoneContext* context, const char* name, const HoneTensor* tensor,
+                           HoneError* error);
+
+/* Describes the memory that runs write the output to. */
+HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTensor* tensor,
+                           HoneError* error);
+
+HoneStatus hone_run(HoneContext* context, HoneError* error);
+
+/* Runs once, and stores the time of each kernel in `seconds`, which holds `count` = kernel_count. */
+HoneStatus hone_profile(HoneContext* context, double* seconds, size_t count, HoneError* error);
+
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* HONE_H_ */
