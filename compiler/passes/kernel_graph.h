@@ -22,7 +22,7 @@ struct Location {
   friend bool operator==(const Location&, const Location&) = default;
 };
 
-struct KernelCall {
+struct WorkloadCall {
   int workload = 0;
   // One for each of Workload::Inputs(). Those whose role is kConstant, and only those, lie in a
   // constant, at offset 0. A call may read a model's output that an earlier call wrote.
@@ -47,7 +47,7 @@ struct KernelGraph {
   std::vector<Array> constants;
   std::vector<int64_t> intermediate_bytes;
   std::vector<Workload> workloads;  // Canonical, with distinct keys.
-  std::vector<KernelCall> calls;    // In the order in which they run.
+  std::vector<WorkloadCall> calls;    // In the order in which they run.
 };
 
 // A line for each call.
