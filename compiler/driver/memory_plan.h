@@ -9,6 +9,10 @@ namespace hone {
 
 inline constexpr int64_t kBufferAlignment = 64;
 
+constexpr int64_t AlignedSize(int64_t bytes) {
+  return (bytes + kBufferAlignment - 1) / kBufferAlignment * kBufferAlignment;
+}
+
 // A buffer that is alive from step `first` to step `last`, both included.
 struct Lifetime {
   int64_t bytes = 0;

@@ -1,0 +1,45 @@
+// One workload and its schedule to machine code.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/loop/kernel.h"
+#include "compiler/schedule/trace.h"
+#include "compiler/target/target.h"
+#include "compiler/tensor/workload.h"
+#include "runtime/runner/kernel_call.h"
+
+namespace hone {
+
+struct KernelArgument {
+  BufferScope scope = BufferScope::kInput;
+  int64_t source = 0;  // As in Buffer.
+  DType type = DType::kFloat32;
+  int64_t bytes = 0;
+};
+
+struct CompiledKernel {
+  std::string name;
+  Kernel kernel;
+  Workload prepare;  // As in LoweredWorkload.
+  std::string object;
+
+  // How to call it, and what to pass, when the workload's symbols have these values.
+  KernelCall Call(std::span<const int64_t> symbols = {}) const;
+  std::vector<KernelArgument> Arguments(std::span<const int64_t> symbols = {}) const;
+
+  // The bytes of a library with this kernel alone, for KernelLibrary::Load. Thread-safe.
+  absl::StatusOr<std::string> Link() const;
+};
+
+// Lowers and emits. Kernels that are linked together need different names. Thread-safe.
+absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const Trace& trace,
+                                             const Target& target,
+                                             std::string_view name = "kernel");
+
+}  // namespace hone

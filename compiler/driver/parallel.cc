@@ -1,0 +1,33 @@
+#include "compiler/driver/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+#include <vector>
+
+#include "compiler/codegen/resolve_target.h"
+#include "support/status.h"
+
+namespace hone {
+
+absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t)> task) {
+  HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
+  std::vector<absl::Status> results(count);
+  // Tasks start in order, so every task before a failed one also runs.
+  std::atomic<size_t> next = 0;
+  const auto drain = [&] {
+    for (size_t index = next++; index < count; index = next++) {
+      results[index] = task(index);
+      if (!results[index].ok()) next = count;
+    }
+  };
+  {
+    std::vector<std::jthread> workers;
+    while (workers.size() + 1 < std::min<size_t>(host.threads, count)) workers.emplace_back(drain);
+    drain();
+  }
+  const auto failure = std::ranges::find_if_not(results, &absl::Status::ok);
+  return failure == results.end() ? absl::OkStatus() : *failure;
+}
+
+}  // namespace hone

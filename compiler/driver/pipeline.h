@@ -1,0 +1,55 @@
+// The way from a model to a library. `tune` and `compile` share it, so they see the same workloads.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/driver/schedule_source.h"
+#include "compiler/graph/graph.h"
+#include "compiler/passes/kernel_graph.h"
+#include "compiler/target/target.h"
+#include "support/files.h"
+
+namespace hone {
+
+// Runs the graph passes on @main. Large constants are folded by compiled code.
+absl::StatusOr<Function> OptimizeModule(Module module);
+
+// What the library's API calls the kernel graph's ports.
+struct PortNames {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+// "input0", "output0" and so on.
+PortNames NumberedPortNames(const KernelGraph& graph);
+
+struct Network {
+  KernelGraph graph;
+  PortNames names;
+};
+
+// Optimises and fuses.
+absl::StatusOr<Network> BuildNetwork(Module module);
+
+struct CompileReport {
+  std::vector<ScheduleOrigin> origins;  // For each of the graph's workloads.
+  int64_t weight_bytes = 0;
+  int64_t arena_bytes = 0;
+};
+
+// Writes the library into the empty `file`, and leaves it to the caller to commit. Uses all cores.
+// The same arguments give the same bytes.
+absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
+                                             const Target& target, const ScheduleSource& schedules,
+                                             OutputFile& file);
+
+enum class Listing : uint8_t { kLoops, kLlvm, kAssembly };
+
+// The kernels that CompileNetwork would make, one after another, as text.
+absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& target,
+                                        const ScheduleSource& schedules, Listing listing);
+
+}  // namespace hone
