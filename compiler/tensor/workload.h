@@ -71,7 +71,8 @@ struct SimpleReduction {
   Expr term;
 };
 std::optional<SimpleReduction> MatchSimpleReduction(const Stage& stage);
-// The value that `combine` (kAdd, kMul, kMin, kMax, kAnd or kOr) leaves the other operand alone for.
+// The value that `combine` (kAdd, kMul, kMin, kMax, kAnd or kOr) leaves the other operand alone
+// for.
 Expr IdentityOf(ExprKind combine, DType type);
 
 // Checks ranks, types, the order of stages and the scope of every leaf.

@@ -1,0 +1,125 @@
+#include "compiler/tensor/canonicalize.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "compiler/tensor/edit.h"
+#include "compiler/tensor/merge_axes.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+
+// Expressions are walked as trees, so repeated inlining must not let them double without end.
+constexpr int kLargestInlinedSize = 1500;
+
+// Whether the value only moves data about, so that repeating it costs nothing.
+bool IsIndexMap(const Expr& value) { return value.Is(kRead) || value.Is(kFloat) || value.Is(kInt); }
+
+double PointCount(std::span<const Expr> extents) {
+  constexpr double kTypicalSymbol = 64;
+  double count = 1;
+  for (const Expr& e : extents) count *= e.Is(kInt) ? e.int_value() : kTypicalSymbol;
+  return count;
+}
+
+bool ShouldInline(const Workload& workload, int index) {
+  const Stage& stage = workload.stages[index];
+  const int result = stage.results[0];
+  if (stage.IsReduction() || workload.tensors[result].role == TensorRole::kOutput) return false;
+  const Expr& value = stage.values[0];
+
+  double evaluations = 0;  // Of the value, if it is inlined.
+  for (const int c : workload.Consumers(index)) {
+    const Stage& consumer = workload.stages[c];
+    absl::flat_hash_set<Expr> distinct;
+    int64_t size = consumer.values[0].size();
+    for (const Expr& read : ReadsOf(consumer)) {
+      if (read.id() != result) continue;
+      distinct.insert(read);
+      size += static_cast<int64_t>(value.size()) * read.size() / (stage.rank + 1);
+    }
+    if (size > kLargestInlinedSize) return false;
+    // A border evaluates nothing.
+    const std::optional<Padding> padding = MatchPadding(consumer);
+    const double points = PointCount(padding ? stage.extents : consumer.extents);
+    evaluations += static_cast<double>(distinct.size()) * points;
+    // A reduction that is stored can end in registers, with this stage as its epilogue.
+    if (consumer.IsReduction() && !IsIndexMap(value) &&
+        std::ranges::any_of(ReadsOf(stage), [&](const Expr& read) {
+          const int producer = workload.Producer(read.id());
+          return producer >= 0 && workload.stages[producer].IsReduction() &&
+                 workload.tensors[read.id()].shape == stage.extents;
+        })) {
+      return false;
+    }
+  }
+  return IsIndexMap(value) || evaluations <= PointCount(stage.extents);
+}
+
+// Consumers first: once they are merged, a value that several of them read has a single use.
+void InlineStages(Workload& workload) {
+  for (int s = static_cast<int>(workload.stages.size()) - 1; s >= 0; --s) {
+    if (!ShouldInline(workload, s)) continue;
+    InlineStage(workload, s);
+    workload.stages.erase(workload.stages.begin() + s);
+  }
+}
+
+// Where an output merely copies a temporary, the temporary's stage writes the output.
+void RemoveOutputCopies(Workload& workload) {
+  for (size_t s = 0; s < workload.stages.size(); ++s) {
+    const Stage copy = workload.stages[s];
+    const Expr& source = copy.values[0];
+    const int output = copy.results[0];
+    if (copy.IsReduction() || !source.Is(kRead) ||
+        workload.tensors[output].role != TensorRole::kOutput ||
+        workload.tensors[source.id()].role != TensorRole::kTemporary ||
+        workload.tensors[source.id()].shape != copy.extents) {
+      continue;
+    }
+    bool is_identity = true;
+    for (int d = 0; d < copy.rank; ++d) {
+      is_identity &= source[d] == Axis(d) || copy.extents[d].AsInt() == 1;
+    }
+    if (!is_identity) continue;
+    workload.stages.erase(workload.stages.begin() + static_cast<ptrdiff_t>(s--));
+    for (Stage& stage : workload.stages) {
+      std::ranges::replace(stage.results, source.id(), output);
+      ReplaceReads(stage, source.id(),
+                   [&](const Expr& read) { return Read(output, read.type(), read.operands()); });
+    }
+  }
+}
+
+// A reduction over one element is its one term.
+void RemoveEmptyReductions(Workload& workload) {
+  for (Stage& stage : workload.stages) {
+    const std::optional<SimpleReduction> reduction = MatchSimpleReduction(stage);
+    if (reduction && stage.rank == stage.axis_count() &&
+        stage.initial[0] == IdentityOf(reduction->combine, reduction->term.type())) {
+      stage.initial.clear();
+      stage.values = {reduction->term};
+    }
+  }
+}
+
+}  // namespace
+
+Workload Canonicalize(Workload workload) {
+  for (Stage& stage : workload.stages) SimplifyStage(stage);
+  RemoveDeadStages(workload);
+  RemoveOutputCopies(workload);
+  DropUnitAxes(workload);
+  RemoveEmptyReductions(workload);
+  InlineStages(workload);
+  RemoveDeadStages(workload);
+  MergeAxes(workload);
+  RemoveOutputCopies(workload);
+  RemoveDeadStages(workload);
+  return workload;
+}
+
+}  // namespace hone
