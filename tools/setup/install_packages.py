@@ -3,16 +3,22 @@
 import argparse
 import asyncio
 import os
+import re
 import sys
 from pathlib import Path
 
 import rattler
 
 
-async def install(cache: Path, prefix: Path, specs: list[str]) -> None:
+def match_spec(pin: str) -> str:
+    """Respells NAME=VERSION=BUILD, which rattler does not read, as NAME VERSION.* BUILD."""
+    return re.sub(r"^([^=]+)=([^=]+)=", r"\1 \2.* ", pin)
+
+
+async def install(cache: Path, prefix: Path, pins: list[str]) -> None:
     records = await rattler.solve(
         ["conda-forge"],
-        specs,
+        [match_spec(pin) for pin in pins],
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
@@ -29,11 +35,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="where to keep downloads")
     parser.add_argument("prefix", type=Path)
-    parser.add_argument("specs", nargs="+")
+    parser.add_argument("pins", nargs="+")
     arguments = parser.parse_args()
     status = 0
     try:
-        asyncio.run(install(arguments.cache, arguments.prefix, arguments.specs))
+        asyncio.run(install(arguments.cache, arguments.prefix, arguments.pins))
     except Exception as error:  # rattler's errors have no base class of their own.
         print(error, file=sys.stderr)
         status = 1
