@@ -65,9 +65,9 @@ class Evaluator {
     return steps_.size() - 1;
   }
 
-  // The step itself stands for an operand that it lacks.
+  // Any step will do for an operand that does not exist.
   const Step& Operand(const Step& step, size_t i) const {
-    return i < step.operands.size() ? steps_[step.operands[i]] : step;
+    return steps_[i < step.operands.size() ? step.operands[i] : 0];
   }
 
   template <typename T, typename Bits>
