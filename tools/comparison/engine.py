@@ -1,0 +1,51 @@
+"""What is compared, and what each engine has to provide."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class ComparisonError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+@dataclass(frozen=True)
+class Case:
+    model: Path
+    library: Path
+
+    @property
+    def inputs(self) -> Path:
+        return self.model.with_suffix(".npz")
+
+
+class Engine(Protocol):
+    """A network that is loaded, with its inputs bound."""
+
+    def run(self) -> None:
+        """The call that is timed."""
+
+    def outputs(self) -> Arrays:
+        """The results of the last run."""
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array that starts on a cache line, so that no engine is lucky with its alignment."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def load_inputs(case: Case) -> Arrays:
+    inputs = {}
+    with np.load(case.inputs) as archive:
+        for name, array in archive.items():
+            inputs[name] = aligned_empty(array.shape, array.dtype.newbyteorder("="))
+            inputs[name][...] = array
+    return inputs

@@ -1,0 +1,95 @@
+"""A compiled model, called through the C API of runtime/hone.h."""
+
+import ctypes
+import itertools
+from collections.abc import Iterator
+from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_void_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tools.comparison.engine import Arrays, Case, ComparisonError, aligned_empty, load_inputs
+
+API_VERSION = 1
+ERROR_BYTES = 1024
+CPU = 1
+# DLPack's type code for each of NumPy's kinds.
+TYPE_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("ndim", c_int32),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class TensorInfo(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("tensor", Tensor))
+
+
+def _describe(array: NDArray[Any]) -> Tensor:
+    return Tensor(
+        data=array.ctypes.data,
+        device_type=CPU,
+        ndim=array.ndim,
+        code=TYPE_CODES[array.dtype.kind],
+        bits=8 * array.itemsize,
+        lanes=1,
+        shape=(c_int64 * array.ndim)(*array.shape),
+    )
+
+
+def _allocate(tensor: Tensor) -> NDArray[Any]:
+    kinds = {code: kind for kind, code in TYPE_CODES.items()}
+    if tensor.code not in kinds:
+        raise ComparisonError(f"NumPy has no type for an output of DLPack's code {tensor.code}")
+    dtype = np.dtype(f"{kinds[tensor.code]}{tensor.bits // 8}")
+    return aligned_empty(tuple(tensor.shape[: tensor.ndim]), dtype)
+
+
+class HoneLibrary:
+    """Lives as long as its process, so it releases nothing."""
+
+    def __init__(self, case: Case, threads: int) -> None:
+        self._library = ctypes.CDLL(str(case.library.resolve()))
+        if (version := self._library.hone_api_version()) != API_VERSION:
+            raise ComparisonError(f"{case.library} has API version {version}, not {API_VERSION}")
+        self._error = ctypes.create_string_buffer(ERROR_BYTES)
+        model, pool, self._context = c_void_p(), c_void_p(), c_void_p()
+        self._call(self._library.hone_model_load, byref(model))
+        self._call(self._library.hone_pool_create, threads, 0, byref(pool))
+        self._call(self._library.hone_context_create, model, pool, byref(self._context))
+
+        self._inputs = load_inputs(case)
+        self._outputs = {info.name.decode(): _allocate(info.tensor) for info in self._infos()}
+        self._bind(self._library.hone_set_input, self._inputs)
+        self._bind(self._library.hone_set_output, self._outputs)
+
+    def run(self) -> None:
+        self._call(self._library.hone_run, self._context)
+
+    def outputs(self) -> Arrays:
+        return self._outputs
+
+    def _call(self, function: Any, *arguments: Any) -> None:
+        if function(*arguments, self._error) != 0:
+            raise ComparisonError(self._error.value.decode(errors="replace"))
+
+    def _bind(self, setter: Any, arrays: Arrays) -> None:
+        for name, array in arrays.items():
+            self._call(setter, self._context, name.encode(), byref(_describe(array)))
+
+    def _infos(self) -> Iterator[TensorInfo]:
+        self._library.hone_output_info.restype = POINTER(TensorInfo)
+        pointers = (self._library.hone_output_info(c_size_t(i)) for i in itertools.count())
+        return (pointer.contents for pointer in itertools.takewhile(bool, pointers))
