@@ -34,6 +34,9 @@ struct Network {
 // Optimises and fuses.
 absl::StatusOr<Network> BuildNetwork(Module module);
 
+// For each workload, the name of its kernel and what its first call computes.
+std::vector<std::string> DescribeWorkloads(const KernelGraph& graph);
+
 struct CompileReport {
   std::vector<ScheduleOrigin> origins;  // For each of the graph's workloads.
   int64_t weight_bytes = 0;

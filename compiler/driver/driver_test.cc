@@ -1,0 +1,118 @@
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/driver/host_executor.h"
+#include "compiler/driver/parallel.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/tensor/builder.h"
+#include "compiler/tensor/canonicalize.h"
+#include "support/random.h"
+#include "support/testing.h"
+
+namespace hone {
+namespace {
+
+using ::absl_testing::StatusIs;
+
+// Rows of 37 values times constant weights. The row count is symbolic unless it is given.
+Workload Product(Expr rows = {}) {
+  WorkloadBuilder builder;
+  if (!rows.defined()) rows = builder.AddSymbol();
+  const TensorRef x = builder.Input(DType::kFloat32, {rows, 37});
+  const TensorRef w = builder.ConstantInput(DType::kFloat32, {37, 37});
+  builder.Output(builder.Reduce(
+      ExprKind::kAdd, {rows, 37}, {37},
+      [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
+  return std::move(builder).Finish();
+}
+
+TEST(HostExecutorTest, MatchesTheInterpreterAtAnyRowCount) {
+  ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create());
+  const Workload workload = Product();
+  Random random(1);
+  for (const int64_t rows : {0, 1, 29}) {
+    const std::vector<int64_t> symbols = {rows};
+    const std::vector<Array> inputs = {RandomArray(DType::kFloat32, {rows, 37}, random),
+                                       RandomArray(DType::kFloat32, {37, 37}, random)};
+    ASSERT_OK_AND_ASSIGN(const auto expected, InterpretWorkload(workload, inputs, symbols));
+    ASSERT_OK_AND_ASSIGN(const auto guessed, executor.Run(workload, inputs, symbols));
+    ASSERT_OK_AND_ASSIGN(const auto trivial, executor.Run(workload, Trace(), inputs, symbols));
+    EXPECT_EQ(DescribeMismatch(guessed.at(0), expected.at(0)), "") << rows;
+    EXPECT_EQ(DescribeMismatch(trivial.at(0), expected.at(0)), "") << rows;
+  }
+}
+
+TEST(HostExecutorTest, RefusesAnInputThatIsTooShort) {
+  ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create());
+  const std::vector<Array> inputs = {Array(DType::kFloat32, {3, 37}),
+                                     Array(DType::kFloat32, {37, 37})};
+  EXPECT_THAT(executor.Run(Product(4), Trace(), inputs),
+              StatusIs(absl::StatusCode::kInvalidArgument));
+}
+
+class TrivialSchedules final : public ScheduleSource {
+ public:
+  absl::StatusOr<ChosenSchedule> Choose(const Workload&, const Target&) const override {
+    return ChosenSchedule();
+  }
+};
+
+// A chain of products, each by the constant that `constants` gives for it.
+absl::StatusOr<CompileReport> CompileChain(const std::vector<int>& constants,
+                                           const ScheduleSource& schedules) {
+  const Port port{.type = DType::kFloat32, .shape = {16, 37}};
+  const Array weights(DType::kFloat32, {37, 37});
+  KernelGraph graph{.inputs = {port},
+                    .outputs = {port},
+                    .constants = {weights, weights},
+                    .intermediate_bytes = std::vector<int64_t>(constants.size() - 1, 16 * 37 * 4),
+                    .workloads = {Canonicalize(Product(16))}};
+  Location previous{.kind = StorageKind::kInput};
+  for (int step = 0; const int constant : constants) {
+    const Location next = step + 1 == std::ssize(constants) ? Location{.kind = StorageKind::kOutput}
+                                                            : Location{.index = step};
+    graph.calls.push_back(
+        {.inputs = {previous, {.kind = StorageKind::kConstant, .index = constant}},
+         .outputs = {next}});
+    previous = next;
+    ++step;
+  }
+  HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(::testing::TempDir() + "chain.so"));
+  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget("x86-64-v3", 2));
+  return CompileNetwork(graph, NumberedPortNames(graph), target, schedules, file);
+}
+
+TEST(CompileNetworkTest, SharedWeightsAreStoredOnceAndMemoryIsReused) {
+  const TrivialSchedules unpacked;
+  const EstimatedSchedules packed;
+  for (const ScheduleSource* schedules : std::vector<const ScheduleSource*>{&unpacked, &packed}) {
+    ASSERT_OK_AND_ASSIGN(const CompileReport one, CompileChain({0, 0, 0}, *schedules));
+    ASSERT_OK_AND_ASSIGN(const CompileReport two, CompileChain({0, 1, 0, 1, 1, 0}, *schedules));
+    EXPECT_GE(one.weight_bytes, 37 * 37 * 4);
+    EXPECT_EQ(two.weight_bytes, 2 * one.weight_bytes);
+    EXPECT_EQ(two.arena_bytes, one.arena_bytes);
+  }
+}
+
+TEST(ParallelForTest, RunsEveryTaskOnce) {
+  std::vector<int> runs(1000);
+  EXPECT_OK(ParallelFor(runs.size(), [&](size_t index) {
+    ++runs[index];
+    return absl::OkStatus();
+  }));
+  EXPECT_THAT(runs, ::testing::Each(1));
+}
+
+TEST(ParallelForTest, ReportsTheEarliestFailure) {
+  const auto fail_late = [](size_t index) {
+    return index < 500 ? absl::OkStatus() : InvalidError(index);
+  };
+  EXPECT_EQ(ParallelFor(1000, fail_late).message(), "500");
+}
+
+}  // namespace
+}  // namespace hone

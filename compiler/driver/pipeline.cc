@@ -1,0 +1,149 @@
+#include "compiler/driver/pipeline.h"
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "compiler/codegen/emit.h"
+#include "compiler/codegen/link_model.h"
+#include "compiler/driver/compile_kernel.h"
+#include "compiler/driver/host_executor.h"
+#include "compiler/driver/parallel.h"
+#include "compiler/driver/steps.h"
+#include "compiler/driver/weights.h"
+#include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/passes/fuse.h"
+#include "compiler/passes/optimize.h"
+#include "compiler/schedule/lower.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// Whether interpreting takes less time than compiling would.
+bool IsSmall(const Workload& workload) {
+  constexpr double kMaxPoints = 1 << 16;
+  double total = 0;
+  for (const Stage& stage : workload.stages) {
+    double points = 1;
+    for (const Expr& extent : stage.extents) points *= static_cast<double>(EvaluateExtent(extent));
+    total += points;
+  }
+  return total <= kMaxPoints;
+}
+
+std::string KernelName(size_t workload) { return absl::StrCat("kernel", workload); }
+
+// Runs `task` on all cores, and names the workload in a failure.
+absl::Status ForEachWorkload(const KernelGraph& graph,
+                             absl::FunctionRef<absl::Status(size_t)> task) {
+  const std::vector<std::string> descriptions = DescribeWorkloads(graph);
+  return ParallelFor(graph.workloads.size(),
+                     [&](size_t index) { return At(descriptions[index], task(index)); });
+}
+
+std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
+                                     std::span<const std::string> names) {
+  std::vector<ModelTensor> tensors;
+  tensors.reserve(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    tensors.push_back({.name = names[i], .type = ports[i].type, .shape = ports[i].shape});
+  }
+  return tensors;
+}
+
+}  // namespace
+
+absl::StatusOr<Function> OptimizeModule(Module module) {
+  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
+  return Optimize(std::move(module.main()), [&](const Workload& workload,
+                                                std::span<const Array> inputs) {
+    return IsSmall(workload) ? InterpretWorkload(workload, inputs) : executor.Run(workload, inputs);
+  });
+}
+
+PortNames NumberedPortNames(const KernelGraph& graph) {
+  PortNames names;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) names.inputs.push_back(absl::StrCat("input", i));
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    names.outputs.push_back(absl::StrCat("output", i));
+  }
+  return names;
+}
+
+absl::StatusOr<Network> BuildNetwork(Module module) {
+  PortNames names{.inputs = {}, .outputs = OutputNames(module.main())};
+  for (const Binding& parameter : module.main().parameters()) {
+    names.inputs.push_back(parameter.As<ParameterNode>()->name);
+  }
+  HONE_ASSIGN_OR_RETURN(const Function function, OptimizeModule(std::move(module)));
+  HONE_ASSIGN_OR_RETURN(KernelGraph graph, Fuse(function));
+  return Network{.graph = std::move(graph), .names = std::move(names)};
+}
+
+std::vector<std::string> DescribeWorkloads(const KernelGraph& graph) {
+  std::vector<std::string> descriptions(graph.workloads.size());
+  for (const WorkloadCall& call : graph.calls) {
+    std::string& text = descriptions[call.workload];
+    if (text.empty()) text = absl::StrCat(KernelName(call.workload), " [", call.description, "]");
+  }
+  return descriptions;
+}
+
+absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
+                                             const Target& target, const ScheduleSource& schedules,
+                                             OutputFile& file) {
+  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
+  std::vector<ScheduleOrigin> origins(graph.workloads.size());
+  std::vector<CompiledKernel> kernels(graph.workloads.size());
+  HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
+    const Workload& workload = graph.workloads[index];
+    HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
+    origins[index] = schedule.origin;
+    HONE_ASSIGN_OR_RETURN(kernels[index],
+                          CompileKernel(workload, schedule.trace, target, KernelName(index)));
+    const Workload& prepare = kernels[index].prepare;
+    return prepare.Outputs().empty() ? absl::OkStatus() : executor.Precompile(prepare);
+  }));
+
+  // Memory comes last, because the schedules decide the packed weights and the shared buffers.
+  Weights weights(graph, kernels);
+  HONE_ASSIGN_OR_RETURN(StepPlan plan, PlanSteps(graph, kernels, weights));
+  ModelImage image{
+      .target = target,
+      .inputs = NameTensors(graph.inputs, names.inputs),
+      .outputs = NameTensors(graph.outputs, names.outputs),
+      .objects = {},
+      .steps = std::move(plan.steps),
+      .arena_bytes = plan.arena_bytes,
+      .weight_bytes = weights.bytes(),
+      .write_weights = [&](const WeightSink& sink) { return weights.Write(executor, sink); }};
+  for (CompiledKernel& kernel : kernels) image.objects.push_back(std::move(kernel.object));
+  HONE_RETURN_IF_ERROR(WriteModel(image, file));
+  return CompileReport{.origins = std::move(origins),
+                       .weight_bytes = image.weight_bytes,
+                       .arena_bytes = image.arena_bytes};
+}
+
+absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& target,
+                                        const ScheduleSource& schedules, Listing listing) {
+  std::vector<std::string> texts = DescribeWorkloads(graph);
+  HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
+    const Workload& workload = graph.workloads[index];
+    HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
+    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload, schedule.trace));
+    const bool is_llvm = listing == Listing::kLlvm;
+    HONE_ASSIGN_OR_RETURN(const std::string code,
+                          listing == Listing::kLoops
+                              ? ToString(lowered.kernel)
+                              : EmitKernel(lowered.kernel, target, KernelName(index),
+                                           is_llvm ? CodeForm::kLlvm : CodeForm::kAssembly));
+    texts[index] = absl::StrCat(is_llvm ? "; " : "# ", texts[index], "\n", code);
+    return absl::OkStatus();
+  }));
+  return absl::StrJoin(texts, "\n");
+}
+
+}  // namespace hone

@@ -1,0 +1,117 @@
+#include "compiler/driver/steps.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "compiler/driver/memory_plan.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using Region = ModelArgument::Region;
+
+// Small enough that no sum of a network's buffers can overflow.
+constexpr int64_t kMaxBufferBytes = int64_t{1} << 40U;
+
+std::string Describe(const WorkloadCall& call) {
+  std::string text = call.description;
+  for (std::string node : call.nodes) {
+    std::ranges::replace_if(node, absl::ascii_iscntrl, ' ');
+    absl::StrAppend(&text, "\n", node);
+  }
+  return text;
+}
+
+int64_t FlopsOf(const Workload& workload) {
+  constexpr double kLargest = 0x1p62;
+  return static_cast<int64_t>(std::min(CountFlops(workload), kLargest));
+}
+
+// Until the arena is planned, an argument in it has its buffer's number as its index.
+class ArenaBuffers {
+ public:
+  explicit ArenaBuffers(const KernelGraph& graph)
+      : unused_bytes_(graph.intermediate_bytes), lifetimes_(unused_bytes_.size()) {}
+
+  // Steps come in order.
+  ModelArgument UseIntermediate(const Location& location, int step) {
+    Lifetime& lifetime = lifetimes_[location.index];
+    if (const int64_t bytes = std::exchange(unused_bytes_[location.index], 0); bytes > 0) {
+      lifetime = {.bytes = bytes, .first = step};
+    }
+    lifetime.last = step;
+    return {.region = Region::kArena, .index = location.index, .offset = location.byte_offset};
+  }
+
+  ModelArgument AddShared(int64_t bytes, int step) {
+    lifetimes_.push_back({.bytes = bytes, .first = step, .last = step});
+    return {.region = Region::kArena, .index = std::ssize(lifetimes_) - 1};
+  }
+
+  absl::Status AssignOffsets(StepPlan& plan) const {
+    for (const Lifetime& lifetime : lifetimes_) {
+      if (lifetime.bytes <= kMaxBufferBytes) continue;
+      const std::string& description = plan.steps[lifetime.first].description;
+      return UnsupportedError(description.substr(0, description.find('\n')), " needs a tensor of ",
+                              lifetime.bytes, " bytes, and the limit is 1 TiB");
+    }
+    const MemoryPlan memory = PlanMemory(lifetimes_);
+    for (ModelStep& step : plan.steps) {
+      for (ModelArgument& argument : step.arguments) {
+        if (argument.region != Region::kArena) continue;
+        argument.offset += memory.offsets[std::exchange(argument.index, 0)];
+      }
+    }
+    plan.arena_bytes = memory.arena_bytes;
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<int64_t> unused_bytes_;  // An intermediate's size, until its first use.
+  std::vector<Lifetime> lifetimes_;    // The intermediates, then the kernels' shared buffers.
+};
+
+ModelArgument Place(const KernelArgument& argument, const WorkloadCall& call, int step,
+                    ArenaBuffers& arena, Weights& weights) {
+  if (argument.scope == BufferScope::kShared) return arena.AddShared(argument.bytes, step);
+  if (argument.scope == BufferScope::kPrepared) {
+    return {.region = Region::kWeights, .offset = weights.PlacePrepared(call, argument)};
+  }
+  const Location& location =
+      (argument.scope == BufferScope::kInput ? call.inputs : call.outputs)[argument.source];
+  if (location.kind == StorageKind::kIntermediate) return arena.UseIntermediate(location, step);
+  if (location.kind == StorageKind::kConstant) {
+    return {.region = Region::kWeights, .offset = weights.PlaceConstant(location.index)};
+  }
+  return {.region = location.kind == StorageKind::kInput ? Region::kInput : Region::kOutput,
+          .index = location.index,
+          .offset = location.byte_offset};
+}
+
+}  // namespace
+
+absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
+                                   std::span<const CompiledKernel> kernels, Weights& weights) {
+  StepPlan plan;
+  ArenaBuffers arena(graph);
+  for (int number = 0; const WorkloadCall& call : graph.calls) {
+    const CompiledKernel& kernel = kernels[call.workload];
+    ModelStep step{.name = kernel.name,
+                   .description = Describe(call),
+                   .flops = FlopsOf(graph.workloads[call.workload]),
+                   .call = kernel.Call(),
+                   .arguments = {}};
+    for (const KernelArgument& argument : kernel.Arguments()) {
+      step.arguments.push_back(Place(argument, call, number, arena, weights));
+    }
+    plan.steps.push_back(std::move(step));
+    ++number;
+  }
+  HONE_RETURN_IF_ERROR(arena.AssignOffsets(plan));
+  return plan;
+}
+
+}  // namespace hone

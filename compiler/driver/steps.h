@@ -1,0 +1,27 @@
+// Turns a kernel graph's calls into a model's steps, with an address for every argument.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/codegen/link_model.h"
+#include "compiler/driver/compile_kernel.h"
+#include "compiler/driver/weights.h"
+#include "compiler/passes/kernel_graph.h"
+
+namespace hone {
+
+struct StepPlan {
+  // A step's description is its call's, followed by the model's nodes, one on each line.
+  std::vector<ModelStep> steps;
+  int64_t arena_bytes = 0;
+};
+
+// `kernels` has one for each of the graph's workloads. Adds the weights that they read to
+// `weights`.
+absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
+                                   std::span<const CompiledKernel> kernels, Weights& weights);
+
+}  // namespace hone
