@@ -1,0 +1,244 @@
+#include "tools/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <concepts>
+#include <limits>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "models/zoo.h"
+#include "support/status.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/units.h"
+
+namespace hone {
+namespace {
+
+constexpr std::string_view kVersion = "hone 0.1.0";
+constexpr int kMaxThreads = 1024;
+constexpr int kMaxRepeat = 10'000'000;
+constexpr double kDefaultSeconds = 180;
+
+// Reads a flag's text. Its failure is reported under the flag's name.
+using FlagReader = std::function<absl::Status(const std::string&)>;
+
+CLI::Option* AddFlagWithValue(CLI::App& app, const std::string& names, const std::string& value,
+                              const std::string& help, FlagReader read) {
+  return app.add_option(names, CLI::callback_t(), help)
+      ->type_name(value)
+      ->check([read = std::move(read)](const std::string& text) {
+        return std::string(read(text).message());
+      });
+}
+
+// An empty value, as from an unset shell variable, must not pass for an absent flag.
+FlagReader Text(std::string& target) {
+  return [&target](const std::string& text) {
+    target = text;
+    return text.empty() ? InvalidError("the value is empty") : absl::OkStatus();
+  };
+}
+
+// Always decimal: CLI11 would read 010 as eight.
+template <std::integral Integer, typename Target>
+FlagReader Number(Target& target, Integer low, Integer high = std::numeric_limits<Integer>::max()) {
+  return [&target, low, high](const std::string& text) {
+    Integer value = 0;
+    if (!absl::SimpleAtoi(text, &value) || value < low || value > high) {
+      return InvalidError("'", text, "' is not a whole number from ", low, " to ", high);
+    }
+    target = value;
+    return absl::OkStatus();
+  };
+}
+
+void AddModel(CLI::App& app, CommonOptions& options, const std::string& help) {
+  AddFlagWithValue(app, "MODEL", "", help, Text(options.model))->required();
+}
+
+void AddCommonFlags(CLI::App& app, CommonOptions& options) {
+  AddFlagWithValue(app, "--db", "FILE", "Tuning records (default: ~/.cache/hone/records.db)",
+                   Text(options.database));
+  AddFlagWithValue(app, "--target", "CPU",
+                   "x86-64-v3, x86-64-v4 or one of LLVM's CPU names (default: this CPU)",
+                   Text(options.target));
+  AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
+                   Number(options.threads, 1, kMaxThreads));
+  AddFlagWithValue(app, "--input-shapes", "SHAPES",
+                   R"(Sizes for open dimensions, as in "x:[1,3,224,224] y:[1,8]")",
+                   [&options](const std::string& text) -> absl::Status {
+                     HONE_ASSIGN_OR_RETURN(options.input_shapes, ParseInputShapes(text));
+                     return absl::OkStatus();
+                   });
+  AddFlagWithValue(app, "--params", "FILE",
+                   "An .npz file of weights for the parameters of the same names",
+                   Text(options.params));
+  app.add_flag("--random-params", options.random_params,
+               "Give seeded weights to every parameter that no other flag names");
+  app.add_flag("--json", options.json, "Print the result as one JSON object");
+}
+
+constexpr std::string_view kModelHelp = "An ONNX file, Relay text or zoo:NAME";
+
+CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
+  CLI::App& app = *root.add_subcommand("tune", "Search for the fastest kernels on this machine");
+  AddModel(app, command, std::string(kModelHelp));
+  AddFlagWithValue(app, "-o,--output", "OUT.so", "Compile the tuned model to this library",
+                   Text(command.output));
+  AddFlagWithValue(app, "--time", "TIME",
+                   "How long to tune, as in 90s, 3m or 1h (default: 3m, or no limit with --trials)",
+                   [&command](const std::string& text) -> absl::Status {
+                     HONE_ASSIGN_OR_RETURN(command.seconds, ParseSeconds(text));
+                     return absl::OkStatus();
+                   });
+  AddFlagWithValue(app, "--trials", "N", "Stop after this many candidates",
+                   Number(command.trials, int64_t{1}));
+  AddFlagWithValue(app, "--seed", "N", "Seed of the search (default: 0)",
+                   Number(command.seed, uint64_t{0}));
+  AddCommonFlags(app, command);
+  app.footer(
+      R"(Every measurement is saved at once. Ctrl-C stops, and the next run goes on from there.
+
+Examples:
+  hone tune zoo:resnet18 --time 1m -o resnet18.so
+  hone tune bert.onnx --input-shapes "ids:[1,128]" --threads 4 --db bert.db)");
+  return &app;
+}
+
+absl::Status ReadEmit(const std::string& text, Emit& emit) {
+  const std::map<std::string, Emit> forms = {{"graph", Emit::kGraph},
+                                             {"loops", Emit::kLoops},
+                                             {"llvm", Emit::kLlvm},
+                                             {"asm", Emit::kAssembly},
+                                             {"source", Emit::kSource}};
+  if (!forms.contains(text)) return InvalidError("'", text, "' is not graph, loops, llvm or asm");
+  emit = forms.at(text);
+  return absl::OkStatus();
+}
+
+CLI::App* AddCompile(CLI::App& root, CompileCommand& command) {
+  CLI::App& app = *root.add_subcommand("compile", "Compile a model to a standalone library");
+  AddModel(app, command, std::string(kModelHelp));
+  AddFlagWithValue(app, "-o,--output", "OUT.so", "The library to write", Text(command.output));
+  app.add_flag("--strict", command.strict, "Fail unless every kernel has a tuning record");
+  AddFlagWithValue(app, "--emit", "FORM", "Print graph, loops, llvm or asm; -o is then optional",
+                   [&command](const std::string& text) { return ReadEmit(text, command.emit); });
+  AddCommonFlags(app, command);
+  app.get_option("--emit")->excludes("--json");
+  app.footer(
+      R"(A kernel without a tuning record gets the schedule that hone estimates to be fastest.
+
+Examples:
+  hone compile model.onnx -o model.so
+  hone compile retrained.onnx -o model.so --db model.db --strict
+  hone compile zoo:resnet18 --target x86-64-v4 --emit asm)");
+  return &app;
+}
+
+CLI::App* AddRun(CLI::App& root, RunCommand& command) {
+  CLI::App& app = *root.add_subcommand("run", "Run, time or profile a model");
+  AddModel(app, command, "A compiled library, an ONNX file, Relay text or zoo:NAME");
+  AddFlagWithValue(app, "-i,--input", "IN.npz", "Inputs, by name (default: seeded random ones)",
+                   Text(command.input));
+  AddFlagWithValue(app, "-o,--output", "OUT.npz", "Save the outputs, by name",
+                   Text(command.output));
+  AddFlagWithValue(app, "--repeat", "N", "Warm up, then time this many runs",
+                   Number(command.repeat, 1, kMaxRepeat));
+  app.add_flag("--profile", command.profile, "Time each kernel");
+  AddCommonFlags(app, command);
+  app.footer(R"(A model that is not a library is first compiled for the inputs at hand.
+
+Examples:
+  hone run model.so -i inputs.npz -o outputs.npz
+  hone run model.so --repeat 100 --json
+  hone run zoo:mobilenetv2 --profile)");
+  return &app;
+}
+
+absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
+  for (const char* flag : {"--db", "--target", "--input-shapes", "--params", "--random-params"}) {
+    if (app.count(flag) > 0 && IsLibrary(command.model)) {
+      return InvalidError(flag, " applies when compiling, and ", command.model,
+                          " is already compiled");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Prints footers as they are written. CLI11 would reflow the examples.
+std::shared_ptr<CLI::Formatter> MakeFormatter() {
+  auto formatter = std::make_shared<CLI::Formatter>();
+  formatter->enable_footer_formatting(false);
+  formatter->column_width(32);
+  return formatter;
+}
+
+}  // namespace
+
+absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
+  if (arguments.size() == 1 && arguments[0] == kWorkerCommand) return WorkerCommand{};
+
+  CLI::App root("hone compiles a neural network into a fast standalone library.", "hone");
+  root.formatter(MakeFormatter());
+  root.set_version_flag("--version", std::string(kVersion), "Print the version");
+  root.require_subcommand(0, 1);
+  TuneCommand tune;
+  CompileCommand compile;
+  RunCommand run;
+  const CLI::App* tune_app = AddTune(root, tune);
+  const CLI::App* compile_app = AddCompile(root, compile);
+  const CLI::App* run_app = AddRun(root, run);
+  root.footer(absl::StrCat(R"(Examples:
+  hone tune zoo:resnet18 --time 1m -o resnet18.so
+  hone compile model.onnx -o model.so
+  hone run model.so -i inputs.npz -o outputs.npz
+
+Built-in networks, for zoo:NAME:
+  )",
+                           absl::StrJoin(ZooModelNames(), " "),
+                           "\n\n'hone COMMAND --help' lists a command's flags."));
+
+  const auto wrong_usage = [&](std::string_view problem) {
+    const std::vector<CLI::App*> chosen = root.get_subcommands();
+    return InvalidError(problem, "; see 'hone ", chosen.empty() ? "" : chosen[0]->get_name() + " ",
+                        "--help'");
+  };
+  if (!arguments.empty() && !arguments[0].starts_with('-') &&
+      root.get_subcommand_no_throw(arguments[0]) == nullptr) {
+    return wrong_usage(absl::StrCat("'", arguments[0], "' is not tune, compile or run"));
+  }
+  try {
+    std::ranges::reverse(arguments);  // As CLI11 takes them.
+    root.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    return PrintCommand{root.help()};
+  } catch (const CLI::CallForVersion&) {
+    return PrintCommand{absl::StrCat(kVersion, "\n")};
+  } catch (const CLI::ParseError& error) {
+    return wrong_usage(error.what());
+  }
+
+  if (tune_app->parsed()) {
+    if (!tune.seconds && !tune.trials) tune.seconds = kDefaultSeconds;
+    return tune;
+  }
+  if (compile_app->parsed()) {
+    if (compile.output.empty() && compile.emit == Emit::kNothing) {
+      return wrong_usage("name the library to write with -o, or print a stage with --emit");
+    }
+    return compile;
+  }
+  if (run_app->parsed()) {
+    const absl::Status status = CheckFlagsApply(run, *run_app);
+    if (!status.ok()) return wrong_usage(status.message());
+    return run;
+  }
+  return wrong_usage("give a command: tune, compile or run");
+}
+
+}  // namespace hone

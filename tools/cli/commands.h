@@ -1,0 +1,13 @@
+// The commands. Each prints its own result.
+#pragma once
+
+#include "absl/status/status.h"
+#include "tools/cli/options.h"
+
+namespace hone {
+
+absl::Status Execute(const TuneCommand& command);
+absl::Status Execute(const CompileCommand& command);
+absl::Status Execute(const RunCommand& command);
+
+}  // namespace hone

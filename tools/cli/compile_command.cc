@@ -1,0 +1,73 @@
+#include <unistd.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/graph/printer.h"
+#include "support/status.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/cli/library.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/paths.h"
+#include "tools/cli/results.h"
+
+namespace hone {
+namespace {
+
+absl::StatusOr<std::string> PrintGraph(const Module& module) {
+  HONE_ASSIGN_OR_RETURN(Function function, OptimizeModule(module));
+  // The weights make the text a complete model, but they would flood a terminal.
+  return PrintModule({.functions = {std::move(function)}},
+                     {.metadata = isatty(STDOUT_FILENO) == 0});
+}
+
+Listing ListingFor(Emit emit) {
+  if (emit == Emit::kLoops) return Listing::kLoops;
+  return emit == Emit::kLlvm ? Listing::kLlvm : Listing::kAssembly;
+}
+
+absl::Status Print(const CompileCommand& command, const absl::StatusOr<std::string>& text) {
+  return text.ok() ? PrintResult(*text) : At(command.model, text.status());
+}
+
+}  // namespace
+
+absl::Status Execute(const CompileCommand& command) {
+  if (command.emit == Emit::kSource) {
+    return UnsupportedError(
+        "--emit source is for targets that compile through C, CUDA or OpenCL, and this release has "
+        "none; for a CPU, use --emit llvm or --emit asm");
+  }
+  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget(command.target, command.threads));
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/true));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records, OpenRecords(command));
+  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
+  if (command.emit == Emit::kGraph) {
+    HONE_RETURN_IF_ERROR(Print(command, PrintGraph(module)));
+    if (!file && !command.strict) return absl::OkStatus();
+  }
+
+  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<ScheduleSource> schedules,
+                        FindSchedules(records.get(), network.graph, target, command.strict));
+  if (command.emit != Emit::kNothing && command.emit != Emit::kGraph) {
+    HONE_RETURN_IF_ERROR(
+        Print(command, ListKernels(network.graph, target, *schedules, ListingFor(command.emit))));
+  }
+  if (!file) return absl::OkStatus();
+
+  HONE_ASSIGN_OR_RETURN(const CompileResult result,
+                        WriteLibrary(command, network, target, *schedules, *file));
+  if (command.emit == Emit::kNothing) {
+    return PrintResult(command.json ? ToJson(result) : ToText(result));
+  }
+  PrintProgress(ToText(result));  // Standard output holds the listing alone.
+  return absl::OkStatus();
+}
+
+}  // namespace hone

@@ -1,0 +1,18 @@
+// Results go to standard output; everything else goes to standard error.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace hone {
+
+absl::Status PrintResult(std::string_view text);
+void PrintProgress(std::string_view text);
+
+// These add a prefix and end the line.
+void PrintNote(std::string_view message);
+void PrintWarning(std::string_view message);
+void PrintError(std::string_view message);
+
+}  // namespace hone

@@ -1,0 +1,43 @@
+// The hone program.
+#include <new>
+#include <variant>
+
+#include "absl/functional/overload.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "autotuner/measure/worker_main.h"
+#include "tools/cli/command_line.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+
+namespace hone {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+int Finish(const absl::Status& status, int failure = kFailure) {
+  if (status.ok()) return 0;
+  PrintError(status.message());
+  return failure;
+}
+
+int Main(const absl::StatusOr<Command>& command) {
+  if (!command.ok()) return Finish(command.status(), kWrongUsage);
+  return std::visit(
+      absl::Overload{[](const WorkerCommand&) { return RunWorker(); },
+                     [](const PrintCommand& print) { return Finish(PrintResult(print.text)); },
+                     [](const auto& other) { return Finish(Execute(other)); }},
+      *command);
+}
+
+}  // namespace
+}  // namespace hone
+
+int main(int argc, char** argv) {
+  try {
+    return hone::Main(hone::ParseCommandLine({argv + 1, argv + argc}));
+  } catch (const std::bad_alloc&) {
+    return hone::Finish(absl::ResourceExhaustedError("out of memory"));
+  }
+}

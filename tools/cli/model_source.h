@@ -1,0 +1,26 @@
+// From the MODEL argument and its flags to a module.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/frontend/npz.h"
+#include "compiler/graph/graph.h"
+#include "tools/cli/options.h"
+
+namespace hone {
+
+// Whether `model` names a compiled library.
+bool IsLibrary(const std::string& model);
+
+// Applies --input-shapes, --params and --random-params. `inputs` are the arrays that the model is
+// about to run on, if they are known.
+absl::StatusOr<Module> LoadModule(const CommonOptions& options,
+                                  std::span<const NamedArray> inputs = {});
+
+// BuildNetwork, with the model's name in a failure.
+absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module);
+
+}  // namespace hone

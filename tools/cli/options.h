@@ -1,0 +1,59 @@
+// What the command line asks for.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "compiler/frontend/input_shapes.h"
+
+namespace hone {
+
+// The hidden command that makes this program the tuner's worker.
+inline constexpr std::string_view kWorkerCommand = "worker";
+
+// Flags that every command has. An empty path was not given.
+struct CommonOptions {
+  std::string model;
+  std::string output;
+  std::string database;
+  std::string target;
+  int threads = 0;
+  std::vector<NamedShape> input_shapes;
+  std::string params;
+  bool random_params = false;
+  bool json = false;
+};
+
+struct TuneCommand : CommonOptions {
+  std::optional<double> seconds;
+  std::optional<int64_t> trials;
+  uint64_t seed = 0;
+};
+
+enum class Emit : uint8_t { kNothing, kGraph, kLoops, kLlvm, kAssembly, kSource };
+
+struct CompileCommand : CommonOptions {
+  bool strict = false;
+  Emit emit = Emit::kNothing;
+};
+
+struct RunCommand : CommonOptions {
+  std::string input;
+  int repeat = 0;
+  bool profile = false;
+};
+
+struct WorkerCommand {};
+
+// --help and --version.
+struct PrintCommand {
+  std::string text;
+};
+
+using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, WorkerCommand>;
+
+}  // namespace hone

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "compiler/graph/type.h"
+#include "tools/cli/results.h"
+#include "tools/cli/units.h"
+
+namespace hone {
+namespace {
+
+std::string Describe(const Target& target) {
+  return absl::StrCat(target.cpu, ", ", FormatCount(target.threads, "thread"));
+}
+
+std::string Preview(const Array& array) {
+  constexpr int64_t kShown = 6;
+  std::vector<std::string> values;
+  for (int64_t i = 0; i < std::min(array.size(), kShown); ++i) {
+    if (IsFloat(array.type())) {
+      values.push_back(absl::StrCat(array.GetFloat(i)));
+    } else if (IsUnsigned(array.type())) {
+      values.push_back(absl::StrCat(static_cast<uint64_t>(array.GetInt(i))));
+    } else {
+      values.push_back(absl::StrCat(array.GetInt(i)));
+    }
+  }
+  if (array.size() > kShown) values.emplace_back("...");
+  return absl::StrCat("[", absl::StrJoin(values, ", "), "]");
+}
+
+std::string ListNodes(std::span<const std::string> nodes) {
+  constexpr size_t kShown = 3;
+  if (nodes.empty()) return "";
+  const std::string first = absl::StrJoin(nodes.first(std::min(nodes.size(), kShown)), ", ");
+  if (nodes.size() <= kShown) return absl::StrCat("  <- ", first);
+  return absl::StrCat("  <- ", first, " and ", nodes.size() - kShown, " more");
+}
+
+std::string ProfileTable(std::span<const KernelProfile> profile) {
+  std::string text = absl::StrFormat("%10s %6s %8s  %-10s %s\n", "ms", "share", "GFLOP/s", "kernel",
+                                     "computes  <- nodes");
+  double total = 0;
+  for (const KernelProfile& kernel : profile) {
+    absl::StrAppendFormat(&text, "%10.4f %5.1f%% %8.1f  %-10s %s%s\n", kernel.seconds * 1e3,
+                          kernel.share * 100, kernel.gflops, kernel.name, kernel.description,
+                          ListNodes(kernel.nodes));
+    total += kernel.seconds;
+  }
+  absl::StrAppendFormat(&text, "%10.4f in %s\n", total * 1e3,
+                        FormatCount(std::ssize(profile), "call"));
+  return text;
+}
+
+std::string DescribeTrials(const TuneSummary& summary) {
+  std::vector<std::string> failures;
+  for (const auto& [outcome, count] : summary.failures) {
+    failures.push_back(absl::StrCat(count, " ", OutcomeName(outcome)));
+  }
+  return absl::StrCat(
+      FormatCount(summary.trials, "trial"), " in ", FormatDuration(summary.elapsed_seconds),
+      summary.earlier_trials > 0 ? absl::StrCat(", after ", summary.earlier_trials, " earlier")
+                                 : "",
+      "; failed: ", failures.empty() ? "none" : absl::StrJoin(failures, ", "),
+      summary.end == TuneEnd::kExhausted ? "; no schedule is left to try" : "");
+}
+
+std::string DescribeVerdict(const Verdict& verdict) {
+  const std::string before = FormatLatency(verdict.untuned_seconds);
+  const std::string tuned = FormatLatency(verdict.tuned_seconds);
+  if (!verdict.use_tuned) {
+    return absl::StrCat(before, " before, ", before, " after (the tuned schedules took ", tuned,
+                        ", so the first ones stay)");
+  }
+  return absl::StrFormat("%s before, %s after (%.2fx)", before, tuned,
+                         verdict.untuned_seconds / verdict.tuned_seconds);
+}
+
+}  // namespace
+
+std::string DescribeOrigins(const CompileResult& result) {
+  return absl::StrCat(FormatCount(result.from_records + result.from_estimate, "kernel"), ": ",
+                      result.from_records, " from records, ", result.from_estimate,
+                      " from the estimate");
+}
+
+std::string ToText(const CompileResult& result) {
+  return absl::StrCat("Wrote ", result.output, " for ", Describe(result.target), ": ",
+                      FormatBytes(result.library_bytes), ", and ", FormatBytes(result.arena_bytes),
+                      " of working memory\n", DescribeOrigins(result), "\n");
+}
+
+std::string ToText(const TuneResult& result) {
+  const TuneSummary& summary = result.summary;
+  std::string text = absl::StrCat("Tuned ", result.model, " for ", Describe(result.target), ": ",
+                                  DescribeTrials(summary), "\nRecords: ", result.database, "\n");
+  if (summary.verdict) absl::StrAppend(&text, "Latency: ", DescribeVerdict(*summary.verdict), "\n");
+  if (result.library) text += ToText(*result.library);
+  return text;
+}
+
+std::string ToText(const RunResult& result) {
+  std::string text;
+  for (const auto& [name, array] : result.outputs) {
+    absl::StrAppend(&text, name, ": ", ToString(Type::Of(array)), " = ", Preview(array), "\n");
+  }
+  if (result.profile) text += ProfileTable(*result.profile);
+  if (const std::optional<Latency>& latency = result.latency) {
+    absl::StrAppend(&text, "Median ", FormatLatency(latency->median_seconds), " over ",
+                    FormatCount(latency->runs, "run"), " on ",
+                    FormatCount(result.threads, "thread"), " (fastest ",
+                    FormatLatency(latency->min_seconds), ", slowest ",
+                    FormatLatency(latency->max_seconds), ")\n");
+  }
+  return text;
+}
+
+}  // namespace hone
