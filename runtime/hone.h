@@ -138,7 +138,8 @@ HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTen
 
 HoneStatus hone_run(HoneContext* context, HoneError* error);
 
-/* Runs once, and stores the time of each kernel in `seconds`, which holds `count` = kernel_count. */
+/* Runs once, and stores the time of each kernel in `seconds`, which holds `count` = kernel_count.
+ */
 HoneStatus hone_profile(HoneContext* context, double* seconds, size_t count, HoneError* error);
 
 /* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */

@@ -12,4 +12,8 @@ namespace hone {
 // Thread-safe.
 absl::StatusOr<std::string> LinkKernels(std::span<const std::string> objects);
 
+// The bytes of a model's library, but for its weights, which WriteModel adds. One of the objects
+// must define the runtime's program. Thread-safe.
+absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects);
+
 }  // namespace hone

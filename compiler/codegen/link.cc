@@ -1,0 +1,136 @@
+#include "compiler/codegen/link.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <initializer_list>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/raw_ostream.h"
+#include "support/descriptor.h"
+#include "support/files.h"
+#include "support/status.h"
+
+LLD_HAS_DRIVER(elf)
+
+// From link_inputs.S.
+extern "C" const char hone_builtins_begin[], hone_builtins_end[];
+extern "C" const char hone_libc_stub_begin[], hone_libc_stub_end[];
+extern "C" const char hone_model_script_begin[], hone_model_script_end[];
+extern "C" const char hone_runtime_begin[], hone_runtime_end[];
+
+namespace hone {
+namespace {
+
+// lld keeps global state: one call at a time, and none after it has failed to clean up.
+absl::Status CallLld(llvm::ArrayRef<const char*> arguments) {
+  static std::mutex mutex;
+  static bool usable = true;
+  const std::lock_guard lock(mutex);
+  if (!usable) return BugError("the linker cannot run again after an earlier failure");
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  const lld::Result result = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  usable = result.canRunAgain;
+  if (result.retCode == 0) return absl::OkStatus();
+  return BugError("cannot link: ", absl::StripAsciiWhitespace(messages));
+}
+
+// lld will write only into a real folder.
+absl::StatusOr<std::string> MakeTemporaryFolder() {
+  llvm::SmallString<0> chosen;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, chosen);
+  for (const char* parent : {chosen.c_str(), "/tmp", "/dev/shm"}) {
+    std::string path = absl::StrCat(parent, "/hone-link-XXXXXX");
+    if (mkdtemp(path.data()) != nullptr) return path;
+  }
+  return absl::FailedPreconditionError(absl::StrCat("cannot write in ", chosen.c_str(),
+                                                    " to link; set TMPDIR to a writable folder"));
+}
+
+// A command line whose inputs are all in memory.
+class Link {
+ public:
+  void AddOptions(std::initializer_list<const char*> options) {
+    arguments_.insert(arguments_.end(), options.begin(), options.end());
+  }
+
+  absl::Status AddFile(std::string_view bytes) {
+    HONE_ASSIGN_OR_RETURN(files_.emplace_back(), Descriptor::InMemory(bytes));
+    arguments_.push_back(files_.back().Path());
+    return absl::OkStatus();
+  }
+
+  absl::Status AddWholeArchive(std::string_view bytes) {
+    AddOptions({"--whole-archive"});
+    HONE_RETURN_IF_ERROR(AddFile(bytes));
+    AddOptions({"--no-whole-archive"});
+    return absl::OkStatus();
+  }
+
+  // As one archive, since a model may have more kernels than a process may have open files.
+  absl::Status AddObjects(std::span<const std::string> objects) {
+    std::vector<llvm::NewArchiveMember> members;
+    for (const std::string& object : objects) {
+      members.emplace_back(llvm::MemoryBufferRef(object, "kernel.o"));
+    }
+    auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab,
+                                              llvm::object::Archive::K_GNU,
+                                              /*Deterministic=*/true, /*Thin=*/false);
+    if (!archive) return BugError("cannot link: ", llvm::toString(archive.takeError()));
+    return AddWholeArchive((*archive)->getBuffer());
+  }
+
+  absl::StatusOr<std::string> Run() {
+    HONE_RETURN_IF_ERROR(AddFile({hone_builtins_begin, hone_builtins_end}));
+    HONE_RETURN_IF_ERROR(AddFile({hone_libc_stub_begin, hone_libc_stub_end}));
+    HONE_ASSIGN_OR_RETURN(const std::string folder, MakeTemporaryFolder());
+    const std::string path = folder + "/linked.so";
+    const absl::Cleanup remove = [&] {
+      unlink(path.c_str());
+      rmdir(folder.c_str());
+    };
+    AddOptions({"-o", path.c_str()});
+    std::vector<const char*> arguments;
+    for (const std::string& argument : arguments_) arguments.push_back(argument.c_str());
+    HONE_RETURN_IF_ERROR(CallLld(arguments));
+    HONE_ASSIGN_OR_RETURN(const FileContents output, ReadFile(path));
+    return std::string(output.bytes);
+  }
+
+ private:
+  // lld's own threads would hang a forked child.
+  std::vector<std::string> arguments_ = {
+      "ld.lld",     "-shared",     "-zdefs",           "-znow",
+      "-Bsymbolic", "--threads=1", "--hash-style=gnu", "--eh-frame-hdr"};
+  std::vector<Descriptor> files_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> LinkKernels(std::span<const std::string> objects) {
+  Link link;
+  link.AddOptions({"--strip-all"});
+  HONE_RETURN_IF_ERROR(link.AddObjects(objects));
+  return link.Run();
+}
+
+absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects) {
+  Link link;
+  // The symbol table stays, so that profilers can name kernels.
+  link.AddOptions({"--gc-sections", "--strip-debug"});
+  HONE_RETURN_IF_ERROR(link.AddObjects(objects));
+  HONE_RETURN_IF_ERROR(link.AddWholeArchive({hone_runtime_begin, hone_runtime_end}));
+  HONE_RETURN_IF_ERROR(link.AddFile({hone_model_script_begin, hone_model_script_end}));
+  return link.Run();
+}
+
+}  // namespace hone

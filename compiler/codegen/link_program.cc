@@ -1,0 +1,162 @@
+#include "compiler/codegen/link_program.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "compiler/codegen/link_data_object.h"
+#include "runtime/program.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using runtime::Program;
+using runtime::ProgramArgument;
+using runtime::ProgramPhase;
+
+int64_t ByteSize(const ModelTensor& tensor) {
+  return ElementCount(tensor.shape) * ByteWidth(tensor.type);
+}
+
+// The API finds tensors by C strings.
+absl::Status CheckNames(const std::vector<ModelTensor>& tensors, std::string_view role) {
+  std::set<std::string_view> names;
+  for (const ModelTensor& tensor : tensors) {
+    if (tensor.name.find('\0') != std::string::npos) {
+      return UnsupportedError("the name of ", role, " '", absl::CEscape(tensor.name),
+                              "' holds a zero byte; rename it");
+    }
+    if (!names.insert(tensor.name).second) {
+      return InvalidError("two ", role, "s are named '", tensor.name, "'; rename one");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ProgramArgument> Locate(const ModelImage& image, const ModelArgument& argument) {
+  using enum ModelArgument::Region;
+  size_t region = argument.region == kArena ? runtime::kArenaRegion : runtime::kWeightRegion;
+  int64_t bytes = argument.region == kArena ? image.arena_bytes : image.weight_bytes;
+  if (argument.region == kInput || argument.region == kOutput) {
+    const std::vector<ModelTensor>& tensors =
+        argument.region == kInput ? image.inputs : image.outputs;
+    if (argument.index < 0 || argument.index >= std::ssize(tensors)) {
+      return BugError("an argument names tensor ", argument.index, " of ", tensors.size());
+    }
+    region = runtime::kFirstTensorRegion + (argument.region == kInput ? 0 : image.inputs.size()) +
+             argument.index;
+    bytes = ByteSize(tensors[argument.index]);
+  }
+  if (argument.offset < 0 || argument.offset > bytes) {
+    return BugError("an argument starts at byte ", argument.offset, " of ", bytes);
+  }
+  return ProgramArgument{region, static_cast<size_t>(argument.offset)};
+}
+
+std::vector<int64_t> RowMajorStrides(const Shape& shape) {
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis) {
+    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  }
+  return strides;
+}
+
+size_t AddTensors(const ModelImage& image, DataObject& object) {
+  std::vector<ModelTensor> tensors = image.inputs;
+  tensors.insert(tensors.end(), image.outputs.begin(), image.outputs.end());
+  std::vector<HoneTensorInfo> table;
+  for (const ModelTensor& tensor : tensors) {
+    table.push_back({.tensor = {.device = {HONE_CPU, 0},
+                                .ndim = static_cast<int32_t>(tensor.shape.size()),
+                                .dtype = ToApiType(tensor.type)},
+                     .bytes = ByteSize(tensor)});
+  }
+  const size_t start = object.AddArray(table);
+  for (size_t row = start; const ModelTensor& tensor : tensors) {
+    object.Point(row + offsetof(HoneTensorInfo, name), object.AddString(tensor.name));
+    object.Point(row + offsetof(HoneTensorInfo, tensor.shape), object.AddArray(tensor.shape));
+    object.Point(row + offsetof(HoneTensorInfo, tensor.strides),
+                 object.AddArray(RowMajorStrides(tensor.shape)));
+    row += sizeof(HoneTensorInfo);
+  }
+  return start;
+}
+
+size_t AddKernels(const ModelImage& image, DataObject& object) {
+  std::vector<HoneKernelInfo> table;
+  for (const ModelStep& step : image.steps) table.push_back({.flops = step.flops});
+  const size_t start = object.AddArray(table);
+  for (size_t row = start; const ModelStep& step : image.steps) {
+    object.Point(row + offsetof(HoneKernelInfo, name), object.AddString(step.name));
+    object.Point(row + offsetof(HoneKernelInfo, description), object.AddString(step.description));
+    row += sizeof(HoneKernelInfo);
+  }
+  return start;
+}
+
+size_t AddPhases(const ModelImage& image, const std::vector<ProgramPhase>& table,
+                 DataObject& object) {
+  const size_t start = object.AddArray(table);
+  for (size_t row = start; const ModelStep& step : image.steps) {
+    const size_t symbols = object.AddArray(step.call.symbols);
+    for (const PhaseCall& phase : step.call.phases) {
+      object.PointAtSymbol(row + offsetof(ProgramPhase, function), phase.function);
+      object.Point(row + offsetof(ProgramPhase, symbols), symbols);
+      row += sizeof(ProgramPhase);
+    }
+  }
+  return start;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
+  HONE_RETURN_IF_ERROR(CheckNames(image.inputs, "input"));
+  HONE_RETURN_IF_ERROR(CheckNames(image.outputs, "output"));
+
+  std::vector<ProgramPhase> phases;
+  std::vector<ProgramArgument> arguments;
+  int64_t scratch_bytes = 0;
+  for (size_t kernel = 0; kernel < image.steps.size(); ++kernel) {
+    const ModelStep& step = image.steps[kernel];
+    for (const PhaseCall& phase : step.call.phases) {
+      phases.push_back(
+          {.tasks = phase.tasks, .first_argument = arguments.size(), .kernel = kernel});
+    }
+    for (const ModelArgument& argument : step.arguments) {
+      const absl::StatusOr<ProgramArgument> located = Locate(image, argument);
+      if (!located.ok()) return At(step.name, located.status());
+      arguments.push_back(*located);
+    }
+    scratch_bytes = std::max(scratch_bytes, step.call.scratch_bytes);
+  }
+
+  DataObject object;
+  const size_t program = object.Add(Program{
+      .info = {.input_count = image.inputs.size(),
+               .output_count = image.outputs.size(),
+               .kernel_count = image.steps.size(),
+               .threads = image.target.threads,
+               .weight_bytes = image.weight_bytes,
+               .arena_bytes = image.arena_bytes},
+      .phase_count = phases.size(),
+      .argument_count = arguments.size(),
+      .scratch_bytes = static_cast<size_t>(scratch_bytes),
+  });
+  object.Point(program + offsetof(Program, info.cpu), object.AddString(image.target.cpu));
+  object.Point(program + offsetof(Program, info.features),
+               object.AddString(absl::StrJoin(image.target.features, " ")));
+  object.Point(program + offsetof(Program, tensors), AddTensors(image, object));
+  object.Point(program + offsetof(Program, kernels), AddKernels(image, object));
+  object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));
+  object.Point(program + offsetof(Program, arguments), object.AddArray(arguments));
+  object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol);
+  return object.Finish(runtime::kProgramSymbol, program);
+}
+
+}  // namespace hone

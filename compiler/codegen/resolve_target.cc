@@ -1,0 +1,143 @@
+#include "compiler/codegen/resolve_target.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+#include "runtime/cpu.h"
+#include "runtime/system.h"
+#include "support/files.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using FeatureSet = llvm::StringMap<bool>;
+
+FeatureSet HostFeatures() {
+  FeatureSet features;
+  for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
+    features[feature.name] = runtime::CpuHas(feature);
+  }
+  // A virtual machine may hide a set but show others that, to LLVM, imply it.
+  for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
+    if (!features[feature.name]) llvm::X86::updateImpliedFeatures(feature.name, false, features);
+  }
+  return features;
+}
+
+FeatureSet NamedCpuFeatures(std::string_view cpu) {
+  llvm::SmallVector<llvm::StringRef> names;
+  llvm::X86::getFeaturesForCPU(cpu, names);
+  FeatureSet features;
+  for (const llvm::StringRef name : names) {
+    features[name] = true;
+    llvm::X86::updateImpliedFeatures(name, true, features);
+  }
+  return features;
+}
+
+Target Describe(std::string_view cpu, const FeatureSet& features) {
+  Target target;
+  target.cpu = cpu;
+  for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
+    if (features.lookup(feature.name)) target.features.emplace_back(feature.name);
+  }
+  std::ranges::sort(target.features);
+  // Caches are the smallest that are common in each class of processor.
+  if (features.lookup("avx512f")) {
+    target.vector_bytes = 64;
+    target.vector_registers = 32;
+    target.l2_bytes = 1 << 20;
+  } else {
+    target.vector_bytes = features.lookup("avx") ? 32 : 16;
+    target.l2_bytes = cpu.starts_with("znver") ? 512 << 10 : 256 << 10;
+  }
+  return target;
+}
+
+std::string CacheProperty(int cache, std::string_view property) {
+  const absl::StatusOr<FileContents> file =
+      ReadFile(absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", cache, "/", property));
+  return file.ok() ? std::string(absl::StripAsciiWhitespace(file->bytes)) : "";
+}
+
+// Linux gives the L3 that a core can use, where sysconf may give the whole package's.
+void ReadHostCaches(Target& target) {
+  for (int cache = 0;; ++cache) {
+    const std::string level = CacheProperty(cache, "level");
+    if (level.empty()) return;
+    int64_t kilobytes = 0;
+    if (CacheProperty(cache, "type") == "Instruction" ||
+        !absl::SimpleAtoi(absl::StripSuffix(CacheProperty(cache, "size"), "K"), &kilobytes) ||
+        kilobytes <= 0) {
+      continue;
+    }
+    if (level == "1") target.l1_bytes = kilobytes * 1024;
+    if (level == "2") target.l2_bytes = kilobytes * 1024;
+    if (level == "3") target.l3_bytes = kilobytes * 1024;
+  }
+}
+
+absl::Status UnknownTarget(std::string_view name) {
+  constexpr std::string_view kChoices =
+      "use host, x86-64-v2, x86-64-v3, x86-64-v4, or LLVM's name for an x86-64 processor, such as "
+      "znver4 or sapphirerapids";
+  constexpr auto kOtherKinds = std::to_array<std::string_view>({"aarch64", "c", "cuda", "opencl"});
+  if (std::ranges::count(kOtherKinds, name) != 0) {
+    return UnsupportedError("target '", name, "' is not supported yet; ", kChoices);
+  }
+  llvm::SmallVector<llvm::StringRef> known = {"host", "native"};
+  llvm::X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
+  constexpr unsigned kMaxEdits = 2;
+  const auto distance = [name](llvm::StringRef candidate) {
+    return candidate.edit_distance_insensitive(name, /*AllowReplacements=*/true, kMaxEdits);
+  };
+  const llvm::StringRef nearest = std::ranges::min(known, {}, distance);
+  const bool is_near = distance(nearest) <= kMaxEdits && name.size() > 2 * kMaxEdits;
+  return InvalidError("unknown target '", name, "'",
+                      is_near ? absl::StrCat(" (did you mean ", nearest.str(), "?)") : "", "; ",
+                      kChoices);
+}
+
+}  // namespace
+
+absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads) {
+  if (threads < 0 || threads > runtime::kMaxThreads) {
+    return InvalidError("the number of threads must be 1 to ", runtime::kMaxThreads, ", not ",
+                        threads);
+  }
+  Target target;
+  if (name.empty() || name == "host" || name == "native") {
+    target = Describe(llvm::sys::getHostCPUName(), HostFeatures());
+    ReadHostCaches(target);
+  } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) != llvm::X86::CK_None) {
+    target = Describe(name, NamedCpuFeatures(name));
+  } else {
+    return UnknownTarget(name);
+  }
+  target.threads = threads != 0 ? threads : runtime::AvailableThreads();
+  return target;
+}
+
+absl::Status CheckHostCanRun(const Target& target) {
+  const std::string features = absl::StrJoin(target.features, " ");
+  HoneError error;
+  if (runtime::CheckCpu(target.cpu.c_str(), features.c_str(), &error) == HONE_OK) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(error.message);
+}
+
+}  // namespace hone

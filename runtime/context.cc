@@ -1,0 +1,269 @@
+// The API's contexts: the memory of a run, and where each kernel's arguments are.
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <new>
+
+#include "runtime/error.h"
+#include "runtime/hone.h"
+#include "runtime/model.h"
+#include "runtime/pool.h"
+#include "runtime/program.h"
+#include "runtime/system.h"
+#include "runtime/tensor_check.h"
+
+// Lives in one mapping with all that it points to.
+struct HoneContext {
+  std::byte* mapping;
+  size_t mapping_bytes;
+  HonePool* pool;
+  hone::runtime::Job job;
+
+  std::byte** regions;      // Where each starts. An input is null until it is set.
+  std::byte** own_outputs;  // By the output's index.
+  void** arguments;         // One for each of the program's.
+  int64_t* nanoseconds;     // One for each phase.
+  bool resolved;            // Whether `arguments` agrees with `regions`.
+};
+
+namespace hone::runtime {
+namespace {
+
+// Hands out consecutive pieces of a mapping. With none, it only adds up their sizes.
+class Carver {
+ public:
+  explicit Carver(std::byte* mapping) : mapping_(mapping) {}
+
+  template <typename T>
+  T* Take(size_t count, size_t alignment = kCacheLineBytes) {
+    const size_t offset = RoundUp(used_, alignment);
+    used_ = offset + count * sizeof(T);
+    return mapping_ == nullptr ? nullptr : reinterpret_cast<T*>(mapping_ + offset);
+  }
+
+  size_t used() const { return used_; }
+
+ private:
+  std::byte* mapping_;
+  size_t used_ = 0;
+};
+
+// Builds a context in `mapping`, unless that is null. Returns the size that the mapping needs.
+size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneContext** context) {
+  const HoneModelInfo& info = kProgram.info;
+  // Whole pages, which hardware prefetchers do not leave, keep threads' scratch apart.
+  const size_t scratch_stride = RoundUp(kProgram.scratch_bytes, kPageBytes);
+  Carver carver(mapping);
+  auto* arena = carver.Take<std::byte>(info.arena_bytes);
+  auto* scratch = carver.Take<std::byte>(scratch_stride * pool->threads, kPageBytes);
+  auto* header = carver.Take<HoneContext>(1);
+  auto* phases = carver.Take<Phase>(kProgram.phase_count);
+  auto* arguments = carver.Take<void*>(kProgram.argument_count);
+  auto* nanoseconds = carver.Take<int64_t>(kProgram.phase_count);
+  auto* regions = carver.Take<std::byte*>(kFirstTensorRegion + kProgram.tensor_count());
+  auto* own_outputs = carver.Take<std::byte*>(info.output_count);
+  for (size_t output = 0; output < info.output_count; ++output) {
+    const size_t tensor = info.input_count + output;
+    auto* data = carver.Take<std::byte>(kProgram.tensors[tensor].bytes);
+    if (mapping != nullptr) regions[kFirstTensorRegion + tensor] = own_outputs[output] = data;
+  }
+  if (mapping == nullptr) return carver.used();
+
+  regions[kArenaRegion] = arena;
+  regions[kWeightRegion] = model.copied_weights != nullptr
+                               ? model.copied_weights
+                               : const_cast<std::byte*>(kProgram.weights);
+  for (size_t i = 0; i < kProgram.phase_count; ++i) {
+    const ProgramPhase& phase = kProgram.phases[i];
+    phases[i] = {phase.function, arguments + phase.first_argument, phase.symbols, phase.tasks};
+  }
+  *context = new (header) HoneContext{
+      .mapping = mapping,
+      .mapping_bytes = carver.used(),
+      .pool = pool,
+      .job = {phases, kProgram.phase_count, scratch, scratch_stride},
+      .regions = regions,
+      .own_outputs = own_outputs,
+      .arguments = arguments,
+      .nanoseconds = nanoseconds,
+      .resolved = false,
+  };
+  return carver.used();
+}
+
+HoneStatus GetDefaultPool(HoneModel& model, HonePool*& pool, HoneError* error) {
+  pool = model.default_pool;
+  if (pool != nullptr) return HONE_OK;
+  HonePool* created = nullptr;
+  const HoneStatus status = hone_pool_create(0, 0, &created, error);
+  if (status != HONE_OK) return status;
+  if (model.default_pool.compare_exchange_strong(pool, created)) {
+    pool = created;
+  } else {
+    hone_pool_release(created);
+  }
+  return HONE_OK;
+}
+
+const char* Role(size_t tensor) { return tensor < kProgram.info.input_count ? "input" : "output"; }
+
+std::byte*& Data(const HoneContext& context, size_t tensor) {
+  return context.regions[kFirstTensorRegion + tensor];
+}
+
+bool FindTensor(bool is_input, const char* name, size_t& tensor, HoneError* error) {
+  const size_t begin = is_input ? 0 : kProgram.info.input_count;
+  const size_t end = is_input ? kProgram.info.input_count : kProgram.tensor_count();
+  for (tensor = begin; tensor < end; ++tensor) {
+    if (strcmp(kProgram.tensors[tensor].name, name) == 0) return true;
+  }
+  Fail(error, HONE_INVALID_ARGUMENT, "the model has no %s '%s'; it has%s",
+       is_input ? "input" : "output", name, begin == end ? " none" : "");
+  for (size_t i = begin; i < end; ++i) {
+    Append(error, "%s '%s'", i == begin ? "" : ",", kProgram.tensors[i].name);
+  }
+  return false;
+}
+
+void SetData(HoneContext& context, size_t tensor, std::byte* data) {
+  if (Data(context, tensor) != data) context.resolved = false;
+  Data(context, tensor) = data;
+}
+
+HoneStatus SetTensor(HoneContext& context, size_t tensor, const HoneTensor& given,
+                     HoneError* error) {
+  const HoneTensorInfo& wanted = kProgram.tensors[tensor];
+  const HoneStatus status = CheckTensor(Role(tensor), wanted, given, error);
+  if (status != HONE_OK) return status;
+  // An empty tensor need have no data, but null would mean that it was never set.
+  SetData(context, tensor,
+          wanted.bytes == 0 ? context.mapping
+                            : static_cast<std::byte*>(given.data) + given.byte_offset);
+  return HONE_OK;
+}
+
+bool Overlap(const HoneContext& context, size_t a, size_t b) {
+  const auto start = [&](size_t tensor) {
+    return reinterpret_cast<uintptr_t>(Data(context, tensor));
+  };
+  const auto end = [&](size_t tensor) { return start(tensor) + kProgram.tensors[tensor].bytes; };
+  return std::max(start(a), start(b)) < std::min(end(a), end(b));
+}
+
+// Checks the inputs and outputs together and points the kernels at them, if any has moved.
+HoneStatus Resolve(HoneContext& context, HoneError* error) {
+  if (context.resolved) return HONE_OK;
+  const HoneTensorInfo* tensors = kProgram.tensors;
+  for (size_t input = 0; input < kProgram.info.input_count; ++input) {
+    if (Data(context, input) != nullptr) continue;
+    return Fail(error, HONE_INVALID_ARGUMENT, "input '%s' has not been set", tensors[input].name);
+  }
+  for (size_t output = kProgram.info.input_count; output < kProgram.tensor_count(); ++output) {
+    for (size_t other = 0; other < output; ++other) {
+      if (!Overlap(context, output, other)) continue;
+      return Fail(error, HONE_INVALID_ARGUMENT,
+                  "output '%s' overlaps %s '%s'; give it memory of its own", tensors[output].name,
+                  Role(other), tensors[other].name);
+    }
+  }
+  for (size_t i = 0; i < kProgram.argument_count; ++i) {
+    const ProgramArgument& argument = kProgram.arguments[i];
+    void* pointer = context.regions[argument.region] + argument.offset;
+    // Most have not moved, and writing them would take them out of the workers' caches.
+    if (context.arguments[i] != pointer) context.arguments[i] = pointer;
+  }
+  context.resolved = true;
+  return HONE_OK;
+}
+
+HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
+  const HoneStatus status = Resolve(context, error);
+  if (status != HONE_OK) return status;
+  context.job.nanoseconds = nanoseconds;
+  context.pool->run(context.pool, context.job);
+  return HONE_OK;
+}
+
+}  // namespace
+}  // namespace hone::runtime
+
+namespace runtime = hone::runtime;
+using runtime::Fail;
+using runtime::FailOnNull;
+using runtime::kProgram;
+
+HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** context,
+                               HoneError* error) {
+  if (context != nullptr) *context = nullptr;
+  if (model == nullptr || context == nullptr) return FailOnNull(error, __func__);
+  if (pool == nullptr) {
+    const HoneStatus status = runtime::GetDefaultPool(*model, pool, error);
+    if (status != HONE_OK) return status;
+  }
+  if (pool->version != runtime::kPoolVersion) {
+    return Fail(error, HONE_INVALID_ARGUMENT,
+                "the pool is from another release of hone; make one with this model's library");
+  }
+  const size_t bytes = runtime::LayOut(nullptr, *model, pool, context);
+  std::byte* mapping = runtime::MapPages(bytes);
+  if (mapping == nullptr) {
+    return Fail(error, HONE_OUT_OF_MEMORY, "out of memory: a context needs %zu bytes", bytes);
+  }
+  runtime::LayOut(mapping, *model, pool, context);
+  return HONE_OK;
+}
+
+void hone_context_release(HoneContext* context) {
+  if (context != nullptr) runtime::UnmapPages(context->mapping, context->mapping_bytes);
+}
+
+HoneStatus hone_set_input(HoneContext* context, const char* name, const HoneTensor* tensor,
+                          HoneError* error) {
+  if (context == nullptr || name == nullptr || tensor == nullptr)
+    return FailOnNull(error, __func__);
+  size_t index = 0;
+  if (!runtime::FindTensor(/*is_input=*/true, name, index, error)) return HONE_INVALID_ARGUMENT;
+  return runtime::SetTensor(*context, index, *tensor, error);
+}
+
+HoneStatus hone_set_output(HoneContext* context, const char* name, const HoneTensor* tensor,
+                           HoneError* error) {
+  if (context == nullptr || name == nullptr) return FailOnNull(error, __func__);
+  size_t index = 0;
+  if (!runtime::FindTensor(/*is_input=*/false, name, index, error)) return HONE_INVALID_ARGUMENT;
+  if (tensor != nullptr) return runtime::SetTensor(*context, index, *tensor, error);
+  runtime::SetData(*context, index, context->own_outputs[index - kProgram.info.input_count]);
+  return HONE_OK;
+}
+
+HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTensor* tensor,
+                           HoneError* error) {
+  if (context == nullptr || name == nullptr || tensor == nullptr)
+    return FailOnNull(error, __func__);
+  size_t index = 0;
+  if (!runtime::FindTensor(/*is_input=*/false, name, index, error)) return HONE_INVALID_ARGUMENT;
+  *tensor = kProgram.tensors[index].tensor;
+  tensor->data = runtime::Data(*context, index);
+  return HONE_OK;
+}
+
+HoneStatus hone_run(HoneContext* context, HoneError* error) {
+  if (context == nullptr) return FailOnNull(error, __func__);
+  return runtime::Run(*context, nullptr, error);
+}
+
+HoneStatus hone_profile(HoneContext* context, double* seconds, size_t count, HoneError* error) {
+  if (context == nullptr || (seconds == nullptr && count != 0)) return FailOnNull(error, __func__);
+  if (count != kProgram.info.kernel_count) {
+    return Fail(error, HONE_INVALID_ARGUMENT, "%s: the model has %zu kernels, not %zu", __func__,
+                kProgram.info.kernel_count, count);
+  }
+  const HoneStatus status = runtime::Run(*context, context->nanoseconds, error);
+  if (status != HONE_OK || count == 0) return status;
+  std::fill_n(seconds, count, 0.0);
+  for (size_t i = 0; i < kProgram.phase_count; ++i) {
+    seconds[kProgram.phases[i].kernel] += 1e-9 * static_cast<double>(context->nanoseconds[i]);
+  }
+  return HONE_OK;
+}

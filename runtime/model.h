@@ -1,0 +1,11 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "runtime/hone.h"
+
+struct HoneModel {
+  std::byte* copied_weights = nullptr;  // Null if they are read from the library's own mapping.
+  std::atomic<HonePool*> default_pool = nullptr;  // Made when first needed.
+};

@@ -1,0 +1,49 @@
+// A model as data. The compiler writes these tables, and links them with this very runtime, so
+// their layout is no part of any API.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/hone.h"
+#include "runtime/phase.h"
+
+namespace hone::runtime {
+
+// Regions are numbered: these two, then the inputs, then the outputs.
+inline constexpr size_t kArenaRegion = 0;
+inline constexpr size_t kWeightRegion = 1;
+inline constexpr size_t kFirstTensorRegion = 2;
+
+struct ProgramArgument {
+  size_t region;
+  size_t offset;
+};
+
+struct ProgramPhase {
+  PhaseFunction function;
+  const int64_t* symbols;
+  int64_t tasks;
+  size_t first_argument;
+  size_t kernel;
+};
+
+struct Program {
+  HoneModelInfo info;
+  const HoneTensorInfo* tensors;  // The inputs, then the outputs.
+  const HoneKernelInfo* kernels;
+  const ProgramPhase* phases;
+  size_t phase_count;
+  const ProgramArgument* arguments;
+  size_t argument_count;
+  size_t scratch_bytes;
+  const std::byte* weights;
+
+  size_t tensor_count() const { return info.input_count + info.output_count; }
+};
+
+inline constexpr const char* kWeightsSymbol = "hone_weights";  // In weights.S.
+inline constexpr const char* kProgramSymbol = "hone_program";
+extern const Program kProgram asm("hone_program");
+
+}  // namespace hone::runtime

@@ -1,0 +1,40 @@
+// What the runtime asks of Linux: memory, processors and time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace hone::runtime {
+
+inline constexpr int kMaxThreads = 1024;
+inline constexpr size_t kCacheLineBytes = 64;
+inline constexpr size_t kPageBytes = 4096;
+inline constexpr size_t kHugePageBytes = size_t{2} << 20U;
+
+// MADV_POPULATE_READ, which fails harmlessly before Linux 5.14.
+inline constexpr int kPopulateRead = 22;
+
+constexpr size_t RoundUp(size_t size, size_t multiple) {
+  return (size + multiple - 1) / multiple * multiple;
+}
+
+// Whether MapPages would ask for huge pages for this size, and the system offers them.
+bool GetsHugePages(size_t bytes);
+
+// Zeroed pages, huge where possible, or null. Unmap them with the same size.
+std::byte* MapPages(size_t bytes);
+void UnmapPages(std::byte* pages, size_t bytes);
+
+// The threads that the affinity mask and the cgroup quota let run at once.
+int AvailableThreads();
+
+// The whole CPUs in the tightest quota of any cgroup, v1 or v2, that `membership_file` names or
+// that is above one. At least 1, and INT_MAX if there is no quota.
+int CgroupCpuLimit(const char* membership_file, const char* mount_point);
+
+// Narrows this thread's affinity mask to its `index`th CPU, counting round.
+void PinThisThread(int index);
+
+int64_t Nanoseconds();
+
+}  // namespace hone::runtime

@@ -1,0 +1,111 @@
+#include "runtime/tensor_check.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdint>
+#include <span>
+
+#include "runtime/error.h"
+
+namespace hone::runtime {
+namespace {
+
+constexpr int32_t kMaxPrintedRank = 32;
+// DLPack's devices for host memory that CUDA or ROCm has pinned.
+constexpr int32_t kCudaHost = 3;
+constexpr int32_t kRocmHost = 11;
+
+void AppendType(HoneError* error, HoneDataType type) {
+  switch (type.code) {
+    case HONE_INT:
+      Append(error, "int%d", type.bits);
+      break;
+    case HONE_UINT:
+      Append(error, "uint%d", type.bits);
+      break;
+    case HONE_FLOAT:
+      Append(error, "float%d", type.bits);
+      break;
+    case HONE_BFLOAT:
+      Append(error, "bfloat%d", type.bits);
+      break;
+    case HONE_BOOL:
+      Append(error, "bool");
+      if (type.bits != 8) Append(error, "%d", type.bits);
+      break;
+    default:
+      Append(error, "code %d of %d bits", type.code, type.bits);
+  }
+  if (type.lanes != 1) Append(error, " with %d lanes", type.lanes);
+}
+
+void AppendList(HoneError* error, const int64_t* values, int32_t count) {
+  Append(error, "[");
+  for (int32_t i = 0; i < std::min(count, kMaxPrintedRank); ++i) {
+    Append(error, "%s%" PRId64, i == 0 ? "" : ", ", values[i]);
+  }
+  Append(error, "%s]", count > kMaxPrintedRank ? ", ..." : "");
+}
+
+bool SameType(HoneDataType a, HoneDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+bool SameShape(const HoneTensor& a, const HoneTensor& b) {
+  return std::ranges::equal(std::span(a.shape, a.ndim), std::span(b.shape, b.ndim));
+}
+
+bool IsRowMajor(const HoneTensor& tensor) {
+  if (tensor.strides == nullptr) return true;
+  int64_t stride = 1;
+  for (int32_t axis = tensor.ndim - 1; axis >= 0; --axis) {
+    // Frameworks give an axis of one element any stride.
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != stride) return false;
+    stride *= tensor.shape[axis];
+  }
+  return true;
+}
+
+}  // namespace
+
+HoneStatus CheckTensor(const char* role, const HoneTensorInfo& wanted, const HoneTensor& given,
+                       HoneError* error) {
+  const auto refuse = [&](const char* problem) {
+    return Fail(error, HONE_INVALID_ARGUMENT, "%s '%s' %s", role, wanted.name, problem);
+  };
+  const int32_t device = given.device.device_type;
+  if (device != HONE_CPU && device != kCudaHost && device != kRocmHost) {
+    refuse("is on DLPack device type ");
+    Append(error, "%d, but the model runs on the CPU (type %d)", device, HONE_CPU);
+    return HONE_INVALID_ARGUMENT;
+  }
+  if (!SameType(given.dtype, wanted.tensor.dtype)) {
+    refuse("has type ");
+    AppendType(error, given.dtype);
+    Append(error, ", but the model was compiled for ");
+    AppendType(error, wanted.tensor.dtype);
+    return HONE_INVALID_ARGUMENT;
+  }
+  if (given.ndim < 0 || (given.ndim > 0 && given.shape == nullptr)) return refuse("has no shape");
+  if (!SameShape(given, wanted.tensor)) {
+    refuse("has shape ");
+    AppendList(error, given.shape, given.ndim);
+    Append(error, ", but the model was compiled for ");
+    AppendList(error, wanted.tensor.shape, wanted.tensor.ndim);
+    return HONE_INVALID_ARGUMENT;
+  }
+  if (wanted.bytes == 0) return HONE_OK;
+  if (!IsRowMajor(given)) {
+    refuse("has strides ");
+    AppendList(error, given.strides, given.ndim);
+    Append(error, ", which are not row-major; pass a contiguous copy");
+    return HONE_INVALID_ARGUMENT;
+  }
+  if (given.data == nullptr) return refuse("has no data");
+  if ((reinterpret_cast<uintptr_t>(given.data) + given.byte_offset) % (given.dtype.bits / 8) != 0) {
+    return refuse("has data that is not aligned to the size of its elements");
+  }
+  return HONE_OK;
+}
+
+}  // namespace hone::runtime
