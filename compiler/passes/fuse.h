@@ -6,8 +6,8 @@
 
 namespace hone {
 
-// Groups the calls of a verified function into workloads. It takes any function, but makes good
-// kernels only of what Optimize has returned.
+// Groups the calls of a function that Optimize has returned into workloads, and decides where each
+// of their arguments lies.
 absl::StatusOr<KernelGraph> Fuse(const Function& function);
 
 }  // namespace hone

@@ -13,7 +13,7 @@ namespace hone {
 
 enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate };
 
-// Where an argument starts. The workload's tensor gives its shape and strides.
+// Where an argument starts, aligned only for its type. The workload gives its shape and strides.
 struct Location {
   StorageKind kind = StorageKind::kIntermediate;
   int index = 0;  // In the kernel graph's list for that kind.
@@ -31,7 +31,7 @@ struct WorkloadCall {
   // a call may then read another part of it.
   std::vector<Location> outputs;
   std::vector<std::string> nodes;  // The names of the model's nodes that it computes.
-  std::string description;         // Such as "nn.conv2d add nn.relu (1, 56, 56, 64)".
+  std::string description;         // Such as "nn.matmul(8x64, 64x32) add nn.relu -> 8x32".
 };
 
 // A model's input or output, which is dense.

@@ -1,0 +1,30 @@
+#include "compiler/passes/delay_broadcasts.h"
+
+#include "compiler/passes/rewriting.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+absl::StatusOr<ValueId> Delay(GraphBuilder& builder, const Binding& binding, ValueId /*old*/) {
+  const bool is_broadcast = binding.AsCall(Op::kBroadcastTo) != nullptr;
+  if (!is_broadcast && !IsCallOf(binding, OpFamily::kElementwise)) return builder.Add(binding);
+  Binding narrow = binding;
+  for (ValueId& operand : narrow.operands) {
+    if (builder[operand].AsCall(Op::kBroadcastTo) != nullptr) {
+      operand = builder[operand].operands[0];
+    }
+  }
+  HONE_ASSIGN_OR_RETURN(const ValueId value,
+                        is_broadcast ? narrow.operands[0] : builder.Add(narrow));
+  if (builder[value].type == binding.type) return value;
+  return AddBroadcast(builder, value, binding.type.shape());
+}
+
+}  // namespace
+
+absl::StatusOr<Function> DelayBroadcasts(const Function& function) {
+  return RewriteFunction(function, Delay);
+}
+
+}  // namespace hone

@@ -1,0 +1,92 @@
+#include "compiler/passes/rewriting.h"
+
+#include <algorithm>
+#include <string>
+
+namespace hone {
+
+bool IsCallOf(const Binding& binding, OpFamily family) {
+  const auto* call = binding.As<CallNode>();
+  return call != nullptr && FamilyOf(call->op) == family;
+}
+
+const Array* ConstantOf(const Binding& binding) {
+  const auto* constant = binding.As<ConstantNode>();
+  return constant == nullptr ? nullptr : &constant->value;
+}
+
+std::optional<double> ScalarOf(const Binding& binding) {
+  const Array* array = ConstantOf(binding);
+  if (array == nullptr || array->size() != 1) return std::nullopt;
+  return array->GetFloat(0);
+}
+
+std::vector<std::vector<ValueId>> FindUsers(const Function& function) {
+  std::vector<std::vector<ValueId>> users(function.size());
+  for (ValueId value = 0; value < function.size(); ++value) {
+    for (const ValueId operand : function[value].operands) users[operand].push_back(value);
+  }
+  users[function.result].push_back(function.size());
+  return users;
+}
+
+void AppendSources(std::vector<std::string>& sources, const Binding& binding) {
+  for (const std::string& source : binding.sources) {
+    if (std::ranges::find(sources, source) == sources.end()) sources.push_back(source);
+  }
+}
+
+absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Shape& shape) {
+  if (builder[value].AsCall(Op::kReshape) != nullptr) value = builder[value].operands[0];
+  if (builder[value].type.shape() == shape) return value;
+  if (const Array* array = builder.ConstantOf(value)) {
+    return builder.Constant(array->Reshaped(shape));
+  }
+  Attributes attributes = {{"newshape", shape}};
+  if (ElementCount(shape) == 0) attributes.Set("allowzero", true);
+  return builder.Call(Op::kReshape, {value}, attributes);
+}
+
+absl::StatusOr<ValueId> AddTranspose(GraphBuilder& builder, ValueId value, const Ints& axes) {
+  const Shape shape = builder[value].type.shape();
+  Ints long_axes = axes;
+  std::erase_if(long_axes, [&](int64_t axis) { return shape[axis] == 1; });
+  if (std::ranges::is_sorted(long_axes)) return AddReshape(builder, value, Permute(shape, axes));
+  return builder.Call(Op::kTranspose, {value}, {{"axes", axes}});
+}
+
+absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Shape& shape) {
+  if (ElementCount(builder[value].type.shape()) == ElementCount(shape) && ElementCount(shape) > 0) {
+    return AddReshape(builder, value, shape);
+  }
+  return builder.Call(Op::kBroadcastTo, {value}, {{"shape", shape}});
+}
+
+absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis, int64_t begin,
+                                 int64_t end) {
+  Ints ends = builder[value].type.shape();
+  Ints begins(ends.size(), 0);
+  begins[axis] = begin;
+  ends[axis] = end;
+  return builder.Call(Op::kStridedSlice, {value}, {{"begin", begins}, {"end", ends}});
+}
+
+Shape VectorAlong(int64_t axis, int64_t rank, int64_t extent) {
+  Shape shape(rank - axis, 1);
+  shape.front() = extent;
+  return shape;
+}
+
+bool VariesOnlyAlong(const Shape& operand, const Shape& shape, int64_t axis) {
+  if (operand.size() > shape.size()) return false;
+  Shape aligned = WithRank(operand, std::ssize(shape));
+  if (aligned[axis] == shape[axis]) aligned[axis] = 1;
+  return std::ranges::all_of(aligned, [](int64_t extent) { return extent == 1; });
+}
+
+Shape WithRank(Shape shape, int64_t rank) {
+  shape.insert(shape.begin(), rank - std::ssize(shape), 1);
+  return shape;
+}
+
+}  // namespace hone

@@ -1,0 +1,58 @@
+// Small steps that several passes share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+#include "compiler/ops/graph_builder.h"
+#include "compiler/ops/ops.h"
+
+namespace hone {
+
+bool IsCallOf(const Binding& binding, OpFamily family);
+
+// Null unless the binding is a constant.
+const Array* ConstantOf(const Binding& binding);
+
+// The value of a constant with one element.
+std::optional<double> ScalarOf(const Binding& binding);
+
+// Whether rounding differently in this type stays within the compiler's tolerance.
+inline bool IsPreciseFloat(DType type) { return type == DType::kFloat32 || type == DType::kFloat64; }
+
+// For each binding, the bindings that use it, in order and once for each use.
+// The function's result has the user `function.size()`.
+std::vector<std::vector<ValueId>> FindUsers(const Function& function);
+
+// Adds the names that `sources` lacks.
+void AppendSources(std::vector<std::string>& sources, const Binding& binding);
+
+// These add no call where none is needed.
+absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Shape& shape);
+absl::StatusOr<ValueId> AddTranspose(GraphBuilder& builder, ValueId value, const Ints& axes);
+absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Shape& shape);
+
+absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis, int64_t begin,
+                                 int64_t end);
+
+// The shape of a vector that lies along `axis` of a tensor of this rank.
+Shape VectorAlong(int64_t axis, int64_t rank, int64_t extent);
+
+// Whether `operand` broadcasts to `shape` and varies along no axis but `axis`.
+bool VariesOnlyAlong(const Shape& operand, const Shape& shape, int64_t axis);
+
+// `shape` with leading axes of extent 1, up to `rank`.
+Shape WithRank(Shape shape, int64_t rank);
+
+// items[order[0]], items[order[1]] and so on.
+template <typename Items>
+Items Permute(const Items& items, const Ints& order) {
+  Items permuted;
+  for (const int64_t position : order) permuted.push_back(items[position]);
+  return permuted;
+}
+
+}  // namespace hone

@@ -1,0 +1,94 @@
+#include "compiler/passes/view.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "compiler/ops/ops.h"
+#include "compiler/passes/rewriting.h"
+
+namespace hone {
+
+std::optional<View::Index> View::MatchIndex(const Expr& expr) {
+  if (expr.Is(ExprKind::kInt)) return Index{.first = expr.int_value()};
+  if (expr.Is(ExprKind::kAxis)) return Index{.step = 1, .axis = expr.id()};
+  if (!expr.Is(ExprKind::kAdd) && !expr.Is(ExprKind::kSub) && !expr.Is(ExprKind::kMul)) {
+    return std::nullopt;
+  }
+  const bool swap = expr[0].Is(ExprKind::kInt) && !expr.Is(ExprKind::kSub);
+  std::optional<Index> index = MatchIndex(expr[swap ? 1 : 0]);
+  const std::optional<int64_t> constant = expr[swap ? 0 : 1].AsInt();
+  if (!index || !constant) return std::nullopt;
+  if (expr.Is(ExprKind::kMul)) {
+    if (*constant <= 0 || *constant > kMaxElements) return std::nullopt;
+    index->first *= *constant;
+    index->step *= *constant;
+  } else {
+    index->first += expr.Is(ExprKind::kAdd) ? *constant : -*constant;
+  }
+  return index;
+}
+
+std::optional<View> View::Match(const Function& function, const Binding& binding) {
+  const bool is_reshape = IsCallOf(binding, OpFamily::kReshape);
+  if (!is_reshape && (!IsCallOf(binding, OpFamily::kMovement) || binding.operands.size() != 1 ||
+                      !binding.type.IsTensor())) {
+    return std::nullopt;
+  }
+  const Type& operand = function[binding.operands[0]].type;
+  View view;
+  view.from_ = operand.shape();
+  view.to_ = binding.type.shape();
+  if (is_reshape) return view;
+  if (ElementCount(view.to_) == 0) return std::nullopt;
+
+  WorkloadBuilder builder;
+  const TensorRef input = builder.Input(operand.dtype(), ToExtents(view.from_));
+  if (!DefineCall(*binding.As<CallNode>(), {&input, 1}, builder).ok() ||
+      builder.workload().stages.size() != 1) {
+    return std::nullopt;
+  }
+  const Expr& element = builder.workload().stages[0].values[0];
+  if (!element.Is(ExprKind::kRead)) return std::nullopt;
+  view.reads_.emplace();
+  for (const Expr& expr : element.operands()) {
+    std::optional<Index> index = MatchIndex(expr);
+    if (!index) return std::nullopt;
+    if (index->axis >= 0 && view.to_[index->axis] == 1) index = Index{.first = index->first};
+    view.reads_->push_back(*index);
+  }
+  return view;
+}
+
+bool View::ReadsAll() const {
+  if (!reads_) return true;
+  Shape read;
+  for (const Index& index : *reads_) read.push_back(index.axis < 0 ? 1 : to_[index.axis]);
+  return read == from_;
+}
+
+bool View::IsInvertible() const { return ReadsAll() && ElementCount(from_) == ElementCount(to_); }
+
+bool View::KeepsAxesApart() const { return reads_ ? IsInvertible() : OnlySplitsAxes(from_, to_); }
+
+std::optional<StridedLayout> View::Apply(const StridedLayout& operand) const {
+  if (!reads_) return Reshape(operand, to_);
+  StridedLayout result{.shape = to_, .strides = Ints(to_.size(), 0), .offset = operand.offset};
+  for (size_t axis = 0; axis < from_.size(); ++axis) {
+    const Index& index = (*reads_)[axis];
+    result.offset += index.first * operand.strides[axis];
+    if (index.axis >= 0) result.strides[index.axis] += index.step * operand.strides[axis];
+  }
+  return result;
+}
+
+std::optional<StridedLayout> View::Invert(const StridedLayout& result) const {
+  if (!reads_) return Reshape(result, from_);
+  if (!IsInvertible()) return std::nullopt;
+  StridedLayout operand{.shape = from_, .offset = result.offset};
+  for (const Index& index : *reads_) {
+    operand.strides.push_back(index.axis < 0 ? 0 : result.strides[index.axis]);
+  }
+  return operand;
+}
+
+}  // namespace hone
