@@ -120,7 +120,8 @@ class Converter {
                             ChannelsLast(builder, binding.operands[operand], rank));
     }
     HONE_ASSIGN_OR_RETURN(ValueId result, builder.Add(converted));
-    HONE_ASSIGN_OR_RETURN(result, builder.Call(Op::kTranspose, {result}, {{"axes", ToFirst(rank)}}));
+    HONE_ASSIGN_OR_RETURN(result,
+                          builder.Call(Op::kTranspose, {result}, {{"axes", ToFirst(rank)}}));
     transposes_back_.insert(result);
     return AddReshape(builder, result, binding.type.shape());
   }

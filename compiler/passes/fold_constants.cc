@@ -22,10 +22,10 @@ constexpr int kLongestChain = 16;
 std::vector<bool> FindWeights(const Function& function) {
   std::vector<bool> is_constant(function.size());
   for (ValueId value = 0; value < function.size(); ++value) {
-    is_constant[value] = function[value].As<ParameterNode>() == nullptr &&
-                         std::ranges::all_of(function[value].operands, [&](ValueId operand) -> bool {
-                           return is_constant[operand];
-                         });
+    is_constant[value] =
+        function[value].As<ParameterNode>() == nullptr &&
+        std::ranges::all_of(function[value].operands,
+                            [&](ValueId operand) -> bool { return is_constant[operand]; });
   }
   std::vector<bool> is_weight(function.size());
   for (ValueId value = function.size() - 1; value >= 0; --value) {

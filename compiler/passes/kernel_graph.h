@@ -47,7 +47,7 @@ struct KernelGraph {
   std::vector<Array> constants;
   std::vector<int64_t> intermediate_bytes;
   std::vector<Workload> workloads;  // Canonical, with distinct keys.
-  std::vector<WorkloadCall> calls;    // In the order in which they run.
+  std::vector<WorkloadCall> calls;  // In the order in which they run.
 };
 
 // A line for each call.

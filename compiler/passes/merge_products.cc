@@ -73,8 +73,9 @@ absl::StatusOr<Function> MergeProducts(const Function& function) {
     const Binding& product = function[function[sum].operands[0]];
     const Attributes& attributes = product.As<CallNode>()->attributes;
     const auto [entry, is_new] = open_families.try_emplace(
-        {product.operands[0], attributes["transpose_a"].AsBool(), attributes["transpose_b"].AsBool(),
-         function[product.operands[1]].type.dtype(), product.type.dtype()});
+        {product.operands[0], attributes["transpose_a"].AsBool(),
+         attributes["transpose_b"].AsBool(), function[product.operands[1]].type.dtype(),
+         product.type.dtype()});
     if (is_new || families[entry->second].sums.size() == kMostMergedProducts) {
       entry->second = families.size();
       families.emplace_back();

@@ -62,7 +62,8 @@ class Placer {
     for (ValueId value = 0; value < function_.size(); ++value) {
       if (!is_inner_[value] && function_[value].type.IsTensor()) Settle(value);
     }
-    for (int k = 0; k < std::ssize(outputs_); ++k) Deliver(outputs_[k], OutputPlace(k), outputs_[k]);
+    for (int k = 0; k < std::ssize(outputs_); ++k)
+      Deliver(outputs_[k], OutputPlace(k), outputs_[k]);
     return std::move(placement_);
   }
 

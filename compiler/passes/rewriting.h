@@ -21,7 +21,9 @@ const Array* ConstantOf(const Binding& binding);
 std::optional<double> ScalarOf(const Binding& binding);
 
 // Whether rounding differently in this type stays within the compiler's tolerance.
-inline bool IsPreciseFloat(DType type) { return type == DType::kFloat32 || type == DType::kFloat64; }
+inline bool IsPreciseFloat(DType type) {
+  return type == DType::kFloat32 || type == DType::kFloat64;
+}
 
 // For each binding, the bindings that use it, in order and once for each use.
 // The function's result has the user `function.size()`.

@@ -93,7 +93,8 @@ absl::StatusOr<Function> SimplifyMovement(const Function& function) {
       [&](GraphBuilder& builder, const Binding& binding, ValueId) -> absl::StatusOr<ValueId> {
         if (IsCallOf(binding, OpFamily::kConvolution)) return AbsorbPad(builder, binding);
         if (ChangesNothing(builder.function(), binding)) return binding.operands[0];
-        if (binding.AsCall(Op::kConcatenate) != nullptr) return concatenations.Add(builder, binding);
+        if (binding.AsCall(Op::kConcatenate) != nullptr)
+          return concatenations.Add(builder, binding);
         return builder.Add(binding);
       });
 }
