@@ -7,6 +7,7 @@
 
 #include "compiler/graph/graph.h"
 #include "compiler/passes/strided_layout.h"
+#include "compiler/tensor/expr.h"
 
 namespace hone {
 
