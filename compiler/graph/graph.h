@@ -103,6 +103,9 @@ std::vector<std::string> OutputNames(const Function& function);
 // How often each binding is an operand or the result.
 std::vector<int> CountUses(const Function& function);
 
+// Keeps these bindings, in this order. It must hold the result, and operands before their users.
+Function SelectBindings(Function function, std::span<const ValueId> order);
+
 // Drops the bindings that the result does not need, except parameters.
 Function RemoveUnused(Function function);
 

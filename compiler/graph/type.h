@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -45,8 +44,9 @@ class Type {
 
   // The tensors in this type, from left to right.
   std::vector<Type> Leaves() const;
+  int64_t LeafCount() const;
 
-  // Fails on a symbolic dimension, or past the limits above.
+  // Fails on a symbolic dimension, or past the limits above. Does not check the fields of a tuple.
   absl::Status Check() const;
 
   friend bool operator==(const Type& a, const Type& b);
@@ -60,6 +60,7 @@ class Type {
     std::vector<Type> fields;
     int depth;
     int64_t size;
+    int64_t leaves;
   };
   using Data = std::variant<TensorData, TupleData>;
 

@@ -1,0 +1,19 @@
+// The #[metadata] section of Relay text: JSON that holds the constants, as TVM writes it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/tensor/array.h"
+
+namespace hone {
+
+// Element i is meta[relay.Constant][i]. The section's other contents are ignored.
+absl::StatusOr<std::vector<Array>> ParseMetadata(std::string_view json);
+
+void AppendMetadata(std::span<const Array> constants, std::string& out);
+
+}  // namespace hone

@@ -1,0 +1,19 @@
+// How the text form spells names, strings and numbers.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace hone {
+
+// In double quotes, with C's escapes. UTF-8 stays as it is, and no comment can start or end inside.
+std::string QuoteString(std::string_view text);
+
+// A name as it follows % or @: quoted unless it is a plain identifier.
+std::string SpellName(std::string_view name);
+
+// The shortest digits that read back as the same value, without a suffix.
+std::string SpellFloat(float value);
+std::string SpellFloat(double value);
+
+}  // namespace hone

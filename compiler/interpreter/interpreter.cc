@@ -1,0 +1,73 @@
+#include "compiler/interpreter/interpreter.h"
+
+#include <utility>
+#include <variant>
+
+#include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/ops/ops.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// A value is the tensors in it, from left to right.
+using Value = std::vector<Array>;
+
+Value Project(const Value& tuple, const Type& type, int index) {
+  const std::span fields(type.fields());
+  auto begin = tuple.begin();
+  for (const Type& field : fields.first(index)) begin += field.LeafCount();
+  return {begin, begin + fields[index].LeafCount()};
+}
+
+absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
+                               const std::vector<Value>& values) {
+  if (const auto* constant = binding.As<ConstantNode>()) return Value{constant->value};
+  if (const auto* projection = binding.As<ProjectionNode>()) {
+    const ValueId tuple = binding.operands[0];
+    return Project(values[tuple], function[tuple].type, projection->index);
+  }
+  Value operands;
+  for (const ValueId operand : binding.operands) {
+    operands.insert(operands.end(), values[operand].begin(), values[operand].end());
+  }
+  if (const auto* call = binding.As<CallNode>()) return InterpretCall(*call, operands);
+  return operands;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
+                                                 std::span<const Array> operands) {
+  std::vector<Type> types;
+  for (const Array& operand : operands) types.push_back(Type::Of(operand));
+  HONE_ASSIGN_OR_RETURN(const Workload workload, WorkloadOfCall(call, types));
+  return InterpretWorkload(workload, operands);
+}
+
+absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<const Array> inputs) {
+  const Function& function = module.main();
+  const std::span<const Binding> parameters = function.parameters();
+  if (inputs.size() != parameters.size()) {
+    return InvalidError("the model takes ", parameters.size(), " inputs, not ", inputs.size());
+  }
+  std::vector<Value> values;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (Type::Of(inputs[i]) != parameters[i].type) {
+      return InvalidError("input '", parameters[i].As<ParameterNode>()->name, "' must be ",
+                          ToString(parameters[i].type), ", not ", ToString(Type::Of(inputs[i])));
+    }
+    values.push_back({inputs[i]});
+  }
+  std::vector<int> uses_left = CountUses(function);
+  for (const Binding& binding : std::span(function.bindings).subspan(inputs.size())) {
+    HONE_ASSIGN_OR_RETURN(Value value, Evaluate(function, binding, values));
+    values.push_back(std::move(value));
+    for (const ValueId operand : binding.operands) {
+      if (--uses_left[operand] == 0) values[operand].clear();
+    }
+  }
+  return std::move(values[function.result]);
+}
+
+}  // namespace hone

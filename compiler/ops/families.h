@@ -1,0 +1,20 @@
+// Each family's source file gives the definitions of its own operators, and null for the others.
+#pragma once
+
+#include "compiler/graph/op.h"
+#include "compiler/ops/op_call.h"
+
+namespace hone {
+
+Definition FindElementwise(Op op);
+Definition FindAlongAxis(Op op);
+Definition FindReshape(Op op);
+Definition FindMovement(Op op);
+Definition FindGather(Op op);
+Definition FindReduction(Op op);
+Definition FindNormalization(Op op);
+Definition FindProduct(Op op);
+Definition FindConvolution(Op op);
+Definition FindPool(Op op);
+
+}  // namespace hone

@@ -1,0 +1,37 @@
+// Shape and index arithmetic that several families of operators share.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/attributes.h"
+#include "compiler/tensor/array.h"
+#include "compiler/tensor/builder.h"
+
+namespace hone {
+
+// "(2, 3)".
+std::string DescribeShape(std::span<const int64_t> shape);
+// Fails unless a tensor may have this shape.
+absl::Status CheckShape(const Shape& shape);
+
+// 0 to rank - 1.
+Ints AllAxes(int rank);
+bool HasAxis(std::span<const int64_t> axes, int64_t axis);
+
+// NumPy's rule.
+absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b);
+// The indices into `from` of element `i` of its broadcast to `to`.
+Indices BroadcastIndices(std::span<const Expr> from, std::span<const Expr> to,
+                         std::span<const Expr> i);
+
+// Between indices and row-major positions.
+Expr Flatten(std::span<const Expr> indices, std::span<const int64_t> shape);
+Indices Unflatten(const Expr& position, std::span<const int64_t> shape);
+
+Indices WithIndex(Indices indices, int axis, Expr index);
+
+}  // namespace hone

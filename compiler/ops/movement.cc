@@ -1,0 +1,150 @@
+// Operators that copy elements to other places, or fill a tensor with one value.
+
+#include <algorithm>
+
+#include "compiler/ops/families.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/slicing.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+absl::Status DefineTranspose(OpCall& call) {
+  const int rank = call[0].rank();
+  HONE_ASSIGN_OR_RETURN(Ints axes, call.DistinctAxes("axes", rank, {}));
+  if (axes.empty()) {
+    axes = AllAxes(rank);
+    std::ranges::reverse(axes);
+    call.Record("axes", axes);
+  }
+  if (std::ssize(axes) != rank) return InvalidError("attribute axes must list all ", rank, " axes");
+  std::vector<Expr> shape;
+  for (const int64_t axis : axes) shape.push_back(call[0].shape[axis]);
+  return call.Return(call.builder().Compute(shape, [&](const Indices& i) {
+    Indices indices(rank);
+    for (int axis = 0; axis < rank; ++axis) indices[axes[axis]] = i[axis];
+    return call[0](indices);
+  }));
+}
+
+struct Part {
+  TensorRef tensor;
+  int64_t start;
+};
+
+// Bisects, so that many parts make no deep expression.
+Expr ReadParts(std::span<const Part> parts, int axis, const Indices& i) {
+  if (parts.size() == 1) return parts[0].tensor(WithIndex(i, axis, i[axis] - parts[0].start));
+  const size_t middle = parts.size() / 2;
+  return Select(Less(i[axis], parts[middle].start), ReadParts(parts.first(middle), axis, i),
+                ReadParts(parts.subspan(middle), axis, i));
+}
+
+absl::Status DefineConcatenate(OpCall& call) {
+  HONE_RETURN_IF_ERROR(call.ExpectSameType());
+  HONE_ASSIGN_OR_RETURN(const int axis, call.Axis("axis", call[0].rank(), 0));
+  Shape shape = call.shape(0);
+  shape[axis] = 0;
+  std::vector<Part> parts;
+  for (size_t k = 0; k < call.operands().size(); ++k) {
+    HONE_RETURN_IF_ERROR(call.ExpectRank(k, call[0].rank()));
+    Shape expected = shape;
+    expected[axis] = call.shape(k)[axis];
+    HONE_RETURN_IF_ERROR(call.ExpectShape(k, expected));
+    if (expected[axis] > 0) parts.push_back({call[k], shape[axis]});
+    shape[axis] += expected[axis];
+    HONE_RETURN_IF_ERROR(CheckShape(shape));
+  }
+  if (parts.empty()) return call.Return(call[0]);
+  return call.Return(call.builder().Compute(
+      ToExtents(shape), [&](const Indices& i) { return ReadParts(parts, axis, i); }));
+}
+
+absl::Status DefineBroadcastTo(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(const Shape target, call.IntList("shape"));
+  HONE_RETURN_IF_ERROR(CheckShape(target));
+  // Relay prints this attribute, and ignores it.
+  HONE_RETURN_IF_ERROR(call.ElementType("dtype", call[0].type).status());
+  call.Record("dtype", {});
+  HONE_ASSIGN_OR_RETURN(const Shape broadcast, BroadcastShapes(call.shape(0), target));
+  if (broadcast != target) {
+    return InvalidError("cannot broadcast ", DescribeShape(call.shape(0)), " to ",
+                        DescribeShape(target));
+  }
+  const std::vector<Expr> shape = ToExtents(target);
+  return call.Return(call.builder().Compute(
+      shape, [&](const Indices& i) { return call[0](BroadcastIndices(call[0].shape, shape, i)); }));
+}
+
+absl::Status DefineTile(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(Ints repeats, call.IntList("reps"));
+  HONE_RETURN_IF_ERROR(CheckShape(repeats));
+  Shape sizes = call.shape(0);
+  const size_t rank = std::max(sizes.size(), repeats.size());
+  const size_t added = rank - sizes.size();
+  sizes.insert(sizes.begin(), added, 1);
+  repeats.insert(repeats.begin(), rank - repeats.size(), 1);
+  call.Record("reps", repeats);
+  Shape shape;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    HONE_RETURN_IF_ERROR(CheckShape({sizes[axis], repeats[axis]}));
+    shape.push_back(sizes[axis] * repeats[axis]);
+  }
+  return call.Return(call.builder().Compute(ToExtents(shape), [&](const Indices& i) {
+    Indices indices;
+    for (size_t axis = added; axis < rank; ++axis) {
+      indices.push_back(shape[axis] == sizes[axis] ? i[axis] : FloorMod(i[axis], sizes[axis]));
+    }
+    return call[0](indices);
+  }));
+}
+
+absl::Status ReturnFilled(OpCall& call, const Expr& value) {
+  HONE_ASSIGN_OR_RETURN(const Shape shape, call.IntList("shape"));
+  HONE_RETURN_IF_ERROR(CheckShape(shape));
+  return call.Return(
+      call.builder().Compute(ToExtents(shape), [&](const Indices& /*i*/) { return value; }));
+}
+
+absl::Status DefineFull(OpCall& call) {
+  HONE_RETURN_IF_ERROR(call.ExpectRank(0, 0));
+  HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("dtype", call[0].type));
+  return ReturnFilled(call, Cast(type, call[0]({})));
+}
+
+absl::Status DefineZerosOrOnes(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("dtype"));
+  return ReturnFilled(call, Constant(type, call.op() == Op::kOnes ? 1 : 0));
+}
+
+}  // namespace
+
+Definition FindMovement(Op op) {
+  switch (op) {
+    case Op::kTranspose:
+      return DefineTranspose;
+    case Op::kStridedSlice:
+      return DefineStridedSlice;
+    case Op::kSplit:
+      return DefineSplit;
+    case Op::kPad:
+      return DefinePad;
+    case Op::kConcatenate:
+      return DefineConcatenate;
+    case Op::kBroadcastTo:
+      return DefineBroadcastTo;
+    case Op::kTile:
+      return DefineTile;
+    case Op::kFull:
+      return DefineFull;
+    case Op::kZeros:
+    case Op::kOnes:
+      return DefineZerosOrOnes;
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace hone
