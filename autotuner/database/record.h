@@ -12,7 +12,7 @@ namespace hone {
 
 enum class Outcome : uint8_t {
   kMeasured,
-  kUntimed,  // A first guess that the budget did not reach.
+  kGuessed,  // A first guess. Its times are in the records that raced against it.
   // Failures.
   kCompileError,
   kCrash,
@@ -30,14 +30,14 @@ std::optional<Outcome> ParseOutcome(std::string_view name);
 struct Record {
   int64_t id = 0;     // Given by the database.
   std::string trace;  // As text, so that a record that no longer parses can still be read.
-  Outcome outcome = Outcome::kUntimed;
+  Outcome outcome = Outcome::kGuessed;
   std::string detail;  // What went wrong.
   // Calls timed in alternation with those of the record `incumbent`, if there was one.
   std::vector<double> seconds;
   std::vector<double> incumbent_seconds;
   std::optional<int64_t> incumbent;
   // Its time as a multiple of the first guess's, through the chain of incumbents. Unlike `seconds`,
-  // this compares across runs. 0 unless measured.
+  // this compares across runs. 0 for a failure.
   double relative_time = 0;
 };
 

@@ -26,6 +26,9 @@ class RecordedSchedules final : public ScheduleSource {
   // Obeys the network's verdict: if that is against tuning, gives the recorded first guesses.
   static absl::StatusOr<RecordedSchedules> Load(Database& database, const KernelGraph& network,
                                                 const Target& target);
+  // The best schedules or the first guesses, whatever the verdict.
+  static absl::StatusOr<RecordedSchedules> LoadSide(Database& database, const KernelGraph& network,
+                                                    const Target& target, bool tuned);
 
   absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
                                         const Target& target) const override;

@@ -1,0 +1,53 @@
+#include "autotuner/allocation.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+// The share of its time that the first round takes off a workload that is far from the peak. This
+// hope halves after kHalvingTrials and goes on fading, so that where nothing improves, trials end
+// up in proportion to time.
+constexpr double kFirstGain = 0.15;
+constexpr double kHalvingTrials = 8;
+// The peak is only the best rate that this network has shown, so even its holder may improve.
+constexpr double kLeastHeadroom = 0.35;
+
+double FlopRate(const Prospect& prospect) {
+  return prospect.seconds > 0 ? prospect.flops / prospect.seconds : 0;
+}
+
+}  // namespace
+
+std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects) {
+  double peak = 1;
+  double known_costs = 0;
+  double known = 0;
+  for (const Prospect& prospect : prospects) {
+    peak = std::max(peak, FlopRate(prospect));
+    known_costs += prospect.seconds_per_trial;
+    known += prospect.seconds_per_trial > 0 ? 1 : 0;
+  }
+  const double usual_cost = known > 0 ? known_costs / known : 1;
+
+  std::optional<size_t> best;
+  double best_rate = 0;
+  for (size_t i = 0; i < prospects.size(); ++i) {
+    const Prospect& prospect = prospects[i];
+    if (!prospect.open) continue;
+    const double headroom = std::max(kLeastHeadroom, 1 - FlopRate(prospect) / peak);
+    const double hope =
+        kFirstGain * headroom / (1 + static_cast<double>(prospect.trials) / kHalvingTrials);
+    const double gain =
+        static_cast<double>(prospect.calls) * prospect.seconds * (hope + prospect.recent_gain / 2);
+    const double rate =
+        gain / (prospect.seconds_per_trial > 0 ? prospect.seconds_per_trial : usual_cost);
+    if (!best || rate > best_rate) {
+      best = i;
+      best_rate = rate;
+    }
+  }
+  return best;
+}
+
+}  // namespace hone

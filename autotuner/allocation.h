@@ -1,0 +1,24 @@
+// Decides which workload gets the next round of trials.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace hone {
+
+struct Prospect {
+  bool open = true;  // Whether anything is left to try.
+  int64_t calls = 1;
+  double flops = 0;              // Of one call.
+  double seconds = 0;            // Of one call, with the best schedule so far.
+  int64_t trials = 0;            // Those of earlier runs included.
+  double recent_gain = 0;        // The share of its time that a round has lately taken off.
+  double seconds_per_trial = 0;  // 0 until it is known.
+};
+
+// The open workload from which the network can expect to gain most for a second of tuning.
+std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects);
+
+}  // namespace hone

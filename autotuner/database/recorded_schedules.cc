@@ -1,0 +1,73 @@
+#include "autotuner/database/recorded_schedules.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotuner/database/database.h"
+#include "autotuner/database/record.h"
+#include "compiler/driver/schedule_source.h"
+#include "compiler/passes/kernel_graph.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/schedule/trace.h"
+#include "compiler/target/target.h"
+#include "compiler/tensor/workload.h"
+#include "support/status.h"
+
+namespace hone {
+
+std::string NetworkKey(const KernelGraph& network) {
+  std::vector<std::string> keys;
+  keys.reserve(network.workloads.size());
+  for (const Workload& workload : network.workloads) keys.push_back(WorkloadKey(workload));
+  std::vector<std::string> call_keys;
+  call_keys.reserve(network.calls.size());
+  for (const WorkloadCall& call : network.calls) call_keys.push_back(keys[call.workload]);
+  return NetworkKey(call_keys);
+}
+
+absl::StatusOr<RecordedSchedules> RecordedSchedules::Load(Database& database,
+                                                          const KernelGraph& network,
+                                                          const Target& target) {
+  HONE_ASSIGN_OR_RETURN(const std::optional<Verdict> verdict,
+                        database.FindVerdict(NetworkKey(network), target));
+  HONE_ASSIGN_OR_RETURN(RecordedSchedules schedules,
+                        LoadSide(database, network, target, !verdict || verdict->use_tuned));
+  schedules.verdict_ = verdict;
+  return schedules;
+}
+
+absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database,
+                                                              const KernelGraph& network,
+                                                              const Target& target, bool tuned) {
+  RecordedSchedules schedules;
+  for (const Workload& workload : network.workloads) {
+    const std::string key = WorkloadKey(workload);
+    std::optional<Miss>& miss = schedules.misses_.emplace_back();
+    HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
+                          database.FindSelection(key, target));
+    if (!selection) {
+      HONE_ASSIGN_OR_RETURN(miss, database.ExplainMiss(key, target));
+      continue;
+    }
+    absl::StatusOr<Trace> trace =
+        ParseTrace(tuned ? selection->best.trace : selection->first_guess.trace);
+    if (trace.ok() && Lower(workload, *trace).ok()) {
+      schedules.traces_[key] = *std::move(trace);
+    } else {
+      miss = Miss::kStale;
+    }
+  }
+  return schedules;
+}
+
+absl::StatusOr<ChosenSchedule> RecordedSchedules::Choose(const Workload& workload,
+                                                         const Target& target) const {
+  const auto found = traces_.find(WorkloadKey(workload));
+  if (found == traces_.end()) return EstimatedSchedules().Choose(workload, target);
+  return ChosenSchedule{.trace = found->second, .origin = ScheduleOrigin::kRecord};
+}
+
+}  // namespace hone

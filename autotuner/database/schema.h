@@ -1,0 +1,15 @@
+// The database's file: its tables, and how hone knows its own.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "autotuner/database/database.h"
+#include "autotuner/database/sqlite.h"
+
+namespace hone {
+
+// A connection to a database that has this version's tables. See OpenDatabase.
+absl::StatusOr<SqlConnection> ConnectToDatabase(const std::string& path, DatabaseAccess access);
+
+}  // namespace hone

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "autotuner/database/database.h"
+#include "autotuner/measure/device.h"
+#include "autotuner/network_judge.h"
+#include "compiler/passes/kernel_graph.h"
+#include "compiler/target/target.h"
+
+namespace hone {
+
+// Compiles both sides from the database, as `compile` would, and runs them on `device`. Borrows
+// all.
+std::unique_ptr<NetworkJudge> MakeDeviceJudge(const KernelGraph& network, const Target& target,
+                                              Database& database, Device& device);
+
+}  // namespace hone

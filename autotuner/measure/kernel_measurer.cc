@@ -1,0 +1,161 @@
+#include "autotuner/measure/kernel_measurer.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "autotuner/measure/messages.h"
+#include "compiler/driver/compile_kernel.h"
+#include "compiler/schedule/lower.h"
+#include "runtime/runner/trial.pb.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr double kTolerance = 1e-4;
+// Below these rates, in operations and bytes a second, a kernel counts as hung.
+constexpr double kSlowestCandidate = 1e9;
+constexpr double kSlowestDefinition = 2e7;
+
+class KernelMeasurer final : public Measurer {
+ public:
+  KernelMeasurer(const Workload& workload, Target target, Device& device,
+                 const MeasureOptions& options)
+      : workload_(workload),
+        target_(std::move(target)),
+        device_(device),
+        options_(options),
+        buffers_(Buffers(DataRange::kSigned)),
+        work_(CountFlops(workload)) {
+    for (const trial::Input& input : buffers_.inputs()) work_ += static_cast<double>(input.bytes());
+    for (const int64_t bytes : buffers_.output_bytes()) work_ += static_cast<double>(bytes);
+  }
+
+  absl::StatusOr<Program> Build(const Trace& trace) const override {
+    HONE_ASSIGN_OR_RETURN(std::string code, Compile(workload_, trace));
+    return Program{.trace = trace, .code = std::move(code)};
+  }
+
+  absl::StatusOr<PairedTimes> Time(const Program& candidate, const Program& incumbent,
+                                   const Effort& effort) override {
+    trial::Request request;
+    trial::TimeKernels& timing = *request.mutable_time_kernels();
+    *timing.mutable_buffers() = buffers_;
+    timing.set_candidate(candidate.code);
+    timing.set_incumbent(incumbent.code);
+    *timing.mutable_effort() = EncodeEffort(effort);
+    const double allowance = effort.seconds + 2 * (effort.pairs + 1) * work_ / kSlowestCandidate;
+    HONE_ASSIGN_OR_RETURN(const trial::Response response, Call(request, allowance));
+    return DecodeTimes(response);
+  }
+
+  absl::Status Check(const Program& program) override {
+    if (!expected_) {
+      const absl::Status status = RunDefinition();
+      if (absl::IsCancelled(status) || absl::IsFailedPrecondition(status)) return status;
+      if (!status.ok()) {
+        return absl::UnavailableError(absl::StrCat("its definition failed: ", status.message()));
+      }
+    }
+    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, program.trace));
+    std::string prepare;
+    if (!lowered.prepare.Outputs().empty()) {
+      HONE_ASSIGN_OR_RETURN(prepare, Compile(lowered.prepare, Trace()));
+    }
+    HONE_ASSIGN_OR_RETURN(const std::vector<std::string> actual,
+                          Run(buffers_, program.code, prepare));
+    const std::vector<int> outputs = workload_.Outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::string mismatch =
+          CompareOutput(workload_.tensors[outputs[i]].type, actual[i], (*expected_)[i], kTolerance);
+      if (!mismatch.empty()) return absl::DataLossError(absl::StrCat("output ", i, ": ", mismatch));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  trial::Buffers Buffers(DataRange range) const {
+    trial::Buffers buffers = DescribeBuffers(workload_, range);
+    buffers.set_weights_in_l3(options_.weights_in_l3);
+    buffers.set_l2_bytes(target_.l2_bytes);
+    return buffers;
+  }
+
+  absl::StatusOr<std::string> Compile(const Workload& workload, const Trace& trace) const {
+    HONE_ASSIGN_OR_RETURN(const CompiledKernel kernel, CompileKernel(workload, trace, target_));
+    return EncodeProgram(kernel);
+  }
+
+  absl::StatusOr<trial::Response> Call(trial::Request& request, double allowance) {
+    request.set_threads(target_.threads);
+    return device_.Call(request, options_.timeout_seconds + allowance);
+  }
+
+  absl::StatusOr<std::vector<std::string>> Run(const trial::Buffers& buffers,
+                                               const std::string& code,
+                                               const std::string& prepare) {
+    trial::Request request;
+    *request.mutable_run_kernel()->mutable_buffers() = buffers;
+    request.mutable_run_kernel()->set_program(code);
+    request.mutable_run_kernel()->set_prepare(prepare);
+    HONE_ASSIGN_OR_RETURN(const trial::Response response,
+                          Call(request, work_ / kSlowestDefinition));
+    if (response.outputs_size() != buffers.output_bytes_size()) {
+      return absl::AbortedError("the device's outputs are malformed");
+    }
+    return std::vector(response.outputs().begin(), response.outputs().end());
+  }
+
+  // The floating-point elements that are NaN or infinite, and so would agree with wrong results.
+  // Gaps in a strided output stay poisoned, and are not counted.
+  int64_t CountBlindSpots(const std::vector<std::string>& results) const {
+    int64_t count = 0;
+    for (size_t i = 0; const int id : workload_.Outputs()) {
+      const Tensor& tensor = workload_.tensors[id];
+      const std::string& result = results[i++];
+      if (!IsFloat(tensor.type)) continue;
+      int64_t elements = 1;
+      for (const Expr& extent : tensor.shape) elements *= EvaluateExtent(extent);
+      count += elements - CountFinite(tensor.type, result);
+    }
+    return count;
+  }
+
+  absl::Status RunDefinition() {
+    HONE_ASSIGN_OR_RETURN(const std::string code, Compile(workload_, Trace()));
+    HONE_ASSIGN_OR_RETURN(std::vector<std::string> expected, Run(buffers_, code, ""));
+    if (const int64_t blind = CountBlindSpots(expected); blind > 0) {
+      // Such as the root or the logarithm of an input.
+      const trial::Buffers positive = Buffers(DataRange::kPositive);
+      HONE_ASSIGN_OR_RETURN(std::vector<std::string> other, Run(positive, code, ""));
+      if (CountBlindSpots(other) < blind) {
+        buffers_ = positive;
+        expected = std::move(other);
+      }
+    }
+    expected_ = std::move(expected);
+    return absl::OkStatus();
+  }
+
+  const Workload& workload_;
+  Target target_;
+  Device& device_;
+  MeasureOptions options_;
+  trial::Buffers buffers_;
+  double work_;  // Operations and bytes.
+  std::optional<std::vector<std::string>> expected_;
+};
+
+}  // namespace
+
+std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,
+                                             Device& device, const MeasureOptions& options) {
+  return std::make_unique<KernelMeasurer>(workload, target, device, options);
+}
+
+}  // namespace hone

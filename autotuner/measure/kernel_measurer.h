@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "autotuner/measure/device.h"
+#include "autotuner/measure/measurer.h"
+#include "compiler/target/target.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+struct MeasureOptions {
+  // Whether the whole network's weights stay in L3 from one run to the next.
+  bool weights_in_l3 = false;
+  // A kernel has hung after this long, plus an allowance that grows with the workload.
+  double timeout_seconds = 5;
+};
+
+// Compiles with LLVM and runs on `device`. The workload has no symbols. Borrows it and the device.
+std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,
+                                             Device& device, const MeasureOptions& options);
+
+}  // namespace hone

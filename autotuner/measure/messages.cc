@@ -1,0 +1,138 @@
+#include "autotuner/measure/messages.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <iterator>
+#include <vector>
+
+#include "compiler/codegen/link_model.h"
+#include "compiler/loop/kernel.h"
+#include "compiler/tensor/array.h"
+#include "compiler/tensor/expr.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+trial::ElementType EncodeType(DType type) {
+  trial::ElementType encoded;
+  encoded.set_code(ToApiType(type).code);
+  encoded.set_bits(ToApiType(type).bits);
+  return encoded;
+}
+
+trial::Argument::Scope EncodeScope(BufferScope scope) {
+  switch (scope) {
+    case BufferScope::kInput:
+      return trial::Argument::INPUT;
+    case BufferScope::kPrepared:
+      return trial::Argument::PREPARED;
+    case BufferScope::kOutput:
+      return trial::Argument::OUTPUT;
+    default:
+      return trial::Argument::SHARED;
+  }
+}
+
+int64_t BytesOf(const Tensor& tensor) {
+  return EvaluateExtent(tensor.Span()) * ByteWidth(tensor.type);
+}
+
+// For each tensor, the most terms in a reduction that reads it.
+std::vector<double> ReductionLengths(const Workload& workload) {
+  std::vector<double> lengths(workload.tensors.size(), 1);
+  for (const Stage& stage : workload.stages) {
+    double length = 1;
+    for (int axis = stage.rank; axis < stage.axis_count(); ++axis) {
+      length *= static_cast<double>(EvaluateExtent(stage.extents[axis]));
+    }
+    for (const Expr& read : ReadsOf(stage)) {
+      lengths[read.id()] = std::max(lengths[read.id()], length);
+    }
+  }
+  return lengths;
+}
+
+Array ToArray(DType type, const std::string& bytes) {
+  Array array(type, {std::ssize(bytes) / ByteWidth(type)});
+  if (array.byte_size() > 0) std::memcpy(array.mutable_data(), bytes.data(), array.byte_size());
+  return array;
+}
+
+}  // namespace
+
+trial::Buffers DescribeBuffers(const Workload& workload, DataRange range) {
+  const std::vector<double> lengths = ReductionLengths(workload);
+  trial::Buffers buffers;
+  for (const int id : workload.Inputs()) {
+    const Tensor& tensor = workload.tensors[id];
+    trial::Input& input = *buffers.add_inputs();
+    *input.mutable_type() = EncodeType(tensor.type);
+    input.set_bytes(BytesOf(tensor));
+    input.set_constant(tensor.role == TensorRole::kConstant);
+    // Signed terms cancel, so their sum grows only as the root of their number.
+    const double length = input.constant() ? lengths[id] : 1;
+    const double scale = range == DataRange::kSigned ? std::sqrt(3 / length) : 3 / length;
+    input.set_high(static_cast<float>(std::min(1.0, scale)));
+    input.set_low(range == DataRange::kSigned ? -input.high() : input.high() / 16);
+  }
+  for (const int id : workload.Outputs()) buffers.add_output_bytes(BytesOf(workload.tensors[id]));
+  return buffers;
+}
+
+absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel) {
+  trial::Program program;
+  HONE_ASSIGN_OR_RETURN(*program.mutable_library(), kernel.Link());
+  const KernelCall call = kernel.Call();
+  program.set_scratch_bytes(call.scratch_bytes);
+  for (const PhaseCall& phase : call.phases) {
+    trial::Phase& encoded = *program.add_phases();
+    encoded.set_function(phase.function);
+    encoded.set_tasks(phase.tasks);
+  }
+  int64_t shared = 0;
+  for (const KernelArgument& argument : kernel.Arguments()) {
+    trial::Argument& encoded = *program.add_arguments();
+    encoded.set_scope(EncodeScope(argument.scope));
+    encoded.set_source(argument.scope == BufferScope::kShared ? shared++ : argument.source);
+    *encoded.mutable_type() = EncodeType(argument.type);
+    encoded.set_bytes(argument.bytes);
+  }
+  return program.SerializeAsString();
+}
+
+trial::Effort EncodeEffort(const Effort& effort) {
+  trial::Effort encoded;
+  encoded.set_pairs(effort.pairs);
+  encoded.set_seconds(effort.seconds);
+  return encoded;
+}
+
+absl::StatusOr<PairedTimes> DecodeTimes(const trial::Response& response) {
+  PairedTimes times = {
+      .candidate = {response.candidate_seconds().begin(), response.candidate_seconds().end()},
+      .incumbent = {response.incumbent_seconds().begin(), response.incumbent_seconds().end()}};
+  const auto valid = [](double seconds) { return seconds > 0 && std::isfinite(seconds); };
+  if (times.candidate.empty() || times.candidate.size() != times.incumbent.size() ||
+      !std::ranges::all_of(times.candidate, valid) ||
+      !std::ranges::all_of(times.incumbent, valid)) {
+    return absl::AbortedError("the device's timings are malformed");
+  }
+  return times;
+}
+
+std::string CompareOutput(DType type, const std::string& actual, const std::string& expected,
+                          double tolerance) {
+  if (actual == expected) return "";
+  return DescribeMismatch(ToArray(type, actual), ToArray(type, expected), tolerance);
+}
+
+int64_t CountFinite(DType type, const std::string& output) {
+  const Array array = ToArray(type, output);
+  int64_t count = 0;
+  for (int64_t i = array.size(); i-- > 0;) count += std::isfinite(array.GetFloat(i)) ? 1 : 0;
+  return count;
+}
+
+}  // namespace hone

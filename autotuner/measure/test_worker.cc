@@ -1,0 +1,3 @@
+#include "autotuner/measure/worker_main.h"
+
+int main() { return hone::RunWorker(); }

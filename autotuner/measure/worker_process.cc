@@ -1,0 +1,140 @@
+#include "autotuner/measure/worker_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "autotuner/measure/channel.h"
+#include "runtime/runner/trial.pb.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// A new process sheds whatever earlier candidates leaked or damaged.
+constexpr int kRequestsPerProcess = 500;
+constexpr double kStartSeconds = 30;
+
+absl::StatusOr<pid_t> Spawn(std::vector<std::string> command, const Descriptor& socket) {
+  std::vector<char*> arguments;
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+
+  // Duplicating a descriptor onto itself would leave it marked to close.
+  const Descriptor copy(fcntl(socket.number(), F_DUPFD_CLOEXEC, kWorkerDescriptor + 1));
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, copy.number(), kWorkerDescriptor);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  // In a process group of its own, the terminal's signals do not reach it.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+  pid_t process = 0;
+  const int error =
+      posix_spawn(&process, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return absl::UnknownError(std::strerror(error));
+  return process;
+}
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(std::vector<std::string> command, std::function<bool()> cancelled)
+    : command_(std::move(command)), cancelled_(std::move(cancelled)) {}
+
+WorkerProcess::~WorkerProcess() { Stop(); }
+
+absl::Status WorkerProcess::Start() {
+  if (command_.empty()) return absl::UnknownError("its command is empty");
+  {
+    std::array<int, 2> ends = {};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+      return absl::ErrnoToStatus(errno, "socketpair");
+    }
+    socket_ = Descriptor(ends[0]);
+    HONE_ASSIGN_OR_RETURN(process_, Spawn(command_, Descriptor(ends[1])));
+  }
+  kernel_requests_ = 0;
+  HONE_ASSIGN_OR_RETURN(const std::string greeting, Exchange("", kStartSeconds));
+  if (greeting == kWorkerGreeting) return absl::OkStatus();
+  Stop();
+  return absl::UnknownError(absl::StrCat("it does not speak ", kWorkerGreeting));
+}
+
+std::string WorkerProcess::Stop() {
+  if (process_ == 0) return "";
+  kill(process_, SIGKILL);
+  int status = 0;
+  while (waitpid(process_, &status, 0) < 0 && errno == EINTR) {
+  }
+  process_ = 0;
+  socket_ = Descriptor();
+  return WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                             : absl::StrCat("exit status ", WEXITSTATUS(status));
+}
+
+// An idle worker says nothing, so anything to read is the end of the stream.
+bool WorkerProcess::IsAlive() const {
+  pollfd ready = {socket_.number(), POLLIN, 0};
+  return process_ != 0 && poll(&ready, 1, 0) <= 0;
+}
+
+absl::StatusOr<std::string> WorkerProcess::Exchange(const std::string& message,
+                                                    double timeout_seconds) {
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(timeout_seconds);
+  const auto patience = [&] {
+    if (cancelled_()) return absl::CancelledError("tuning has ended");
+    if (std::chrono::steady_clock::now() < deadline) return absl::OkStatus();
+    return absl::DeadlineExceededError(absl::StrCat("no answer in ", timeout_seconds, " s"));
+  };
+  const absl::Status sent =
+      message.empty() ? absl::OkStatus() : SendMessage(socket_.number(), message, patience);
+  absl::StatusOr<std::string> reply = sent.ok() ? ReceiveMessage(socket_.number(), patience) : sent;
+  if (reply.ok()) return reply;
+  const std::string end = Stop();
+  if (!absl::IsAborted(reply.status())) return reply;
+  return absl::AbortedError(absl::StrCat("the worker died: ", end));
+}
+
+absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& request,
+                                                    double timeout_seconds) {
+  const bool stands_alone = request.has_time_kernels() || request.has_run_kernel();
+  if (!IsAlive() || (stands_alone && ++kernel_requests_ > kRequestsPerProcess)) Stop();
+  if (process_ == 0) {
+    const absl::Status started = Start();
+    if (absl::IsCancelled(started)) return started;
+    // Another code, so that no candidate is blamed.
+    if (!started.ok()) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("cannot start the measuring process: ", started.message()));
+    }
+  }
+  HONE_ASSIGN_OR_RETURN(const std::string reply,
+                        Exchange(request.SerializeAsString(), timeout_seconds));
+  trial::Response response;
+  if (!response.ParseFromString(reply)) {
+    Stop();
+    return absl::AbortedError("the worker's answer is malformed");
+  }
+  HONE_RETURN_IF_ERROR(
+      absl::Status(static_cast<absl::StatusCode>(response.code()), response.message()));
+  return response;
+}
+
+}  // namespace hone

@@ -1,0 +1,194 @@
+#include "autotuner/network_tuner.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "autotuner/allocation.h"
+#include "compiler/driver/parallel.h"
+#include "compiler/schedule/space.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr double kFinishingShare = 0.8;
+
+class NetworkTuner {
+ public:
+  NetworkTuner(TuningJob job, const TuningContext& context, NetworkJudge& judge,
+               const TuneOptions& options)
+      : job_(std::move(job)),
+        context_(context),
+        budget_(context.budget),
+        judge_(judge),
+        options_(options) {
+    for (TuningTask& task : job_.tasks) {
+      workloads_.emplace_back(static_cast<int>(workloads_.size()), std::move(task), context,
+                              summary_);
+    }
+  }
+
+  absl::StatusOr<TuneSummary> Run() {
+    HONE_RETURN_IF_ERROR(UnlessInterrupted(StartAndSearch()));
+    summary_.end = budget_.End().value_or(TuneEnd::kExhausted);
+    budget_.EndSearch();
+    if (!budget_.Stopped()) HONE_RETURN_IF_ERROR(UnlessInterrupted(Judge()));
+    if (!summary_.verdict) summary_.end = TuneEnd::kStopped;
+    summary_.elapsed_seconds = budget_.Elapsed();
+    summary_.trials = budget_.trials();
+    for (const WorkloadTuner& workload : workloads_) {
+      summary_.workloads.push_back(workload.summary());
+    }
+    return summary_;
+  }
+
+ private:
+  static absl::Status UnlessInterrupted(const absl::Status& status) {
+    return absl::IsCancelled(status) ? absl::OkStatus() : status;
+  }
+
+  absl::Status StartAndSearch() {
+    HONE_RETURN_IF_ERROR(SelectSchedules());
+    HONE_ASSIGN_OR_RETURN(const double judging_seconds, judge_.Prepare());
+    const Effort effort = FinalEffort();
+    budget_.Reserve(judging_seconds + effort.seconds);
+    HONE_RETURN_IF_ERROR(TimeIncumbents());
+    // A pair is up to four runs, and loading takes one more of each side.
+    const double runs_seconds = 4 * (effort.pairs + 1) * Progress().untuned_estimate_seconds;
+    budget_.Reserve(judging_seconds + std::max(effort.seconds, runs_seconds));
+    phase_ = TunePhase::kSearching;
+    return SearchRounds();
+  }
+
+  // However short the time, every workload gets a record.
+  absl::Status SelectSchedules() {
+    Report();
+    for (WorkloadTuner& workload : workloads_) HONE_RETURN_IF_ERROR(workload.ReadRecords());
+    HONE_RETURN_IF_ERROR(ParallelFor(workloads_.size(), [&](size_t i) {
+      return budget_.Stopped() ? absl::CancelledError() : workloads_[i].Replay();
+    }));
+    for (WorkloadTuner& workload : workloads_) HONE_RETURN_IF_ERROR(workload.Resume());
+    Report();
+    return budget_.Stopped() ? absl::CancelledError() : absl::OkStatus();
+  }
+
+  absl::Status TimeIncumbents() {
+    Report();
+    HONE_RETURN_IF_ERROR(ParallelFor(workloads_.size(), [&](size_t i) {
+      if (budget_.End()) return absl::CancelledError();
+      workloads_[i].BuildIncumbent();
+      return absl::OkStatus();
+    }));
+    for (WorkloadTuner& workload : workloads_) {
+      if (budget_.End()) return absl::CancelledError();
+      HONE_RETURN_IF_ERROR(workload.TimeIncumbent());
+      Report();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SearchRounds() {
+    while (!budget_.End()) {
+      Report();
+      std::vector<Prospect> prospects;
+      std::vector<Choices> hints;
+      for (const WorkloadTuner& workload : workloads_) {
+        prospects.push_back(workload.prospect());
+        if (const Trace* trace = workload.improvement()) hints.push_back(ChoicesOf(*trace));
+      }
+      const std::optional<size_t> next = ChooseWorkload(prospects);
+      if (!next) break;
+      const ProposalRequest request = {
+          .count = static_cast<int>(std::min<int64_t>(job_.round_size, budget_.TrialsLeft())),
+          .finishing = budget_.ShareSpent() >= kFinishingShare,
+          .hints = hints};
+      HONE_RETURN_IF_ERROR(workloads_[*next].RunRound(request, [this] { Report(); }));
+    }
+    return absl::OkStatus();
+  }
+
+  Effort FinalEffort() const {
+    return {.pairs = 7, .seconds = std::clamp(options_.seconds.value_or(50) / 50, 0.1, 3.0)};
+  }
+
+  absl::Status Judge() {
+    phase_ = TunePhase::kComparing;
+    Report();
+    const absl::StatusOr<NetworkComparison> comparison = judge_.Compare(FinalEffort());
+    Verdict verdict = {.use_tuned = false};
+    if (!comparison.ok()) {
+      const absl::Status& status = comparison.status();
+      // `compile` must not build a network that may be the one that crashed or hung.
+      if (absl::IsAborted(status) || absl::IsDeadlineExceeded(status)) {
+        HONE_RETURN_IF_ERROR(Store(verdict));
+      }
+      return At("running the whole network", status);
+    }
+    const double ratio = comparison->times.RatioQuantile();
+    verdict.untuned_seconds = Quantile(comparison->times.incumbent);
+    verdict.tuned_seconds = verdict.untuned_seconds * ratio;
+    if (std::ranges::any_of(workloads_, &WorkloadTuner::corrected)) {
+      verdict.use_tuned = true;
+    } else if (!comparison->mismatch.empty()) {
+      summary_.warnings.push_back(absl::StrCat(
+          "keeping the untuned network, since the tuned one's results differ from it on random "
+          "inputs: ",
+          comparison->mismatch));
+    } else {
+      // With no improvement the sides are the same, and noise must not veto later gains.
+      verdict.use_tuned =
+          ratio <= 1 || std::ranges::none_of(workloads_, &WorkloadTuner::improvement);
+    }
+    summary_.verdict = verdict;
+    return Store(verdict);
+  }
+
+  absl::Status Store(const Verdict& verdict) {
+    return context_.database.SetVerdict(job_.network_key, context_.target, verdict);
+  }
+
+  TuneProgress Progress() const {
+    TuneProgress progress = {
+        .phase = phase_, .elapsed_seconds = budget_.Elapsed(), .trials = budget_.trials()};
+    for (const auto& [cause, count] : summary_.failures) progress.failed_trials += count;
+    for (const WorkloadTuner& workload : workloads_) {
+      const WorkloadSummary summary = workload.summary();
+      const auto calls = static_cast<double>(summary.calls);
+      progress.untuned_estimate_seconds += calls * summary.untuned_seconds;
+      progress.tuned_estimate_seconds += calls * summary.tuned_seconds;
+    }
+    return progress;
+  }
+
+  void Report() const {
+    if (!options_.on_progress) return;
+    TuneProgress progress = Progress();
+    if (phase_ == TunePhase::kStarting) {
+      progress.untuned_estimate_seconds = progress.tuned_estimate_seconds = 0;
+    }
+    options_.on_progress(progress);
+  }
+
+  TuningJob job_;
+  TuningContext context_;
+  Budget& budget_;
+  NetworkJudge& judge_;
+  const TuneOptions& options_;
+  TuneSummary summary_;
+  std::vector<WorkloadTuner> workloads_;
+  TunePhase phase_ = TunePhase::kStarting;
+};
+
+}  // namespace
+
+absl::StatusOr<TuneSummary> TuneNetwork(TuningJob job, const TuningContext& context,
+                                        NetworkJudge& judge, const TuneOptions& options) {
+  return NetworkTuner(std::move(job), context, judge, options).Run();
+}
+
+}  // namespace hone

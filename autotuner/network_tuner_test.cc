@@ -1,0 +1,244 @@
+#include "autotuner/network_tuner.h"
+
+#include <atomic>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "autotuner/fakes.h"
+#include "autotuner/measure/race.h"
+#include "support/testing.h"
+
+namespace hone {
+namespace {
+
+using ::absl_testing::StatusIs;
+using ::testing::_;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Pair;
+
+// Counts the wins of a candidate with this true ratio in 200 races, with every call off by up to
+// 10%.
+int CountWins(double ratio, FakeMachine& machine) {
+  machine.noise = 0.1;
+  machine.time = [=](const Trace& trace) { return trace.steps.empty() ? 1 : ratio; };
+  FakeMeasurer measurer(machine);
+  Program candidate;
+  candidate.trace.steps.emplace_back();
+  int wins = 0;
+  for (int i = 0; i < 200; ++i) wins += Race(measurer, candidate, Program())->won ? 1 : 0;
+  return wins;
+}
+
+TEST(RaceTest, NoiseRarelyCrownsAWinnerAndRarelyHidesOne) {
+  FakeMachine machine;
+  EXPECT_LE(CountWins(1, machine), 4);
+  EXPECT_GE(CountWins(0.92, machine), 185);
+}
+
+TEST(RaceTest, AClearLoserIsTimedTwice) {
+  FakeMachine machine;
+  EXPECT_EQ(CountWins(1.5, machine), 0);
+  EXPECT_EQ(machine.pairs, 200 * 2);
+}
+
+class FakeJudge final : public NetworkJudge {
+ public:
+  explicit FakeJudge(FakeMachine& machine) : machine_(machine) {}
+
+  absl::StatusOr<double> Prepare() override {
+    machine_.now += 1;
+    return 1;
+  }
+  absl::StatusOr<NetworkComparison> Compare(const Effort& effort) override {
+    machine_.now += 1 + effort.seconds;
+    return result;
+  }
+
+  absl::StatusOr<NetworkComparison> result = NetworkComparison{{{3, 6, 3}, {4, 8, 4}}, ""};
+
+ private:
+  FakeMachine& machine_;
+};
+
+struct FakeWorkload {
+  int decisions = 6;
+  int64_t calls = 1;
+  double unit = 1e-3;
+};
+
+int64_t FirstValue(const Trace& trace) { return trace.steps[0].arguments[1]; }
+
+class NetworkTunerTest : public testing::Test {
+ protected:
+  // Workload i has the key "i".
+  absl::StatusOr<TuneSummary> Tune(const std::vector<FakeWorkload>& workloads,
+                                   const TuneOptions& options) {
+    const auto model = MakeBoostedCostModel();
+    TuningJob job;
+    job.network_key = "network";
+    for (int i = 0; const FakeWorkload& workload : workloads) {
+      TuningTask& task = job.tasks.emplace_back();
+      task.key = task.name = absl::StrCat(i);
+      task.calls = workload.calls;
+      task.space = std::make_unique<FakeSpace>(workload.decisions, 5);
+      task.search = MakeGuidedSearch(*task.space, *model, i++, options.seed);
+      task.measurer = std::make_unique<FakeMeasurer>(machine_, workload.unit);
+    }
+    Budget budget(options, [this] { return machine_.now; });
+    return TuneNetwork(std::move(job), {target_, *database_, *model, budget}, judge_, options);
+  }
+
+  Trace Best(const std::string& key = "0") {
+    return *ParseTrace((*database_->FindSelection(key, target_))->best.trace);
+  }
+  std::optional<Verdict> StoredVerdict() { return *database_->FindVerdict("network", target_); }
+
+  FakeMachine machine_;
+  FakeJudge judge_{machine_};
+  Target target_;
+  std::unique_ptr<Database> database_ = *OpenDatabase(
+      testing::TempDir() + testing::UnitTest::GetInstance()->current_test_info()->name(),
+      DatabaseAccess::kWrite);
+};
+
+TEST_F(NetworkTunerTest, ExhaustsASmallSpaceAndStoresTheVerdict) {
+  std::vector<TuneProgress> reports;
+  ASSERT_OK_AND_ASSIGN(
+      const TuneSummary summary,
+      Tune({{.decisions = 2, .calls = 3}},
+           {.on_progress = [&](const TuneProgress& progress) { reports.push_back(progress); }}));
+  EXPECT_EQ(summary.end, TuneEnd::kExhausted);
+  EXPECT_EQ(summary.trials, 24);
+  EXPECT_EQ(TrueTime(Best()), 1);
+  EXPECT_NEAR(summary.workloads[0].tuned_seconds, 1e-3, 1e-9);
+  EXPECT_THAT(StoredVerdict(), testing::Optional(testing::FieldsAre(4, 3, true)));
+  EXPECT_EQ(reports.front().phase, TunePhase::kStarting);
+  EXPECT_EQ(reports.back().phase, TunePhase::kComparing);
+  EXPECT_NEAR(reports.back().tuned_estimate_seconds, 3e-3, 1e-9);
+}
+
+TEST_F(NetworkTunerTest, TheBudgetCoversTheFinalComparison) {
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{}, {}}, {.seconds = 6}));
+  EXPECT_EQ(summary.end, TuneEnd::kTimeSpent);
+  EXPECT_TRUE(summary.verdict);
+  EXPECT_NEAR(machine_.now, 5.95, 0.2);  // A trial that has begun is finished.
+}
+
+TEST_F(NetworkTunerTest, EveryWorkloadGetsARecordHoweverShortTheTime) {
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{}, {}}, {.seconds = 0}));
+  EXPECT_EQ(summary.trials, 0);
+  EXPECT_TRUE(summary.verdict);
+  EXPECT_EQ(Best("0").steps, FakeSpace(6, 5).Guess()->steps);
+  EXPECT_EQ(Best("1").steps, FakeSpace(6, 5).Guess()->steps);
+}
+
+TEST_F(NetworkTunerTest, TrialsGoWhereTheNetworkSpendsItsTime) {
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary,
+                       Tune({{}, {.calls = 20}, {.unit = 20e-3}}, {.trials = 100}));
+  EXPECT_EQ(summary.end, TuneEnd::kTrialsSpent);
+  EXPECT_EQ(summary.trials, 100);
+  EXPECT_LE(summary.workloads[0].trials, 12);
+  EXPECT_GE(summary.workloads[1].trials, 30);
+  EXPECT_GE(summary.workloads[2].trials, 30);
+}
+
+TEST_F(NetworkTunerTest, AStoppedRunIsResumedWithNoTrialRepeated) {
+  std::atomic<bool> stop = false;
+  ASSERT_OK_AND_ASSIGN(
+      const TuneSummary first,
+      Tune({{.decisions = 2}},
+           {.on_progress = [&](const TuneProgress& progress) { stop = progress.trials >= 8; },
+            .stop = &stop}));
+  EXPECT_EQ(first.end, TuneEnd::kStopped);
+  EXPECT_EQ(first.trials, 8);
+  EXPECT_FALSE(StoredVerdict());
+
+  // The machine is slower now, which ratios do not see.
+  ASSERT_OK_AND_ASSIGN(const TuneSummary second, Tune({{.decisions = 2, .unit = 5e-3}}, {}));
+  EXPECT_EQ(second.earlier_trials, 8);
+  EXPECT_EQ(second.trials, 16);
+  ASSERT_OK_AND_ASSIGN(const std::vector<Record> records, database_->Records("0", target_));
+  std::set<std::string> traces;
+  for (const Record& record : records) {
+    traces.insert(record.trace);
+    EXPECT_NEAR(record.relative_time,
+                TrueTime(*ParseTrace(record.trace)) / TrueTime(*ParseTrace(records[0].trace)),
+                1e-9);
+  }
+  EXPECT_EQ(traces.size(), 25);
+  EXPECT_EQ(TrueTime(Best()), 1);
+}
+
+TEST_F(NetworkTunerTest, StartsAfreshWhenTheRecordsNoLongerReplay) {
+  ASSERT_OK(Tune({{.decisions = 2}}, {}));
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{.decisions = 1}}, {}));
+  EXPECT_EQ(summary.earlier_trials, 0);
+  EXPECT_EQ(summary.trials, 4);
+  EXPECT_EQ(Best().steps.size(), 1);
+}
+
+TEST_F(NetworkTunerTest, CountsFailuresByCauseAndNeverSelectsOne) {
+  const auto failing = [](int64_t value, absl::StatusCode code) {
+    return [=](const Trace& trace) {
+      return FirstValue(trace) == value ? absl::Status(code, "fault") : absl::OkStatus();
+    };
+  };
+  machine_.on_check = failing(1, absl::StatusCode::kDataLoss);  // The fastest.
+  machine_.on_build = failing(2, absl::StatusCode::kInternal);
+  machine_.on_time = [&](const Trace& trace) {
+    HONE_RETURN_IF_ERROR(failing(3, absl::StatusCode::kAborted)(trace));
+    return failing(4, absl::StatusCode::kDeadlineExceeded)(trace);
+  };
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{.decisions = 1}}, {}));
+  EXPECT_THAT(summary.failures,
+              ElementsAre(Pair(Outcome::kCompileError, 1), Pair(Outcome::kCrash, 1),
+                          Pair(Outcome::kTimeout, 1), Pair(Outcome::kWrongAnswer, 1)));
+  EXPECT_EQ(FirstValue(Best()), 0);
+  EXPECT_EQ(Tune({{.decisions = 1}}, {})->trials, 0);
+}
+
+TEST_F(NetworkTunerTest, ASlowerRightAnswerReplacesAWrongFirstGuess) {
+  machine_.on_check = [](const Trace& trace) {
+    return FirstValue(trace) == 4 ? absl::OkStatus() : absl::DataLossError("off by one");
+  };
+  judge_.result = NetworkComparison{{{2}, {1}}, "they differ"};
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{.decisions = 1}}, {}));
+  EXPECT_THAT(summary.warnings, ElementsAre(HasSubstr("off by one")));
+  EXPECT_EQ(FirstValue(Best()), 4);
+  EXPECT_TRUE(StoredVerdict()->use_tuned);
+}
+
+TEST_F(NetworkTunerTest, AWorkloadThatCannotBeCheckedIsLeftAlone) {
+  machine_.on_check = [](const Trace& trace) {
+    return trace.steps.size() == 1 ? absl::UnavailableError("no definition") : absl::OkStatus();
+  };
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{.decisions = 1}, {.decisions = 2}}, {}));
+  EXPECT_THAT(summary.warnings, ElementsAre("0: not tuned: no definition"));
+  EXPECT_THAT(summary.failures, IsEmpty());
+  EXPECT_EQ(summary.trials, 24);
+}
+
+TEST_F(NetworkTunerTest, ADeviceThatFailsEndsTheRun) {
+  machine_.on_time = [](const Trace&) { return absl::FailedPreconditionError("no worker"); };
+  EXPECT_THAT(Tune({{}}, {}), StatusIs(_, "no worker"));
+}
+
+TEST_F(NetworkTunerTest, TheVerdictIsAgainstANetworkThatIsSlowerWrongOrCrashes) {
+  const auto verdict_on = [&](absl::StatusOr<NetworkComparison> result) {
+    EXPECT_OK(database_->SetVerdict("network", target_, {}));
+    judge_.result = std::move(result);
+    EXPECT_EQ(Tune({{.decisions = 1}}, {}).ok(), judge_.result.ok());
+    return StoredVerdict()->use_tuned;
+  };
+  EXPECT_TRUE(verdict_on(NetworkComparison{{{1}, {2}}, ""}));
+  EXPECT_FALSE(verdict_on(NetworkComparison{{{2}, {1}}, ""}));
+  EXPECT_FALSE(verdict_on(NetworkComparison{{{1}, {2}}, "they differ"}));
+  EXPECT_FALSE(verdict_on(absl::AbortedError("crashed")));
+}
+
+}  // namespace
+}  // namespace hone

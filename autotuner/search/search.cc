@@ -1,0 +1,223 @@
+#include "autotuner/search/search.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_set>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "autotuner/search/mutation.h"
+#include "compiler/driver/parallel.h"
+#include "support/random.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kParents = 5;
+// Candidates derived in a round for each one that is measured.
+constexpr int kMutationsOfMeasured = 10;
+constexpr int kMutationsOfPredicted = 6;
+constexpr int kRandomDraws = 2;
+constexpr int kHints = 2;
+constexpr int kDrawsBeforeGivingUp = 256;
+constexpr size_t kPoolSize = 256;
+
+std::string StepsKey(const Trace& trace) {
+  return ToString(Trace{.decisions = {}, .steps = trace.steps});
+}
+
+// What to derive a schedule from. With a seed, decisions that are not named are drawn at random.
+struct Recipe {
+  Choices choices;
+  std::optional<uint64_t> seed = std::nullopt;
+};
+
+struct Entry {
+  std::string key;
+  Candidate candidate;
+  double score = 0;
+};
+
+class GuidedSearch final : public Search {
+ public:
+  GuidedSearch(const SearchSpace& space, CostModel& model, int workload, uint64_t seed)
+      : space_(space), model_(model), workload_(workload), random_(seed) {}
+
+  void Observe(const Trace& trace, std::optional<double> time, bool is_incumbent) override {
+    if (is_incumbent) {
+      incumbent_ = trace;
+      rounds_since_gain_ = 0;
+    }
+    if (!spent_.insert(StepsKey(trace)).second) return;
+    for (const Decision& decision : trace.decisions) tried_.emplace(decision.name, decision.value);
+    if (!time) return;
+    fastest_.emplace(*time, trace);
+    if (fastest_.size() > kParents) fastest_.erase(std::prev(fastest_.end()));
+  }
+
+  absl::StatusOr<std::vector<Candidate>> Propose(const ProposalRequest& request) override {
+    RecoverOptions(incumbent_);
+    for (auto& [time, trace] : fastest_) RecoverOptions(trace);
+    const bool stalled = rounds_since_gain_++ % 3 == 2;
+    if (request.finishing || stalled) {
+      HONE_ASSIGN_OR_RETURN(std::vector<Candidate> batch, Descend(request.count));
+      if (!batch.empty()) return batch;
+    }
+    return Evolve(request);
+  }
+
+ private:
+  // A trace that comes from the database has only its values.
+  void RecoverOptions(Trace& trace) const {
+    if (trace.decisions.empty() || !trace.decisions[0].options.empty()) return;
+    absl::StatusOr<Trace> derived = space_.Derive(ChoicesOf(trace), nullptr);
+    if (derived.ok()) trace.decisions = std::move(derived->decisions);
+  }
+
+  // Adds the schedules that are new and that replay to `entries`, and sorts all by their scores.
+  absl::Status Grow(const std::vector<Recipe>& recipes, std::vector<Entry>& entries) {
+    std::erase_if(entries, [&](const Entry& entry) { return spent_.contains(entry.key); });
+    std::unordered_set<std::string> present;
+    for (const Entry& entry : entries) present.insert(entry.key);
+
+    std::vector<std::optional<Entry>> made(recipes.size());
+    HONE_RETURN_IF_ERROR(ParallelFor(recipes.size(), [&](size_t i) {
+      Random random(recipes[i].seed.value_or(0));
+      absl::StatusOr<Trace> trace =
+          space_.Derive(recipes[i].choices, recipes[i].seed ? &random : nullptr);
+      if (!trace.ok()) return absl::OkStatus();
+      std::string key = StepsKey(*trace);
+      if (spent_.contains(key) || present.contains(key)) return absl::OkStatus();
+      if (absl::StatusOr<Cost> cost = space_.Estimate(*trace); cost.ok()) {
+        made[i] = Entry{std::move(key), {*std::move(trace), *std::move(cost)}};
+      }
+      return absl::OkStatus();
+    }));
+    for (std::optional<Entry>& entry : made) {
+      if (entry && present.insert(entry->key).second) entries.push_back(*std::move(entry));
+    }
+
+    std::vector<const Cost*> costs;
+    for (const Entry& entry : entries) costs.push_back(&entry.candidate.cost);
+    HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, model_.Rank(workload_, costs));
+    for (size_t i = 0; i < entries.size(); ++i) entries[i].score = scores[i];
+    std::ranges::stable_sort(entries, {}, &Entry::score);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Candidate>> Descend(int count) {
+    std::vector<Recipe> recipes;
+    for (Choices& choices : Neighbours(incumbent_)) recipes.push_back({std::move(choices)});
+    std::vector<Entry> entries;
+    HONE_RETURN_IF_ERROR(Grow(recipes, entries));
+    std::vector<Candidate> batch;
+    for (Entry& entry : entries) {
+      if (std::ssize(batch) < count) batch.push_back(std::move(entry.candidate));
+    }
+    return batch;
+  }
+
+  absl::StatusOr<std::vector<Candidate>> Evolve(const ProposalRequest& request) {
+    HONE_RETURN_IF_ERROR(Grow(FirstGeneration(request), pool_));
+    // A second generation reaches further, through schedules that only the model has judged.
+    std::vector<Recipe> recipes;
+    for (int i = 0; i < kMutationsOfPredicted * request.count && !pool_.empty(); ++i) {
+      const Entry& parent = pool_[FavourFirst(std::min(pool_.size(), 2 * kParents))];
+      recipes.push_back({Mutate(parent.candidate.trace, random_)});
+    }
+    if (pool_.empty()) AddRandomDraws(kDrawsBeforeGivingUp, recipes);
+    HONE_RETURN_IF_ERROR(Grow(recipes, pool_));
+
+    std::vector<Candidate> batch = Pick(request.count);
+    if (pool_.size() > kPoolSize) pool_.resize(kPoolSize);
+    return batch;
+  }
+
+  std::vector<Recipe> FirstGeneration(const ProposalRequest& request) {
+    std::vector<const Trace*> parents = {&incumbent_};
+    for (const auto& [time, trace] : fastest_) parents.push_back(&trace);
+    std::vector<const Choices*> hints;
+    for (const Choices& hint : request.hints) {
+      if (Resembles(hint, incumbent_)) hints.push_back(&hint);
+    }
+    // Hints go first, and so stay first among schedules that the model cannot tell apart.
+    std::vector<Recipe> recipes;
+    for (int i = 0; i < kHints * request.count && !hints.empty(); ++i) {
+      const auto hint = hints.begin() + random_.Below(std::ssize(hints));
+      recipes.push_back({**hint});
+      hints.erase(hint);
+    }
+    for (int i = 0; i < kMutationsOfMeasured * request.count; ++i) {
+      recipes.push_back({Mutate(*parents[FavourFirst(parents.size())], random_)});
+    }
+    AddRandomDraws(kRandomDraws * request.count, recipes);
+    return recipes;
+  }
+
+  void AddRandomDraws(int count, std::vector<Recipe>& recipes) {
+    for (int i = 0; i < count; ++i) recipes.push_back({.choices = {}, .seed = random_.Next()});
+  }
+
+  size_t FavourFirst(size_t count) {
+    const int64_t first = random_.Below(static_cast<int64_t>(count));
+    return std::min(first, random_.Below(static_cast<int64_t>(count)));
+  }
+
+  // The best-ranked schedule with some option that was never measured, of which the model can know
+  // little. Early decisions, which shape the rest, are favoured.
+  std::optional<size_t> Explore() {
+    std::map<std::pair<size_t, std::string>, size_t> best_with_news;
+    for (size_t i = 0; i < pool_.size(); ++i) {
+      for (size_t depth = 0; const Decision& decision : pool_[i].candidate.trace.decisions) {
+        if (!tried_.contains({decision.name, decision.value})) {
+          best_with_news.try_emplace({depth, decision.name}, i);
+        }
+        ++depth;
+      }
+    }
+    if (best_with_news.empty()) return std::nullopt;
+    return std::next(best_with_news.begin(), FavourFirst(best_with_news.size()))->second;
+  }
+
+  std::vector<Candidate> Pick(size_t count) {
+    std::set<size_t> picked;
+    for (size_t i = 0; i < (count + 4) / 6; ++i) {
+      if (const std::optional<size_t> novel = Explore()) picked.insert(*novel);
+    }
+    // Schedules that the model cannot tell apart must not fill the batch, while there are others.
+    for (const bool allow_ties : {false, true}) {
+      for (size_t i = 0; i < pool_.size() && picked.size() < count; ++i) {
+        if (allow_ties || i == 0 || pool_[i].score != pool_[i - 1].score) picked.insert(i);
+      }
+    }
+    std::vector<Candidate> batch;
+    for (const size_t i : picked) batch.push_back(pool_[i].candidate);
+    return batch;
+  }
+
+  const SearchSpace& space_;
+  CostModel& model_;
+  int workload_;
+  Random random_;
+
+  Trace incumbent_;
+  int rounds_since_gain_ = 0;
+  std::multimap<double, Trace> fastest_;             // By measured time.
+  std::unordered_set<std::string> spent_;            // The StepsKey of all that were observed.
+  std::set<std::pair<std::string, int64_t>> tried_;  // Their decisions.
+  std::vector<Entry> pool_;                          // Lowered and ranked, but not measured.
+};
+
+}  // namespace
+
+std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, int workload,
+                                         uint64_t seed) {
+  return std::make_unique<GuidedSearch>(space, model, workload, seed);
+}
+
+}  // namespace hone

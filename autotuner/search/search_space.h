@@ -1,0 +1,24 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "compiler/loop/cost.h"
+#include "compiler/schedule/space.h"
+#include "compiler/schedule/trace.h"
+#include "support/random.h"
+
+namespace hone {
+
+// One workload's schedules on one target. Thread-safe.
+class SearchSpace {
+ public:
+  virtual ~SearchSpace() = default;
+
+  // As GuessSchedule.
+  virtual absl::StatusOr<Trace> Guess() const = 0;
+  // As DeriveSchedule.
+  virtual absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const = 0;
+  // Fails if the trace does not replay.
+  virtual absl::StatusOr<Cost> Estimate(const Trace& trace) const = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,100 @@
+#include "autotuner/tune.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "autotuner/budget.h"
+#include "autotuner/cost_model/cost_model.h"
+#include "autotuner/database/recorded_schedules.h"
+#include "autotuner/device_judge.h"
+#include "autotuner/measure/kernel_measurer.h"
+#include "autotuner/measure/worker_process.h"
+#include "autotuner/network_tuner.h"
+#include "autotuner/search/search.h"
+#include "autotuner/search/search_space.h"
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/schedule/first_guess.h"
+#include "compiler/schedule/lower.h"
+#include "support/random.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+class RuleSpace final : public SearchSpace {
+ public:
+  RuleSpace(const Workload& workload, const Target& target)
+      : workload_(workload), target_(target) {}
+
+  absl::StatusOr<Trace> Guess() const override { return GuessSchedule(workload_, target_); }
+
+  absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const override {
+    return DeriveSchedule(workload_, target_, choices, random);
+  }
+
+  absl::StatusOr<Cost> Estimate(const Trace& trace) const override {
+    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, trace));
+    return EstimateCost(lowered.kernel, target_);
+  }
+
+ private:
+  const Workload& workload_;
+  const Target& target_;
+};
+
+double Now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// Activations, and other programs, take the rest of the cache.
+bool WeightsStayInL3(const KernelGraph& network, const Target& target) {
+  int64_t bytes = 0;
+  for (const Array& constant : network.constants) bytes += constant.byte_size();
+  return bytes <= target.l3_bytes / 2;
+}
+
+std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& target,
+                                  CostModel& model, Device& device, uint64_t seed) {
+  const MeasureOptions measuring = {.weights_in_l3 = WeightsStayInL3(network, target)};
+  Random seeds(seed);
+  std::vector<TuningTask> tasks(network.workloads.size());
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const Workload& workload = network.workloads[i];
+    TuningTask& task = tasks[i];
+    task.key = WorkloadKey(workload);
+    task.definition = ToString(workload);
+    task.flops = CountFlops(workload);
+    task.space = std::make_unique<RuleSpace>(workload, target);
+    task.search = MakeGuidedSearch(*task.space, model, static_cast<int>(i), seeds.Next());
+    task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
+  }
+  for (const WorkloadCall& call : network.calls) {
+    if (tasks[call.workload].calls++ == 0) tasks[call.workload].name = call.description;
+  }
+  return tasks;
+}
+
+}  // namespace
+
+absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& target,
+                                 Database& database, const std::vector<std::string>& worker_command,
+                                 const TuneOptions& options) {
+  Budget budget(options, Now);
+  HONE_RETURN_IF_ERROR(At("cannot tune on this machine", CheckHostCanRun(target)));
+  HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
+
+  WorkerProcess worker(worker_command, [&] { return budget.Interrupted(); });
+  const std::unique_ptr<CostModel> model = MakeBoostedCostModel();
+  const std::unique_ptr<NetworkJudge> judge = MakeDeviceJudge(network, target, database, worker);
+  // A round must keep every core compiling, but the smaller it is, the sooner the search learns.
+  TuningJob job = {.network_key = NetworkKey(network),
+                   .tasks = MakeTasks(network, target, *model, worker, options.seed),
+                   .round_size = std::clamp(host.threads, 6, 24)};
+  return TuneNetwork(std::move(job), {target, database, *model, budget}, *judge, options);
+}
+
+}  // namespace hone

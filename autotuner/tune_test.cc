@@ -1,0 +1,129 @@
+// The real search, compiler, worker and database, on a small network.
+#include "autotuner/tune.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "autotuner/database/recorded_schedules.h"
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/schedule/first_guess.h"
+#include "compiler/tensor/builder.h"
+#include "compiler/tensor/canonicalize.h"
+#include "support/testing.h"
+
+namespace hone {
+namespace {
+
+using ::absl_testing::StatusIs;
+using ::testing::_;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+constexpr int64_t kRows = 13;
+constexpr int64_t kWidth = 40;
+
+// Two dense layers of one shape, with weights drawn from `seed`.
+KernelGraph TwoLayers(uint64_t seed) {
+  WorkloadBuilder builder;
+  const TensorRef x = builder.Input(DType::kFloat32, {kRows, kWidth});
+  const TensorRef w = builder.ConstantInput(DType::kFloat32, {kWidth, kWidth});
+  builder.Output(builder.Reduce(
+      ExprKind::kAdd, {kRows, kWidth}, {kWidth},
+      [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
+
+  KernelGraph network;
+  network.workloads = {Canonicalize(std::move(builder).Finish())};
+  network.inputs = network.outputs = {{DType::kFloat32, {kRows, kWidth}}};
+  network.intermediate_bytes = {kRows * kWidth * 4};
+  const std::vector<Location> places = {
+      {StorageKind::kInput}, {StorageKind::kIntermediate}, {StorageKind::kOutput}};
+  Random random(seed);
+  for (int layer = 0; layer < 2; ++layer) {
+    network.constants.push_back(RandomArray(DType::kFloat32, {kWidth, kWidth}, random));
+    WorkloadCall& call = network.calls.emplace_back();
+    call.inputs = {places[layer], {StorageKind::kConstant, layer}};
+    call.outputs = {places[layer + 1]};
+    call.description = "dense";
+  }
+  return network;
+}
+
+class TuneTest : public testing::Test {
+ protected:
+  absl::StatusOr<TuneSummary> Run(const Target& target, int64_t trials) {
+    return Tune(network_, target, *database_, {"autotuner/measure/test_worker"},
+                {.trials = trials});
+  }
+
+  void Add(const std::string& trace, Database::Role role) {
+    Record record;
+    record.trace = trace;
+    ASSERT_OK(database_->AddWorkload(key_, ""));
+    ASSERT_OK(database_->AddRecord(key_, target_, record, role));
+  }
+
+  ChosenSchedule Chosen() {
+    return *RecordedSchedules::Load(*database_, network_, target_)
+                ->Choose(network_.workloads[0], target_);
+  }
+
+  KernelGraph network_ = TwoLayers(1);
+  std::string key_ = WorkloadKey(network_.workloads[0]);
+  Target target_ = *ResolveTarget("host", 2);
+  std::unique_ptr<Database> database_ = *OpenDatabase(
+      testing::TempDir() + testing::UnitTest::GetInstance()->current_test_info()->name(),
+      DatabaseAccess::kWrite);
+};
+
+TEST_F(TuneTest, ItsRecordsServeTheSameNetworkWithOtherWeights) {
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Run(target_, 12));
+  EXPECT_EQ(summary.trials, 12);
+  EXPECT_THAT(summary.failures, IsEmpty());
+  EXPECT_THAT(summary.warnings, IsEmpty());
+  ASSERT_TRUE(summary.verdict);
+  EXPECT_GT(summary.verdict->untuned_seconds, 0);
+
+  ASSERT_OK_AND_ASSIGN(const auto schedules,
+                       RecordedSchedules::Load(*database_, TwoLayers(2), target_));
+  EXPECT_THAT(schedules.misses(), ElementsAre(std::nullopt));
+  EXPECT_TRUE(schedules.verdict());
+
+  ASSERT_OK_AND_ASSIGN(const TuneSummary resumed, Run(target_, 1));
+  EXPECT_EQ(resumed.earlier_trials, 12);
+}
+
+TEST_F(TuneTest, RefusesATargetThatThisMachineCannotRun) {
+  Target other = target_;
+  other.features.emplace_back("xop");  // No processor has both.
+  other.features.emplace_back("avx512f");
+  EXPECT_THAT(Run(other, 1), StatusIs(_, HasSubstr("cannot tune on this machine")));
+}
+
+TEST_F(TuneTest, SchedulesObeyTheVerdict) {
+  ASSERT_OK_AND_ASSIGN(const Trace best, GuessSchedule(network_.workloads[0], target_));
+  Add(ToString(Trace()), Database::Role::kFirstGuess);
+  Add(ToString(best), Database::Role::kBest);
+  EXPECT_EQ(Chosen().trace.steps, best.steps);
+  ASSERT_OK(database_->SetVerdict(NetworkKey(network_), target_, {.use_tuned = false}));
+  EXPECT_THAT(Chosen().trace.steps, IsEmpty());
+  EXPECT_EQ(Chosen().origin, ScheduleOrigin::kRecord);
+}
+
+TEST_F(TuneTest, ARecordThatNoLongerReplaysIsAMiss) {
+  const auto misses = [&] {
+    return RecordedSchedules::Load(*database_, network_, target_)->misses();
+  };
+  EXPECT_THAT(misses(), ElementsAre(Miss::kNeverTuned));
+  for (const std::string& trace :
+       {std::string("\x01 nonsense"), ToString(Trace{{}, {{"no_such_primitive", {1}}}})}) {
+    Add(trace, Database::Role::kFirstGuess);
+    EXPECT_THAT(misses(), ElementsAre(Miss::kStale));
+    EXPECT_EQ(Chosen().origin, ScheduleOrigin::kEstimate);
+  }
+}
+
+}  // namespace
+}  // namespace hone

@@ -1,0 +1,242 @@
+#include "autotuner/workload_tuner.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "absl/strings/str_cat.h"
+#include "autotuner/measure/race.h"
+#include "compiler/driver/parallel.h"
+#include "compiler/schedule/trace.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// Each earlier record that teaches the cost model has to be lowered again.
+constexpr size_t kMaxLessons = 96;
+
+// How the candidate failed, if `status` blames it. See Measurer.
+std::optional<Outcome> FailureOf(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kAborted:
+      return Outcome::kCrash;
+    case absl::StatusCode::kDeadlineExceeded:
+      return Outcome::kTimeout;
+    case absl::StatusCode::kDataLoss:
+      return Outcome::kWrongAnswer;
+    case absl::StatusCode::kInternal:
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kUnimplemented:
+      return Outcome::kCompileError;
+    default:
+      return std::nullopt;
+  }
+}
+
+absl::StatusOr<Candidate> ReplayRecord(const SearchSpace& space, const Record& record) {
+  HONE_ASSIGN_OR_RETURN(Trace trace, ParseTrace(record.trace));
+  HONE_ASSIGN_OR_RETURN(Cost cost, space.Estimate(trace));
+  if (!(record.relative_time > 0)) return InvalidError("the record has no time");
+  return Candidate{std::move(trace), std::move(cost)};
+}
+
+}  // namespace
+
+WorkloadTuner::WorkloadTuner(int number, TuningTask task, const TuningContext& context,
+                             TuneSummary& summary)
+    : number_(number), task_(std::move(task)), context_(context), run_summary_(summary) {}
+
+absl::Status WorkloadTuner::ReadRecords() {
+  HONE_ASSIGN_OR_RETURN(selection_, context_.database.FindSelection(task_.key, context_.target));
+  if (!selection_) return absl::OkStatus();
+  HONE_ASSIGN_OR_RETURN(history_, context_.database.Records(task_.key, context_.target));
+  // Times in older records are relative to another first guess.
+  std::erase_if(history_,
+                [&](const Record& record) { return record.id < selection_->first_guess.id; });
+  return absl::OkStatus();
+}
+
+absl::Status WorkloadTuner::Replay() {
+  const SearchSpace& space = *task_.space;
+  if (selection_ && ReplayRecord(space, selection_->first_guess).ok()) {
+    if (absl::StatusOr<Candidate> best = ReplayRecord(space, selection_->best); best.ok()) {
+      best_ = selection_->best;
+      best_trace_ = std::move(best->trace);
+      const size_t stride = history_.size() / kMaxLessons + 1;
+      for (size_t i = 0; i < history_.size() && !context_.budget.Interrupted(); i += stride) {
+        if (absl::StatusOr<Candidate> old = ReplayRecord(space, history_[i]); old.ok()) {
+          lessons_.emplace_back(std::move(old->cost), history_[i].relative_time);
+        }
+      }
+      return absl::OkStatus();
+    }
+  }
+  selection_.reset();
+  history_.clear();
+  const absl::StatusOr<Trace> guess = space.Guess();
+  if (!guess.ok()) return At(task_.name, guess.status());
+  absl::StatusOr<Cost> cost = space.Estimate(*guess);
+  if (!cost.ok()) return At(task_.name, cost.status());
+  best_trace_ = *guess;
+  best_.trace = ToString(best_trace_);
+  best_.outcome = Outcome::kGuessed;
+  best_.relative_time = 1;
+  lessons_.emplace_back(*std::move(cost), 1);
+  return absl::OkStatus();
+}
+
+absl::Status WorkloadTuner::Resume() {
+  if (!selection_) {
+    HONE_RETURN_IF_ERROR(context_.database.AddWorkload(task_.key, task_.definition));
+    HONE_ASSIGN_OR_RETURN(best_.id, context_.database.AddRecord(task_.key, context_.target, best_,
+                                                                Database::Role::kFirstGuess));
+  }
+  first_guess_id_ = selection_ ? selection_->first_guess.id : best_.id;
+  // The check comes before any trial.
+  guess_is_checked_ = history_.size() > 1;
+  for (const Record& record : std::exchange(history_, {})) {
+    const bool failed = IsFailure(record.outcome);
+    if (record.trace != selection_->first_guess.trace) {
+      ++earlier_trials_;
+    } else if (failed) {
+      guess_is_wrong_ = true;
+    }
+    if (const absl::StatusOr<Trace> trace = ParseTrace(record.trace); trace.ok()) {
+      task_.search->Observe(*trace, failed ? std::nullopt : std::optional(record.relative_time),
+                            /*is_incumbent=*/false);
+    }
+  }
+  run_summary_.earlier_trials += earlier_trials_;
+  task_.search->Observe(best_trace_, best_.relative_time, /*is_incumbent=*/true);
+  for (const auto& [cost, time] : std::exchange(lessons_, {})) {
+    context_.model.Learn(number_, cost, time);
+  }
+  return absl::OkStatus();
+}
+
+void WorkloadTuner::BuildIncumbent() { incumbent_ = task_.measurer->Build(best_trace_); }
+
+absl::Status WorkloadTuner::TimeIncumbent() {
+  if (!incumbent_.ok()) return GiveUp(incumbent_.status());
+  const absl::StatusOr<PairedTimes> times =
+      task_.measurer->Time(*incumbent_, *incumbent_, {.pairs = 3, .seconds = 0.004});
+  if (!times.ok()) return GiveUp(times.status());
+  untuned_seconds_ =
+      std::min(Quantile(times->candidate), Quantile(times->incumbent)) / best_.relative_time;
+  open_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status WorkloadTuner::CheckFirstGuess() {
+  const absl::Status status = task_.measurer->Check(*incumbent_);
+  if (!status.ok() && !absl::IsDataLoss(status)) return GiveUp(status);
+  guess_is_checked_ = true;
+  if (status.ok()) return status;
+  guess_is_wrong_ = true;
+  run_summary_.warnings.push_back(absl::StrCat(
+      task_.name,
+      ": the untuned kernel differs from its definition on random data: ", status.message()));
+  Record record;
+  record.trace = best_.trace;
+  return RecordFailure(std::move(record), Outcome::kWrongAnswer, status);
+}
+
+absl::Status WorkloadTuner::RunRound(const ProposalRequest& request,
+                                     const std::function<void()>& after_trial) {
+  if (!guess_is_checked_) HONE_RETURN_IF_ERROR(CheckFirstGuess());
+  if (!open_) return absl::OkStatus();
+  const double start = context_.budget.Elapsed();
+  const double time_before = best_.relative_time;
+  HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> candidates, task_.search->Propose(request));
+  if (candidates.empty()) open_ = false;
+
+  // All are built before any is timed, so that the timing has the machine to itself.
+  std::vector<absl::StatusOr<Program>> programs(candidates.size());
+  HONE_RETURN_IF_ERROR(ParallelFor(candidates.size(), [&](size_t i) {
+    if (context_.budget.Interrupted()) return absl::CancelledError();
+    programs[i] = task_.measurer->Build(candidates[i].trace);
+    return absl::OkStatus();
+  }));
+  for (size_t i = 0; i < candidates.size() && open_ && !context_.budget.End(); ++i) {
+    HONE_RETURN_IF_ERROR(Try(candidates[i], std::move(programs[i])));
+    after_trial();
+  }
+  search_seconds_ += context_.budget.Elapsed() - start;
+  recent_gain_ = (recent_gain_ + std::max(0.0, 1 - best_.relative_time / time_before)) / 2;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> WorkloadTuner::Measure(const Program& program, Record& record) {
+  HONE_ASSIGN_OR_RETURN(RaceResult race, Race(*task_.measurer, program, *incumbent_));
+  record.seconds = std::move(race.times.candidate);
+  record.incumbent_seconds = std::move(race.times.incumbent);
+  record.incumbent = best_.id;
+  // Any right answer beats a wrong one.
+  const bool wins = race.won || (guess_is_wrong_ && !corrected());
+  if (wins) HONE_RETURN_IF_ERROR(task_.measurer->Check(program));
+  record.outcome = Outcome::kMeasured;
+  record.relative_time = best_.relative_time * race.ratio;
+  return wins;
+}
+
+absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Program> program) {
+  Record record;
+  record.trace = ToString(candidate.trace);
+  const absl::StatusOr<bool> wins = program.ok() ? Measure(*program, record) : program.status();
+  const std::optional<Outcome> failure = FailureOf(wins.status());
+  if (!wins.ok() && !failure) return GiveUp(wins.status());
+  context_.budget.CountTrial();
+  ++trials_;
+  if (failure) {
+    task_.search->Observe(candidate.trace, std::nullopt, /*is_incumbent=*/false);
+    return RecordFailure(std::move(record), *failure, wins.status());
+  }
+  task_.search->Observe(candidate.trace, record.relative_time, *wins);
+  context_.model.Learn(number_, candidate.cost, record.relative_time);
+  HONE_ASSIGN_OR_RETURN(record.id, context_.database.AddRecord(
+                                       task_.key, context_.target, record,
+                                       *wins ? Database::Role::kBest : Database::Role::kTrial));
+  if (*wins) {
+    best_ = std::move(record);
+    best_trace_ = candidate.trace;
+    incumbent_ = std::move(program);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WorkloadTuner::RecordFailure(Record record, Outcome outcome,
+                                          const absl::Status& cause) {
+  ++run_summary_.failures[outcome];
+  record.outcome = outcome;
+  record.detail = cause.message();
+  return context_.database.AddRecord(task_.key, context_.target, record, Database::Role::kTrial)
+      .status();
+}
+
+absl::Status WorkloadTuner::GiveUp(const absl::Status& cause) {
+  if (!FailureOf(cause) && !absl::IsUnavailable(cause) && !absl::IsResourceExhausted(cause)) {
+    return cause;
+  }
+  open_ = false;
+  run_summary_.warnings.push_back(absl::StrCat(task_.name, ": not tuned: ", cause.message()));
+  return absl::OkStatus();
+}
+
+Prospect WorkloadTuner::prospect() const {
+  return {.open = open_,
+          .calls = task_.calls,
+          .flops = task_.flops,
+          .seconds = summary().tuned_seconds,
+          .trials = earlier_trials_ + trials_,
+          .recent_gain = recent_gain_,
+          .seconds_per_trial = trials_ > 0 ? search_seconds_ / static_cast<double>(trials_) : 0};
+}
+
+WorkloadSummary WorkloadTuner::summary() const {
+  return {.calls = task_.calls,
+          .trials = trials_,
+          .untuned_seconds = untuned_seconds_,
+          .tuned_seconds = untuned_seconds_ * best_.relative_time};
+}
+
+}  // namespace hone

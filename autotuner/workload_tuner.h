@@ -1,0 +1,103 @@
+// The trials of one workload: what was tried, what is best, and the next round.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "autotuner/allocation.h"
+#include "autotuner/budget.h"
+#include "autotuner/cost_model/cost_model.h"
+#include "autotuner/database/database.h"
+#include "autotuner/database/record.h"
+#include "autotuner/measure/measurer.h"
+#include "autotuner/search/search.h"
+#include "autotuner/search/search_space.h"
+#include "autotuner/tuning.h"
+#include "compiler/target/target.h"
+
+namespace hone {
+
+struct TuningTask {
+  std::string key;
+  std::string definition;
+  std::string name;  // For messages.
+  int64_t calls = 0;
+  double flops = 0;
+  std::unique_ptr<SearchSpace> space;
+  std::unique_ptr<Search> search;
+  std::unique_ptr<Measurer> measurer;
+};
+
+// What the workloads of one run share.
+struct TuningContext {
+  const Target& target;
+  Database& database;
+  CostModel& model;
+  Budget& budget;
+};
+
+class WorkloadTuner {
+ public:
+  // `number` names the workload to the cost model. Failures and warnings go to `summary`.
+  WorkloadTuner(int number, TuningTask task, const TuningContext& context, TuneSummary& summary);
+
+  // The steps before the first round, in order. Those marked "parallel" touch nothing shared, so
+  // several workloads may take them at once.
+  absl::Status ReadRecords();
+  absl::Status Replay();  // Parallel.
+  absl::Status Resume();  // Afterwards the database has a selection for the workload.
+  void BuildIncumbent();  // Parallel.
+  absl::Status TimeIncumbent();
+
+  // Proposes, builds, races and records up to `request.count` candidates.
+  absl::Status RunRound(const ProposalRequest& request, const std::function<void()>& after_trial);
+
+  Prospect prospect() const;
+  WorkloadSummary summary() const;
+  // The best schedule, if it has beaten the first guess.
+  const Trace* improvement() const { return best_.id == first_guess_id_ ? nullptr : &best_trace_; }
+  // Whether the first guess gave a wrong answer, and another schedule gives the right one.
+  bool corrected() const { return guess_is_wrong_ && improvement() != nullptr; }
+
+ private:
+  absl::Status CheckFirstGuess();
+  absl::Status Try(const Candidate& candidate, absl::StatusOr<Program> program);
+  // Fills in the record's timings, and says whether the program is the new best.
+  absl::StatusOr<bool> Measure(const Program& program, Record& record);
+  absl::Status RecordFailure(Record record, Outcome outcome, const absl::Status& cause);
+  // Closes the workload if `cause` concerns only it, and otherwise returns `cause`.
+  absl::Status GiveUp(const absl::Status& cause);
+
+  int number_;
+  TuningTask task_;
+  TuningContext context_;
+  TuneSummary& run_summary_;
+
+  // Between ReadRecords and Resume.
+  std::optional<Selection> selection_;
+  std::vector<Record> history_;
+  std::vector<std::pair<Cost, double>> lessons_;
+
+  int64_t first_guess_id_ = 0;
+  bool guess_is_checked_ = false;
+  bool guess_is_wrong_ = false;
+  Record best_;
+  Trace best_trace_;
+  absl::StatusOr<Program> incumbent_ = absl::CancelledError("not built yet");
+
+  bool open_ = false;
+  double untuned_seconds_ = 0;
+  int64_t earlier_trials_ = 0;
+  int64_t trials_ = 0;
+  double search_seconds_ = 0;
+  double recent_gain_ = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,31 @@
+// The contents of a trial's buffers, and where in the memory hierarchy they are.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "absl/status/status.h"
+#include "runtime/hone.h"
+#include "runtime/runner/thread_pool.h"
+#include "support/random.h"
+
+namespace hone {
+
+using Memory = std::span<std::byte>;
+
+// Floats from [low, high); integers and booleans 0 or 1, which are valid indices and masks.
+absl::Status FillRandomly(Memory memory, HoneDataType type, float low, float high, Random& random);
+
+// The state in which a network's earlier kernels would leave the caches. All is aligned to 64
+// bytes.
+struct CacheState {
+  std::span<const Memory> flushed;  // In no cache.
+  Memory scrub;                     // Read by every thread, to push all else out of L1 and L2.
+  std::span<const Memory> written;  // Just written, in contiguous shares, by the pool's threads.
+};
+
+// Changes no data. Leaves all of the pool's threads awake.
+absl::Status ArrangeCaches(const CacheState& state, ThreadPool& pool);
+
+}  // namespace hone
