@@ -35,8 +35,8 @@ struct Buffer {
 
 // Tasks that may run in any order, on any threads. All of them end before the next phase starts.
 struct Phase {
-  Expr tasks;  // May depend on symbols, and may be 0.
-  std::shared_ptr<const Statement> body;  // Variable(0) is the task's number.
+  Expr tasks;                             // May depend on symbols, and may be 0.
+  std::shared_ptr<const Statement> body;  // Its outermost loops, the parallel ones, are the tasks.
 };
 
 struct Kernel {

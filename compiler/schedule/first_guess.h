@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
@@ -10,5 +12,8 @@ namespace hone {
 // The schedule for a workload that nobody has measured: the best by the analytic estimate, after a
 // search that is bounded by count. The same arguments always give the same trace.
 absl::StatusOr<Trace> GuessSchedule(const Workload& workload, const Target& target);
+
+// The best that the same search finds for each algorithm that the workload allows, best first.
+absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, const Target& target);
 
 }  // namespace hone

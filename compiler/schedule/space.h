@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "compiler/schedule/trace.h"
@@ -16,6 +17,10 @@ namespace hone {
 
 // Values for decisions, by name.
 using Choices = std::map<std::string, int64_t, std::less<>>;
+
+// Decisions whose names start with this choose between algorithms. What is best for the other
+// decisions under one algorithm says little about the next, so a search should try each afresh.
+inline constexpr std::string_view kAlgorithmDecision = "algorithm";
 
 Choices ChoicesOf(const Trace& trace);
 

@@ -28,8 +28,36 @@ bool IsBinary(ExprKind kind) {
          kind == kPow;
 }
 
-// The index and boolean operations that loop bounds are made of. The rest is left to code.
-std::optional<int64_t> Fold(ExprKind kind, int64_t a, int64_t b) {
+// Folds an operation on integers or booleans that has a neutral or absorbing operand.
+std::optional<Expr> DropNeutral(ExprKind kind, const Expr& a, const Expr& b) {
+  const std::optional<int64_t> left = a.AsInt();
+  const std::optional<int64_t> right = b.AsInt();
+  if (a.type() == DType::kBool) {
+    if (kind != kAnd && kind != kOr) return std::nullopt;
+    const int64_t neutral = kind == kAnd ? 1 : 0;
+    if (left) return left == neutral ? b : a;
+    if (right) return right == neutral ? a : b;
+    return std::nullopt;
+  }
+  if ((kind == kAdd || kind == kSub) && right == 0) return a;
+  if (kind == kAdd && left == 0) return b;
+  if ((kind == kMul || kind == kFloorDiv) && right == 1) return a;
+  if (kind == kMul && left == 1) return b;
+  if ((kind == kMul && (left == 0 || right == 0)) || (kind == kFloorMod && right == 1)) {
+    return IntConstant(a.type(), 0);
+  }
+  return std::nullopt;
+}
+
+Expr Coerce(const Expr& value, DType type) {
+  if (value.type() == type || !value.Is(kInt) || value.type() != kIndexType) return value;
+  return IsFloat(type) ? Constant(type, static_cast<double>(value.int_value()))
+                       : IntConstant(type, value.int_value());
+}
+
+}  // namespace
+
+std::optional<int64_t> FoldIntegers(ExprKind kind, int64_t a, int64_t b) {
   const auto wide_a = static_cast<uint64_t>(a);
   const auto wide_b = static_cast<uint64_t>(b);
   switch (kind) {
@@ -65,35 +93,6 @@ std::optional<int64_t> Fold(ExprKind kind, int64_t a, int64_t b) {
       return std::nullopt;
   }
 }
-
-// Folds an operation on integers or booleans that has a neutral or absorbing operand.
-std::optional<Expr> DropNeutral(ExprKind kind, const Expr& a, const Expr& b) {
-  const std::optional<int64_t> left = a.AsInt();
-  const std::optional<int64_t> right = b.AsInt();
-  if (a.type() == DType::kBool) {
-    if (kind != kAnd && kind != kOr) return std::nullopt;
-    const int64_t neutral = kind == kAnd ? 1 : 0;
-    if (left) return left == neutral ? b : a;
-    if (right) return right == neutral ? a : b;
-    return std::nullopt;
-  }
-  if ((kind == kAdd || kind == kSub) && right == 0) return a;
-  if (kind == kAdd && left == 0) return b;
-  if ((kind == kMul || kind == kFloorDiv) && right == 1) return a;
-  if (kind == kMul && left == 1) return b;
-  if ((kind == kMul && (left == 0 || right == 0)) || (kind == kFloorMod && right == 1)) {
-    return IntConstant(a.type(), 0);
-  }
-  return std::nullopt;
-}
-
-Expr Coerce(const Expr& value, DType type) {
-  if (value.type() == type || !value.Is(kInt) || value.type() != kIndexType) return value;
-  return IsFloat(type) ? Constant(type, static_cast<double>(value.int_value()))
-                       : IntConstant(type, value.int_value());
-}
-
-}  // namespace
 
 std::string_view Spelling(ExprKind kind) {
   static constexpr std::array kSpellings = {
@@ -213,7 +212,8 @@ Expr Binary(ExprKind kind, const Expr& a, const Expr& b) {
   const DType type = IsComparison(kind) ? DType::kBool : a.type();
   if (!IsFloat(a.type()) && a.lanes() == 1) {
     if (a.Is(kInt) && b.Is(kInt) && a.type() != DType::kUInt64) {
-      if (auto value = Fold(kind, a.int_value(), b.int_value())) return IntConstant(type, *value);
+      if (auto value = FoldIntegers(kind, a.int_value(), b.int_value()))
+        return IntConstant(type, *value);
     }
     if (std::optional<Expr> kept = DropNeutral(kind, a, b)) return *kept;
   }

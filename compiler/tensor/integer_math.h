@@ -1,7 +1,10 @@
-// Division that rounds the way index arithmetic needs. Divisors are not zero.
+// Index arithmetic on plain integers. Divisors are not zero.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+
+#include "compiler/tensor/expr.h"
 
 namespace hone {
 
@@ -19,5 +22,8 @@ constexpr int64_t CeilDivInt(int64_t a, int64_t b) { return -FloorDivInt(-a, b);
 constexpr int64_t RoundUpInt(int64_t a, int64_t multiple) {
   return CeilDivInt(a, multiple) * multiple;
 }
+
+// Knows the operations that loop bounds are made of. The rest is left to generated code.
+std::optional<int64_t> FoldIntegers(ExprKind kind, int64_t a, int64_t b);
 
 }  // namespace hone

@@ -1,0 +1,115 @@
+#include "compiler/codegen/emit.h"
+
+#include <memory>
+#include <mutex>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/codegen/llvm_phase.h"
+#include "compiler/loop/expand.h"
+#include "compiler/loop/verify.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/LLVMContext.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/raw_ostream.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Scalar.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr const char* kBaselineCpu = "x86-64";
+
+std::string FeatureList(const Target& target) {
+  std::string list;
+  for (const std::string& feature : target.features) absl::StrAppend(&list, ",+", feature);
+  return list.empty() ? list : list.substr(1);
+}
+
+// The instructions are the target's features alone, which are what the runtime checks for. The
+// CPU's name only tunes the code.
+absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Target& target) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+  });
+  const llvm::Triple triple("x86_64-unknown-linux-gnu");
+  std::string error;
+  const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (back_end == nullptr) return BugError(error);
+  return std::unique_ptr<llvm::TargetMachine>(back_end->createTargetMachine(
+      triple, kBaselineCpu, FeatureList(target), llvm::TargetOptions(), llvm::Reloc::PIC_));
+}
+
+void SetAttributes(llvm::Function& function, const Target& target) {
+  function.addFnAttr(llvm::Attribute::NoUnwind);
+  function.addFnAttr("tune-cpu", target.cpu);
+  // Otherwise LLVM splits 512-bit vectors on the CPUs that once slowed down for them.
+  const std::string bits = absl::StrCat(8 * target.vector_bytes);
+  function.addFnAttr("prefer-vector-width", bits);
+  function.addFnAttr("min-legal-vector-width", bits);
+}
+
+// The vectors and the unrolling are ours, so a few passes are enough.
+void Optimize(llvm::Module& module, const llvm::TargetMachine& machine) {
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  passes.add(llvm::createSROAPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createLICMPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createDeadCodeEliminationPass());
+  passes.run(module);
+}
+
+}  // namespace
+
+std::string PhaseSymbol(std::string_view name, int phase) {
+  return absl::StrCat(name, "_phase", phase);
+}
+
+absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& target,
+                                       std::string_view name, CodeForm form) {
+  HONE_RETURN_IF_ERROR(Verify(kernel));
+  const Kernel expanded = Expand(kernel);
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> machine, MakeMachine(target));
+
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(form != CodeForm::kLlvm);
+  llvm::Module module(name, context);
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  for (int phase = 0; phase < std::ssize(expanded.phases); ++phase) {
+    AddPhaseFunction(expanded, expanded.phases[phase], target, PhaseSymbol(name, phase), module);
+  }
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) SetAttributes(function, target);
+  }
+
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  if (llvm::verifyModule(module, &stream)) return BugError("bad LLVM IR: ", std::string(output));
+  Optimize(module, *machine);
+  if (form == CodeForm::kLlvm) {
+    module.print(stream, nullptr);
+    return std::string(output);
+  }
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr,
+                                   form == CodeForm::kObject
+                                       ? llvm::CodeGenFileType::ObjectFile
+                                       : llvm::CodeGenFileType::AssemblyFile)) {
+    return BugError("LLVM cannot write this kind of file");
+  }
+  passes.run(module);
+  return std::string(output);
+}
+
+}  // namespace hone

@@ -1,0 +1,301 @@
+#include "compiler/codegen/llvm_arithmetic.h"
+
+#include <array>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/log/log.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+using llvm::Value;
+
+llvm::Type* Widened(llvm::Type* element, int lanes) {
+  return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
+}
+
+bool IsHalf(DType type) { return IsFloat(type) && ByteWidth(type) == 2; }
+
+// The constant that all lanes hold, if there is one.
+template <typename Constant>
+const Constant* UniformConstant(Value* value) {
+  auto* constant = llvm::dyn_cast<llvm::Constant>(value);
+  if (constant != nullptr && value->getType()->isVectorTy()) constant = constant->getSplatValue();
+  return llvm::dyn_cast_or_null<Constant>(constant);
+}
+
+}  // namespace
+
+int LaneCount(const Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
+}
+
+llvm::Type* Arithmetic::MemoryType(DType type, int lanes) const {
+  switch (type) {
+    case DType::kFloat16:
+      return Widened(builder_.getHalfTy(), lanes);
+    case DType::kBFloat16:
+      return Widened(builder_.getBFloatTy(), lanes);
+    case DType::kFloat32:
+      return Widened(builder_.getFloatTy(), lanes);
+    case DType::kFloat64:
+      return Widened(builder_.getDoubleTy(), lanes);
+    default:
+      return Widened(builder_.getIntNTy(8 * ByteWidth(type)), lanes);
+  }
+}
+
+llvm::Type* Arithmetic::RegisterType(DType type, int lanes) const {
+  if (type == DType::kBool) return Widened(builder_.getInt1Ty(), lanes);
+  return MemoryType(IsHalf(type) ? DType::kFloat32 : type, lanes);
+}
+
+Value* Arithmetic::FromMemory(DType type, Value* stored) {
+  if (type == DType::kBool) return builder_.CreateIsNotNull(stored);
+  return IsHalf(type) ? builder_.CreateFPExt(stored, RegisterType(type, LaneCount(stored)))
+                      : stored;
+}
+
+Value* Arithmetic::ToMemory(DType type, Value* value) {
+  llvm::Type* stored = MemoryType(type, LaneCount(value));
+  if (type == DType::kBool) return builder_.CreateZExt(value, stored);
+  return IsHalf(type) ? builder_.CreateFPTrunc(value, stored) : value;
+}
+
+Value* Arithmetic::Convert(DType from, DType to, Value* value) {
+  llvm::Type* type = RegisterType(to, LaneCount(value));
+  if (to == DType::kBool) {
+    return IsFloat(from)
+               ? builder_.CreateFCmpUNE(value, llvm::Constant::getNullValue(value->getType()))
+               : builder_.CreateIsNotNull(value);
+  }
+  if (!IsFloat(to)) {
+    if (!IsFloat(from)) return builder_.CreateIntCast(value, type, IsSigned(from));
+    return builder_.CreateIntrinsic(
+        IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat,
+        {type, value->getType()}, {value});
+  }
+  if (!IsFloat(from)) {
+    value =
+        IsSigned(from) ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
+  }
+  return IsHalf(to) ? FromMemory(to, ToMemory(to, value)) : builder_.CreateFPCast(value, type);
+}
+
+// `a < b ? b : a` is one instruction, and keeps a NaN in a. Only a NaN in b needs more.
+Value* Arithmetic::FloatExtreme(ExprKind kind, Value* a, Value* b) {
+  const auto is_number = [](Value* value) {
+    const auto* constant = UniformConstant<llvm::ConstantFP>(value);
+    return constant != nullptr && !constant->isNaN();
+  };
+  if (is_number(a)) std::swap(a, b);
+  Value* extreme = builder_.CreateSelect(
+      kind == kMax ? builder_.CreateFCmpOLT(a, b) : builder_.CreateFCmpOGT(a, b), b, a);
+  if (is_number(b)) return extreme;
+  // All ones is a NaN, and an `or` is cheaper than a blend.
+  llvm::Type* bits =
+      a->getType()->getWithNewType(builder_.getIntNTy(a->getType()->getScalarSizeInBits()));
+  Value* nan = builder_.CreateSExt(builder_.CreateFCmpUNO(b, b), bits);
+  return builder_.CreateBitCast(builder_.CreateOr(builder_.CreateBitCast(extreme, bits), nan),
+                                a->getType());
+}
+
+Value* Arithmetic::ApplyToFloats(ExprKind kind, std::span<Value* const> operands) {
+  Value* a = operands[0];
+  Value* b = operands.size() > 1 ? operands[1] : nullptr;
+  const auto intrinsic = [&](llvm::Intrinsic::ID id) {
+    return builder_.CreateIntrinsic(id, {a->getType()}, {operands.data(), operands.size()});
+  };
+  switch (kind) {
+    case kAdd:
+      return builder_.CreateFAdd(a, b);
+    case kSub:
+      return builder_.CreateFSub(a, b);
+    case kMul:
+      return builder_.CreateFMul(a, b);
+    case kDiv:
+      return builder_.CreateFDiv(a, b);
+    case kMin:
+    case kMax:
+      return FloatExtreme(kind, a, b);
+    case kLess:
+      return builder_.CreateFCmpOLT(a, b);
+    case kLessEqual:
+      return builder_.CreateFCmpOLE(a, b);
+    case kEqual:
+      return builder_.CreateFCmpOEQ(a, b);
+    case kNotEqual:
+      return builder_.CreateFCmpUNE(a, b);
+    case kNeg:
+      return builder_.CreateFNeg(a);
+    case kAbs:
+      return intrinsic(llvm::Intrinsic::fabs);
+    case kFma:
+      return intrinsic(llvm::Intrinsic::fmuladd);
+    case kFloor:
+      return intrinsic(llvm::Intrinsic::floor);
+    case kCeil:
+      return intrinsic(llvm::Intrinsic::ceil);
+    case kRoundEven:
+      return intrinsic(llvm::Intrinsic::roundeven);
+    case kSqrt:
+      return intrinsic(llvm::Intrinsic::sqrt);
+    default:
+      LOG(FATAL) << Spelling(kind) << " is not for floats";
+  }
+}
+
+Value* Arithmetic::Divide(ExprKind kind, bool is_signed, Value* a, Value* b) {
+  const bool wants_quotient = kind == kDiv || kind == kFloorDiv;
+  const bool floors = is_signed && (kind == kFloorDiv || kind == kFloorMod);
+  const auto constant = [&](int64_t value) {
+    return llvm::ConstantInt::getSigned(a->getType(), value);
+  };
+  const auto* known = UniformConstant<llvm::ConstantInt>(b);
+  const bool is_positive = known != nullptr && known->getValue().isStrictlyPositive();
+  if (floors && is_positive && known->getValue().isPowerOf2()) {
+    return wants_quotient ? builder_.CreateAShr(a, known->getValue().logBase2())
+                          : builder_.CreateAnd(a, known->getValue() - 1);
+  }
+  // The instruction traps on 0, and on the lowest value over -1.
+  Value* by_zero = builder_.CreateIsNull(b);
+  Value* negates = is_signed ? builder_.CreateICmpEQ(b, constant(-1)) : by_zero;
+  Value* divisor = builder_.CreateSelect(builder_.CreateOr(by_zero, negates), constant(1), b);
+  Value* quotient = is_signed ? builder_.CreateSDiv(a, divisor) : builder_.CreateUDiv(a, divisor);
+  Value* remainder = builder_.CreateSub(a, builder_.CreateMul(quotient, divisor));
+  if (floors) {
+    Value* rounded_up =
+        builder_.CreateIsNeg(is_positive ? remainder : builder_.CreateXor(remainder, divisor));
+    if (!is_positive)
+      rounded_up = builder_.CreateAnd(rounded_up, builder_.CreateIsNotNull(remainder));
+    quotient = builder_.CreateAdd(quotient, builder_.CreateSExt(rounded_up, a->getType()));
+    remainder =
+        builder_.CreateAdd(remainder, builder_.CreateSelect(rounded_up, divisor, constant(0)));
+  }
+  if (!wants_quotient) return remainder;
+  if (is_positive) return quotient;
+  return builder_.CreateSelect(by_zero, constant(0),
+                               builder_.CreateSelect(negates, builder_.CreateNeg(a), quotient));
+}
+
+Value* Arithmetic::ApplyToIntegers(ExprKind kind, bool is_signed,
+                                   std::span<Value* const> operands) {
+  namespace id = llvm::Intrinsic;
+  Value* a = operands[0];
+  Value* b = operands.size() > 1 ? operands[1] : nullptr;
+  const auto shift = [&] { return builder_.CreateAnd(b, a->getType()->getScalarSizeInBits() - 1); };
+  switch (kind) {
+    case kAdd:
+      return a->getType()->isIntOrIntVectorTy(1) ? builder_.CreateOr(a, b)
+                                                 : builder_.CreateAdd(a, b);
+    case kSub:
+      return builder_.CreateSub(a, b);
+    case kMul:
+      return builder_.CreateMul(a, b);
+    case kDiv:
+    case kRem:
+    case kFloorDiv:
+    case kFloorMod:
+      return Divide(kind, is_signed, a, b);
+    case kMin:
+      return builder_.CreateBinaryIntrinsic(is_signed ? id::smin : id::umin, a, b);
+    case kMax:
+      return builder_.CreateBinaryIntrinsic(is_signed ? id::smax : id::umax, a, b);
+    case kLess:
+      return is_signed ? builder_.CreateICmpSLT(a, b) : builder_.CreateICmpULT(a, b);
+    case kLessEqual:
+      return is_signed ? builder_.CreateICmpSLE(a, b) : builder_.CreateICmpULE(a, b);
+    case kEqual:
+      return builder_.CreateICmpEQ(a, b);
+    case kNotEqual:
+      return builder_.CreateICmpNE(a, b);
+    case kAnd:
+      return builder_.CreateAnd(a, b);
+    case kOr:
+      return builder_.CreateOr(a, b);
+    case kXor:
+      return builder_.CreateXor(a, b);
+    case kNot:
+      return builder_.CreateNot(a);
+    case kShiftLeft:
+      return builder_.CreateShl(a, shift());
+    case kShiftRight:
+      return is_signed ? builder_.CreateAShr(a, shift()) : builder_.CreateLShr(a, shift());
+    case kNeg:
+      return builder_.CreateNeg(a);
+    case kAbs:
+      return is_signed ? builder_.CreateBinaryIntrinsic(id::abs, a, builder_.getFalse()) : a;
+    default:
+      LOG(FATAL) << Spelling(kind) << " is not for integers";
+  }
+}
+
+// Halves the vector for as long as its length is even.
+Value* Arithmetic::ReduceLanes(ExprKind combine, DType type, Value* vector) {
+  const auto apply = [&](Value* a, Value* b) {
+    const std::array operands = {a, b};
+    return IsFloat(type) ? ApplyToFloats(combine, operands)
+                         : ApplyToIntegers(combine, IsSigned(type), operands);
+  };
+  const auto slice = [&](int first, int count) {
+    std::vector<int> lanes(count);
+    std::iota(lanes.begin(), lanes.end(), first);
+    return builder_.CreateShuffleVector(vector, lanes);
+  };
+  int lanes = LaneCount(vector);
+  for (; lanes % 2 == 0 && lanes > 2; lanes /= 2) {
+    Value* low = slice(0, lanes / 2);
+    vector = apply(low, slice(lanes / 2, lanes / 2));
+  }
+  Value* total = builder_.CreateExtractElement(vector, uint64_t{0});
+  for (int lane = 1; lane < lanes; ++lane) {
+    total = apply(total, builder_.CreateExtractElement(vector, lane));
+  }
+  return total;
+}
+
+Value* Arithmetic::Apply(const Expr& node, std::span<Value* const> operands) {
+  const DType type = node.type();
+  switch (node.kind()) {
+    case kInt:
+      return llvm::ConstantInt::get(RegisterType(type), node.int_value(), IsSigned(type));
+    case kFloat:
+      return llvm::ConstantFP::get(RegisterType(type), node.float_value());
+    case kCast:
+      return Convert(node[0].type(), type, operands[0]);
+    case kBitcast:
+      return FromMemory(type, builder_.CreateBitCast(ToMemory(node[0].type(), operands[0]),
+                                                     MemoryType(type, LaneCount(operands[0]))));
+    case kSelect:
+      return builder_.CreateSelect(operands[0], operands[1], operands[2]);
+    case kBroadcast:
+      return builder_.CreateVectorSplat(node.lanes(), operands[0]);
+    case kRamp: {
+      std::vector<llvm::Constant*> steps;
+      for (int lane = 0; lane < node.lanes(); ++lane) {
+        steps.push_back(builder_.getInt64(lane * node[1].int_value()));
+      }
+      return builder_.CreateAdd(builder_.CreateVectorSplat(node.lanes(), operands[0]),
+                                llvm::ConstantVector::get(steps));
+    }
+    case kLanes: {
+      Value* vector = llvm::PoisonValue::get(RegisterType(type, node.lanes()));
+      for (int lane = 0; lane < node.lanes(); ++lane) {
+        vector = builder_.CreateInsertElement(vector, operands[lane], lane);
+      }
+      return vector;
+    }
+    case kReduceLanes:
+      return ReduceLanes(static_cast<ExprKind>(node.id()), type, operands[0]);
+    default:
+      return IsFloat(node[0].type())
+                 ? ApplyToFloats(node.kind(), operands)
+                 : ApplyToIntegers(node.kind(), IsSigned(node[0].type()), operands);
+  }
+}
+
+}  // namespace hone

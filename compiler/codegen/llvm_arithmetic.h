@@ -1,0 +1,38 @@
+// The operations of expressions as LLVM instructions, on scalars and vectors alike.
+#pragma once
+
+#include <span>
+
+#include "compiler/tensor/expr.h"
+#include "llvm/IR/IRBuilder.h"
+
+namespace hone {
+
+// In registers a boolean is one bit, and the 16-bit floats are float32.
+class Arithmetic {
+ public:
+  explicit Arithmetic(llvm::IRBuilder<>& builder) : builder_(builder) {}
+
+  llvm::Type* RegisterType(DType type, int lanes = 1) const;
+  llvm::Type* MemoryType(DType type, int lanes = 1) const;
+  llvm::Value* FromMemory(DType type, llvm::Value* stored);
+  llvm::Value* ToMemory(DType type, llvm::Value* value);
+
+  // Any node but a leaf that names something, a load or a math function.
+  llvm::Value* Apply(const Expr& node, std::span<llvm::Value* const> operands);
+
+ private:
+  llvm::Value* Convert(DType from, DType to, llvm::Value* value);
+  llvm::Value* ApplyToFloats(ExprKind kind, std::span<llvm::Value* const> operands);
+  llvm::Value* ApplyToIntegers(ExprKind kind, bool is_signed,
+                               std::span<llvm::Value* const> operands);
+  llvm::Value* FloatExtreme(ExprKind kind, llvm::Value* a, llvm::Value* b);
+  llvm::Value* Divide(ExprKind kind, bool is_signed, llvm::Value* a, llvm::Value* b);
+  llvm::Value* ReduceLanes(ExprKind combine, DType type, llvm::Value* vector);
+
+  llvm::IRBuilder<>& builder_;
+};
+
+int LaneCount(const llvm::Value* value);
+
+}  // namespace hone

@@ -1,0 +1,190 @@
+#include "compiler/loop/instruction_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/tensor/linear_form.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+
+// What recent x86-64 and AArch64 cores do in a cycle.
+constexpr double kArithmeticRate = 2;
+constexpr double kLoadRate = 2;
+constexpr double kIssueRate = 4;
+constexpr double kAccumulatorLatency = 4;
+constexpr double kLoopEntryCycles = 5;
+
+double InstructionsFor(const Expr& node) {
+  switch (node.kind()) {
+    case kAdd:
+    case kSub:
+      return node[0].Is(kMul) || node[1].Is(kMul) ? 0 : 1;  // It fuses with the product.
+    case kMin:
+    case kMax:
+      return node[1].operands().empty() ? 1 : 2;
+    case kDiv:
+    case kSqrt:
+    case kReduceLanes:
+      return 8;
+    case kExp:
+      return 12;
+    case kErf:
+    case kLog:
+    case kSigmoid:
+    case kTanh:
+      return 20;
+    case kPow:
+      return 100;
+    default:
+      return 1;
+  }
+}
+
+// Counts one run of the straight-line code that a store and the tile loops round it become.
+// Unrolled copies share what does not depend on their loop.
+class TileCounter {
+ public:
+  TileCounter(const Kernel& kernel, LoopStack loops) : kernel_(kernel), loops_(loops) {
+    for (tile_start_ = loops.size(); tile_start_ > 0; --tile_start_) {
+      const Profile& loop = *loops[tile_start_ - 1];
+      if (!IsTileLoop(loop.loop()->kind)) break;
+      if (loop.loop()->kind == LoopKind::kUnrolled) {
+        unrolled_ |= VariablesOf(loop.loop()->variable);
+      } else {
+        vector_ = loop.loop()->variable;
+        lanes_ = loop.trips();
+      }
+    }
+  }
+
+  void AddTo(InstructionCost& total, const Store& store, double store_runs) {
+    Count(store.value);
+    const double copies = Copies(unrolled_);
+    const double results = Copies(VariablesOf(store.offset));
+    const bool in_registers = kernel_.buffers[store.buffer].scope == BufferScope::kRegisters;
+    if (!in_registers) {
+      const bool scatters = IsScattered(store.offset);
+      cost_.stores = copies * (scatters ? lanes_ : PiecesOfVector());
+      if (scatters) cost_.shuffles += copies * lanes_;
+    }
+    const double busy = std::max({(cost_.arithmetic + cost_.shuffles) / kArithmeticRate,
+                                  cost_.loads / kLoadRate, cost_.stores});
+    const double instructions =
+        cost_.arithmetic + cost_.shuffles + cost_.loads + cost_.stores + 4 * cost_.masked;
+    const bool accumulates = in_registers && Contains(store.value, [&](const Expr& e) {
+                               return e.Is(kLoad) && e.id() == store.buffer;
+                             });
+    const double flowing = std::max(busy, instructions / kIssueRate) + 0.02 * instructions;
+    const double cycles =
+        std::max(flowing, accumulates ? kAccumulatorLatency * copies / results : 0);
+
+    const double runs = store_runs / copies / lanes_;
+    total.cycles += runs * cycles;
+    total.stalled += runs * (cycles - flowing);
+    total.arithmetic += runs * cost_.arithmetic;
+    total.loads += runs * cost_.loads;
+    total.stores += runs * cost_.stores;
+    total.shuffles += runs * cost_.shuffles;
+    total.masked += runs * cost_.masked;
+    total.code_size += instructions;
+    if (runs * cycles > total.hottest.cycles) {
+      total.hottest = {runs * cycles, results,
+                       copies,        lanes_,
+                       cost_.loads,   tile_start_ > 0 ? loops_[tile_start_ - 1]->trips() : 1};
+    }
+  }
+
+ private:
+  double Copies(uint64_t variables) const {
+    double copies = 1;
+    for (uint64_t bits = variables & unrolled_; bits != 0; bits &= bits - 1) {
+      copies *= loops_[std::countr_zero(bits)]->trips();
+    }
+    return copies;
+  }
+
+  bool IsScattered(const Expr& offset) const {
+    if (!vector_.defined()) return false;
+    const std::optional<int64_t> stride = StrideAlong(offset, vector_);
+    return stride != 0 && stride != 1;
+  }
+
+  double PiecesOfVector() const { return std::popcount(static_cast<unsigned>(lanes_)); }
+
+  // Returns the variables that the node depends on.
+  uint64_t Count(const Expr& node) {
+    if (node.operands().empty()) return VariablesOf(node);
+    if (const auto found = seen_.find(node); found != seen_.end()) return found->second;
+    uint64_t variables = 0;
+    if (node.Is(kLoad)) {
+      variables = VariablesOf(node);
+      CountLoad(node, variables);
+    } else {
+      for (const Expr& operand : node.operands()) {
+        const bool is_free = operand.type() == DType::kBool && node.Is(kSelect);
+        variables |= is_free ? VariablesOf(operand) : Count(operand);
+      }
+      // Unrolling resolves a select on its variables, and a load's mask is its select.
+      const bool vanishes =
+          node.Is(kSelect) && ((VariablesOf(node[0]) & ~unrolled_) == 0 || node[1].Is(kLoad));
+      if (!vanishes) cost_.arithmetic += Copies(variables) * InstructionsFor(node);
+    }
+    return seen_[node] = variables;
+  }
+
+  void CountLoad(const Expr& load, uint64_t variables) {
+    if (kernel_.buffers[load.id()].scope == BufferScope::kRegisters) return;
+    double copies = Copies(variables);
+    if (IsScattered(load[0])) {
+      cost_.shuffles += copies * lanes_;
+      copies *= lanes_;
+    }
+    cost_.loads += copies;
+    if (load.operands().size() == 2) cost_.masked += copies;
+  }
+
+  const Kernel& kernel_;
+  LoopStack loops_;
+  size_t tile_start_ = 0;
+  uint64_t unrolled_ = 0;
+  Expr vector_;
+  double lanes_ = 1;
+  absl::flat_hash_map<Expr, uint64_t> seen_;
+  InstructionCost cost_;
+};
+
+void Walk(const Kernel& kernel, const Profile& profile, std::vector<const Profile*>& loops,
+          InstructionCost& total) {
+  if (profile.runs == 0) return;
+  if (const auto* store = profile.statement->As<Store>()) {
+    TileCounter(kernel, loops).AddTo(total, *store, profile.runs);
+  } else if (profile.statement->As<Prefetch>() != nullptr) {
+    total.prefetches += profile.runs;
+    total.cycles += 0.1 * profile.runs;
+  }
+  const For* loop = profile.loop();
+  if (loop != nullptr && loop->kind == LoopKind::kSerial) {
+    total.loop_runs += profile.runs;
+    total.loop_iterations += profile.iterations;
+    total.cycles += kLoopEntryCycles * profile.runs + 0.25 * profile.iterations;
+  }
+  if (loop != nullptr) loops.push_back(&profile);
+  for (const Profile& child : profile.children) Walk(kernel, child, loops, total);
+  if (loop != nullptr) loops.pop_back();
+}
+
+}  // namespace
+
+InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase) {
+  InstructionCost total;
+  std::vector<const Profile*> loops;
+  Walk(kernel, phase, loops, total);
+  return total;
+}
+
+}  // namespace hone

@@ -1,0 +1,142 @@
+#include "compiler/loop/memory_cost.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <vector>
+
+namespace hone {
+namespace {
+
+constexpr double kCacheLineBytes = 64;
+
+using Bytes = MemoryCost::Bytes;
+
+Bytes Mix(const Bytes& a, double a_weight, const Bytes& b, double b_weight) {
+  return {a.weights * a_weight + b.weights * b_weight, a.data * a_weight + b.data * b_weight};
+}
+
+// For one run of a statement.
+struct Traffic {
+  // By buffer, then by depth: the bytes touched when the loops from that depth on run.
+  std::map<int, std::vector<double>> footprints;
+  std::array<Bytes, 2> missed;  // By level.
+};
+
+class TrafficCounter {
+ public:
+  TrafficCounter(const Kernel& kernel, const Target& target)
+      : kernel_(kernel),
+        capacities_{static_cast<double>(target.l1_bytes), static_cast<double>(target.l2_bytes)},
+        threads_left_(target.threads) {}
+
+  Bytes Footprint(const Traffic& traffic, size_t depth) const {
+    Bytes bytes;
+    for (const auto& [buffer, by_depth] : traffic.footprints) {
+      const bool is_weights = kernel_.buffers[buffer].scope == BufferScope::kPrepared;
+      (is_weights ? bytes.weights : bytes.data) += by_depth[depth];
+    }
+    return bytes;
+  }
+
+  Traffic Count(const Profile& profile) {
+    if (const auto* store = profile.statement->As<Store>()) return CountStore(*store);
+    if (profile.loop() != nullptr) return CountLoop(profile);
+    Traffic traffic;
+    for (const Profile& child : profile.children) {
+      if (child.runs == 0) continue;
+      const Traffic part = Count(child);
+      for (const auto& [buffer, by_depth] : part.footprints) Cover(traffic, buffer, by_depth);
+      for (size_t level = 0; level < 2; ++level) {
+        traffic.missed[level] =
+            Mix(traffic.missed[level], 1, part.missed[level], child.runs / profile.runs);
+      }
+    }
+    return traffic;
+  }
+
+ private:
+  // Accesses to one buffer mostly overlap, so the largest stands for all.
+  void Cover(Traffic& traffic, int buffer, const std::vector<double>& by_depth) const {
+    std::vector<double>& so_far = traffic.footprints[buffer];
+    so_far.resize(loops_.size() + 1);
+    for (size_t d = 0; d < so_far.size(); ++d) so_far[d] = std::max(so_far[d], by_depth[d]);
+  }
+
+  Traffic CountStore(const Store& store) const {
+    // Reads at constant distances from each other, such as a transform's, are one family.
+    struct Family {
+      Access access;
+      std::vector<int64_t> starts;
+    };
+    std::vector<Family> families;
+    const std::vector<int64_t> zeros(loops_.size());
+    const auto add = [&](int buffer, DType type, const Expr& offset) {
+      if (kernel_.buffers[buffer].scope == BufferScope::kRegisters) return;
+      auto family = std::ranges::find(families, buffer, [](auto& f) { return f.access.buffer; });
+      if (family == families.end()) {
+        family = families.insert(family, {Access(buffer, type, offset, loops_), {}});
+      }
+      const int64_t start = EvaluateIndex(offset, zeros, kTypicalSymbol) * ByteWidth(type);
+      if (std::ranges::count(family->starts, start) == 0) family->starts.push_back(start);
+    };
+    add(store.buffer, store.value.type(), store.offset);
+    Visit(store.value, [&](const Expr& node) {
+      if (node.Is(ExprKind::kLoad)) add(node.id(), node.type(), node[0]);
+    });
+
+    Traffic traffic;
+    for (auto& [access, starts] : families) {
+      std::vector<double> trips = trips_;
+      const auto [first, last] = std::ranges::minmax(starts);
+      trips.push_back(static_cast<double>(starts.size()));
+      access.strides.push_back(static_cast<double>(last - first) / std::max(trips.back() - 1, 1.0));
+      std::vector<double> by_depth;
+      for (size_t depth = 0; depth <= loops_.size(); ++depth) {
+        by_depth.push_back(access.Granules(depth, trips, kCacheLineBytes) * kCacheLineBytes);
+      }
+      Cover(traffic, access.buffer, by_depth);
+    }
+    traffic.missed.fill(Footprint(traffic, loops_.size()));
+    return traffic;
+  }
+
+  // If one iteration fits the cache, the loop fetches each line once. If not, each iteration
+  // starts from nothing.
+  Traffic CountLoop(const Profile& profile) {
+    double trips = profile.trips();
+    if (profile.loop()->kind == LoopKind::kParallel) {
+      const double sharers = std::clamp(trips, 1.0, threads_left_);
+      trips /= sharers;
+      threads_left_ /= sharers;
+    }
+    loops_.push_back(&profile);
+    trips_.push_back(trips);
+    Traffic traffic = profile.children[0].runs > 0 ? Count(profile.children[0]) : Traffic();
+    const double iteration = Footprint(traffic, loops_.size()).total();
+    loops_.pop_back();
+    trips_.pop_back();
+    for (size_t level = 0; level < 2; ++level) {
+      const double overflow = std::clamp((iteration / capacities_[level] - 0.6) / 0.6, 0.0, 1.0);
+      traffic.missed[level] = Mix(Footprint(traffic, loops_.size()), 1 - overflow,
+                                  traffic.missed[level], overflow * trips);
+    }
+    return traffic;
+  }
+
+  const Kernel& kernel_;
+  std::array<double, 2> capacities_;
+  double threads_left_;
+  std::vector<const Profile*> loops_;
+  std::vector<double> trips_;
+};
+
+}  // namespace
+
+MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target) {
+  TrafficCounter counter(kernel, target);
+  const Traffic traffic = counter.Count(phase);
+  return {traffic.missed[0], traffic.missed[1], counter.Footprint(traffic, 0)};
+}
+
+}  // namespace hone

@@ -1,0 +1,25 @@
+// How many bytes a nest moves between the levels of the cache.
+#pragma once
+
+#include "compiler/loop/kernel.h"
+#include "compiler/loop/profile.h"
+#include "compiler/target/target.h"
+
+namespace hone {
+
+// For one thread's share of a phase.
+struct MemoryCost {
+  struct Bytes {
+    double weights = 0;
+    double data = 0;
+
+    double total() const { return weights + data; }
+  };
+  Bytes into_l1;
+  Bytes into_l2;
+  Bytes touched;  // Each byte once.
+};
+
+MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/loop/statement.h"
+
+namespace hone {
+
+// Where loops stream through a run of `buffer` (a panel of weights), perhaps several times over,
+// fetches the next run meanwhile. The requests are spread evenly over all the passes, so that
+// memory is busy the whole time and never in the way.
+StatementPtr PrefetchNextPanel(const StatementPtr& statement, int buffer);
+
+}  // namespace hone

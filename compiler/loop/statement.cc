@@ -1,0 +1,108 @@
+#include "compiler/loop/statement.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/tensor/integer_math.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+
+template <typename Node>
+StatementPtr Make(Node node) {
+  return std::make_shared<const Statement>(Statement{std::move(node)});
+}
+
+}  // namespace
+
+StatementPtr MakeFor(const Expr& variable, const Expr& count, LoopKind kind, StatementPtr body) {
+  if (body == nullptr || count.AsInt() == 0) return nullptr;
+  return Make(For{variable, count, kind, std::move(body)});
+}
+
+StatementPtr MakeIf(const Expr& condition, StatementPtr body) {
+  if (body == nullptr || condition.AsInt() == 0) return nullptr;
+  return condition.Is(kInt) ? body : Make(If{condition, std::move(body)});
+}
+
+StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value) {
+  return Make(Store{buffer, offset, value});
+}
+
+StatementPtr MakePrefetch(int buffer, const Expr& offset) { return Make(Prefetch{buffer, offset}); }
+
+StatementPtr MakeBlock(const std::vector<StatementPtr>& statements) {
+  Block flat;
+  for (const StatementPtr& statement : statements) {
+    if (statement == nullptr) continue;
+    if (const auto* block = statement->As<Block>()) {
+      flat.statements.insert(flat.statements.end(), block->statements.begin(),
+                             block->statements.end());
+    } else {
+      flat.statements.push_back(statement);
+    }
+  }
+  if (flat.statements.empty()) return nullptr;
+  return flat.statements.size() == 1 ? flat.statements[0] : Make(std::move(flat));
+}
+
+std::span<const StatementPtr> Children(const Statement& statement) {
+  if (const auto* loop = statement.As<For>()) return {&loop->body, 1};
+  if (const auto* branch = statement.As<If>()) return {&branch->body, 1};
+  if (const auto* block = statement.As<Block>()) return block->statements;
+  return {};
+}
+
+StatementPtr MapChildren(const StatementPtr& statement,
+                         absl::FunctionRef<StatementPtr(const StatementPtr&)> rewrite) {
+  std::vector<StatementPtr> children;
+  for (const StatementPtr& child : Children(*statement)) children.push_back(rewrite(child));
+  if (std::ranges::equal(children, Children(*statement))) return statement;
+  if (const auto* loop = statement->As<For>()) {
+    return MakeFor(loop->variable, loop->count, loop->kind, children[0]);
+  }
+  if (const auto* branch = statement->As<If>()) return MakeIf(branch->condition, children[0]);
+  return MakeBlock(children);
+}
+
+Expr Load(int buffer, DType type, const Expr& offset, const Expr& mask) {
+  if (mask.AsInt() == 0) return Broadcast(IntConstant(type, 0), offset.lanes());
+  return Expr::Make(kLoad, type, offset.lanes(), buffer,
+                    mask.Is(kInt) ? std::vector{offset} : std::vector{offset, mask});
+}
+
+Expr Ramp(const Expr& base, int64_t step, int lanes) {
+  return lanes == 1 ? base : Expr::Make(kRamp, kIndexType, lanes, 0, {base, step});
+}
+
+Expr Broadcast(const Expr& value, int lanes) {
+  return value.lanes() == lanes ? value : Expr::Make(kBroadcast, value.type(), lanes, 0, {value});
+}
+
+Expr ReduceLanes(ExprKind combine, const Expr& vector) {
+  if (vector.lanes() == 1) return vector;
+  return Expr::Make(kReduceLanes, vector.type(), 1, static_cast<int64_t>(combine), {vector});
+}
+
+int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables, int64_t symbol) {
+  const auto operand = [&](size_t i) { return EvaluateIndex(index[i], variables, symbol); };
+  switch (index.kind()) {
+    case kInt:
+      return index.int_value();
+    case kVariable:
+      return variables[index.id()];
+    case kSymbol:
+      return symbol;
+    case kRamp:
+      return operand(0);
+    case kSelect:
+      return operand(operand(0) != 0 ? 1 : 2);
+    default:
+      if (index.operands().size() != 2 || index.Is(kLoad)) return 0;
+      return FoldIntegers(index.kind(), operand(0), operand(1)).value_or(0);
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,90 @@
+// The immutable statements of a loop nest.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/loop/kernel.h"
+#include "compiler/tensor/expr.h"
+
+namespace hone {
+
+// Null does nothing.
+using StatementPtr = std::shared_ptr<const Statement>;
+
+enum class LoopKind : uint8_t {
+  kSerial,
+  kParallel,
+  // These two have a constant count, and are gone after Expand. They make up a *tile*.
+  kUnrolled,
+  kVectorized,
+};
+constexpr bool IsTileLoop(LoopKind kind) { return kind >= LoopKind::kUnrolled; }
+
+// Runs `body` with `variable` from 0 up to `count`.
+struct For {
+  Expr variable;
+  Expr count;
+  LoopKind kind = LoopKind::kSerial;
+  StatementPtr body;
+};
+
+struct If {
+  Expr condition;
+  StatementPtr body;
+};
+
+// A vector's offset is a kRamp or a kLanes.
+struct Store {
+  int buffer = 0;
+  Expr offset;
+  Expr value;
+};
+
+// A hint, so the offset may lie outside the buffer.
+struct Prefetch {
+  int buffer = 0;
+  Expr offset;
+};
+
+struct Block {
+  std::vector<StatementPtr> statements;
+};
+
+struct Statement {
+  std::variant<For, If, Store, Prefetch, Block> node;
+
+  template <typename Node>
+  const Node* As() const {
+    return std::get_if<Node>(&node);
+  }
+};
+
+// These leave out what would do nothing.
+StatementPtr MakeFor(const Expr& variable, const Expr& count, LoopKind kind, StatementPtr body);
+StatementPtr MakeIf(const Expr& condition, StatementPtr body);
+StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value);
+StatementPtr MakePrefetch(int buffer, const Expr& offset);
+StatementPtr MakeBlock(const std::vector<StatementPtr>& statements);
+
+// The statements directly inside.
+std::span<const StatementPtr> Children(const Statement& statement);
+// The same statement around `rewrite(child)` for each child.
+StatementPtr MapChildren(const StatementPtr& statement,
+                         absl::FunctionRef<StatementPtr(const StatementPtr&)> rewrite);
+
+// Where `mask` is false nothing is touched, and the value is 0. A vector may have a scalar mask.
+Expr Load(int buffer, DType type, const Expr& offset, const Expr& mask = BoolConstant(true));
+Expr Ramp(const Expr& base, int64_t step, int lanes);
+Expr Broadcast(const Expr& value, int lanes);
+Expr ReduceLanes(ExprKind combine, const Expr& vector);
+
+// The value of an index or a condition, with variables[i] for Variable(i). It serves analyses that
+// cannot know data or symbols, so any element of memory counts as 0 and any symbol as `symbol`.
+int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables, int64_t symbol = 0);
+
+}  // namespace hone

@@ -1,0 +1,39 @@
+// What the rules read from a stage's structure: how its axes move through memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "compiler/target/target.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+// The extent, with a stand-in for one that is not known yet.
+int64_t TypicalExtent(const Expr& extent);
+
+// How many elements apart in memory two neighbours along `axis` are, if that is constant.
+std::optional<int64_t> ElementStride(const Workload& workload, const Expr& read, int axis);
+
+// Whether every read in `expr` stays put or moves to the next element along `axis`.
+bool IsContiguousAlong(const Workload& workload, const Expr& expr, int axis);
+
+// A product of two operands that each lack one of the other's axes, so both are reused.
+bool IsContraction(const Stage& stage);
+
+// The axes of the result that `factor` does not depend on, innermost first.
+std::vector<int> ReuseAxes(const Stage& stage, const Expr& factor);
+
+// For each axis, the length of the table of cases that the stage selects by it, or 0. Unrolling
+// the axis by that much resolves the selects.
+std::vector<int64_t> TableLengths(const Stage& stage);
+
+// If the consumer reads each element of `tensor` for exactly one of its own: for each dimension,
+// the axis that steps through it one by one.
+std::optional<std::vector<int>> MatchOneToOne(const Stage& consumer, int tensor);
+
+// How many of the stage's widest elements fill a vector.
+int VectorLanes(const Stage& stage, const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,59 @@
+#include "compiler/schedule/constants.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/tensor/edit.h"
+
+namespace hone {
+
+bool IsMadeOfConstants(const Expr& expr, const std::vector<bool>& constant) {
+  return Contains(expr, [](const Expr& e) { return e.Is(ExprKind::kRead); }) &&
+         !Contains(expr, [&](const Expr& e) {
+           return e.Is(ExprKind::kSymbol) || (e.Is(ExprKind::kRead) && !constant[e.id()]);
+         });
+}
+
+std::vector<bool> ConstantTensors(const Workload& workload) {
+  const auto is_fixed = [](const std::vector<Expr>& extents) {
+    return std::ranges::all_of(extents, [](const Expr& e) { return e.Is(ExprKind::kInt); });
+  };
+  std::vector<bool> constant;
+  for (const Tensor& tensor : workload.tensors) {
+    constant.push_back(tensor.role == TensorRole::kConstant);
+  }
+  for (const Stage& stage : workload.stages) {
+    constant[stage.results[0]] = stage.results.size() == 1 && is_fixed(stage.extents) &&
+                                 workload.tensors[stage.results[0]].role != TensorRole::kOutput &&
+                                 IsMadeOfConstants(stage.values[0], constant);
+  }
+  return constant;
+}
+
+std::vector<int> PreparedTensors(const Workload& workload, const std::vector<bool>& constant) {
+  std::set<int> prepared;
+  for (const Stage& stage : workload.stages) {
+    if (constant[stage.results[0]]) continue;
+    for (const Expr& read : ReadsOf(stage)) {
+      if (constant[read.id()] && !workload.tensors[read.id()].IsInput()) prepared.insert(read.id());
+    }
+  }
+  return {prepared.begin(), prepared.end()};
+}
+
+Workload PreparingWorkload(Workload workload, const std::vector<bool>& constant) {
+  const std::vector<int> prepared = PreparedTensors(workload, constant);
+  for (Tensor& tensor : workload.tensors) {
+    tensor.role =
+        tensor.role == TensorRole::kConstant ? TensorRole::kInput : TensorRole::kTemporary;
+  }
+  for (const int id : prepared) {
+    workload.tensors[id].role = TensorRole::kOutput;
+    workload.tensors[id].strides = DenseStrides(workload.tensors[id].shape);
+  }
+  workload.symbol_count = 0;
+  RemoveDeadStages(workload);
+  return workload;
+}
+
+}  // namespace hone

@@ -1,0 +1,253 @@
+// Reading guide. Each stage without a place becomes a phase. Its loops are built from the outside
+// in, and each one narrows the range of its axis. Where other stages are placed, bounds inference
+// (regions.h) says which part of each is needed; that part gets storage and is produced in the same
+// way. A reduction keeps its innermost loops' results in registers (accumulators.h).
+#include "compiler/schedule/lower.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/loop/prefetch.h"
+#include "compiler/schedule/accumulators.h"
+#include "compiler/schedule/constants.h"
+#include "compiler/schedule/loop_builder.h"
+#include "compiler/schedule/regions.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/storage.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+
+class Lowerer {
+ public:
+  // `workload` holds the stages of the schedule's that run in the kernel.
+  Lowerer(const Workload& workload, const Schedule& schedule, Storage& storage)
+      : workload_(workload), schedule_(schedule), storage_(storage) {
+    for (const Stage& stage : workload.stages)
+      facts_.try_emplace(stage.results[0], workload, stage);
+  }
+
+  absl::StatusOr<StatementPtr> LowerPhase(const Stage& stage) {
+    StatementPtr body = Produce(stage.results[0], WholeRegion(stage.extents));
+    HONE_RETURN_IF_ERROR(At(absl::StrCat("the schedule of t", stage.results[0]), loops_.status()));
+    return body;
+  }
+
+ private:
+  // A stage whose loops are being built.
+  struct Nest {
+    int name;
+    const StageFacts& facts;
+    const StageSchedule& schedule;
+    Accumulators* accumulators = nullptr;
+  };
+
+  StatementPtr Produce(int name, const Region& region) {
+    const Nest nest{name, facts_.at(name), schedule_.of(name)};
+    const std::span<const Loop> loops = nest.schedule.loops;
+    const int tasks = static_cast<int>(std::ranges::count(loops, LoopKind::kParallel, &Loop::kind));
+    StatementPtr statement = loops_.Nest(loops.first(tasks), region, [&](const Region& task) {
+      const Region interior =
+          nest.facts.padding ? Interior(*nest.facts.padding, task, loops_) : task;
+      const Expr has_work =
+          IsNonEmpty({interior.begin(), interior.begin() + nest.facts.stage->rank}, loops_);
+      return MakeBlock(
+          {nest.facts.padding ? FillBorder(nest, task, interior) : nullptr,
+           has_work.AsInt() == 0 ? nullptr : MakeIf(has_work, Enter(nest, tasks, interior))});
+    });
+    for (const int tensor : nest.schedule.prefetched) {
+      statement = PrefetchNextPanel(statement, storage_.view(tensor).buffer);
+    }
+    return statement;
+  }
+
+  // The body of the loop before `position`: the stages that are placed there, then the rest.
+  StatementPtr Enter(const Nest& nest, int position, const Region& region) {
+    if (!loops_.status().ok()) return nullptr;
+    const int64_t mark = storage_.Mark();
+    StatementPtr guests = position > 0 ? ProduceGuests(nest, position - 1, region) : nullptr;
+    StatementPtr rest;
+    const Stage& stage = *nest.facts.stage;
+    if (stage.IsReduction() && position == AccumulationStart(stage, nest.schedule)) {
+      Accumulators accumulators(stage, nest.schedule, region, storage_, loops_);
+      Nest reducing = nest;
+      reducing.accumulators = &accumulators;
+      rest = MakeBlock(
+          {accumulators.Begin(), Iterate(reducing, position, region), accumulators.End()});
+    } else {
+      rest = Iterate(nest, position, region);
+    }
+    storage_.Release(mark);
+    return MakeBlock({guests, rest});
+  }
+
+  StatementPtr Iterate(const Nest& nest, int position, const Region& region) {
+    if (nest.accumulators != nullptr && position == nest.schedule.TileStart()) {
+      nest.accumulators->EnterTile(region);
+    }
+    if (position == std::ssize(nest.schedule.loops)) return ComputeElement(nest, Corner(region));
+    const Loop& loop = nest.schedule.loops[position];
+    return loops_.Iterate(loop, region[loop.axis], [&](const Range& piece) {
+      Region inner = region;
+      inner[loop.axis] = piece;
+      return Enter(nest, position + 1, inner);
+    });
+  }
+
+  StatementPtr ComputeElement(const Nest& nest, const std::vector<Expr>& point) {
+    std::vector<Expr> values;
+    for (const Expr& value : nest.facts.values) {
+      values.push_back(loops_.Simplify(Flatten(value, nest.facts, point, BoolConstant(true))));
+    }
+    if (nest.accumulators != nullptr) return nest.accumulators->Step(point, values);
+    return StoreAt(nest.name, point, values[0]);
+  }
+
+  StatementPtr StoreAt(int tensor, const std::vector<Expr>& point, const Expr& value) const {
+    const View& view = storage_.view(tensor);
+    return MakeStore(view.buffer, loops_.Simplify(view.Offset(point)), value);
+  }
+
+  // Puts `point` for the axes and loads for the reads. `guard` holds where `expr` is needed.
+  Expr Flatten(const Expr& expr, const StageFacts& facts, const std::vector<Expr>& point,
+               const Expr& guard) const {
+    if (expr.Is(kAxis)) return point[expr.id()];
+    if (expr.operands().empty() && !expr.Is(kRead)) return expr;
+    std::vector<Expr> operands;
+    for (const Expr& operand : expr.operands()) {
+      Expr inner = guard;
+      if (expr.Is(kSelect) && !operands.empty() && !facts.guarded_reads.empty()) {
+        inner = And(guard, operands.size() == 1 ? operands[0] : Not(operands[0]));
+      }
+      operands.push_back(Flatten(operand, facts, point, inner));
+    }
+    if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
+    const View& view = storage_.view(expr.id());
+    return Load(view.buffer, expr.type(), view.Offset(operands),
+                facts.IsGuarded(expr) ? guard : BoolConstant(true));
+  }
+
+  // Produces the stages that are placed in the host's loop at `position`.
+  StatementPtr ProduceGuests(const Nest& host, int position, const Region& region) {
+    const auto is_guest = [&](const Stage& stage) {
+      const auto& place = schedule_.of(stage.results[0]).place;
+      return place && place->host == host.name && place->loop == host.schedule.loops[position].id;
+    };
+    if (std::ranges::none_of(workload_.stages, is_guest)) return nullptr;
+
+    // A guest may be read by stages placed deeper, so demand flows back through those too.
+    std::vector<bool> inside(workload_.tensors.size());
+    for (const Stage& stage : workload_.stages) {
+      for (const int result : stage.results) {
+        inside[result] = schedule_.IsInside(stage.results[0], host.name, position);
+      }
+    }
+    std::vector<std::optional<Region>> needed(workload_.tensors.size());
+    AddRequirements(workload_, host.facts, region, inside, loops_, needed);
+    for (auto stage = workload_.stages.rbegin(); stage != workload_.stages.rend(); ++stage) {
+      std::optional<Region>& all = needed[stage->results[0]];
+      for (const int result : std::span(stage->results).subspan(1)) {
+        if (needed[result]) all = all ? Hull(*all, *needed[result], loops_) : needed[result];
+      }
+      if (!all) continue;
+      for (int axis = stage->rank; axis < stage->axis_count(); ++axis) {
+        all->push_back({0, stage->extents[axis]});
+      }
+      const StageFacts& facts = facts_.at(stage->results[0]);
+      AddRequirements(workload_, facts,
+                      facts.padding ? Interior(*facts.padding, *all, loops_) : *all, inside, loops_,
+                      needed);
+    }
+
+    std::vector<StatementPtr> statements;
+    for (const Stage& stage : workload_.stages) {
+      const std::optional<Region>& all = needed[stage.results[0]];
+      if (!is_guest(stage) || !all) continue;
+      for (const int result : stage.results) {
+        storage_.Allocate(result, {all->begin(), all->begin() + stage.rank},
+                          position + 1 >= host.schedule.TileStart(), loops_);
+      }
+      statements.push_back(Produce(stage.results[0], *all));
+    }
+    return MakeBlock(statements);
+  }
+
+  // Fills `region` except for `interior`, as two slabs for each axis.
+  StatementPtr FillBorder(const Nest& nest, const Region& region, const Region& interior) {
+    const Padding& padding = *nest.facts.padding;
+    const int last = static_cast<int>(region.size()) - 1;
+    std::vector<Loop> loops;
+    for (int axis = 0; axis <= last; ++axis) loops.push_back({.axis = axis});
+    if (const std::vector<Loop>& own = nest.schedule.loops;
+        own.back().kind == LoopKind::kVectorized) {
+      // As wide as the stage's own vectors.
+      for (const Loop& loop : std::span(own).first(own.size() - 1)) {
+        if (loop.axis == own.back().axis) loops.back().step = loop.step;
+      }
+      if (loops.back().step > 1) loops.push_back({.axis = last, .kind = LoopKind::kVectorized});
+    }
+    std::vector<StatementPtr> slabs;
+    Region slab = region;
+    for (int axis = 0; axis <= last; ++axis) {
+      const Expr& extent = nest.facts.stage->extents[axis];
+      for (const auto& [low, high] :
+           {std::pair<Expr, Expr>(0, padding.low[axis]), {padding.high[axis], extent}}) {
+        if (low == high) continue;
+        slab[axis] = loops_.Intersect(region[axis], low, high);
+        slabs.push_back(loops_.Nest(loops, slab, [&](const Region& element) {
+          return StoreAt(nest.name, Corner(element), padding.fill);
+        }));
+      }
+      slab[axis] = interior[axis];
+    }
+    return MakeBlock(slabs);
+  }
+
+  const Workload& workload_;
+  const Schedule& schedule_;
+  Storage& storage_;
+  std::map<int, StageFacts> facts_;
+  LoopBuilder loops_;
+};
+
+Expr CountTasks(const Statement& body) {
+  const auto* loop = body.As<For>();
+  if (loop == nullptr || loop->kind != LoopKind::kParallel) return 1;
+  return loop->count * CountTasks(*loop->body);
+}
+
+}  // namespace
+
+absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& trace) {
+  Schedule schedule(workload);
+  for (const Step& step : trace.steps) schedule.Replay(step);
+  HONE_RETURN_IF_ERROR(schedule.Validate());
+
+  Workload running = schedule.workload();
+  const std::vector<bool> constant = ConstantTensors(running);
+  const std::vector<int> prepared = PreparedTensors(running, constant);
+  LoweredWorkload lowered{.prepare = PreparingWorkload(running, constant)};
+  std::erase_if(running.stages, [&](const Stage& stage) { return constant[stage.results[0]]; });
+
+  std::vector<int> shared;
+  for (const Stage& stage : running.stages) {
+    if (schedule.of(stage.results[0]).place) continue;
+    for (const int result : stage.results) {
+      if (running.tensors[result].role == TensorRole::kTemporary) shared.push_back(result);
+    }
+  }
+  Storage storage(running, prepared, shared, lowered.kernel);
+  Lowerer lowerer(running, schedule, storage);
+  for (const Stage& stage : running.stages) {
+    if (schedule.of(stage.results[0]).place) continue;
+    HONE_ASSIGN_OR_RETURN(const StatementPtr body, lowerer.LowerPhase(stage));
+    if (body != nullptr) lowered.kernel.phases.push_back({CountTasks(*body), body});
+  }
+  return lowered;
+}
+
+}  // namespace hone

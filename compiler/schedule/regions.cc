@@ -1,0 +1,154 @@
+#include "compiler/schedule/regions.h"
+
+#include <algorithm>
+
+#include "compiler/tensor/linear_form.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+
+void AddOnce(std::vector<Expr>& exprs, const Expr& expr) {
+  if (std::ranges::count(exprs, expr) == 0) exprs.push_back(expr);
+}
+
+// The values of an index while the axes run over a region.
+class RangeFinder {
+ public:
+  explicit RangeFinder(const Region& region) : region_(region), seen_(region.size()) {}
+
+  // Nothing if it depends on data, or is otherwise beyond analysis.
+  std::optional<Range> Find(const Expr& index) {
+    const LinearForm form = LinearForm::Of(index);
+    Range sum{form.constant, 1};
+    for (const auto& [atom, coefficient] : form.terms) {
+      const std::optional<Range> term = FindAtom(atom);
+      if (!term) return std::nullopt;
+      sum.min = sum.min + (coefficient > 0 ? term->min : term->end() - 1) * coefficient;
+      sum.extent = sum.extent + (term->extent - 1) * std::abs(coefficient);
+    }
+    return sum;
+  }
+
+  // Whether the index really takes the two ends of the range that was found.
+  bool is_tight() const { return is_tight_; }
+
+ private:
+  std::optional<Range> FindAtom(const Expr& atom) {
+    if (atom.Is(kAxis)) {
+      if (seen_[atom.id()] && region_[atom.id()].extent.AsInt() != 1) is_tight_ = false;
+      seen_[atom.id()] = true;
+      return region_[atom.id()];
+    }
+    if (atom.Is(kSymbol)) return Range{atom, 1};
+    if (!atom.Is(kMul) && (atom.kind() < kFloorDiv || atom.kind() > kMax)) return std::nullopt;
+    const std::optional<Range> a = Find(atom[0]);
+    const std::optional<Range> b = Find(atom[1]);
+    if (a && b && a->extent.AsInt() == 1 && b->extent.AsInt() == 1) {
+      return Range{Binary(atom.kind(), a->min, b->min), 1};
+    }
+    const bool has_divisor = atom[1].AsInt() > 0;
+    if (!atom.Is(kFloorDiv)) is_tight_ = false;
+    if (atom.Is(kFloorMod) && has_divisor) return Range{0, atom[1]};
+    if (!a || !b || !(atom.Is(kMin) || atom.Is(kMax) || (atom.Is(kFloorDiv) && has_divisor))) {
+      return std::nullopt;
+    }
+    // These never fall when an operand rises.
+    const Expr first = Binary(atom.kind(), a->min, b->min);
+    return Range{first, Binary(atom.kind(), a->end() - 1, b->end() - 1) - first + 1};
+  }
+
+  const Region& region_;
+  std::vector<bool> seen_;
+  bool is_tight_ = true;
+};
+
+}  // namespace
+
+StageFacts::StageFacts(const Workload& workload, const Stage& stage)
+    : stage(&stage),
+      padding(MatchPadding(stage)),
+      values(padding ? std::vector{padding->inside} : stage.values) {
+  const Simplifier simplifier(stage);
+  const auto is_always_inside = [&](const Expr& read) {
+    for (size_t d = 0; d < read.operands().size(); ++d) {
+      if (simplifier.BoundsOf(read[d]).low < 0 ||
+          simplifier.BoundsOf(workload.tensors[read.id()].shape[d] - read[d]).low <= 0) {
+        return false;
+      }
+    }
+    return true;
+  };
+  const auto collect = [&](const auto& self, const Expr& expr, bool in_branch) -> void {
+    if (expr.Is(kRead)) {
+      AddOnce(reads, expr);
+      if (in_branch && !is_always_inside(expr)) AddOnce(guarded_reads, expr);
+    }
+    for (size_t i = 0; i < expr.operands().size(); ++i) {
+      self(self, expr[i], in_branch || (expr.Is(kSelect) && i > 0));
+    }
+  };
+  for (const Expr& value : values) collect(collect, value, false);
+}
+
+bool StageFacts::IsGuarded(const Expr& read) const {
+  return std::ranges::count(guarded_reads, read) != 0;
+}
+
+Region WholeRegion(std::span<const Expr> extents) {
+  Region region;
+  for (const Expr& extent : extents) region.push_back({0, extent});
+  return region;
+}
+
+Region Interior(const Padding& padding, Region region, const LoopBuilder& loops) {
+  for (size_t axis = 0; axis < region.size(); ++axis) {
+    region[axis] = loops.Intersect(region[axis], padding.low[axis], padding.high[axis]);
+  }
+  return region;
+}
+
+Expr IsNonEmpty(const Region& region, const LoopBuilder& loops) {
+  Expr condition = BoolConstant(true);
+  for (const Range& range : region) {
+    if (loops.BoundsOf(range.extent).low <= 0) condition = And(condition, Less(0, range.extent));
+  }
+  return condition;
+}
+
+Region Hull(const Region& a, const Region& b, const LoopBuilder& loops) {
+  Region hull = a;
+  for (size_t d = 0; d < a.size(); ++d) {
+    if (a[d].min == b[d].min && a[d].extent == b[d].extent) continue;
+    hull[d].min = loops.Simplify(Min(a[d].min, b[d].min));
+    hull[d].extent = loops.Settle(Max(a[d].end(), b[d].end()) - hull[d].min);
+  }
+  return hull;
+}
+
+void AddRequirements(const Workload& workload, const StageFacts& facts, const Region& region,
+                     const std::vector<bool>& wanted, const LoopBuilder& loops,
+                     std::vector<std::optional<Region>>& needed) {
+  // From an empty region the ranges below come out as nonsense, which clamping makes harmless.
+  const bool may_be_empty = IsNonEmpty(region, loops).AsInt() != 1;
+  for (const Expr& read : facts.reads) {
+    if (!wanted[read.id()]) continue;
+    Region box = WholeRegion(workload.tensors[read.id()].shape);
+    for (size_t d = 0; d < box.size(); ++d) {
+      RangeFinder finder(region);
+      const std::optional<Range> found = finder.Find(read[d]);
+      if (!found) continue;
+      const Range range{loops.Simplify(found->min), loops.Settle(found->extent)};
+      if (finder.is_tight() && !may_be_empty && !facts.IsGuarded(read)) {
+        box[d] = range;
+      } else {
+        box[d] = loops.Intersect(range, 0, box[d].extent);
+      }
+    }
+    std::optional<Region>& so_far = needed[read.id()];
+    so_far = so_far ? Hull(*so_far, box, loops) : box;
+  }
+}
+
+}  // namespace hone

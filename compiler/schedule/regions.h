@@ -1,0 +1,44 @@
+// Bounds inference: which part of a producer its consumers read.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/schedule/loop_builder.h"
+#include "compiler/tensor/edit.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+// What lowering needs to know of a stage's definition.
+struct StageFacts {
+  StageFacts(const Workload& workload, const Stage& stage);
+
+  // A read that only a select keeps within its tensor.
+  bool IsGuarded(const Expr& read) const;
+
+  const Stage* stage;
+  std::optional<Padding> padding;
+  std::vector<Expr> values;  // Without the border, which lowering fills separately.
+  std::vector<Expr> reads;   // Of `values`, each once.
+  std::vector<Expr> guarded_reads;
+};
+
+Region WholeRegion(std::span<const Expr> extents);
+
+// The part of `region` that is not border.
+Region Interior(const Padding& padding, Region region, const LoopBuilder& loops);
+
+// A condition that holds where no range is empty.
+Expr IsNonEmpty(const Region& region, const LoopBuilder& loops);
+
+// Grows needed[t], for each tensor t that `wanted` marks, to cover what the stage reads of it when
+// its axes run over `region`.
+void AddRequirements(const Workload& workload, const StageFacts& facts, const Region& region,
+                     const std::vector<bool>& wanted, const LoopBuilder& loops,
+                     std::vector<std::optional<Region>>& needed);
+
+// The smallest box round both.
+Region Hull(const Region& a, const Region& b, const LoopBuilder& loops);
+
+}  // namespace hone

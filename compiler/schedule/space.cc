@@ -1,0 +1,187 @@
+// Reading guide. The rules run in four steps, each asking the Decider where there is a choice:
+//   1. rewrites that change the stages (here);
+//   2. grouping stages into units that share a register tile (here);
+//   3. each unit's inner loops (tile_rule.h);
+//   4. phases and tasks (task_rule.h).
+#include "compiler/schedule/space.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/schedule/access.h"
+#include "compiler/schedule/constants.h"
+#include "compiler/schedule/decider.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/task_rule.h"
+#include "compiler/schedule/tile_rule.h"
+#include "compiler/schedule/winograd.h"
+#include "compiler/tensor/edit.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+bool HasTables(const Stage& stage) {
+  return std::ranges::any_of(TableLengths(stage), [](int64_t length) { return length != 0; });
+}
+
+class Rules {
+ public:
+  Rules(const Target& target, Schedule& schedule, Decider& decider)
+      : target_(target), schedule_(schedule), decider_(decider) {}
+
+  void Run() {
+    for (const int stage : RunningStages()) ChooseAlgorithm(stage);
+    for (const int stage : RunningStages()) ChooseBorder(stage);
+
+    std::vector<Unit> units;
+    std::set<int> tiled;
+    // Tiling adds stages, so look again each time.
+    for (std::vector<int> left = RunningStages(); !left.empty() && schedule_.status().ok();) {
+      Unit& unit = units.emplace_back(FormUnit(left[0]));
+      TileUnit(unit, target_, schedule_, decider_);
+      tiled.insert({unit.host, unit.member});
+      left = RunningStages();
+      std::erase_if(left, [&](int stage) { return tiled.contains(stage); });
+    }
+    if (schedule_.status().ok()) FormTasks(units, target_, schedule_, decider_);
+  }
+
+ private:
+  // The stages that are not computed when compiling, consumers first.
+  std::vector<int> RunningStages() const {
+    const std::vector<bool> constant = ConstantTensors(schedule_.workload());
+    std::vector<int> stages;
+    for (const Stage& stage : schedule_.workload().stages) {
+      if (!constant[stage.results[0]]) stages.insert(stages.begin(), stage.results[0]);
+    }
+    return stages;
+  }
+
+  // Names count each kind from the output back, so that like workloads get like names.
+  std::string NextName(const std::string& kind) { return absl::StrCat(kind, counts_[kind]++); }
+
+  // The temporary's only consumer, if it has one and that is no reduction.
+  std::optional<int> SoleEpilogue(int stage) const {
+    const std::vector<int> consumers = schedule_.Consumers(stage);
+    if (consumers.size() != 1 || schedule_.stage(consumers[0]).IsReduction() ||
+        schedule_.stage(stage).results.size() != 1 ||
+        schedule_.workload().tensors[stage].role != TensorRole::kTemporary) {
+      return std::nullopt;
+    }
+    return consumers[0];
+  }
+
+  void ChooseAlgorithm(int stage) {
+    const Workload& workload = schedule_.workload();
+    if (workload.Producer(stage) < 0) return;
+    const std::vector<int> sizes = WinogradSizes(workload, workload.Producer(stage));
+    if (sizes.empty()) return;
+    std::vector<int64_t> options = {0};
+    options.insert(options.end(), sizes.begin(), sizes.end());
+    const int64_t size = decider_.Decide(NextName(std::string(kAlgorithmDecision)), options, 0);
+    if (size == 0) return;
+    schedule_.Winograd(stage, static_cast<int>(size));
+    // The epilogue joins the last transform, unless a border would shift it off the tiles.
+    const std::optional<int> epilogue = SoleEpilogue(stage);
+    if (epilogue && !MatchPadding(schedule_.stage(*epilogue)) &&
+        MatchOneToOne(schedule_.stage(*epilogue), stage)) {
+      schedule_.Inline(stage);
+    }
+  }
+
+  // A border round an input is either copied, or tested for at each read.
+  void ChooseBorder(int stage) {
+    const Workload& workload = schedule_.workload();
+    const std::optional<Padding> padding = MatchPadding(schedule_.stage(stage));
+    if (!padding || !padding->inside.Is(ExprKind::kRead) ||
+        !workload.tensors[padding->inside.id()].IsInput() ||
+        workload.tensors[stage].role != TensorRole::kTemporary) {
+      return;
+    }
+    if (decider_.DecideWhether(NextName("border") + ".inline", false)) schedule_.Inline(stage);
+  }
+
+  // 0 to sum the whole reduction in registers, else the size of a block of its first axis.
+  int64_t ChooseDepth(const std::string& name, const Stage& stage) {
+    constexpr int64_t kFewestSteps = 128;
+    if (!IsContraction(stage)) return 0;
+    int64_t inner_steps = 1;
+    for (int axis = stage.rank + 1; axis < stage.axis_count(); ++axis) {
+      inner_steps *= std::max<int64_t>(TypicalExtent(stage.extents[axis]), 1);
+    }
+    const int64_t extent = stage.extents[stage.rank].AsInt().value_or(0);
+    std::vector<int64_t> options = {0};
+    for (int64_t depth = 1; 3 * depth <= 2 * extent; depth *= 2) {
+      if (depth * inner_steps >= kFewestSteps) options.push_back(depth);
+    }
+    return decider_.Decide(name + ".depth", options, 0);
+  }
+
+  Unit NameUnit(int name) {
+    const Stage& stage = schedule_.stage(name);
+    Unit unit{.host = name};
+    if (stage.IsReduction()) {
+      unit.name = NextName(IsContraction(stage) ? "product" : "reduce");
+      unit.depth = ChooseDepth(unit.name, stage);
+    } else {
+      unit.name = NextName(MatchPadding(stage) ? "pad" : (HasTables(stage) ? "transform" : "map"));
+    }
+    return unit;
+  }
+
+  Unit FormUnit(int host) {
+    if (blocked_.contains(host)) return blocked_.at(host);
+    const Stage& stage = schedule_.stage(host);
+    for (const int producer : RunningStages()) {
+      if (stage.rank == 0 || SoleEpilogue(producer) != host) continue;
+      const Stage& member = schedule_.stage(producer);
+      if (HasTables(stage)) {
+        if (!HasTables(member)) continue;
+        Unit unit = NameUnit(host);
+        unit.member = producer;
+        return unit;
+      }
+      const std::optional<std::vector<int>> host_axes = MatchOneToOne(stage, producer);
+      if (!member.IsReduction() || !host_axes || member.rank == 0) continue;
+      Unit unit = NameUnit(producer);
+      if (unit.depth != 0) {  // Its blocks go outside the tiles, so its epilogue must wait.
+        blocked_[producer] = unit;
+        continue;
+      }
+      unit.host = host;
+      unit.member = producer;
+      unit.host_axes = *host_axes;
+      return unit;
+    }
+    return NameUnit(host);
+  }
+
+  const Target& target_;
+  Schedule& schedule_;
+  Decider& decider_;
+  std::map<std::string, int> counts_;
+  std::map<int, Unit> blocked_;
+};
+
+}  // namespace
+
+Choices ChoicesOf(const Trace& trace) {
+  Choices choices;
+  for (const Decision& decision : trace.decisions) choices[decision.name] = decision.value;
+  return choices;
+}
+
+absl::StatusOr<Trace> DeriveSchedule(const Workload& workload, const Target& target,
+                                     const Choices& choices, Random* random) {
+  Schedule schedule(workload);
+  Decider decider(choices, random);
+  Rules(target, schedule, decider).Run();
+  HONE_RETURN_IF_ERROR(schedule.Validate());
+  return Trace{decider.TakeDecisions(), schedule.steps()};
+}
+
+}  // namespace hone

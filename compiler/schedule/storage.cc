@@ -1,0 +1,101 @@
+#include "compiler/schedule/storage.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/regions.h"
+#include "compiler/tensor/integer_math.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kMostRegisterBytes = 8 << 10;  // What does not fit the real ones spills.
+constexpr int64_t kMostScratchBytes = 256 << 20;
+
+// Dense, except that rows a multiple of 1 KB apart are moved a line further: they would compete
+// for the same few sets of the cache.
+std::vector<Expr> SkewedStrides(std::span<const Expr> shape, DType type) {
+  std::vector<Expr> strides(shape.size());
+  Expr stride = 1;
+  for (size_t d = shape.size(); d-- > 0;) {
+    if (stride.AsInt() > 0 && stride.int_value() * ByteWidth(type) % 1024 == 0) {
+      stride = stride + kCacheLineBytes / ByteWidth(type);
+    }
+    strides[d] = stride;
+    stride = stride * shape[d];
+  }
+  return strides;
+}
+
+}  // namespace
+
+Expr View::Offset(std::span<const Expr> indices) const {
+  Expr offset = 0;
+  for (size_t d = 0; d < strides.size(); ++d) {
+    offset = offset + (indices[d] - origin[d]) * strides[d];
+  }
+  return offset;
+}
+
+Storage::Storage(const Workload& workload, std::span<const int> prepared,
+                 std::span<const int> shared, Kernel& kernel)
+    : workload_(workload), kernel_(kernel), views_(workload.tensors.size()) {
+  std::vector<bool> is_read(workload.tensors.size());
+  for (const Stage& stage : workload.stages) {
+    for (const Expr& read : ReadsOf(stage)) is_read[read.id()] = true;
+  }
+  const auto add_arguments = [&](BufferScope scope, std::span<const int> tensors) {
+    for (int64_t i = 0; i < std::ssize(tensors); ++i) {
+      // A weight that is only read to prepare another need not be in the library.
+      if (scope == BufferScope::kInput && !is_read[tensors[i]]) continue;
+      Tensor tensor = workload.tensors[tensors[i]];
+      if (scope == BufferScope::kPrepared) tensor.strides = DenseStrides(tensor.shape);
+      if (scope == BufferScope::kShared) tensor.strides = SkewedStrides(tensor.shape, tensor.type);
+      views_[tensors[i]] = {AddBuffer({scope, tensor.type, tensor.Span(), i}),
+                            std::vector<Expr>(tensor.shape.size(), 0), tensor.strides};
+    }
+  };
+  add_arguments(BufferScope::kInput, workload.Inputs());
+  add_arguments(BufferScope::kPrepared, prepared);
+  add_arguments(BufferScope::kOutput, workload.Outputs());
+  add_arguments(BufferScope::kShared, shared);
+}
+
+int Storage::AddBuffer(const Buffer& buffer) {
+  kernel_.buffers.push_back(buffer);
+  return static_cast<int>(kernel_.buffers.size()) - 1;
+}
+
+int Storage::AllocateRegisters(DType type, int64_t elements) {
+  return AddBuffer({BufferScope::kRegisters, type, elements});
+}
+
+void Storage::Allocate(int tensor, const Region& region, bool prefer_registers,
+                       LoopBuilder& loops) {
+  View& view = views_[tensor] = {};
+  Tensor part{.type = workload_.tensors[tensor].type};
+  auto bytes = static_cast<double>(ByteWidth(part.type));
+  for (const Range& range : region) {
+    const int64_t most = std::max<int64_t>(loops.BoundsOf(range.extent).high, 1);
+    bytes *= static_cast<double>(most);
+    part.shape.emplace_back(bytes <= kMostScratchBytes ? most : 1);
+    view.origin.push_back(range.min);
+  }
+  if (bytes > kMostScratchBytes) {
+    loops.Fail(InvalidError("a task would hold too much of t", tensor));
+  }
+  const bool in_registers = prefer_registers && bytes <= kMostRegisterBytes;
+  view.strides = part.strides =
+      in_registers ? DenseStrides(part.shape) : SkewedStrides(part.shape, part.type);
+  const int64_t elements = part.Span().int_value();
+  if (in_registers) {
+    view.buffer = AllocateRegisters(part.type, elements);
+    return;
+  }
+  view.buffer = AddBuffer({BufferScope::kScratch, part.type, elements, scratch_top_});
+  scratch_top_ += RoundUpInt(elements * ByteWidth(part.type), kCacheLineBytes);
+  kernel_.scratch_bytes = std::max(kernel_.scratch_bytes, scratch_top_);
+}
+
+}  // namespace hone

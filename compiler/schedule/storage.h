@@ -1,0 +1,48 @@
+// Where each tensor's elements are, at the point of the kernel that is being lowered.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "compiler/loop/kernel.h"
+#include "compiler/schedule/loop_builder.h"
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+// Holds the elements from `origin` on.
+struct View {
+  int buffer = -1;
+  std::vector<Expr> origin;
+  std::vector<Expr> strides;
+
+  Expr Offset(std::span<const Expr> indices) const;
+};
+
+class Storage {
+ public:
+  // Makes the kernel's arguments: inputs, prepared weights, outputs, then the shared tensors.
+  Storage(const Workload& workload, std::span<const int> prepared, std::span<const int> shared,
+          Kernel& kernel);
+
+  const View& view(int tensor) const { return views_[tensor]; }
+
+  // Gives a task's own memory to part of a tensor, until Release.
+  void Allocate(int tensor, const Region& region, bool prefer_registers, LoopBuilder& loops);
+  int AllocateRegisters(DType type, int64_t elements);
+
+  // Scratch is a stack.
+  int64_t Mark() const { return scratch_top_; }
+  void Release(int64_t mark) { scratch_top_ = mark; }
+
+ private:
+  int AddBuffer(const Buffer& buffer);
+
+  const Workload& workload_;
+  Kernel& kernel_;
+  std::vector<View> views_;
+  int64_t scratch_top_ = 0;
+};
+
+}  // namespace hone

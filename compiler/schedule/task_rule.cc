@@ -1,0 +1,178 @@
+#include "compiler/schedule/task_rule.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/schedule/access.h"
+#include "compiler/tensor/integer_math.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kTasksForEachThread = 4;
+
+// A phase's own unit, and its guests.
+struct Family {
+  const Unit* root;
+  std::vector<const Unit*> guests;
+};
+
+class TaskFormer {
+ public:
+  TaskFormer(const Target& target, Schedule& schedule, Decider& decider)
+      : target_(target), schedule_(schedule), decider_(decider) {}
+
+  void Place(const Unit& unit) {
+    const Stage& stage = schedule_.stage(unit.host);
+    const std::vector<int> consumers = schedule_.Consumers(unit.host);
+    std::vector<int> followed = FollowedAxes(unit.host);
+    bool may_be_guest = std::ranges::none_of(stage.results, [&](int result) {
+      return schedule_.workload().tensors[result].role == TensorRole::kOutput;
+    });
+    for (const int consumer : consumers) {
+      may_be_guest &= family_of_.at(consumer) == family_of_.at(consumers[0]);
+    }
+    // A task's memory has a fixed size.
+    for (int d = 0; d < stage.rank; ++d) {
+      may_be_guest &= stage.extents[d].Is(ExprKind::kInt) || followed[d] >= 0;
+    }
+    may_be_guest = may_be_guest && !consumers.empty() &&
+                   schedule_.stage(families_[family_of_.at(consumers[0])].root->host).rank > 0;
+
+    if (may_be_guest && decider_.DecideWhether(unit.name + ".guest", true)) {
+      family_of_[unit.host] = family_of_.at(consumers[0]);
+      families_[family_of_[unit.host]].guests.push_back(&unit);
+    } else {
+      family_of_[unit.host] = families_.size();
+      families_.push_back({&unit, {}});
+      std::iota(followed.begin(), followed.end(), 0);
+    }
+    followed_[unit.host] = followed;
+    if (unit.member < 0) return;
+    family_of_[unit.member] = family_of_[unit.host];
+    followed_[unit.member] = FollowedAxes(unit.member);
+  }
+
+  void Finish() {
+    for (const Family& family : families_) {
+      const int root = family.root->host;
+      std::vector<int> loops = MakeTaskLoops(family);
+      for (const Unit* guest : family.guests) {
+        schedule_.Reorder(guest->host, guest->loops);
+        schedule_.ComputeAt(guest->host, root, loops.back());
+      }
+      loops.insert(loops.end(), family.root->loops.begin(), family.root->loops.end());
+      schedule_.Reorder(root, loops);
+    }
+  }
+
+ private:
+  // For each dimension of the stage, the root's axis that all its consumers index it by, or -1.
+  std::vector<int> FollowedAxes(int name) const {
+    constexpr int kUnset = -2;
+    const Stage& stage = schedule_.stage(name);
+    std::vector<int> followed(stage.rank, kUnset);
+    for (const int consumer : schedule_.Consumers(name)) {
+      const std::vector<int>& theirs = followed_.at(consumer);
+      for (const Expr& read : ReadsOf(schedule_.stage(consumer))) {
+        if (std::ranges::count(stage.results, read.id()) == 0) continue;
+        for (int d = 0; d < stage.rank; ++d) {
+          const bool is_plain = read[d].Is(ExprKind::kAxis) && read[d].id() < std::ssize(theirs);
+          const int axis = is_plain ? theirs[read[d].id()] : -1;
+          followed[d] = followed[d] == kUnset || followed[d] == axis ? axis : -1;
+        }
+      }
+    }
+    return followed;
+  }
+
+  // Blocks start at a whole tile of the root, and at a whole panel of every guest.
+  int64_t Alignment(const Family& family, int axis) const {
+    int64_t alignment = family.root->tile[axis];
+    for (const Unit* guest : family.guests) {
+      if (guest->packed_axis >= 0 && followed_.at(guest->host)[guest->packed_axis] == axis) {
+        alignment = std::lcm(alignment, guest->tile[guest->packed_axis]);
+      }
+    }
+    return alignment;
+  }
+
+  std::vector<int64_t> BlockSizes(const Expr& extent, int64_t alignment) const {
+    const std::optional<int64_t> known = extent.AsInt();
+    if (known && *known <= alignment) return {alignment};
+    std::vector<int64_t> sizes;
+    for (int64_t tiles = 1; tiles <= (known ? 8 : 32); tiles *= 2) {
+      if (!known || tiles * alignment < *known) sizes.push_back(tiles * alignment);
+    }
+    if (!known) return sizes;
+    for (const int64_t blocks : {1, 2, 3, 4, 6, 8, 12, 16, 32, 64}) {
+      for (const int64_t threads : {1, target_.threads}) {
+        sizes.push_back(RoundUpInt(CeilDivInt(*known, blocks * threads), alignment));
+      }
+    }
+    return sizes;
+  }
+
+  // The parallel loops, outermost first.
+  std::vector<int> MakeTaskLoops(const Family& family) {
+    const Unit& root = *family.root;
+    const Stage stage = schedule_.stage(root.host);
+    // The guess cuts first along axes that every guest follows, since that repeats no work.
+    std::vector<int> axes(stage.rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    std::ranges::stable_partition(axes, [&](int axis) {
+      return axis + 1 < stage.rank && std::ranges::all_of(family.guests, [&](const Unit* guest) {
+               return std::ranges::count(followed_.at(guest->host), axis) != 0;
+             });
+    });
+    std::map<int, int64_t> blocks;
+    int64_t wanted = kTasksForEachThread * target_.threads;
+    for (const int axis : axes) {
+      const Expr& extent = stage.extents[axis];
+      const int64_t block = decider_.Decide(absl::StrCat(root.name, ".block", axis),
+                                            BlockSizes(extent, Alignment(family, axis)),
+                                            CeilDivInt(TypicalExtent(extent), wanted));
+      wanted = CeilDivInt(wanted, std::max<int64_t>(CeilDivInt(TypicalExtent(extent), block), 1));
+      if (!extent.Is(ExprKind::kInt) || block < extent.int_value()) blocks[axis] = block;
+    }
+    if (blocks.empty() && family.guests.empty()) return {};
+    if (blocks.empty()) {  // Guests need a loop to be placed in.
+      blocks[0] = RoundUpInt(std::max<int64_t>(TypicalExtent(stage.extents[0]), 1), root.tile[0]);
+    }
+
+    // Threads take runs of tasks, so the outermost axis is the one that they share out.
+    std::vector<int64_t> cut_axes;
+    for (const auto& [axis, block] : blocks) cut_axes.push_back(axis);
+    const int64_t first = decider_.Decide(root.name + ".outermost", cut_axes, cut_axes[0]);
+    std::vector<int> loops;
+    for (const auto& [axis, block] : blocks) {
+      const int loop =
+          schedule_.Split(root.host, root.axis_loops[axis], block / root.tile[axis], Tail::kClamp);
+      schedule_.Parallelize(root.host, loop);
+      loops.insert(axis == first ? loops.begin() : loops.end(), loop);
+    }
+    return loops;
+  }
+
+  const Target& target_;
+  Schedule& schedule_;
+  Decider& decider_;
+  std::vector<Family> families_;
+  // By stage.
+  std::map<int, size_t> family_of_;
+  std::map<int, std::vector<int>> followed_;
+};
+
+}  // namespace
+
+void FormTasks(std::span<const Unit> units, const Target& target, Schedule& schedule,
+               Decider& decider) {
+  TaskFormer former(target, schedule, decider);
+  for (const Unit& unit : units) former.Place(unit);
+  former.Finish();
+}
+
+}  // namespace hone

@@ -1,0 +1,314 @@
+#include "compiler/schedule/tile_rule.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "compiler/schedule/access.h"
+#include "compiler/schedule/constants.h"
+#include "compiler/schedule/pack.h"
+#include "compiler/schedule/tile_shape.h"
+#include "compiler/tensor/integer_math.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kMostStepsUnrolled = 32;
+
+// A stage's loops, sorted by what they are for.
+struct LoopGroups {
+  std::vector<int> across_tiles;  // By axis.
+  std::vector<int> reducing;
+  std::vector<int> within_tile;
+};
+
+class Tiler {
+ public:
+  Tiler(Unit& unit, const Target& target, Schedule& schedule, Decider& decider)
+      : unit_(unit),
+        target_(target),
+        schedule_(schedule),
+        decider_(decider),
+        lead_(unit.host_axes.empty() ? unit.host : unit.member),
+        stage_(schedule.stage(lead_)),
+        host_(schedule.stage(unit.host)),
+        lanes_(VectorLanes(stage_, target)),
+        tile_(TableLengths(stage_)) {
+    if (unit.host_axes.empty()) {
+      unit.host_axes.resize(stage_.rank);
+      std::iota(unit.host_axes.begin(), unit.host_axes.end(), 0);
+    }
+  }
+
+  void Run() {
+    if (lead_ == unit_.host && unit_.member >= 0) AdoptMemberTables();
+    ChooseVectorAxis();
+    ChooseTile();
+    if (IsSpatial(vector_axis_)) PackOperands();
+
+    unit_.tile.assign(host_.axis_count(), 1);
+    for (int axis = 0; axis < stage_.rank; ++axis) unit_.tile[HostAxis(axis)] = tile_[axis];
+    const int host_vector_axis = IsSpatial(vector_axis_) ? HostAxis(vector_axis_) : -1;
+    const LoopGroups host = lead_ == unit_.host
+                                ? MakeLoops(lead_, tile_, vector_axis_, /*is_host=*/true)
+                                : MakeLoops(unit_.host, unit_.tile, host_vector_axis, true);
+    unit_.axis_loops = host.across_tiles;
+    OrderTiles(host);
+    if (unit_.member >= 0) PlaceMember(unit_.loops[host.across_tiles.size() - 1]);
+    unit_.loops.insert(unit_.loops.end(), host.reducing.begin() + (unit_.depth != 0 ? 1 : 0),
+                       host.reducing.end());
+    unit_.loops.insert(unit_.loops.end(), host.within_tile.begin(), host.within_tile.end());
+  }
+
+ private:
+  std::string Name(std::string_view decision) const {
+    return unit_.name + "." + std::string(decision);
+  }
+  bool IsSpatial(int axis) const { return axis >= 0 && axis < stage_.rank; }
+  int HostAxis(int axis) const { return unit_.host_axes[axis]; }
+  int64_t Extent(int axis) const { return TypicalExtent(stage_.extents[axis]); }
+  bool IsConstant(const Expr& factor) const {
+    return IsMadeOfConstants(factor, ConstantTensors(schedule_.workload()));
+  }
+
+  // An axis that picks the member's cases is a table of the host's too.
+  void AdoptMemberTables() {
+    const std::vector<int64_t> lengths = TableLengths(schedule_.stage(unit_.member));
+    for (const Expr& read : ReadsOf(stage_)) {
+      for (size_t d = 0; read.id() == unit_.member && d < lengths.size(); ++d) {
+        if (lengths[d] != 0 && read[d].Is(ExprKind::kAxis)) tile_[read[d].id()] = lengths[d];
+      }
+    }
+  }
+
+  // Roughly the cost of a step along `axis` in vectors, or nothing if nothing is contiguous there.
+  std::optional<double> VectorCost(int axis) const {
+    constexpr double kGather = 8;
+    const Workload& workload = schedule_.workload();
+    const std::vector<Expr> factors = Factors(stage_);
+    if (!IsSpatial(axis) && factors.empty()) return std::nullopt;
+    const bool stores_well = IsSpatial(axis) && HostAxis(axis) == host_.rank - 1;
+    if (!stores_well && axis != stage_.rank - 1 &&
+        std::ranges::none_of(ReadsOf(stage_), [&](const Expr& read) {
+          return ElementStride(workload, read, axis) == 1;
+        })) {
+      return std::nullopt;
+    }
+    double cost = stores_well ? 1 : (stage_.IsReduction() ? 3 : 1 + kGather);
+    for (const Expr& operand : factors.empty() ? stage_.values : factors) {
+      if (IsContiguousAlong(workload, operand, axis)) continue;
+      const bool may_pack = !factors.empty() && IsSpatial(axis);
+      if (may_pack && IsConstant(operand)) continue;
+      cost += may_pack && !ReuseAxes(stage_, operand).empty() ? 1 : kGather;
+    }
+    return cost * RoundUpInt(Extent(axis), lanes_) / Extent(axis);
+  }
+
+  void ChooseVectorAxis() {
+    std::vector<std::pair<double, int>> costs;
+    for (int axis = stage_.axis_count() - 1; axis >= 0; --axis) {
+      if (Extent(axis) <= 1 || tile_[axis] != 0 || (unit_.depth != 0 && !IsSpatial(axis))) continue;
+      if (const std::optional<double> cost = VectorCost(axis)) costs.emplace_back(*cost, axis);
+    }
+    if (costs.empty()) return;
+    const auto [least, best] = std::ranges::min(costs, {}, &std::pair<double, int>::first);
+    std::vector<int64_t> options;
+    for (const auto& [cost, axis] : costs) {
+      if (cost <= 2.5 * least) options.push_back(axis);
+    }
+    vector_axis_ = static_cast<int>(decider_.Decide(Name("vector"), options, best));
+  }
+
+  // The axes along which a reduction's tile may have rows, innermost first: those along which an
+  // operand's vectors are reused, or else any.
+  std::vector<int> RowAxes() const {
+    std::vector<int> axes;
+    for (const Expr& factor : Factors(stage_)) {
+      if (axes.empty() && Contains(factor, Axis(vector_axis_))) axes = ReuseAxes(stage_, factor);
+    }
+    if (axes.empty()) axes = ReuseAxes(stage_, Axis(vector_axis_));
+    return axes;
+  }
+
+  void ChooseTile() {
+    const bool has_tables = std::ranges::count(tile_, 0) != std::ssize(tile_);
+    std::ranges::replace(tile_, 0, 1);
+    if (vector_axis_ < 0) return;
+    TileShape whole{1, CeilDivInt(Extent(vector_axis_), lanes_)};
+    if (!stage_.IsReduction()) {
+      const int64_t most = std::min<int64_t>(whole.vectors, has_tables ? 1 : 4);
+      tile_[vector_axis_] =
+          lanes_ * decider_.Decide(Name("vectors"), {1, std::min<int64_t>(most, 2), most}, 2);
+      return;
+    }
+    row_axes_ = RowAxes();
+    int64_t stacked = 1;
+    if (row_axes_.size() > 1 && IsSpatial(vector_axis_)) {
+      stacked = tile_[row_axes_[1]] = decider_.Decide(Name("stack"), {1, 2}, 1);
+    }
+    if (!row_axes_.empty()) whole.rows = Extent(row_axes_[0]);
+    if (!IsSpatial(vector_axis_)) whole.rows = std::min<int64_t>(whole.rows, 4);
+    std::vector<int64_t> options;
+    for (const TileShape& shape : TileShapes(whole, stacked, target_.vector_registers)) {
+      options.push_back(shape.Encode());
+    }
+    const TileShape shape = TileShape::Decode(decider_.Decide(Name("tile"), options, options[0]));
+    tile_[vector_axis_] = shape.vectors * lanes_;
+    if (!row_axes_.empty()) tile_[row_axes_[0]] = shape.rows;
+  }
+
+  // Constants are always packed, since that is free. Other operands are if they are reused.
+  void PackOperands() {
+    const std::vector<Expr> factors = Factors(stage_);
+    for (int f = 0; f < std::ssize(factors); ++f) {
+      if (!Contains(factors[f], Axis(vector_axis_))) continue;
+      const bool is_constant = IsConstant(factors[f]);
+      if (!is_constant && (ReuseAxes(stage_, factors[f]).empty() ||
+                           (IsContiguousAlong(schedule_.workload(), factors[f], vector_axis_) &&
+                            !decider_.DecideWhether(Name("pack"), false)))) {
+        continue;
+      }
+      const int packed = schedule_.Pack(lead_, f, vector_axis_, tile_[vector_axis_]);
+      unit_.packed_axis = HostAxis(vector_axis_);
+      int64_t steps = 1;
+      for (int axis = stage_.rank; axis < stage_.axis_count(); ++axis) steps *= Extent(axis);
+      if (is_constant && steps > kMostStepsUnrolled &&
+          decider_.DecideWhether(Name("prefetch"), true)) {
+        schedule_.Prefetch(lead_, packed);
+      }
+    }
+  }
+
+  // How many steps of the reduction to unroll: a few, or whole axes from the innermost on.
+  int64_t ChooseUnrolling() {
+    const int last = stage_.axis_count() - 1;
+    if (!IsSpatial(vector_axis_) || last < stage_.rank) return 1;
+    std::vector<int64_t> options = {1};
+    for (const int64_t few : {2, 4}) {
+      if (Extent(last) >= 4 * few) options.push_back(few);
+    }
+    int64_t whole_axes = 1;
+    for (int axis = last; axis >= stage_.rank + (unit_.depth != 0 ? 1 : 0); --axis) {
+      const std::optional<int64_t> extent = stage_.extents[axis].AsInt();
+      if (!extent || *extent == 0 || *extent > kMostStepsUnrolled / whole_axes) break;
+      whole_axes *= *extent;
+      if (whole_axes <= 8 || axis < last) options.push_back(whole_axes);
+    }
+    return decider_.Decide(Name("unroll"), options, Extent(last) < 8 ? 9 : 2);
+  }
+
+  // Only a host steps from tile to tile. A member is asked for one tile at a time.
+  LoopGroups MakeLoops(int name, const std::vector<int64_t>& tile, int vector_axis, bool is_host) {
+    const Stage stage = schedule_.stage(name);
+    LoopGroups groups;
+    std::vector<int> vector_loops;
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
+      int loop = axis;
+      int64_t copies = tile[axis];
+      if (axis == vector_axis) {
+        schedule_.Vectorize(name, loop);
+        loop = schedule_.Split(name, loop, lanes_, Tail::kPeel);
+        vector_loops = {axis};
+        copies /= lanes_;
+      }
+      if (copies > 1) {
+        schedule_.Unroll(name, loop);
+        std::vector<int>& group = axis == vector_axis ? vector_loops : groups.within_tile;
+        group.insert(axis == vector_axis ? group.begin() : group.end(), loop);
+        if (!is_host && axis < stage.rank) continue;
+        loop = schedule_.Split(name, loop, copies, Tail::kPeel);
+      }
+      (axis < stage.rank ? groups.across_tiles : groups.reducing).push_back(loop);
+    }
+    groups.within_tile.insert(groups.within_tile.end(), vector_loops.begin(), vector_loops.end());
+    if (stage.IsReduction()) UnrollAndBlockSteps(name, groups.reducing);
+    return groups;
+  }
+
+  void UnrollAndBlockSteps(int name, std::vector<int>& reducing) {
+    int64_t steps = ChooseUnrolling();
+    int64_t outermost_step = 1;
+    for (int axis = stage_.axis_count() - 1; steps > 1; --axis) {
+      schedule_.Unroll(name, axis);
+      if (stage_.extents[axis].Is(ExprKind::kInt) && steps >= Extent(axis)) {
+        steps /= Extent(axis);
+        continue;
+      }
+      reducing.insert(reducing.begin() + (axis - stage_.rank),
+                      schedule_.Split(name, axis, steps, Tail::kPeel));
+      if (axis == stage_.rank) outermost_step = steps;
+      break;
+    }
+    if (unit_.depth == 0) return;
+    const int64_t factor = CeilDivInt(unit_.depth, outermost_step);
+    reducing.insert(reducing.begin(), schedule_.Split(name, reducing[0], factor, Tail::kClamp));
+  }
+
+  // Axes that no operand is reused along go outermost. Then either the rows stream past one panel
+  // of vectors, or the panels past one set of rows.
+  void OrderTiles(const LoopGroups& host) {
+    std::vector<int> rank_of_axis(host_.rank, 0);
+    for (const int axis : row_axes_) rank_of_axis[HostAxis(axis)] = 3;
+    if (IsSpatial(vector_axis_)) {
+      const bool has_panels = !row_axes_.empty() && Extent(vector_axis_) > tile_[vector_axis_];
+      const bool panel_stays =
+          has_panels && decider_.DecideWhether(Name("panel_outer"), IsContraction(stage_));
+      rank_of_axis[HostAxis(vector_axis_)] = panel_stays ? 2 : 4;
+    }
+    for (int rank = 0; rank <= 4; ++rank) {
+      if (rank == 1 && unit_.depth != 0) unit_.loops.push_back(host.reducing[0]);
+      for (int axis = 0; axis < host_.rank; ++axis) {
+        if (rank_of_axis[axis] == rank) unit_.loops.push_back(host.across_tiles[axis]);
+      }
+    }
+  }
+
+  void PlaceMember(int loop) {
+    std::vector<int64_t> tile = tile_;
+    int vector_axis = vector_axis_;
+    if (lead_ != unit_.member) {
+      // The member's dimensions that the host indexes by its vector axis or by a table.
+      tile.assign(schedule_.stage(unit_.member).axis_count(), 1);
+      vector_axis = -1;
+      for (const Expr& read : ReadsOf(stage_)) {
+        for (int d = 0; read.id() == unit_.member && d < std::ssize(tile); ++d) {
+          const Expr& index = read[d].Is(ExprKind::kFloorMod) ? read[d][0] : read[d];
+          if (index.Is(ExprKind::kInt)) tile[d] = std::max(tile[d], index.int_value() + 1);
+          if (!index.Is(ExprKind::kAxis)) continue;
+          if (index.id() != vector_axis_) {
+            tile[d] = tile_[index.id()];
+          } else if (index == read[d]) {
+            tile[vector_axis = d] = lanes_;
+          }
+        }
+      }
+    }
+    const LoopGroups groups = MakeLoops(unit_.member, tile, vector_axis, /*is_host=*/false);
+    std::vector<int> order = groups.across_tiles;
+    order.insert(order.end(), groups.reducing.begin(), groups.reducing.end());
+    order.insert(order.end(), groups.within_tile.begin(), groups.within_tile.end());
+    schedule_.Reorder(unit_.member, order);
+    schedule_.ComputeAt(unit_.member, unit_.host, loop);
+  }
+
+  Unit& unit_;
+  const Target& target_;
+  Schedule& schedule_;
+  Decider& decider_;
+  int lead_;     // The stage that the tile is shaped for: the reduction, if there is one.
+  Stage stage_;  // Its definition, before packing.
+  Stage host_;
+  int lanes_;
+  // These are in the lead's axes.
+  std::vector<int64_t> tile_;
+  int vector_axis_ = -1;
+  std::vector<int> row_axes_;
+};
+
+}  // namespace
+
+void TileUnit(Unit& unit, const Target& target, Schedule& schedule, Decider& decider) {
+  Tiler(unit, target, schedule, decider).Run();
+}
+
+}  // namespace hone

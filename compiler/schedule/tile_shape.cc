@@ -1,0 +1,52 @@
+#include "compiler/schedule/tile_shape.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/tensor/integer_math.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kMostVectors = 8;
+
+// Cycles for one step of a product over the whole space. A core does two multiply-adds and two
+// loads in a cycle, and a multiply-add takes four.
+double Cycles(TileShape tile, TileShape whole, int64_t stacked) {
+  double cycles = 0;
+  using Piece = std::pair<int64_t, int64_t>;  // Size and count.
+  for (const auto& [rows, down] :
+       {Piece{tile.rows, whole.rows / tile.rows}, Piece{whole.rows % tile.rows, 1}}) {
+    for (const auto& [vectors, across] : {Piece{tile.vectors, whole.vectors / tile.vectors},
+                                          Piece{whole.vectors % tile.vectors, 1}}) {
+      if (rows == 0 || vectors == 0) continue;
+      const double loads = static_cast<double>(rows * stacked + vectors);
+      cycles += down * across *
+                (std::max({rows * stacked * vectors / 2.0, loads / 2, 4.0}) + 0.05 * loads);
+    }
+  }
+  return cycles;
+}
+
+}  // namespace
+
+std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers) {
+  whole = {std::max<int64_t>(whole.rows, 1), std::max<int64_t>(whole.vectors, 1)};
+  std::vector<TileShape> shapes;
+  for (int64_t vectors = 1; vectors <= std::min(whole.vectors, kMostVectors); ++vectors) {
+    // One operand's vectors and one element of the other need registers too.
+    const int64_t room = std::max<int64_t>((registers - vectors - 1) / (vectors * stacked), 1);
+    for (int64_t rows = 1; rows <= std::min(whole.rows, room); ++rows) {
+      // Of the heights that need as many tiles, the lowest leaves the fullest last tile.
+      if (rows > 1 && CeilDivInt(whole.rows, rows) == CeilDivInt(whole.rows, rows - 1)) continue;
+      shapes.push_back({rows, vectors});
+    }
+  }
+  const auto cycles = [&](TileShape shape) { return Cycles(shape, whole, stacked); };
+  std::ranges::stable_sort(shapes, {}, cycles);
+  const double limit = 2.1 * cycles(shapes[0]);
+  std::erase_if(shapes, [&](TileShape shape) { return cycles(shape) > limit; });
+  return shapes;
+}
+
+}  // namespace hone

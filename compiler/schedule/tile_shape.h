@@ -1,0 +1,22 @@
+// The shapes that a register tile may have on a target.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace hone {
+
+struct TileShape {
+  int64_t rows = 1;
+  int64_t vectors = 1;
+
+  // As a decision's value: 206 is 2 vectors by 6 rows.
+  int64_t Encode() const { return vectors * 100 + rows; }
+  static TileShape Decode(int64_t value) { return {value % 100, value / 100}; }
+};
+
+// The shapes that fit the registers and waste little of a space of `whole`, with the likeliest
+// first. Each row has `stacked` accumulators for each vector.
+std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers);
+
+}  // namespace hone

@@ -1,0 +1,18 @@
+// Winograd's minimal filtering: a convolution as one matrix product for each point of a transformed
+// tile. With 3x3 windows and 4x4 tiles it needs a quarter of the multiplications.
+#pragma once
+
+#include <vector>
+
+#include "compiler/tensor/workload.h"
+
+namespace hone {
+
+// The tile sizes that the stage allows. There are none unless it sums, over a square window at
+// stride 1 and over channels, float32 data times constant weights.
+std::vector<int> WinogradSizes(const Workload& workload, int stage);
+
+// Replaces the stage by the transforms and the product. The last of them defines the same tensor.
+void ApplyWinograd(Workload& workload, int stage, int size);
+
+}  // namespace hone
