@@ -69,7 +69,7 @@ absl::Status UnknownOperator(const TokenStream& stream, const Token& first) {
 
 absl::StatusOr<BodyParser::Variable> BodyParser::VariableOf(const Token& token) const {
   HONE_ASSIGN_OR_RETURN(std::string name, tokens_.Unquote(token));
-  return Variable(IsDigits(token.text.substr(1)), std::move(name));
+  return Variable(absl::ascii_isdigit(token.text[1]), std::move(name));
 }
 
 absl::Status BodyParser::AddParameter(const Token& name, Type type) {

@@ -45,8 +45,9 @@ def @main(%"in 1": Tensor[(2), float32], output_tensor_names=["a", "b"]) -> (flo
 }
 
 TEST(ParserTest, InfixOperatorsFollowPrecedence) {
-  ExpectSame(Main("%x - %x / %x * %x - %x < %x == True"),
-             Main("equal(less(subtract(subtract(%x, multiply(divide(%x, %x), %x)), %x), %x), True)"));
+  ExpectSame(
+      Main("%x - %x / %x * %x - %x < %x == True"),
+      Main("equal(less(subtract(subtract(%x, multiply(divide(%x, %x), %x)), %x), %x), True)"));
 }
 
 TEST(ParserTest, LetsShadowWithinTheirBlock) {
@@ -55,17 +56,19 @@ TEST(ParserTest, LetsShadowWithinTheirBlock) {
 }
 
 TEST(ParserTest, TellsNamesWithDotsFromFields) {
-  ExpectSame("def @main(%in.1: float32, %onnx::a/b:0:int) {"
-             "  let %t = ((%in.1,), %onnx::a/b:0); %t.0.0 }",
-             R"(def @main(%"in.1": float32, %"onnx::a/b:0": int32) {
+  ExpectSame(
+      "def @main(%in.1: float32, %onnx::a/b:0:int) {"
+      "  let %t = ((%in.1,), %onnx::a/b:0); %t.0.0 }",
+      R"(def @main(%"in.1": float32, %"onnx::a/b:0": int32) {
                %0 = (%"in.1",); %1 = (%0, %"onnx::a/b:0"); %2 = %1.0; %2.0 })");
 }
 
 TEST(ParserTest, IgnoresWhatHasNoMeaning) {
-  ExpectSame("\xef\xbb\xbf // One.\r\n#[version = \"0.0.5\"]\r\n"
-             "def @main(%x {virtual_device=VirtualDevice(kind='llvm')}: Tensor[(2,), float32],\r\n"
-             "\thash=\"a\", executor=meta[Executor][0]) /* from /* nested */ here */ { exp(%x,) }\r\n",
-             Main("exp(%x)"));
+  ExpectSame(
+      "\xef\xbb\xbf // One.\r\n#[version = \"0.0.5\"]\r\n"
+      "def @main(%x {virtual_device=VirtualDevice(kind='llvm')}: Tensor[(2,), float32],\r\n"
+      "\thash=\"a\", executor=meta[Executor][0]) /* from /* nested */ here */ { exp(%x,) }\r\n",
+      Main("exp(%x)"));
   ExpectSame("v0.0.4\nfn (%x: Tensor[(2), float32]) { %x }", Main("%x"));
 }
 
@@ -91,7 +94,9 @@ TEST(ParserTest, ReadsAndWritesTvmsConstants) {
   ASSERT_OK_AND_ASSIGN(const Module module, Parse(kWithMetadata));
   EXPECT_TRUE(module.main()[0].As<ConstantNode>()->value ==
               Array::FromInts(DType::kInt16, {2}, Ints{1, -2}));
-  EXPECT_THAT(PrintModule(module), HasSubstr("P6G0lvBAXt0AAAAAAAAAAAEAAAAAAAAAAQAAAAAQAQACAAAAAAAAAAQAAAAAAAAAAQD+/w=="));
+  EXPECT_THAT(
+      PrintModule(module),
+      HasSubstr("P6G0lvBAXt0AAAAAAAAAAAEAAAAAAAAAAQAAAAAQAQACAAAAAAAAAAQAAAAAAAAAAQD+/w=="));
   const std::string without = PrintModule(module, {.metadata = false});
   EXPECT_THAT(without, Not(HasSubstr("#[metadata]")));
   EXPECT_THAT(Parse(without).status().message(), HasSubstr("show_meta_data=True"));
@@ -135,9 +140,9 @@ TEST(ParserTest, SaysWhatIsWrong) {
 }
 
 TEST(ParserTest, NamesConstructsBeyondDataflow) {
-  for (const std::string& text :
-       {Main("if (True) { %x } else { %x }"), Main("fn (%y) { %y }"), Main("ref(%x)"), Main("@f(%x)"),
-        Main("match (%x) { _ => %x }"), std::string("type T { A }"), std::string("def @f[A]() {}")}) {
+  for (const std::string& text : {Main("if (True) { %x } else { %x }"), Main("fn (%y) { %y }"),
+                                  Main("ref(%x)"), Main("@f(%x)"), Main("match (%x) { _ => %x }"),
+                                  std::string("type T { A }"), std::string("def @f[A]() {}")}) {
     EXPECT_THAT(Parse(text), StatusIs(absl::StatusCode::kUnimplemented, HasSubstr("dataflow")));
   }
 }
@@ -151,8 +156,8 @@ TEST(ParserTest, ReadsALongChain) {
 }
 
 std::string RandomName(Random& random) {
-  constexpr std::array kPieces = {"x", "0", ".", "1", ":", "\"", "\\", "\n", "*/", "/*", "é",
-                                  "名", " ", "%", "\xff", "#[metadata]"};
+  constexpr std::array kPieces = {"x",  "0",  ".", "1",  ":", "\"", "\\",   "\n",
+                                  "*/", "/*", "é", "名", " ", "%",  "\xff", "#[metadata]"};
   std::string name = random.Chance(0.1) ? std::string(1, '\0') : "";
   for (int64_t i = random.Below(4); i > 0; --i) name += random.Pick(kPieces);
   return name;
@@ -163,7 +168,8 @@ Array RandomBits(DType type, Shape shape, Random& random) {
   Array array(type, std::move(shape));
   const bool extreme = random.Chance(0.5);
   for (int64_t i = 0; i < array.byte_size(); ++i) {
-    const int64_t byte = extreme ? random.Pick(Ints{0, 0, 0x7c, 0x7f, 0x80, 0xff}) : random.Below(256);
+    const int64_t byte =
+        extreme ? random.Pick(Ints{0, 0, 0x7c, 0x7f, 0x80, 0xff}) : random.Below(256);
     array.mutable_data()[i] = static_cast<std::byte>(type == DType::kBool ? byte % 2 : byte);
   }
   return array;
@@ -183,17 +189,26 @@ absl::StatusOr<Function> RandomFunction(Random& random) {
   for (int64_t steps = random.Below(20); steps > 0; --steps) {
     builder.SetSources(std::vector<std::string>(random.Below(3), RandomName(random)));
     switch (random.Below(7)) {
-      case 0: builder.Tuple(std::vector<ValueId>(random.Below(3), any())).IgnoreError(); break;
-      case 1: builder.Add({.node = ProjectionNode{0}, .operands = {any()}}).IgnoreError(); break;
-      case 2: builder.Call(Op::kAdd, {any(), any()}).IgnoreError(); break;
-      case 3: builder.Call(Op::kConcatenate, {any(), any()}).IgnoreError(); break;
+      case 0:
+        builder.Tuple(std::vector<ValueId>(random.Below(3), any())).IgnoreError();
+        break;
+      case 1:
+        builder.Add({.node = ProjectionNode{0}, .operands = {any()}}).IgnoreError();
+        break;
+      case 2:
+        builder.Call(Op::kAdd, {any(), any()}).IgnoreError();
+        break;
+      case 3:
+        builder.Call(Op::kConcatenate, {any(), any()}).IgnoreError();
+        break;
       case 4: {
         const double bound = RandomBits(DType::kFloat64, {}, random).GetFloat(0);
         builder.Call(Op::kClip, {any()}, {{"a_min", bound}, {"a_max", -bound}}).IgnoreError();
         break;
       }
       default:
-        builder.Constant(RandomBits(type, random.Pick(std::vector<Shape>{{}, {}, {2}, {0}}), random));
+        builder.Constant(
+            RandomBits(type, random.Pick(std::vector<Shape>{{}, {}, {2}, {0}}), random));
     }
   }
   const ValueId result = any();

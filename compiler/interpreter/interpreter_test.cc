@@ -31,8 +31,9 @@ TEST(InterpretWorkloadTest, HonoursStridesAndSymbols) {
   WorkloadBuilder builder;
   const Expr rows = builder.AddSymbol();
   const TensorRef x = builder.Input(DType::kInt32, {rows, 2}, {1, 3});
-  const TensorRef sum = builder.Reduce(
-      ExprKind::kAdd, {rows}, {2}, [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}); });
+  const TensorRef sum =
+      builder.Reduce(ExprKind::kAdd, {rows}, {2},
+                     [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}); });
   builder.Output(sum);
   builder.Output(sum, {2});
   const std::vector inputs = {Int32s({5}, {1, 2, 99, 10, 20})};
@@ -46,9 +47,10 @@ TEST(InterpretWorkloadTest, AReadOutOfBoundsIsAnError) {
   WorkloadBuilder builder;
   const TensorRef x = builder.Input(DType::kInt32, {2, 2});
   builder.Output(builder.Compute({2}, [&](const Indices& i) { return x({0, i[0] + 1}); }));
-  EXPECT_THAT(
-      InterpretWorkload(builder.workload(), std::vector{Int32s({4}, {1, 2, 3, 4})}).status().message(),
-      HasSubstr("index 2 on axis 1 of extent 2"));
+  EXPECT_THAT(InterpretWorkload(builder.workload(), std::vector{Int32s({4}, {1, 2, 3, 4})})
+                  .status()
+                  .message(),
+              HasSubstr("index 2 on axis 1 of extent 2"));
 }
 
 TEST(InterpretWorkloadTest, IntegerDivisionNeverTraps) {
@@ -59,7 +61,8 @@ TEST(InterpretWorkloadTest, IntegerDivisionNeverTraps) {
 }
 
 TEST(InterpretWorkloadTest, CastsSaturateAndRound) {
-  const Array x = Array::FromFloats(DType::kFloat32, {4}, std::vector<double>{NAN, 1e20, -1e20, 2049});
+  const Array x =
+      Array::FromFloats(DType::kFloat32, {4}, std::vector<double>{NAN, 1e20, -1e20, 2049});
   EXPECT_EQ(Evaluate(x, x, [](const Expr& a, const Expr&) { return Cast(DType::kInt32, a); }),
             Int32s({4}, {0, INT32_MAX, INT32_MIN, 2049}));
   const Array rounded = Evaluate(x, x, [](const Expr& a, const Expr&) {
@@ -72,7 +75,8 @@ TEST(InterpretWorkloadTest, CastsSaturateAndRound) {
 TEST(InterpretTest, FlattensTuplesAndChecksInputs) {
   ASSERT_OK_AND_ASSIGN(const Module module, ParseModule(R"(def @main(%x: int32) {
       let %t = ((%x, %x + 1), (), (%x * %x, 7));
-      (%t.2, %t.0.1) })", CheckCall));
+      (%t.2, %t.0.1) })",
+                                                        CheckCall));
   ASSERT_OK_AND_ASSIGN(const auto outputs, Interpret(module, std::vector{Int32s({}, {3})}));
   EXPECT_THAT(outputs, ElementsAre(Int32s({}, {9}), Int32s({}, {7}), Int32s({}, {4})));
   EXPECT_THAT(Interpret(module, std::vector{Int32s({1}, {3})}).status().message(),

@@ -5,6 +5,7 @@
 
 #include "compiler/graph/parser.h"
 #include "compiler/graph/verifier.h"
+#include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/graph_builder.h"
 #include "support/testing.h"
 
@@ -17,10 +18,10 @@ using ::testing::HasSubstr;
 Type Floats(Shape shape) { return Type::Tensor(DType::kFloat32, std::move(shape)); }
 
 absl::StatusOr<Module> ParseBody(std::string_view body) {
-  return ParseModule(absl::StrCat("def @main(%x: Tensor[(1, 4, 5, 6), float32], ",
-                                  "%w: Tensor[(2, 4, 3, 3), float32], %i: Tensor[(3), int32]) {",
-                                  body, "}"),
-                     CheckCall);
+  return ParseModule(
+      absl::StrCat("def @main(%x: Tensor[(1, 4, 5, 6), float32], ",
+                   "%w: Tensor[(2, 4, 3, 3), float32], %i: Tensor[(3), int32]) {", body, "}"),
+      CheckCall);
 }
 
 TEST(OpsTest, EveryOperatorRefusesOrDefinesAnyOperands) {
@@ -30,11 +31,25 @@ TEST(OpsTest, EveryOperatorRefusesOrDefinesAnyOperands) {
 #undef HONE_ENUMERATOR
   };
   const std::vector<const char*> names = {
-      "axis",    "axes",     "newshape", "shape",     "reps",       "begin",       "end",
-      "strides", "dilation", "padding",  "pool_size", "groups",     "output_size", "pad_width",
-      "dtype",   "layout",   "keepdims", "ceil_mode", "batch_dims", "indices_or_sections"};
-  const std::vector<Attribute> values = {0, 1, -1, 2, INT64_MAX, INT64_MIN, true, 0.5, "int8",
-      Ints{}, Ints{0}, Ints{2}, Ints{-1, 2}, Ints{-4, -1, -1}, Ints{INT64_MAX, INT64_MIN}};
+      "axis",      "axes",     "newshape",    "shape",      "reps",
+      "begin",     "end",      "strides",     "dilation",   "padding",
+      "pool_size", "groups",   "output_size", "pad_width",  "dtype",
+      "layout",    "keepdims", "ceil_mode",   "batch_dims", "indices_or_sections"};
+  const std::vector<Attribute> values = {0,
+                                         1,
+                                         -1,
+                                         2,
+                                         INT64_MAX,
+                                         INT64_MIN,
+                                         true,
+                                         0.5,
+                                         "int8",
+                                         Ints{},
+                                         Ints{0},
+                                         Ints{2},
+                                         Ints{-1, 2},
+                                         Ints{-4, -1, -1},
+                                         Ints{INT64_MAX, INT64_MIN}};
   Random random(1);
   int defined = 0;
   for (int trial = 0; trial < 40000; ++trial) {
@@ -50,8 +65,12 @@ TEST(OpsTest, EveryOperatorRefusesOrDefinesAnyOperands) {
     }
     if (!CheckCall(call, operands).ok()) continue;
     ++defined;
-    ASSERT_OK_AND_ASSIGN(const Workload workload, WorkloadOfCall(call, operands));
-    ASSERT_OK(Verify(workload)) << OpName(call.op);
+    std::vector<Array> arrays;
+    for (const Type& operand : operands) {
+      arrays.push_back(RandomArray(operand.dtype(), operand.shape(), random));
+    }
+    // This verifies the definition, and fails on any read out of bounds.
+    ASSERT_OK(InterpretCall(call, arrays).status()) << OpName(call.op);
   }
   EXPECT_GT(defined, 2000);
 }
