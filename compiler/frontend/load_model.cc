@@ -1,0 +1,60 @@
+#include "compiler/frontend/load_model.h"
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/frontend/input_shapes.h"
+#include "compiler/frontend/model_format.h"
+#include "compiler/frontend/onnx/import.h"
+#include "compiler/frontend/onnx/model.h"
+#include "compiler/graph/graph.h"
+#include "compiler/graph/parser.h"
+#include "compiler/ops/ops.h"
+#include "support/files.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+absl::StatusOr<Module> LoadOnnx(std::string_view bytes, const std::string& path,
+                                const LoadOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const OnnxModel model, DecodeOnnx(bytes, path));
+  return ImportOnnx(model, options);
+}
+
+absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
+                                 const LoadOptions& options) {
+  ParseOptions parse_options = {.file_name = path};
+  for (const auto* given : {&options.input_shapes, &options.array_shapes}) {
+    for (const auto& [name, shape] : *given) parse_options.input_shapes.try_emplace(name, shape);
+  }
+  HONE_ASSIGN_OR_RETURN(Module module, ParseModule(text, CheckCall, parse_options));
+
+  // The parser has filled in the open dimensions. The names and the fixed ones must agree too.
+  std::vector<DeclaredInput> inputs;
+  for (const Binding& parameter : module.main().parameters()) {
+    std::vector<DeclaredDimension> dimensions;
+    for (const int64_t extent : parameter.type.shape()) dimensions.push_back({.extent = extent});
+    inputs.push_back({parameter.As<ParameterNode>()->name, std::move(dimensions)});
+  }
+  HONE_RETURN_IF_ERROR(At(path, ResolveInputShapes(inputs, options).status()));
+  return module;
+}
+
+}  // namespace
+
+absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
+  const absl::StatusOr<ModelFormat> format = DetectModelFormat(file.bytes);
+  if (!format.ok()) return At(path, format.status());
+  if (*format == ModelFormat::kRelayText) return LoadRelay(file.bytes, path, options);
+  absl::StatusOr<Module> module = LoadOnnx(file.bytes, path, options);
+  if (!module.ok()) return At(path, module.status());
+  return module;
+}
+
+}  // namespace hone

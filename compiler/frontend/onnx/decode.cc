@@ -1,0 +1,252 @@
+// From protobuf's messages to the structs of model.h.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/frontend/input_shapes.h"
+#include "compiler/frontend/onnx/external_data.h"
+#include "compiler/frontend/onnx/model.h"
+#include "compiler/graph/type.h"
+#include "compiler/tensor/array.h"
+#include "compiler/tensor/dtype.h"
+#include "support/files.h"
+#include "support/status.h"
+#include "third_party/onnx.pb.h"
+
+namespace hone {
+namespace {
+
+using onnx::TensorProto;
+
+bool IsDefaultDomain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+// Narrow types are stored in the low bytes of a wider field, 16-bit floats as their bits.
+template <typename Field>
+absl::StatusOr<Array> DecodeElements(const Field& elements, DType type, const Shape& shape) {
+  if (elements.size() != ElementCount(shape)) {
+    return InvalidError("it has ", elements.size(), " elements, but its shape needs ",
+                        ElementCount(shape));
+  }
+  Array array(type, shape);
+  const int64_t width = ByteWidth(type);
+  for (int i = 0; i < elements.size(); ++i) {
+    std::memcpy(array.mutable_data() + i * width, &elements[i], width);
+  }
+  return array;
+}
+
+absl::StatusOr<Array> DecodeElements(const TensorProto& tensor, DType type, const Shape& shape) {
+  switch (type) {
+    case DType::kFloat32:
+      return DecodeElements(tensor.float_data(), type, shape);
+    case DType::kFloat64:
+      return DecodeElements(tensor.double_data(), type, shape);
+    case DType::kInt64:
+      return DecodeElements(tensor.int64_data(), type, shape);
+    case DType::kUInt32:
+    case DType::kUInt64:
+      return DecodeElements(tensor.uint64_data(), type, shape);
+    default:
+      return DecodeElements(tensor.int32_data(), type, shape);
+  }
+}
+
+absl::StatusOr<FileContents> MapExternal(const TensorProto& tensor, int64_t size,
+                                         ExternalData& external) {
+  std::string location;
+  int64_t offset = 0;
+  int64_t length = size;
+  for (const onnx::StringStringEntryProto& entry : tensor.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() != "offset" && entry.key() != "length") continue;
+    int64_t& number = entry.key() == "offset" ? offset : length;
+    if (!absl::SimpleAtoi(entry.value(), &number) || number < 0) {
+      return InvalidError("its external data has the ", entry.key(), " '", entry.value(), "'");
+    }
+  }
+  return external.Map(location, offset, length);
+}
+
+// Takes the bytes out of `tensor`, so that weights are in memory only once.
+FileContents TakeRawData(TensorProto& tensor) {
+  const std::shared_ptr<const std::string> bytes(tensor.release_raw_data());
+  return {*bytes, bytes};
+}
+
+absl::StatusOr<Array> DecodeData(TensorProto& tensor, DType type, const Shape& shape,
+                                 ExternalData& external) {
+  const int64_t size = ElementCount(shape) * ByteWidth(type);
+  FileContents raw;
+  if (tensor.data_location() == TensorProto::EXTERNAL) {
+    HONE_ASSIGN_OR_RETURN(raw, MapExternal(tensor, size, external));
+  } else if (!tensor.raw_data().empty()) {
+    raw = TakeRawData(tensor);
+  } else {
+    return DecodeElements(tensor, type, shape);
+  }
+  if (std::cmp_not_equal(raw.bytes.size(), size)) {
+    return InvalidError("it has ", raw.bytes.size(), " bytes, but its shape needs ", size);
+  }
+  if (size > 0 && reinterpret_cast<uintptr_t>(raw.bytes.data()) % ByteWidth(type) == 0) {
+    return Array(type, shape, raw.bytes.data(), raw.owner);
+  }
+  Array aligned(type, shape);
+  std::ranges::copy(std::as_bytes(std::span(raw.bytes)), aligned.mutable_data());
+  return aligned;
+}
+
+OnnxTensor DecodeTensor(TensorProto& tensor, ExternalData& external) {
+  HONE_ASSIGN_OR_RETURN(const DType type, DecodeOnnxType(tensor.data_type()));
+  if (tensor.has_segment()) return UnsupportedError("a tensor stored in segments");
+  const Shape shape(tensor.dims().begin(), tensor.dims().end());
+  if (std::ranges::any_of(shape, IsSymbolic)) return InvalidError("it has a negative dimension");
+  HONE_RETURN_IF_ERROR(Type::Tensor(type, shape).Check());
+  HONE_ASSIGN_OR_RETURN(Array array, DecodeData(tensor, type, shape, external));
+  if (type != DType::kBool) return array;
+  Array booleans(type, shape);  // A file may write true as any byte but 0.
+  std::transform(array.data(), array.data() + array.size(), booleans.mutable_data(),
+                 [](std::byte byte) { return std::min(byte, std::byte{1}); });
+  return booleans;
+}
+
+OnnxAttribute DecodeAttribute(onnx::AttributeProto& attribute, ExternalData& external) {
+  const std::string& name = attribute.name();
+  switch (attribute.type()) {
+    case onnx::AttributeProto::INT:
+      return {name, attribute.i()};
+    case onnx::AttributeProto::FLOAT:
+      return {name, double{attribute.f()}};
+    case onnx::AttributeProto::STRING:
+      return {name, attribute.s()};
+    case onnx::AttributeProto::INTS:
+      return {name, std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end())};
+    case onnx::AttributeProto::FLOATS:
+      return {name, std::vector<double>(attribute.floats().begin(), attribute.floats().end())};
+    case onnx::AttributeProto::TENSOR:
+      return {name, DecodeTensor(*attribute.mutable_t(), external)};
+    default:
+      return {name, {}};
+  }
+}
+
+OnnxNode DecodeNode(onnx::NodeProto& proto, ExternalData& external) {
+  OnnxNode node = {
+      .name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
+      .op = IsDefaultDomain(proto.domain()) ? proto.op_type()
+                                            : absl::StrCat(proto.domain(), ".", proto.op_type()),
+      .inputs = {proto.input().begin(), proto.input().end()},
+      .outputs = {proto.output().begin(), proto.output().end()},
+      .attributes = {},
+  };
+  for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
+    node.attributes.push_back(DecodeAttribute(attribute, external));
+  }
+  return node;
+}
+
+DeclaredDimension DecodeDimension(const onnx::TensorShapeProto::Dimension& dimension) {
+  if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
+    return {.extent = dimension.dim_value()};
+  }
+  // Some exporters give all unknown dimensions one of these names, without meaning them equal.
+  const std::string& symbol = dimension.dim_param();
+  if (symbol == "?" || symbol == "None" || symbol == "-1") return {};
+  return {.symbol = symbol};
+}
+
+OnnxInput DecodeInput(const onnx::ValueInfoProto& proto) {
+  if (!proto.type().has_tensor_type()) {
+    return {{proto.name(), std::nullopt}, UnsupportedError("a value that is not a dense tensor")};
+  }
+  const onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
+  OnnxInput input = {{proto.name(), std::nullopt}, DecodeOnnxType(tensor.elem_type())};
+  if (tensor.has_shape()) {
+    std::vector<DeclaredDimension>& dimensions = input.declared.dimensions.emplace();
+    for (const auto& dimension : tensor.shape().dim()) {
+      dimensions.push_back(DecodeDimension(dimension));
+    }
+  }
+  return input;
+}
+
+OnnxModel DecodeGraph(onnx::GraphProto& graph, ExternalData& external) {
+  OnnxModel model;
+  for (TensorProto& tensor : *graph.mutable_initializer()) {
+    model.initializers.push_back({tensor.name(), DecodeTensor(tensor, external)});
+  }
+  for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) {
+    model.initializers.push_back({tensor.values().name(), UnsupportedError("a sparse tensor")});
+  }
+  absl::flat_hash_set<std::string_view> initialized;
+  for (const OnnxInitializer& initializer : model.initializers)
+    initialized.insert(initializer.name);
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!initialized.contains(input.name())) model.inputs.push_back(DecodeInput(input));
+  }
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    model.nodes.push_back(DecodeNode(node, external));
+  }
+  for (const onnx::ValueInfoProto& output : graph.output()) model.outputs.push_back(output.name());
+  return model;
+}
+
+}  // namespace
+
+absl::StatusOr<DType> DecodeOnnxType(int64_t code) {
+  constexpr auto kTypes = std::to_array<std::pair<int64_t, DType>>({
+      {TensorProto::BOOL, DType::kBool},
+      {TensorProto::INT8, DType::kInt8},
+      {TensorProto::INT16, DType::kInt16},
+      {TensorProto::INT32, DType::kInt32},
+      {TensorProto::INT64, DType::kInt64},
+      {TensorProto::UINT8, DType::kUInt8},
+      {TensorProto::UINT16, DType::kUInt16},
+      {TensorProto::UINT32, DType::kUInt32},
+      {TensorProto::UINT64, DType::kUInt64},
+      {TensorProto::FLOAT16, DType::kFloat16},
+      {TensorProto::BFLOAT16, DType::kBFloat16},
+      {TensorProto::FLOAT, DType::kFloat32},
+      {TensorProto::DOUBLE, DType::kFloat64},
+  });
+  for (const auto& [known, type] : kTypes) {
+    if (known == code) return type;
+  }
+  const bool named = code >= 0 && code <= TensorProto::DataType_MAX;
+  return UnsupportedError("the element type ",
+                          named ? TensorProto::DataType_Name(code) : absl::StrCat(code));
+}
+
+absl::StatusOr<OnnxModel> DecodeOnnx(std::string_view bytes, const std::string& path) {
+  if (bytes.size() > std::numeric_limits<int>::max()) {
+    return InvalidError("an ONNX file cannot exceed 2 GB; save the weights as external data");
+  }
+  onnx::ModelProto proto;
+  // Writers put the opsets after the graph, so a cut between fields loses one or both.
+  if (!proto.ParseFromString(bytes) || !proto.has_graph() || proto.opset_import().empty()) {
+    return InvalidError("this is not a whole ONNX model; the file is truncated or damaged, so ",
+                        "download or export it again");
+  }
+  ExternalData external(path);
+  OnnxModel model = DecodeGraph(*proto.mutable_graph(), external);
+  for (const onnx::OperatorSetIdProto& opset : proto.opset_import()) {
+    if (IsDefaultDomain(opset.domain())) model.opset = opset.version();
+  }
+  return model;
+}
+
+}  // namespace hone

@@ -1,0 +1,61 @@
+// An ONNX model as plain data, so that only its decoder needs protobuf.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/frontend/input_shapes.h"
+#include "compiler/tensor/array.h"
+#include "compiler/tensor/dtype.h"
+
+namespace hone {
+
+// The error of a tensor that cannot be read matters only if the tensor is used.
+using OnnxTensor = absl::StatusOr<Array>;
+
+struct OnnxAttribute {
+  std::string name;
+  // Empty for graphs and the other kinds that no supported operator takes.
+  std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>,
+               std::vector<double>, OnnxTensor>
+      value;
+};
+
+struct OnnxNode {
+  std::string name;  // Its first output's, if the file gives none.
+  std::string op;    // Outside the default domain, with the domain first: "com.microsoft.Gelu".
+  // An empty name stands for an omitted optional input or output.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<OnnxAttribute> attributes;
+};
+
+struct OnnxInput {
+  DeclaredInput declared;
+  absl::StatusOr<DType> type;
+};
+
+struct OnnxInitializer {
+  std::string name;
+  OnnxTensor value;
+};
+
+struct OnnxModel {
+  int64_t opset = 0;              // Of the default domain; 0 if the model does not use it.
+  std::vector<OnnxInput> inputs;  // Without those that are also initializers.
+  std::vector<OnnxInitializer> initializers;
+  std::vector<OnnxNode> nodes;
+  std::vector<std::string> outputs;
+};
+
+// `path` is where `bytes` came from; external data is looked for beside it.
+absl::StatusOr<OnnxModel> DecodeOnnx(std::string_view bytes, const std::string& path);
+
+// From a value of TensorProto.DataType.
+absl::StatusOr<DType> DecodeOnnxType(int64_t code);
+
+}  // namespace hone

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/frontend/onnx/model.h"
+
+namespace hone {
+
+// The nodes that the model's outputs need, each after those that it reads and otherwise in the
+// file's order. Fails on a cycle, and on a name that is defined twice or never.
+absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxModel& model);
+
+}  // namespace hone

@@ -1,0 +1,141 @@
+// The operators that regroup or permute axes.
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/status/statusor.h"
+#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/onnx/node_writer.h"
+#include "compiler/frontend/onnx/operators.h"
+#include "compiler/graph/attributes.h"
+#include "compiler/graph/type.h"
+#include "compiler/tensor/array.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using enum OnnxAttributeRule::Kind;
+
+// 0 copies the input's extent unless `allowzero` is set, and -1 takes what is left.
+ValueOr Reshape(NodeWriter& node) {
+  const TypedValue& x = node.input(0);
+  HONE_ASSIGN_OR_RETURN(const Ints target, node.KnownInts(1, "shape"));
+  const auto misfit = [&] {
+    return InvalidError("cannot reshape ", ListText(x.shape()), " to ", ListText(target));
+  };
+  Shape shape = target;
+  int64_t* rest = nullptr;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0 && !node.Flag("allowzero")) {
+      if (axis >= x.rank()) return misfit();
+      shape[axis] = x.shape()[axis];
+    } else if (shape[axis] < 0) {
+      if (shape[axis] != -1 || rest != nullptr) return misfit();
+      rest = &shape[axis];
+      *rest = 1;
+    }
+  }
+  HONE_RETURN_IF_ERROR(Type::Tensor(x.dtype(), shape).Check());
+  const int64_t size = ElementCount(x.shape());
+  if (rest != nullptr) {
+    if (ElementCount(shape) == 0) return misfit();
+    *rest = size / ElementCount(shape);
+  }
+  if (ElementCount(shape) != size) return misfit();
+  return node.Reshape(x, shape);
+}
+
+ValueOr Flatten(NodeWriter& node) {
+  const TypedValue& x = node.input(0);
+  int64_t axis = node.Int("axis", 1);
+  if (axis != x.rank()) {
+    HONE_ASSIGN_OR_RETURN(axis, node.Axis(1));
+  }
+  return node.Reshape(
+      x, {ExtentProduct(x.shape(), 0, axis), ExtentProduct(x.shape(), axis, x.rank())});
+}
+
+ValueOr Squeeze(NodeWriter& node) {
+  const TypedValue& x = node.input(0);
+  HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes", Ints{}));
+  HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
+  Shape shape;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const int64_t extent = x.shape()[axis];
+    if (axes.empty() ? extent != 1 : !absl::c_linear_search(axes, axis)) {
+      shape.push_back(extent);
+    } else if (extent != 1) {
+      return InvalidError("cannot squeeze axis ", axis, " of ", ListText(x.shape()));
+    }
+  }
+  return node.Reshape(x, shape);
+}
+
+ValueOr Unsqueeze(NodeWriter& node) {
+  const TypedValue& x = node.input(0);
+  HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes"));
+  HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank() + std::ssize(axes)));
+  std::ranges::sort(axes);
+  Shape shape = x.shape();
+  for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return node.Reshape(x, shape);
+}
+
+ValueOr Transpose(NodeWriter& node) {
+  Ints reversed = FirstIntegers(node.input(0).rank());
+  std::ranges::reverse(reversed);
+  return node.Transpose(node.input(0), node.IntList("perm", reversed));
+}
+
+absl::StatusOr<int64_t> BlockSize(NodeWriter& node) {
+  constexpr int64_t kMaxBlock = 1 << 12;
+  HONE_ASSIGN_OR_RETURN(const int64_t block, node.Require<int64_t>("blocksize"));
+  if (node.input(0).rank() != 4) return InvalidError("its input must have rank 4");
+  if (block < 1 || block > kMaxBlock) return InvalidError("its blocksize is ", block);
+  return block;
+}
+
+ValueOr DepthToSpace(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
+  const TypedValue& x = node.input(0);
+  const Shape& in = x.shape();
+  const int64_t depth = in[1] / (block * block);
+  const ValueOr moved =
+      node.String("mode", "DCR") == "DCR"
+          ? node.Transpose(node.Reshape(x, {in[0], block, block, depth, in[2], in[3]}),
+                           {0, 3, 4, 1, 5, 2})
+          : node.Transpose(node.Reshape(x, {in[0], depth, block, block, in[2], in[3]}),
+                           {0, 1, 4, 2, 5, 3});
+  return node.Reshape(moved, {in[0], depth, in[2] * block, in[3] * block});
+}
+
+ValueOr SpaceToDepth(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
+  const Shape& in = node.input(0).shape();
+  const int64_t height = in[2] / block;
+  const int64_t width = in[3] / block;
+  HONE_ASSIGN_OR_RETURN(const TypedValue blocks,
+                        node.Reshape(node.input(0), {in[0], in[1], height, block, width, block}));
+  return node.Reshape(node.Transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                      {in[0], in[1] * block * block, height, width});
+}
+
+}  // namespace
+
+std::vector<OnnxOperator> OnnxReshapes() {
+  return {
+      {"DepthToSpace", DepthToSpace, 1, 1, {{"blocksize", kInt}, {"mode", kString, "DCR CRD"}}},
+      {"Flatten", Flatten, 1, 1, {{"axis", kInt}}},
+      {"Reshape", Reshape, 1, 2, {{"shape", kInts}, {"allowzero", kInt}}},
+      {"SpaceToDepth", SpaceToDepth, 1, 1, {{"blocksize", kInt}}},
+      {"Squeeze", Squeeze, 1, 2, {{"axes", kInts}}},
+      {"Transpose", Transpose, 1, 1, {{"perm", kInts}}},
+      {"Unsqueeze", Unsqueeze, 1, 2, {{"axes", kInts}}},
+  };
+}
+
+}  // namespace hone
