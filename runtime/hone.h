@@ -8,8 +8,8 @@
  * Release contexts before their model and pool, and all three before closing the library that made
  * them. The release functions accept NULL.
  */
-#ifndef HONE_H_
-#define HONE_H_
+#ifndef HONE_H
+#define HONE_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -148,4 +148,4 @@ HoneStatus hone_profile(HoneContext* context, double* seconds, size_t count, Hon
 }
 #endif
 
-#endif /* HONE_H_ */
+#endif /* HONE_H */

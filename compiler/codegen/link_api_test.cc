@@ -15,6 +15,7 @@
 // After hone.h, so that hone.h declares its own types.
 #include "dlpack/dlpack.h"
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the replacement is a cast.
 #define API(name) reinterpret_cast<decltype(name)*>(dlsym(library_, #name))
 
 namespace hone {

@@ -62,7 +62,7 @@ absl::StatusOr<Header> ParseHeader(std::string text) {
   if (Field(text, "descr", "[", "]")) {
     return UnsupportedError("it holds records; save each field as an array of its own");
   }
-  const absl::Status damaged = InvalidError("its .npy header is damaged");
+  absl::Status damaged = InvalidError("its .npy header is damaged");
   auto code = Field(text, "descr", "'", "'");
   const auto order = Field(text, "fortran_order", "", ",}");
   const auto extents = Field(text, "shape", "(", ")");
@@ -96,7 +96,7 @@ std::optional<int64_t> ByteSize(const Header& header) {
 }
 
 // To row-major and little-endian, with booleans that are 0 or 1.
-Array Convert(const Header& header, const char* source) {
+Array Convert(const Header& header, std::string_view source) {
   Array array(header.type, header.shape);
   const Shape& shape = header.shape;
   const int64_t width = ByteWidth(header.type);
@@ -110,7 +110,7 @@ Array Convert(const Header& header, const char* source) {
       position += rest % shape[axis] * strides[axis];
     }
     std::byte* element = array.mutable_data() + position * width;
-    std::memcpy(element, source + i * width, width);
+    std::memcpy(element, &source[i * width], width);
     if (header.big_endian) std::reverse(element, element + width);
     if (header.type == DType::kBool && *element != std::byte{0}) *element = std::byte{1};
   }
@@ -120,7 +120,7 @@ Array Convert(const Header& header, const char* source) {
 }  // namespace
 
 absl::StatusOr<Array> ParseNpy(std::string_view bytes, const std::shared_ptr<const void>& owner) {
-  const absl::Status truncated = InvalidError("it is truncated");
+  absl::Status truncated = InvalidError("it is truncated");
   if (!absl::ConsumePrefix(&bytes, kNpyMagic)) return InvalidError("it is not a NumPy array");
   if (bytes.size() < 2 + sizeof(uint32_t)) return truncated;
   const int version = static_cast<uint8_t>(bytes[0]);
@@ -143,7 +143,7 @@ absl::StatusOr<Array> ParseNpy(std::string_view bytes, const std::shared_ptr<con
   }
   const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % ByteWidth(header.type) == 0;
   if (header.big_endian || header.column_major || header.type == DType::kBool || !is_aligned) {
-    return Convert(header, bytes.data());
+    return Convert(header, bytes);
   }
   return Array(header.type, header.shape, bytes.data(), owner);
 }

@@ -30,7 +30,7 @@ absl::Status ZipError(mz_zip_archive& zip) {
 std::string EntryName(mz_zip_archive& zip, mz_uint index) {
   std::string name(mz_zip_reader_get_filename(&zip, index, nullptr, 0), '\0');
   mz_zip_reader_get_filename(&zip, index, name.data(), name.size());
-  return name.c_str();
+  return name.substr(0, name.find('\0'));
 }
 
 // `budget` is how many more bytes the archive may unpack to.

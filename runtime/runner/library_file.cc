@@ -55,8 +55,8 @@ std::string UniquePath(const Descriptor& file) {
 }  // namespace
 
 absl::Status CheckModelFile(std::string_view bytes) {
-  const absl::Status foreign = InvalidError("not a model that hone compiled");
-  const absl::Status truncated = InvalidError("the file is truncated; copy or compile it again");
+  absl::Status foreign = InvalidError("not a model that hone compiled");
+  absl::Status truncated = InvalidError("the file is truncated; copy or compile it again");
   if (bytes.empty()) return InvalidError("the file is empty");
   if (!bytes.starts_with(ELFMAG)) return foreign;
   const auto header = ReadAt<Elf64_Ehdr>(bytes, 0);

@@ -30,8 +30,10 @@ struct Api {
   std::shared_ptr<void> library;
   const char* missing = nullptr;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define HONE_API_FUNCTION(name) \
   decltype(hone_##name)* name = Find<decltype(hone_##name)>("hone_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   HONE_API_FUNCTION(model_info);
   HONE_API_FUNCTION(input_info);
   HONE_API_FUNCTION(output_info);
