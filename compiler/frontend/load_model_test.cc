@@ -124,13 +124,12 @@ TEST_F(LoadModelTest, ListsEverythingUnsupportedAtOnce) {
       Node("Gelu", "b", "c", "domain: 'com.example'") +
       Node("Resize", "c", "d", Attr("mode", "s", "'cubic'")) + Node("Reshape", "x,target", "e") +
       "initializer { name: 'words' data_type: 8 string_data: 'a' } " + Outputs("d,e,words");
-  EXPECT_THAT(Load(OnnxBytes(graph)),
-              StatusIs(absl::StatusCode::kUnimplemented,
-                       AllOf(HasSubstr("Sin, at node 'first' and 1 more"),
-                             HasSubstr("com.example.Gelu, at node 'c'"),
-                             HasSubstr("Resize (mode=cubic, at node 'd'"),
-                             HasSubstr("Reshape ('shape'"),
-                             HasSubstr("STRING, at initializer 'words'"))));
+  EXPECT_THAT(Load(OnnxBytes(graph)), StatusIs(absl::StatusCode::kUnimplemented,
+                                               AllOf(HasSubstr("Sin, at node 'first' and 1 more"),
+                                                     HasSubstr("com.example.Gelu, at node 'c'"),
+                                                     HasSubstr("Resize (mode=cubic), at node 'd'"),
+                                                     HasSubstr("Reshape ('shape'"),
+                                                     HasSubstr("STRING, at initializer 'words'"))));
 }
 
 TEST_F(LoadModelTest, RefusesBrokenGraphs) {
@@ -171,7 +170,7 @@ TEST_F(LoadModelTest, SaysWhatAWrongFileIs) {
     EXPECT_THAT(Load(bytes), AllOf(Fails("model/file: "), Fails(message)));
   }
   EXPECT_THAT(LoadModel(folder_ / "absent.onnx"), Fails("absent.onnx"));
-  EXPECT_THAT(LoadModel(folder_), Fails("folder"));
+  EXPECT_THAT(LoadModel(folder_), Fails("Is a directory"));
 }
 
 TEST_F(LoadModelTest, SurvivesTruncationAndDamage) {
