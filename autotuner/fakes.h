@@ -24,7 +24,8 @@ class FakeSpace final : public SearchSpace {
  public:
   FakeSpace(int decisions, int options) : decisions_(decisions), options_(options) {}
 
-  absl::StatusOr<Trace> Guess() const override { return Derive({}, nullptr); }
+  Trace Corner() const { return *Derive({}, nullptr); }
+  absl::StatusOr<std::vector<Trace>> Guesses() const override { return std::vector{Corner()}; }
 
   absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const override {
     Trace trace;

@@ -132,8 +132,8 @@ TEST_F(NetworkTunerTest, EveryWorkloadGetsARecordHoweverShortTheTime) {
   ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{}, {}}, {.seconds = 0}));
   EXPECT_EQ(summary.trials, 0);
   EXPECT_TRUE(summary.verdict);
-  EXPECT_EQ(Best("0").steps, FakeSpace(6, 5).Guess()->steps);
-  EXPECT_EQ(Best("1").steps, FakeSpace(6, 5).Guess()->steps);
+  EXPECT_EQ(Best("0").steps, FakeSpace(6, 5).Corner().steps);
+  EXPECT_EQ(Best("1").steps, FakeSpace(6, 5).Corner().steps);
 }
 
 TEST_F(NetworkTunerTest, TrialsGoWhereTheNetworkSpendsItsTime) {

@@ -30,7 +30,9 @@ class RuleSpace final : public SearchSpace {
   RuleSpace(const Workload& workload, const Target& target)
       : workload_(workload), target_(target) {}
 
-  absl::StatusOr<Trace> Guess() const override { return GuessSchedule(workload_, target_); }
+  absl::StatusOr<std::vector<Trace>> Guesses() const override {
+    return GuessSchedules(workload_, target_);
+  }
 
   absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const override {
     return DeriveSchedule(workload_, target_, choices, random);

@@ -56,32 +56,43 @@ absl::Status WorkloadTuner::ReadRecords() {
   return absl::OkStatus();
 }
 
-absl::Status WorkloadTuner::Replay() {
+bool WorkloadTuner::ReplayRecords() {
   const SearchSpace& space = *task_.space;
-  if (selection_ && ReplayRecord(space, selection_->first_guess).ok()) {
-    if (absl::StatusOr<Candidate> best = ReplayRecord(space, selection_->best); best.ok()) {
-      best_ = selection_->best;
-      best_trace_ = std::move(best->trace);
-      const size_t stride = history_.size() / kMaxLessons + 1;
-      for (size_t i = 0; i < history_.size() && !context_.budget.Interrupted(); i += stride) {
-        if (absl::StatusOr<Candidate> old = ReplayRecord(space, history_[i]); old.ok()) {
-          lessons_.emplace_back(std::move(old->cost), history_[i].relative_time);
-        }
-      }
-      return absl::OkStatus();
+  if (!selection_ || !ReplayRecord(space, selection_->first_guess).ok()) return false;
+  absl::StatusOr<Candidate> best = ReplayRecord(space, selection_->best);
+  if (!best.ok()) return false;
+  best_ = selection_->best;
+  best_trace_ = std::move(best->trace);
+  const size_t stride = history_.size() / kMaxLessons + 1;
+  for (size_t i = 0; i < history_.size() && !context_.budget.Interrupted(); i += stride) {
+    if (absl::StatusOr<Candidate> old = ReplayRecord(space, history_[i]); old.ok()) {
+      lessons_.emplace_back(std::move(old->cost), history_[i].relative_time);
     }
   }
-  selection_.reset();
-  history_.clear();
-  const absl::StatusOr<Trace> guess = space.Guess();
-  if (!guess.ok()) return At(task_.name, guess.status());
-  absl::StatusOr<Cost> cost = space.Estimate(*guess);
-  if (!cost.ok()) return At(task_.name, cost.status());
-  best_trace_ = *guess;
-  best_.trace = ToString(best_trace_);
-  best_.outcome = Outcome::kGuessed;
-  best_.relative_time = 1;
-  lessons_.emplace_back(*std::move(cost), 1);
+  return true;
+}
+
+absl::Status WorkloadTuner::Replay() {
+  if (!ReplayRecords()) {
+    selection_.reset();
+    history_.clear();
+  }
+  if (history_.size() > 1) return absl::OkStatus();  // The other guesses were its first trials.
+  absl::StatusOr<std::vector<Trace>> guesses = task_.space->Guesses();
+  if (!guesses.ok()) return At(task_.name, guesses.status());
+  for (Trace& guess : *guesses) {
+    absl::StatusOr<Cost> cost = task_.space->Estimate(guess);
+    if (!cost.ok()) return At(task_.name, cost.status());
+    if (!best_.trace.empty()) {
+      task_.search->AddRival({std::move(guess), *std::move(cost)});
+      continue;
+    }
+    best_.trace = ToString(guess);
+    best_.outcome = Outcome::kGuessed;
+    best_.relative_time = 1;
+    best_trace_ = std::move(guess);
+    lessons_.emplace_back(*std::move(cost), 1);
+  }
   return absl::OkStatus();
 }
 

@@ -67,6 +67,8 @@ class WorkloadTuner {
   bool corrected() const { return guess_is_wrong_ && improvement() != nullptr; }
 
  private:
+  // False if there is no selection, or it no longer replays.
+  bool ReplayRecords();
   absl::Status CheckFirstGuess();
   absl::Status Try(const Candidate& candidate, absl::StatusOr<Program> program);
   // Fills in the record's timings, and says whether the program is the new best.

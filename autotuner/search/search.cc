@@ -22,6 +22,7 @@ constexpr size_t kParents = 5;
 // Candidates derived in a round for each one that is measured.
 constexpr int kMutationsOfMeasured = 10;
 constexpr int kMutationsOfPredicted = 6;
+constexpr int kMutationsOfRivals = 2;
 constexpr int kRandomDraws = 2;
 constexpr int kHints = 2;
 constexpr int kDrawsBeforeGivingUp = 256;
@@ -53,14 +54,35 @@ class GuidedSearch final : public Search {
       incumbent_ = trace;
       rounds_since_gain_ = 0;
     }
-    if (!spent_.insert(StepsKey(trace)).second) return;
+    spent_.insert(StepsKey(trace));
     for (const Decision& decision : trace.decisions) tried_.emplace(decision.name, decision.value);
-    if (!time) return;
+    const auto same = [&](const auto& known) { return known.second.steps == trace.steps; };
+    if (!time || std::ranges::any_of(fastest_, same)) return;
     fastest_.emplace(*time, trace);
     if (fastest_.size() > kParents) fastest_.erase(std::prev(fastest_.end()));
   }
 
+  void AddRival(Candidate rival) override {
+    rivals_.push_back({StepsKey(rival.trace), std::move(rival)});
+  }
+
   absl::StatusOr<std::vector<Candidate>> Propose(const ProposalRequest& request) override {
+    std::vector<Candidate> batch;
+    for (const Entry& rival : rivals_) {
+      if (std::ssize(batch) < request.count && spent_.insert(rival.key).second) {
+        batch.push_back(rival.candidate);
+      }
+    }
+    if (std::ssize(batch) == request.count) return batch;
+    ProposalRequest rest = request;
+    rest.count -= static_cast<int>(batch.size());
+    HONE_ASSIGN_OR_RETURN(std::vector<Candidate> others, Generate(rest));
+    std::ranges::move(others, std::back_inserter(batch));
+    return batch;
+  }
+
+ private:
+  absl::StatusOr<std::vector<Candidate>> Generate(const ProposalRequest& request) {
     RecoverOptions(incumbent_);
     for (auto& [time, trace] : fastest_) RecoverOptions(trace);
     const bool stalled = rounds_since_gain_++ % 3 == 2;
@@ -71,7 +93,6 @@ class GuidedSearch final : public Search {
     return Evolve(request);
   }
 
- private:
   // A trace that comes from the database has only its values.
   void RecoverOptions(Trace& trace) const {
     if (trace.decisions.empty() || !trace.decisions[0].options.empty()) return;
@@ -155,6 +176,11 @@ class GuidedSearch final : public Search {
     for (int i = 0; i < kMutationsOfMeasured * request.count; ++i) {
       recipes.push_back({Mutate(*parents[FavourFirst(parents.size())], random_)});
     }
+    // A rival that lost as guessed may still win once its own decisions are tuned.
+    for (int i = 0; i < kMutationsOfRivals * request.count && !rivals_.empty(); ++i) {
+      const Entry& rival = rivals_[random_.Below(std::ssize(rivals_))];
+      recipes.push_back({Mutate(rival.candidate.trace, random_)});
+    }
     AddRandomDraws(kRandomDraws * request.count, recipes);
     return recipes;
   }
@@ -206,9 +232,10 @@ class GuidedSearch final : public Search {
   Random random_;
 
   Trace incumbent_;
+  std::vector<Entry> rivals_;
   int rounds_since_gain_ = 0;
   std::multimap<double, Trace> fastest_;             // By measured time.
-  std::unordered_set<std::string> spent_;            // The StepsKey of all that were observed.
+  std::unordered_set<std::string> spent_;            // Keys never to propose again.
   std::set<std::pair<std::string, int64_t>> tried_;  // Their decisions.
   std::vector<Entry> pool_;                          // Lowered and ranked, but not measured.
 };

@@ -35,6 +35,9 @@ class Search {
   // before the first proposal.
   virtual void Observe(const Trace& trace, std::optional<double> time, bool is_incumbent) = 0;
 
+  // A start far from the first guess, such as another algorithm. It is proposed before all else.
+  virtual void AddRival(Candidate rival) = 0;
+
   // Up to `request.count` schedules whose steps differ from one another and from all that were
   // observed, the most promising first. None if it finds the space exhausted.
   virtual absl::StatusOr<std::vector<Candidate>> Propose(const ProposalRequest& request) = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/space.h"
@@ -13,8 +15,8 @@ class SearchSpace {
  public:
   virtual ~SearchSpace() = default;
 
-  // As GuessSchedule.
-  virtual absl::StatusOr<Trace> Guess() const = 0;
+  // As GuessSchedules: at least one.
+  virtual absl::StatusOr<std::vector<Trace>> Guesses() const = 0;
   // As DeriveSchedule.
   virtual absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const = 0;
   // Fails if the trace does not replay.

@@ -21,7 +21,7 @@ class Experiment {
  public:
   Experiment(int decisions, int options, uint64_t seed)
       : space_(decisions, options), search_(MakeGuidedSearch(space_, *model_, 0, seed)) {
-    Measure({*space_.Guess(), *space_.Estimate(*space_.Guess())});
+    Measure({space_.Corner(), *space_.Estimate(space_.Corner())});
   }
 
   // Returns how many were proposed.
@@ -78,6 +78,20 @@ TEST(SearchTest, FinishesByMovingOneDecisionOfTheIncumbentAtATime) {
     values.insert(absl::StrCat(decisions[0].value, decisions[1].value, decisions[2].value));
   }
   EXPECT_THAT(values, ElementsAre("020", "031", "040", "130"));
+}
+
+TEST(SearchTest, ProposesARivalWhateverItsRank) {
+  const FakeSpace space(8, 6);
+  const auto model = MakeBoostedCostModel();
+  const auto search = MakeGuidedSearch(space, *model, 0, 1);
+  search->Observe(space.Corner(), 1, /*is_incumbent=*/true);
+  ASSERT_OK_AND_ASSIGN(const Trace rival, space.Derive({{"s0.d0", 5}, {"s0.d7", 4}}, nullptr));
+  search->AddRival({rival, {.seconds = 1000, .features = std::vector<float>(16)}});
+  ASSERT_OK_AND_ASSIGN(const auto batch, search->Propose({.count = 2}));
+  ASSERT_EQ(batch.size(), 2);
+  EXPECT_EQ(batch[0].trace.steps, rival.steps);
+  search->Observe(rival, 2, /*is_incumbent=*/false);
+  EXPECT_NE(search->Propose({.count = 1})->at(0).trace.steps, rival.steps);
 }
 
 TEST(SearchTest, TakesAHintFromALikeWorkload) {
