@@ -60,7 +60,7 @@ class KernelWriter {
     return Operand(value, /*is_fill=*/false);
   }
 
-  std::pair<Workload, WorkloadCall> Finish(const TensorRef& result, const Store& store) && {
+  std::pair<Workload, WorkloadCall> Finish(const TensorRef& result, const ValueStore& store) && {
     builder_.Output(result, ToExtents(store.destination.layout.strides));
     call_.outputs = {LocationOf(store.destination, result.type)};
     absl::StrAppend(&call_.description, "-> ", ShapeText(function_[store.value].type));
@@ -146,7 +146,7 @@ absl::StatusOr<KernelGraph> Fuse(const Function& function) {
   for (const Binding& input : function.parameters()) graph.inputs.push_back(PortOf(input.type));
   for (const Type& type : function.result_type().Leaves()) graph.outputs.push_back(PortOf(type));
   absl::flat_hash_map<std::string, int> workload_of_key;
-  for (const Store& store : placement.stores) {
+  for (const ValueStore& store : placement.stores) {
     KernelWriter writer(function, placement);
     HONE_ASSIGN_OR_RETURN(const TensorRef result,
                           store.copy_for ? writer.Copy(store.value, *store.copy_for)

@@ -18,12 +18,12 @@ constexpr size_t kLargestGroup = 64;
 constexpr ValueId kNone = -1;
 
 // A constant is passed whole, so only views of all of it will do.
-std::vector<std::optional<View>> FindViews(const Function& function) {
-  std::vector<std::optional<View>> views(function.size());
+std::vector<std::optional<ValueView>> FindViews(const Function& function) {
+  std::vector<std::optional<ValueView>> views(function.size());
   std::vector<bool> in_constant(function.size());
   for (ValueId value = 0; value < function.size(); ++value) {
     const Binding& binding = function[value];
-    std::optional<View> view = View::Match(function, binding);
+    std::optional<ValueView> view = ValueView::Match(function, binding);
     if (view && in_constant[binding.operands[0]] && !view->ReadsAll()) view.reset();
     in_constant[value] = view ? in_constant[binding.operands[0]] : ConstantOf(binding) != nullptr;
     views[value] = std::move(view);
@@ -98,7 +98,7 @@ class Grouper {
     return IsCallOf(function_[value], OpFamily::kElementwise);
   }
   bool IsPassable(ValueId value) const {
-    const std::optional<View>& view = views_[value];
+    const std::optional<ValueView>& view = views_[value];
     return view && view->KeepsAxesApart();
   }
 
@@ -135,7 +135,7 @@ class Grouper {
         link.anchor = user;
         return link;
       }
-      const std::optional<View>& view = views_[user];
+      const std::optional<ValueView>& view = views_[user];
       if (!IsFree(user) || !view || !view->IsReshape() || !view->KeepsAxesApart()) break;
       link.reshapes.push_back(value = user);
     }
@@ -206,7 +206,7 @@ class Grouper {
 
   const Function& function_;
   std::vector<std::vector<ValueId>> users_;
-  std::vector<std::optional<View>> views_;
+  std::vector<std::optional<ValueView>> views_;
   std::vector<ValueId> root_;  // Of each value's group. The last entry stands for the caller.
   std::vector<std::vector<ValueId>> members_;
 };

@@ -12,8 +12,8 @@ namespace hone {
 // Only a group's last call, its root, is used outside it. So groups form no cycle, and can run in
 // the order of their roots. A call in no group is a view or a concatenation.
 struct Groups {
-  std::vector<std::vector<ValueId>> members;  // By root, in order. Empty for other values.
-  std::vector<std::optional<View>> views;     // By value.
+  std::vector<std::vector<ValueId>> members;    // By root, in order. Empty for other values.
+  std::vector<std::optional<ValueView>> views;  // By value.
 };
 
 Groups FormGroups(const Function& function);

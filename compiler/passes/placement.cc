@@ -97,7 +97,7 @@ class Placer {
     std::vector<bool> blocked(function_.size());
     std::vector<std::optional<StridedLayout>> layouts(function_.size());
     for (ValueId value = 0; value < function_.size(); ++value) {
-      const std::optional<View>& view = groups_.views[value];
+      const std::optional<ValueView>& view = groups_.views[value];
       if (!view || is_inner_[value]) continue;
       const ValueId operand = function_[value].operands[0];
       layouts[value] = view->Apply(layouts[operand].value_or(DenseLayout(ShapeOf(operand))));
@@ -127,7 +127,7 @@ class Placer {
     if (ElementCount(ShapeOf(value)) == 0) return false;
     bool is_shared = uses_[value] > 1;
     for (int step = 0; step < kLongestViewChain; ++step) {
-      const std::optional<View>& view = groups_.views[value];
+      const std::optional<ValueView>& view = groups_.views[value];
       if (!view) break;
       std::optional<StridedLayout> layout = view->Invert(place.layout);
       if (!layout) return false;
@@ -142,7 +142,7 @@ class Placer {
     return true;
   }
 
-  void Emit(Store store) {
+  void Emit(ValueStore store) {
     if (ElementCount(ShapeOf(store.value)) > 0) placement_.stores.push_back(std::move(store));
   }
 
@@ -151,7 +151,7 @@ class Placer {
     Emit({.value = value, .destination = place, .copy_for = user});
   }
 
-  Place PlaceView(ValueId value, const View& view) {
+  Place PlaceView(ValueId value, const ValueView& view) {
     const ValueId operand = function_[value].operands[0];
     Place place = placement_.places[operand];
     if (std::optional<StridedLayout> layout = view.Apply(place.layout)) {
@@ -172,7 +172,7 @@ class Placer {
     } else if (const Array* constant = ConstantOf(binding)) {
       place = Dense(StorageKind::kConstant, placement_.constants.size(), value);
       placement_.constants.push_back(*constant);
-    } else if (const std::optional<View>& view = groups_.views[value]) {
+    } else if (const std::optional<ValueView>& view = groups_.views[value]) {
       place = PlaceView(value, *view);
     } else if (IsConcatenation(value)) {
       const std::vector<Place> parts = PartsOf(value);

@@ -21,7 +21,7 @@ struct Place {
 };
 
 // What one kernel does.
-struct Store {
+struct ValueStore {
   ValueId value = 0;
   Place destination;
   // If the kernel only copies the value from its own place: the binding that wants it here.
@@ -30,8 +30,8 @@ struct Store {
 };
 
 struct Placement {
-  std::vector<Place> places;  // For each tensor that is not inside a group.
-  std::vector<Store> stores;  // In order.
+  std::vector<Place> places;       // For each tensor that is not inside a group.
+  std::vector<ValueStore> stores;  // In order.
   std::vector<Array> constants;
   std::vector<int64_t> intermediate_bytes;
 };

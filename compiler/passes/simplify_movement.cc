@@ -23,7 +23,7 @@ bool ChangesNothing(const Function& function, const Binding& binding) {
                                [](const Attribute& width) { return width.AsInts() == Ints{0, 0}; });
   }
   if (binding.AsCall(Op::kConcatenate) != nullptr) return true;
-  const std::optional<View> view = View::Match(function, binding);
+  const std::optional<ValueView> view = ValueView::Match(function, binding);
   const StridedLayout dense = DenseLayout(binding.type.shape());
   return view && view->Apply(dense) == dense;
 }

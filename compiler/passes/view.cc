@@ -8,7 +8,7 @@
 
 namespace hone {
 
-std::optional<View::Index> View::MatchIndex(const Expr& expr) {
+std::optional<ValueView::Index> ValueView::MatchIndex(const Expr& expr) {
   if (expr.Is(ExprKind::kInt)) return Index{.first = expr.int_value()};
   if (expr.Is(ExprKind::kAxis)) return Index{.step = 1, .axis = expr.id()};
   if (!expr.Is(ExprKind::kAdd) && !expr.Is(ExprKind::kSub) && !expr.Is(ExprKind::kMul)) {
@@ -28,14 +28,14 @@ std::optional<View::Index> View::MatchIndex(const Expr& expr) {
   return index;
 }
 
-std::optional<View> View::Match(const Function& function, const Binding& binding) {
+std::optional<ValueView> ValueView::Match(const Function& function, const Binding& binding) {
   const bool is_reshape = IsCallOf(binding, OpFamily::kReshape);
   if (!is_reshape && (!IsCallOf(binding, OpFamily::kMovement) || binding.operands.size() != 1 ||
                       !binding.type.IsTensor())) {
     return std::nullopt;
   }
   const Type& operand = function[binding.operands[0]].type;
-  View view;
+  ValueView view;
   view.from_ = operand.shape();
   view.to_ = binding.type.shape();
   if (is_reshape) return view;
@@ -59,18 +59,22 @@ std::optional<View> View::Match(const Function& function, const Binding& binding
   return view;
 }
 
-bool View::ReadsAll() const {
+bool ValueView::ReadsAll() const {
   if (!reads_) return true;
   Shape read;
   for (const Index& index : *reads_) read.push_back(index.axis < 0 ? 1 : to_[index.axis]);
   return read == from_;
 }
 
-bool View::IsInvertible() const { return ReadsAll() && ElementCount(from_) == ElementCount(to_); }
+bool ValueView::IsInvertible() const {
+  return ReadsAll() && ElementCount(from_) == ElementCount(to_);
+}
 
-bool View::KeepsAxesApart() const { return reads_ ? IsInvertible() : OnlySplitsAxes(from_, to_); }
+bool ValueView::KeepsAxesApart() const {
+  return reads_ ? IsInvertible() : OnlySplitsAxes(from_, to_);
+}
 
-std::optional<StridedLayout> View::Apply(const StridedLayout& operand) const {
+std::optional<StridedLayout> ValueView::Apply(const StridedLayout& operand) const {
   if (!reads_) return Reshape(operand, to_);
   StridedLayout result{.shape = to_, .strides = Ints(to_.size(), 0), .offset = operand.offset};
   for (size_t axis = 0; axis < from_.size(); ++axis) {
@@ -81,7 +85,7 @@ std::optional<StridedLayout> View::Apply(const StridedLayout& operand) const {
   return result;
 }
 
-std::optional<StridedLayout> View::Invert(const StridedLayout& result) const {
+std::optional<StridedLayout> ValueView::Invert(const StridedLayout& result) const {
   if (!reads_) return Reshape(result, from_);
   if (!IsInvertible()) return std::nullopt;
   StridedLayout operand{.shape = from_, .offset = result.offset};

@@ -11,11 +11,11 @@
 
 namespace hone {
 
-class View {
+class ValueView {
  public:
   // Matches a reshape, or a call that is defined as one read at affine indices that never run
   // backwards: transposes, slices and broadcasts.
-  static std::optional<View> Match(const Function& function, const Binding& binding);
+  static std::optional<ValueView> Match(const Function& function, const Binding& binding);
 
   bool IsReshape() const { return !reads_.has_value(); }
   // Whether the result holds each of the operand's elements.
