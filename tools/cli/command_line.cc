@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -216,7 +217,7 @@ Built-in networks, for zoo:NAME:
     std::ranges::reverse(arguments);  // As CLI11 takes them.
     root.parse(arguments);
   } catch (const CLI::CallForHelp&) {
-    return PrintCommand{root.help()};
+    return PrintCommand{absl::StrCat(absl::StripTrailingAsciiWhitespace(root.help()), "\n")};
   } catch (const CLI::CallForVersion&) {
     return PrintCommand{absl::StrCat(kVersion, "\n")};
   } catch (const CLI::ParseError& error) {
