@@ -95,8 +95,7 @@ class HostExecutor::State {
       const std::scoped_lock lock(programs_mutex_);
       if (auto found = programs_.find(key); found != programs_.end()) return &found->second;
     }
-    HONE_ASSIGN_OR_RETURN(const Trace trace, GuessSchedule(canonical, target_));
-    HONE_ASSIGN_OR_RETURN(Program program, Build(canonical, trace));
+    HONE_ASSIGN_OR_RETURN(Program program, Build(canonical, QuickSchedule(canonical, target_)));
     const std::scoped_lock lock(programs_mutex_);
     return &programs_.try_emplace(std::move(key), std::move(program)).first->second;
   }

@@ -84,7 +84,7 @@ Accumulators::Accumulators(const Stage& stage, const StageSchedule& schedule, co
 }
 
 Expr Accumulators::Previous(int result, std::span<const Expr> point) const {
-  const View& view = storage_.view(stage_.results[result]);
+  const BufferView& view = storage_.view(stage_.results[result]);
   const Expr& initial = stage_.initial[result];
   return Select(is_first_block_, initial,
                 Load(view.buffer, initial.type(), loops_.Simplify(view.Offset(point))));
@@ -152,7 +152,7 @@ StatementPtr Accumulators::End() {
       const Expr value = partial_axis_ < 0 ? Load(buffers_[i], stage_.initial[i].type(), offset)
                                            : Binary(stage_.values[0].kind(),
                                                     CombinePartials(offset), Previous(i, point));
-      const View& view = storage_.view(stage_.results[i]);
+      const BufferView& view = storage_.view(stage_.results[i]);
       stores.push_back(MakeStore(view.buffer, loops_.Simplify(view.Offset(point)), value));
     }
     return MakeBlock(stores);

@@ -39,7 +39,7 @@ class Accumulators {
   LoopBuilder& loops_;
   Region region_;
   std::vector<Loop> tile_loops_;  // Over the accumulators.
-  View layout_;                   // Of the accumulators, by axis.
+  BufferView layout_;             // Of the accumulators, by axis.
   std::vector<int> buffers_;      // One for each result.
   std::vector<int> staged_;       // Holds a tuple's next values until all have been computed.
   Expr is_first_block_;

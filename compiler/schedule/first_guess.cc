@@ -1,9 +1,9 @@
 #include "compiler/schedule/first_guess.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstddef>
 #include <limits>
-#include <map>
-#include <string>
 #include <utility>
 
 #include "compiler/loop/cost.h"
@@ -14,12 +14,17 @@
 namespace hone {
 namespace {
 
-constexpr int kMostSweeps = 3;
-constexpr int kMostEstimates = 400;  // For each algorithm.
+constexpr int kMostSweeps = 2;
 // A gain below this is within the estimate's error, so the rule's own guess stands.
-constexpr double kLeastGain = 0.002;
+constexpr double kLeastGain = 0.003;
+// A walk along a decision's options ends after this many that gain nothing.
+constexpr int kPatience = 2;
+// Only this many algorithms are refined, and only if they start within this factor of the best.
+constexpr size_t kMostContenders = 2;
+constexpr double kContention = 1.5;
 
 struct Estimate {
+  Choices choices;  // The decisions left out follow their rule's guess, as the others change.
   Trace trace;
   double seconds = std::numeric_limits<double>::infinity();
 };
@@ -29,34 +34,9 @@ class Descent {
  public:
   Descent(const Workload& workload, const Target& target) : workload_(workload), target_(target) {}
 
-  absl::StatusOr<Estimate> From(Choices choices) {
-    HONE_ASSIGN_OR_RETURN(Estimate best, Try(choices));
-    for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-      const double before = best.seconds;
-      for (size_t d = 0; d < best.trace.decisions.size() && tried_ < kMostEstimates; ++d) {
-        const Decision decision = best.trace.decisions[d];
-        if (decision.name.starts_with(kAlgorithmDecision)) continue;
-        // Decisions that have not been improved on stay free, to follow their rule's guess.
-        Choices changed = choices;
-        for (const int64_t option : decision.options) {
-          if (option == decision.value) continue;
-          changed[decision.name] = option;
-          HONE_ASSIGN_OR_RETURN(Estimate candidate, Try(changed));
-          if (candidate.seconds >= best.seconds * (1 - kLeastGain)) continue;
-          best = std::move(candidate);
-          choices = changed;
-        }
-      }
-      if (best.seconds >= before * 0.99) break;
-    }
-    return best;
-  }
-
- private:
   // A schedule that does not lower, say for needing too much memory, takes for ever.
-  absl::StatusOr<Estimate> Try(const Choices& choices) {
-    ++tried_;
-    Estimate estimate;
+  absl::StatusOr<Estimate> Try(const Choices& choices) const {
+    Estimate estimate{.choices = choices};
     HONE_ASSIGN_OR_RETURN(estimate.trace, DeriveSchedule(workload_, target_, choices));
     if (const auto lowered = Lower(workload_, estimate.trace); lowered.ok()) {
       estimate.seconds = EstimateCost(lowered->kernel, target_).seconds;
@@ -64,31 +44,74 @@ class Descent {
     return estimate;
   }
 
+  // The last decisions go first: they shape the tasks, where the rules guess worst.
+  absl::Status Refine(Estimate& best) const {
+    for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+      const double before = best.seconds;
+      for (size_t d = best.trace.decisions.size(); d-- > 0;) {
+        if (d >= best.trace.decisions.size()) continue;
+        const Decision decision = best.trace.decisions[d];
+        if (decision.name.starts_with(kAlgorithmDecision)) continue;
+        for (const int direction : {1, -1}) HONE_RETURN_IF_ERROR(Walk(decision, direction, best));
+      }
+      if (best.seconds >= before * 0.97) break;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Walk(const Decision& decision, int direction, Estimate& best) const {
+    const std::vector<int64_t>& options = decision.options;
+    Choices choices = best.choices;
+    ptrdiff_t at = std::ranges::find(options, decision.value) - options.begin() + direction;
+    for (int misses = 0; misses < kPatience && at >= 0 && at < std::ssize(options);
+         at += direction) {
+      choices[decision.name] = options[at];
+      HONE_ASSIGN_OR_RETURN(Estimate candidate, Try(choices));
+      if (candidate.seconds < best.seconds * (1 - kLeastGain)) {
+        best = std::move(candidate);
+        misses = 0;
+      } else {
+        ++misses;
+      }
+    }
+    return absl::OkStatus();
+  }
+
   const Workload& workload_;
   const Target& target_;
-  int tried_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, const Target& target) {
-  HONE_ASSIGN_OR_RETURN(const Trace plain, DeriveSchedule(workload, target));
-  std::vector<Choices> starts = {{}};
-  for (const Decision& decision : plain.decisions) {
+  const Descent descent(workload, target);
+  HONE_ASSIGN_OR_RETURN(const Estimate plain, descent.Try({}));
+  std::vector<Estimate> estimates = {plain};
+  for (const Decision& decision : plain.trace.decisions) {
     if (!decision.name.starts_with(kAlgorithmDecision)) continue;
     for (const int64_t option : decision.options) {
-      if (option != decision.value) starts.push_back({{decision.name, option}});
+      if (option == decision.value) continue;
+      HONE_ASSIGN_OR_RETURN(estimates.emplace_back(), descent.Try({{decision.name, option}}));
     }
   }
-  std::multimap<double, Trace> ranked;
-  for (const Choices& start : starts) {
-    HONE_ASSIGN_OR_RETURN(Estimate found, Descent(workload, target).From(start));
-    if (found.seconds < Estimate().seconds) ranked.emplace(found.seconds, std::move(found.trace));
+  std::ranges::stable_sort(estimates, {}, &Estimate::seconds);
+  const double limit = kContention * estimates[0].seconds;
+  for (size_t i = 0; i < std::min(estimates.size(), kMostContenders); ++i) {
+    if (estimates[i].seconds <= limit) HONE_RETURN_IF_ERROR(descent.Refine(estimates[i]));
   }
+  std::ranges::stable_sort(estimates, {}, &Estimate::seconds);
   std::vector<Trace> traces;
-  for (auto& [seconds, trace] : ranked) traces.push_back(std::move(trace));
+  for (Estimate& estimate : estimates) {
+    if (std::isfinite(estimate.seconds)) traces.push_back(std::move(estimate.trace));
+  }
   if (traces.empty()) traces.emplace_back();  // The trivial schedule always lowers.
   return traces;
+}
+
+Trace QuickSchedule(const Workload& workload, const Target& target) {
+  const absl::StatusOr<Trace> trace = DeriveSchedule(workload, target);
+  return trace.ok() && Lower(workload, *trace).ok() ? *trace : Trace();
 }
 
 absl::StatusOr<Trace> GuessSchedule(const Workload& workload, const Target& target) {

@@ -16,4 +16,7 @@ absl::StatusOr<Trace> GuessSchedule(const Workload& workload, const Target& targ
 // The best that the same search finds for each algorithm that the workload allows, best first.
 absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, const Target& target);
 
+// The rules' own guesses with no search, for a workload that runs only once.
+Trace QuickSchedule(const Workload& workload, const Target& target);
+
 }  // namespace hone

@@ -52,7 +52,10 @@ std::optional<std::set<int64_t>> LoopBuilder::PossibleValues(const Expr& expr) c
 
 Bounds LoopBuilder::BoundsOf(const Expr& extent) const {
   const auto values = PossibleValues(extent);
-  return values ? Bounds{*values->begin(), *values->rbegin()} : simplifier_.BoundsOf(extent);
+  if (values) return {*values->begin(), *values->rbegin()};
+  Bounds bounds = simplifier_.BoundsOf(extent);
+  if (std::ranges::count(pieces_, extent) != 0) bounds.low = std::max<int64_t>(bounds.low, 1);
+  return bounds;
 }
 
 Expr LoopBuilder::Settle(const Expr& extent) const {
@@ -125,8 +128,10 @@ StatementPtr LoopBuilder::Iterate(const Loop& loop, const Range& range,
     return Peel(loop, range, body);
   }
   return MakeLoop(Settle(CeilDiv(range.extent, loop.step)), loop.kind, [&](const Expr& i) {
-    return body({Simplify(range.min + i * loop.step),
-                 Settle(Min(range.extent - i * loop.step, loop.step))});
+    pieces_.push_back(Settle(Min(range.extent - i * loop.step, loop.step)));
+    StatementPtr statement = body({Simplify(range.min + i * loop.step), pieces_.back()});
+    pieces_.pop_back();
+    return statement;
   });
 }
 

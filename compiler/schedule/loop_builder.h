@@ -57,6 +57,7 @@ class LoopBuilder {
 
   Simplifier simplifier_;
   std::vector<Expr> counts_;  // Of the open loops, whose variables are numbered by depth.
+  std::vector<Expr> pieces_;  // The extents of their current pieces, which are never empty.
   int64_t copies_ = 1;        // How often the open unrolled loops repeat what is inside.
   int64_t code_size_ = 0;
   absl::Status status_;

@@ -108,7 +108,7 @@ class Lowerer {
   }
 
   StatementPtr StoreAt(int tensor, const std::vector<Expr>& point, const Expr& value) const {
-    const View& view = storage_.view(tensor);
+    const BufferView& view = storage_.view(tensor);
     return MakeStore(view.buffer, loops_.Simplify(view.Offset(point)), value);
   }
 
@@ -126,7 +126,7 @@ class Lowerer {
       operands.push_back(Flatten(operand, facts, point, inner));
     }
     if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
-    const View& view = storage_.view(expr.id());
+    const BufferView& view = storage_.view(expr.id());
     return Load(view.buffer, expr.type(), view.Offset(operands),
                 facts.IsGuarded(expr) ? guard : BoolConstant(true));
   }

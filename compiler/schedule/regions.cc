@@ -16,7 +16,8 @@ void AddOnce(std::vector<Expr>& exprs, const Expr& expr) {
 // The values of an index while the axes run over a region.
 class RangeFinder {
  public:
-  explicit RangeFinder(const Region& region) : region_(region), seen_(region.size()) {}
+  RangeFinder(const Region& region, const LoopBuilder& loops)
+      : region_(region), loops_(loops), seen_(region.size()) {}
 
   // Nothing if it depends on data, or is otherwise beyond analysis.
   std::optional<Range> Find(const Expr& index) {
@@ -37,7 +38,10 @@ class RangeFinder {
  private:
   std::optional<Range> FindAtom(const Expr& atom) {
     if (atom.Is(kAxis)) {
-      if (seen_[atom.id()] && region_[atom.id()].extent.AsInt() != 1) is_tight_ = false;
+      // An empty range gives nonsense, which clamping makes harmless.
+      const Expr& extent = region_[atom.id()].extent;
+      if ((seen_[atom.id()] && extent.AsInt() != 1) || loops_.BoundsOf(extent).low <= 0)
+        is_tight_ = false;
       seen_[atom.id()] = true;
       return region_[atom.id()];
     }
@@ -60,6 +64,7 @@ class RangeFinder {
   }
 
   const Region& region_;
+  const LoopBuilder& loops_;
   std::vector<bool> seen_;
   bool is_tight_ = true;
 };
@@ -120,7 +125,10 @@ Expr IsNonEmpty(const Region& region, const LoopBuilder& loops) {
 Region Hull(const Region& a, const Region& b, const LoopBuilder& loops) {
   Region hull = a;
   for (size_t d = 0; d < a.size(); ++d) {
-    if (a[d].min == b[d].min && a[d].extent == b[d].extent) continue;
+    if (a[d].min == b[d].min) {
+      hull[d].extent = loops.Settle(Max(a[d].extent, b[d].extent));
+      continue;
+    }
     hull[d].min = loops.Simplify(Min(a[d].min, b[d].min));
     hull[d].extent = loops.Settle(Max(a[d].end(), b[d].end()) - hull[d].min);
   }
@@ -130,17 +138,15 @@ Region Hull(const Region& a, const Region& b, const LoopBuilder& loops) {
 void AddRequirements(const Workload& workload, const StageFacts& facts, const Region& region,
                      const std::vector<bool>& wanted, const LoopBuilder& loops,
                      std::vector<std::optional<Region>>& needed) {
-  // From an empty region the ranges below come out as nonsense, which clamping makes harmless.
-  const bool may_be_empty = IsNonEmpty(region, loops).AsInt() != 1;
   for (const Expr& read : facts.reads) {
     if (!wanted[read.id()]) continue;
     Region box = WholeRegion(workload.tensors[read.id()].shape);
     for (size_t d = 0; d < box.size(); ++d) {
-      RangeFinder finder(region);
+      RangeFinder finder(region, loops);
       const std::optional<Range> found = finder.Find(read[d]);
       if (!found) continue;
       const Range range{loops.Simplify(found->min), loops.Settle(found->extent)};
-      if (finder.is_tight() && !may_be_empty && !facts.IsGuarded(read)) {
+      if (finder.is_tight() && !facts.IsGuarded(read)) {
         box[d] = range;
       } else {
         box[d] = loops.Intersect(range, 0, box[d].extent);

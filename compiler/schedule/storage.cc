@@ -30,7 +30,7 @@ std::vector<Expr> SkewedStrides(std::span<const Expr> shape, DType type) {
 
 }  // namespace
 
-Expr View::Offset(std::span<const Expr> indices) const {
+Expr BufferView::Offset(std::span<const Expr> indices) const {
   Expr offset = 0;
   for (size_t d = 0; d < strides.size(); ++d) {
     offset = offset + (indices[d] - origin[d]) * strides[d];
@@ -73,7 +73,7 @@ int Storage::AllocateRegisters(DType type, int64_t elements) {
 
 void Storage::Allocate(int tensor, const Region& region, bool prefer_registers,
                        LoopBuilder& loops) {
-  View& view = views_[tensor] = {};
+  BufferView& view = views_[tensor] = {};
   Tensor part{.type = workload_.tensors[tensor].type};
   auto bytes = static_cast<double>(ByteWidth(part.type));
   for (const Range& range : region) {

@@ -12,7 +12,7 @@
 namespace hone {
 
 // Holds the elements from `origin` on.
-struct View {
+struct BufferView {
   int buffer = -1;
   std::vector<Expr> origin;
   std::vector<Expr> strides;
@@ -26,7 +26,7 @@ class Storage {
   Storage(const Workload& workload, std::span<const int> prepared, std::span<const int> shared,
           Kernel& kernel);
 
-  const View& view(int tensor) const { return views_[tensor]; }
+  const BufferView& view(int tensor) const { return views_[tensor]; }
 
   // Gives a task's own memory to part of a tensor, until Release.
   void Allocate(int tensor, const Region& region, bool prefer_registers, LoopBuilder& loops);
@@ -41,7 +41,7 @@ class Storage {
 
   const Workload& workload_;
   Kernel& kernel_;
-  std::vector<View> views_;
+  std::vector<BufferView> views_;
   int64_t scratch_top_ = 0;
 };
 

@@ -22,6 +22,10 @@ uint64_t Mix(uint64_t hash, uint64_t value) {
   return hash ^ (hash >> 29U);
 }
 
+uint64_t HashOf(ExprKind kind, DType type, int lanes, int64_t payload) {
+  return Mix(Mix(static_cast<uint64_t>(kind) << 8U | static_cast<uint64_t>(type), lanes), payload);
+}
+
 bool IsComparison(ExprKind kind) { return kind >= kLess && kind <= kNotEqual; }
 bool IsBinary(ExprKind kind) {
   return (kind >= kAdd && kind <= kXor) || kind == kShiftLeft || kind == kShiftRight ||
@@ -106,14 +110,30 @@ std::string_view Spelling(ExprKind kind) {
 Expr::Expr(int64_t index) : Expr(Make(kInt, kIndexType, 1, index)) {}
 
 Expr Expr::Make(ExprKind kind, DType type, int lanes, int64_t payload, std::vector<Expr> operands) {
-  uint64_t hash = Mix(static_cast<uint64_t>(kind) << 8U | static_cast<uint64_t>(type), lanes);
-  hash = Mix(hash, payload);
+  Expr expr;
+  // Most nodes are small index leaves. Those are made once and not counted, which spares the
+  // allocator, and spares threads from sharing counters.
+  constexpr int64_t kSharedLeaves = 1024;
+  if (type == kIndexType && kind <= kVariable && payload >= 0 && payload < kSharedLeaves) {
+    static const auto* const leaves = [] {
+      auto* nodes = new std::vector<Node>;
+      for (int64_t i = 0; i < (static_cast<int64_t>(kVariable) + 1) * kSharedLeaves; ++i) {
+        const auto leaf = static_cast<ExprKind>(i / kSharedLeaves);
+        const int64_t id = i % kSharedLeaves;
+        nodes->push_back({leaf, kIndexType, 1, 1, id, HashOf(leaf, kIndexType, 1, id), {}});
+      }
+      return nodes;
+    }();
+    expr.node_ = {std::shared_ptr<void>(),
+                  &(*leaves)[static_cast<size_t>(kind) * kSharedLeaves + payload]};
+    return expr;
+  }
+  uint64_t hash = HashOf(kind, type, lanes, payload);
   int size = 1;
   for (const Expr& operand : operands) {
     hash = Mix(hash, operand.hash());
     size = std::min(size + operand.size(), 1 << 28);
   }
-  Expr expr;
   expr.node_ =
       std::make_shared<Node>(Node{kind, type, lanes, size, payload, hash, std::move(operands)});
   return expr;
@@ -217,7 +237,10 @@ Expr Binary(ExprKind kind, const Expr& a, const Expr& b) {
     }
     if (std::optional<Expr> kept = DropNeutral(kind, a, b)) return *kept;
   }
-  return Expr::Make(kind, type, a.lanes(), 0, {a, b});
+  std::vector<Expr> operands(2);  // A braced list would copy each twice.
+  operands[0] = a;
+  operands[1] = b;
+  return Expr::Make(kind, type, a.lanes(), 0, std::move(operands));
 }
 
 Expr Fma(const Expr& a, const Expr& b, const Expr& c) {

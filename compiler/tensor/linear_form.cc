@@ -22,38 +22,71 @@ bool CanScale(const LinearForm& form, int64_t factor) {
          });
 }
 
+Expr OpaqueProduct(const LinearForm& a, const LinearForm& b) {
+  return Expr::Make(kMul, kIndexType, 1, 0, {a.ToExpr(), b.ToExpr()});
+}
+
+void AddScaled(const LinearForm& form, int64_t factor, LinearForm& sum) {
+  if (factor == 1 || CanScale(form, factor)) {
+    sum.Add(form, factor);
+  } else {
+    sum.Add(OpaqueProduct(form, {factor, {}}), 1);
+  }
+}
+
+// Adds factor * index to `sum`.
+template <typename AddAtom>
+void Accumulate(const Expr& index, int64_t factor, const AddAtom& add_atom, LinearForm& sum) {
+  const auto is_small = [&](const Expr& constant) {
+    const __int128 product = static_cast<__int128>(constant.int_value()) * factor;
+    return constant.Is(kInt) && product >= -LinearForm::kLargest && product <= LinearForm::kLargest;
+  };
+  if (is_small(index)) {
+    sum.constant += index.int_value() * factor;
+  } else if (index.Is(kAdd) || index.Is(kSub)) {
+    Accumulate(index[0], factor, add_atom, sum);
+    Accumulate(index[1], index.Is(kAdd) ? factor : -factor, add_atom, sum);
+  } else if (index.Is(kNeg)) {
+    Accumulate(index[0], -factor, add_atom, sum);
+  } else if (!index.Is(kMul)) {
+    add_atom(index, factor, sum);
+  } else if (is_small(index[1])) {
+    Accumulate(index[0], factor * index[1].int_value(), add_atom, sum);
+  } else {
+    LinearForm a;
+    LinearForm b;
+    Accumulate(index[0], 1, add_atom, a);
+    Accumulate(index[1], 1, add_atom, b);
+    if (a.terms.empty()) std::swap(a, b);
+    LinearForm product;
+    if (b.terms.empty()) {
+      AddScaled(a, b.constant, product);
+    } else {
+      product.Add(OpaqueProduct(a, b), 1);
+    }
+    AddScaled(product, factor, sum);
+  }
+}
+
 }  // namespace
 
-LinearForm LinearForm::Of(const Expr& index) { return Of(index, OfAtom); }
+LinearForm LinearForm::Of(const Expr& index) {
+  LinearForm form;
+  Accumulate(
+      index, 1, [](const Expr& atom, int64_t factor, LinearForm& sum) { sum.Add(atom, factor); },
+      form);
+  return form;
+}
 
 LinearForm LinearForm::Of(const Expr& index, absl::FunctionRef<LinearForm(const Expr&)> of_atom) {
   LinearForm form;
-  switch (index.kind()) {
-    case kInt:
-      if (index.int_value() < -kLargest || index.int_value() > kLargest) return OfAtom(index);
-      form.constant = index.int_value();
-      return form;
-    case kAdd:
-    case kSub:
-      form = Of(index[0], of_atom);
-      form.Add(Of(index[1], of_atom), index.Is(kAdd) ? 1 : -1);
-      return form;
-    case kNeg:
-      form.Add(Of(index[0], of_atom), -1);
-      return form;
-    case kMul: {
-      LinearForm a = Of(index[0], of_atom);
-      LinearForm b = Of(index[1], of_atom);
-      if (a.terms.empty()) std::swap(a, b);
-      if (!b.terms.empty() || !CanScale(a, b.constant)) {
-        return OfAtom(Expr::Make(kMul, kIndexType, 1, 0, {a.ToExpr(), b.ToExpr()}));
-      }
-      form.Add(a, b.constant);
-      return form;
-    }
-    default:
-      return of_atom(index);
-  }
+  Accumulate(
+      index, 1,
+      [&](const Expr& atom, int64_t factor, LinearForm& sum) {
+        AddScaled(of_atom(atom), factor, sum);
+      },
+      form);
+  return form;
 }
 
 void LinearForm::Add(const Expr& atom, int64_t coefficient) {

@@ -1,0 +1,27 @@
+// Seeded random workloads and schedules, for property tests.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/schedule/trace.h"
+#include "compiler/tensor/array.h"
+#include "compiler/tensor/workload.h"
+#include "support/random.h"
+
+namespace hone {
+
+struct Example {
+  Workload workload;
+  std::vector<int64_t> symbols;
+  std::vector<Array> inputs;
+};
+
+// A chain of products, convolutions, pools, normalisations and rearrangements. Extents include 1,
+// primes and near-multiples of a vector, and the first one may be symbolic.
+Example RandomExample(Random& random);
+
+// Loop primitives applied blindly, with none of the rules' good sense. It may well be invalid.
+Trace RandomPrimitives(const Workload& workload, Random& random);
+
+}  // namespace hone
