@@ -10,7 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "autotuner/measure/messages.h"
 #include "compiler/driver/compile_kernel.h"
+#include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/tensor/canonicalize.h"
 #include "runtime/runner/trial.pb.h"
 #include "support/status.h"
 
@@ -56,19 +58,25 @@ class KernelMeasurer final : public Measurer {
 
   absl::Status Check(const Program& program) override {
     if (!expected_) {
-      const absl::Status status = RunDefinition();
+      absl::Status status = RunDefinition();
       if (absl::IsCancelled(status) || absl::IsFailedPrecondition(status)) return status;
       if (!status.ok()) {
         return absl::UnavailableError(absl::StrCat("its definition failed: ", status.message()));
       }
     }
     HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, program.trace));
-    std::string prepare;
-    if (!lowered.prepare.Outputs().empty()) {
-      HONE_ASSIGN_OR_RETURN(prepare, Compile(lowered.prepare, Trace()));
+    // Successive winners mostly pack their weights alike.
+    if (const Workload prepare = Canonicalize(lowered.prepare);
+        ToString(prepare) != prepare_text_) {
+      prepare_code_.clear();
+      prepare_text_.clear();
+      if (!prepare.Outputs().empty()) {
+        HONE_ASSIGN_OR_RETURN(prepare_code_, Compile(prepare, QuickSchedule(prepare, target_)));
+      }
+      prepare_text_ = ToString(prepare);
     }
     HONE_ASSIGN_OR_RETURN(const std::vector<std::string> actual,
-                          Run(buffers_, program.code, prepare));
+                          Run(buffers_, program.code, prepare_code_));
     const std::vector<int> outputs = workload_.Outputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
       const std::string mismatch =
@@ -149,6 +157,9 @@ class KernelMeasurer final : public Measurer {
   trial::Buffers buffers_;
   double work_;  // Operations and bytes.
   std::optional<std::vector<std::string>> expected_;
+  // The last workload that prepared weights, and its code.
+  std::string prepare_text_;
+  std::string prepare_code_;
 };
 
 }  // namespace

@@ -117,7 +117,7 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
   const bool stands_alone = request.has_time_kernels() || request.has_run_kernel();
   if (!IsAlive() || (stands_alone && ++kernel_requests_ > kRequestsPerProcess)) Stop();
   if (process_ == 0) {
-    const absl::Status started = Start();
+    absl::Status started = Start();
     if (absl::IsCancelled(started)) return started;
     // Another code, so that no candidate is blamed.
     if (!started.ok()) {

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <numeric>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "absl/log/log.h"
+#include "compiler/codegen/math_functions.h"
 
 namespace hone {
 namespace {
@@ -296,6 +298,32 @@ Value* Arithmetic::Apply(const Expr& node, std::span<Value* const> operands) {
                  ? ApplyToFloats(node.kind(), operands)
                  : ApplyToIntegers(node.kind(), IsSigned(node[0].type()), operands);
   }
+}
+
+std::vector<Value*> Arithmetic::ApplyMathFunction(ExprKind kind, DType type,
+                                                  std::span<const std::vector<Value*>> calls) {
+  std::vector<Expr> placeholders;
+  for (int i = 0; i < std::ssize(calls[0]); ++i) {
+    placeholders.push_back(Accumulator(i, IsHalf(type) ? DType::kFloat32 : type));
+  }
+  // By hash, because comparing the shared nodes of an expansion would take exponential time.
+  std::unordered_map<uint64_t, std::vector<Value*>> emitted;
+  const auto emit = [&](const auto& self, const Expr& node) -> const std::vector<Value*>& {
+    std::vector<Value*>& values = emitted[node.hash()];
+    if (!values.empty()) return values;
+    for (const Expr& operand : node.operands()) self(self, operand);
+    for (size_t call = 0; call < calls.size(); ++call) {
+      std::vector<Value*> operands;
+      for (const Expr& operand : node.operands()) operands.push_back(self(self, operand)[call]);
+      Value* value = node.Is(kAccumulator) ? calls[call][node.id()] : Apply(node, operands);
+      // The expansion is written for scalars, so its constants are widened here.
+      const int lanes = LaneCount(calls[call][0]);
+      values.push_back(LaneCount(value) == lanes ? value
+                                                 : builder_.CreateVectorSplat(lanes, value));
+    }
+    return values;
+  };
+  return emit(emit, ExpandMathFunction(kind, placeholders));
 }
 
 }  // namespace hone

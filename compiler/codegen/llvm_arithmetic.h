@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "compiler/tensor/expr.h"
 #include "llvm/IR/IRBuilder.h"
@@ -20,6 +21,10 @@ class Arithmetic {
 
   // Any node but a leaf that names something, a load or a math function.
   llvm::Value* Apply(const Expr& node, std::span<llvm::Value* const> operands);
+
+  // Several calls of one math function, each with its own arguments, instruction by instruction.
+  std::vector<llvm::Value*> ApplyMathFunction(ExprKind kind, DType type,
+                                              std::span<const std::vector<llvm::Value*>> calls);
 
  private:
   llvm::Value* Convert(DType from, DType to, llvm::Value* value);

@@ -1,14 +1,12 @@
 #include "compiler/codegen/llvm_phase.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <map>
-#include <numeric>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "compiler/codegen/llvm_arithmetic.h"
+#include "compiler/codegen/llvm_value_cache.h"
 #include "compiler/codegen/math_functions.h"
 #include "compiler/loop/statement.h"
 #include "llvm/IR/Module.h"
@@ -18,49 +16,6 @@ namespace {
 
 using enum ExprKind;
 using llvm::Value;
-
-// Remembers the value of each expression, for as long as it dominates and no store can change it.
-// LLVM could find the same, but not past stores to scratch, and much more slowly.
-class ValueCache {
- public:
-  struct Entry {
-    Value* value = nullptr;
-    uint64_t buffers = 0;  // That it loads from, as bits modulo 64.
-    int64_t time = 0;
-  };
-
-  static uint64_t Bit(int buffer) { return uint64_t{1} << (buffer % 64); }
-
-  const Entry* Find(const Expr& expr) const {
-    const auto found = entries_.find(expr);
-    if (found == entries_.end()) return nullptr;
-    for (uint64_t bits = found->second.buffers; bits != 0; bits &= bits - 1) {
-      if (last_stores_[std::countr_zero(bits)] > found->second.time) return nullptr;
-    }
-    return &found->second;
-  }
-
-  Entry Add(const Expr& expr, Value* value, uint64_t buffers) {
-    added_.push_back(expr);
-    return entries_[expr] = {value, buffers, now_};
-  }
-
-  void NoteStore(int buffer) { last_stores_[buffer % 64] = ++now_; }
-
-  // For the body of a loop or a branch.
-  void InScope(absl::FunctionRef<void()> emit) {
-    const size_t outer = added_.size();
-    last_stores_.fill(++now_);
-    emit();
-    for (; added_.size() > outer; added_.pop_back()) entries_.erase(added_.back());
-  }
-
- private:
-  absl::flat_hash_map<Expr, Entry> entries_;
-  std::vector<Expr> added_;
-  std::array<int64_t, 64> last_stores_{};
-  int64_t now_ = 0;
-};
 
 // Emits a function of (arguments..., scratch, symbols, task).
 class BodyEmitter {
@@ -72,6 +27,7 @@ class BodyEmitter {
         arithmetic_(builder_),
         has_masked_loads_(target.vector_bytes >= 32),
         has_masked_stores_(target.vector_bytes >= 64),
+        interleaved_calls_(target.vector_registers / 4),
         bases_(kernel.buffers.size()) {
     llvm::FastMathFlags flags;
     flags.setAllowContract();
@@ -113,7 +69,10 @@ class BodyEmitter {
                                {Address(prefetch->buffer, prefetch->offset), builder_.getInt32(0),
                                 builder_.getInt32(2), builder_.getInt32(1)});
     } else {
-      for (const StatementPtr& child : Children(statement)) Emit(*child);
+      for (auto rest = Children(statement); !rest.empty(); rest = rest.subspan(1)) {
+        EmitMathAhead(rest);
+        Emit(*rest[0]);
+      }
     }
   }
 
@@ -247,23 +206,49 @@ class BodyEmitter {
     cache_.NoteStore(store.buffer);
   }
 
-  // The expansion is written for scalars, so its constants are widened here.
-  Value* EmitMathFunction(const Expr& call, std::span<Value* const> arguments) {
-    const DType type = call.type() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
-    std::vector<Expr> placeholders;
-    for (int i = 0; i < std::ssize(arguments); ++i) placeholders.push_back(Accumulator(i, type));
-    // By hash, because comparing the shared nodes of an expansion would take exponential time.
-    absl::flat_hash_map<uint64_t, Value*> values;
-    const auto emit = [&](const auto& self, const Expr& node) -> Value* {
-      if (node.Is(kAccumulator)) return arguments[node.id()];
-      if (const auto found = values.find(node.hash()); found != values.end()) return found->second;
-      std::vector<Value*> operands;
-      for (const Expr& operand : node.operands()) operands.push_back(self(self, operand));
-      Value* value = arithmetic_.Apply(node, operands);
-      if (LaneCount(value) != call.lanes()) value = builder_.CreateVectorSplat(call.lanes(), value);
-      return values[node.hash()] = value;
-    };
-    return emit(emit, ExpandMathFunction(call.kind(), placeholders));
+  // A math function is a long chain in which each instruction waits for the last, too long for a
+  // core to see past. So the calls that the next few stores make are emitted first, interleaved.
+  void EmitMathAhead(std::span<const StatementPtr> statements) {
+    std::vector<Expr> calls;
+    for (const StatementPtr& statement : statements) {
+      const auto* store = statement->As<Store>();
+      if (store == nullptr || calls.size() == interleaved_calls_) break;
+      const Expr call = FindNewMathCall(store->value);
+      if (!call.defined()) break;
+      if (!calls.empty() && (call.kind() != calls[0].kind() || call.type() != calls[0].type()))
+        break;
+      if (std::ranges::count(calls, call) == 0) calls.push_back(call);
+    }
+    if (!calls.empty()) EmitMathCalls(calls);
+  }
+
+  Expr FindNewMathCall(const Expr& expr) const {
+    for (const Expr& operand : expr.operands()) {
+      if (Expr call = FindNewMathCall(operand); call.defined()) return call;
+    }
+    return IsMathFunction(expr.kind()) && cache_.Find(expr) == nullptr ? expr : Expr();
+  }
+
+  // Puts calls of one function in the cache.
+  void EmitMathCalls(std::span<const Expr> calls) {
+    std::vector<std::vector<Value*>> arguments(calls.size());
+    std::vector<uint64_t> buffers;
+    for (size_t i = 0; i < calls.size(); ++i)
+      buffers.push_back(EmitOperands(calls[i], arguments[i]));
+    const std::vector<Value*> results =
+        arithmetic_.ApplyMathFunction(calls[0].kind(), calls[0].type(), arguments);
+    for (size_t i = 0; i < calls.size(); ++i) cache_.Add(calls[i], results[i], buffers[i]);
+  }
+
+  // Returns the buffers that they load from.
+  uint64_t EmitOperands(const Expr& expr, std::vector<Value*>& operands) {
+    uint64_t buffers = 0;
+    for (const Expr& operand : expr.operands()) {
+      const ValueCache::Entry entry = EmitCached(operand);
+      operands.push_back(entry.value);
+      buffers |= entry.buffers;
+    }
+    return buffers;
   }
 
   Value* Emit(const Expr& expr) { return EmitCached(expr).value; }
@@ -277,23 +262,20 @@ class BodyEmitter {
           builder_.CreateConstGEP1_64(builder_.getInt64Ty(), ArgumentFromEnd(2), expr.id());
       return cache_.Add(expr, builder_.CreateLoad(builder_.getInt64Ty(), address), 0);
     }
-    uint64_t buffers = 0;
     if (expr.Is(kLoad)) {
+      uint64_t buffers = 0;
       Visit(expr, [&](const Expr& node) {
         if (node.Is(kLoad)) buffers |= ValueCache::Bit(node.id());
       });
       return cache_.Add(expr, arithmetic_.FromMemory(expr.type(), EmitLoad(expr)), buffers);
     }
-    std::vector<Value*> operands;
-    for (const Expr& operand : expr.operands()) {
-      const ValueCache::Entry entry = EmitCached(operand);
-      operands.push_back(entry.value);
-      buffers |= entry.buffers;
+    if (IsMathFunction(expr.kind())) {
+      EmitMathCalls({&expr, 1});
+      return *cache_.Find(expr);
     }
-    return cache_.Add(expr,
-                      IsMathFunction(expr.kind()) ? EmitMathFunction(expr, operands)
-                                                  : arithmetic_.Apply(expr, operands),
-                      buffers);
+    std::vector<Value*> operands;
+    const uint64_t buffers = EmitOperands(expr, operands);
+    return cache_.Add(expr, arithmetic_.Apply(expr, operands), buffers);
   }
 
   const Kernel& kernel_;
@@ -302,6 +284,7 @@ class BodyEmitter {
   Arithmetic arithmetic_;
   bool has_masked_loads_;
   bool has_masked_stores_;  // AVX has them too, but on AMD's cores they are very slow.
+  size_t interleaved_calls_;
   std::vector<Value*> bases_;
   std::map<int, Value*> variables_;
   ValueCache cache_;

@@ -41,7 +41,7 @@ double BusiestShare(const Profile& phase, int threads) {
   const double whole_rounds = std::floor(1 / largest / threads + 1e-9);
   const double left = std::max(1 - whole_rounds * threads * largest, 0.0);
   // Cores drift apart, and smaller tasks let the faster one make up for it.
-  return whole_rounds * largest + std::min(left, largest) + 0.05 * largest;
+  return whole_rounds * largest + std::min(left, largest) + 0.15 * largest;
 }
 
 struct PhaseCost {
@@ -56,7 +56,7 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
   const Profile profile = ProfileNest(*phase.body);
   PhaseCost cost{.tasks = static_cast<double>(EvaluateIndex(phase.tasks, {}, kTypicalSymbol)),
                  .share = BusiestShare(profile, target.threads),
-                 .instructions = CountInstructions(kernel, profile),
+                 .instructions = CountInstructions(kernel, profile, target),
                  .memory = CountTraffic(kernel, profile, target)};
   const double working = (cost.instructions.cycles + kTaskCycles * cost.tasks) * cost.share +
                          kL2CyclesPerByte * cost.memory.into_l1.total() +

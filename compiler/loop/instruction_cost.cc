@@ -62,14 +62,19 @@ class TileCounter {
     }
   }
 
-  void AddTo(InstructionCost& total, const Store& store, double store_runs) {
+  void AddTo(InstructionCost& total, const Store& store, double store_runs, int registers) {
     Count(store.value);
     const double copies = Copies(unrolled_);
     const double results = Copies(VariablesOf(store.offset));
+    // A repeated load is kept from one step to the next, beside each accumulator. If there is no
+    // room for it, it is stored and loaded again.
+    const double spilled = std::clamp((2 * results + 2 - registers) / results, 0.0, 1.0);
+    cost_.stores = spilled * std::min(repeated_loads_, cost_.loads - repeated_loads_);
+    cost_.loads -= (1 - spilled) * repeated_loads_;
     const bool in_registers = kernel_.buffers[store.buffer].scope == BufferScope::kRegisters;
     if (!in_registers) {
       const bool scatters = IsScattered(store.offset);
-      cost_.stores = copies * (scatters ? lanes_ : PiecesOfVector());
+      cost_.stores += copies * (scatters ? lanes_ : PiecesOfVector());
       if (scatters) cost_.shuffles += copies * lanes_;
     }
     const double busy = std::max({(cost_.arithmetic + cost_.shuffles) / kArithmeticRate,
@@ -146,6 +151,13 @@ class TileCounter {
     }
     cost_.loads += copies;
     if (load.operands().size() == 2) cost_.masked += copies;
+    if (std::popcount(variables & unrolled_) < 2 || IsScattered(load[0])) return;
+    // Windows overlap, so unrolled copies load the same elements.
+    std::vector<double> trips(loops_.size(), 1);
+    for (size_t i = tile_start_; i < loops_.size(); ++i) {
+      if (loops_[i]->loop()->kind == LoopKind::kUnrolled) trips[i] = loops_[i]->trips();
+    }
+    repeated_loads_ += copies - Access(load.id(), load.type(), load[0], loops_).Elements(trips);
   }
 
   const Kernel& kernel_;
@@ -156,13 +168,14 @@ class TileCounter {
   double lanes_ = 1;
   absl::flat_hash_map<Expr, uint64_t> seen_;
   InstructionCost cost_;
+  double repeated_loads_ = 0;
 };
 
-void Walk(const Kernel& kernel, const Profile& profile, std::vector<const Profile*>& loops,
-          InstructionCost& total) {
+void Walk(const Kernel& kernel, int registers, const Profile& profile,
+          std::vector<const Profile*>& loops, InstructionCost& total) {
   if (profile.runs == 0) return;
   if (const auto* store = profile.statement->As<Store>()) {
-    TileCounter(kernel, loops).AddTo(total, *store, profile.runs);
+    TileCounter(kernel, loops).AddTo(total, *store, profile.runs, registers);
   } else if (profile.statement->As<Prefetch>() != nullptr) {
     total.prefetches += profile.runs;
     total.cycles += 0.1 * profile.runs;
@@ -174,16 +187,17 @@ void Walk(const Kernel& kernel, const Profile& profile, std::vector<const Profil
     total.cycles += kLoopEntryCycles * profile.runs + 0.25 * profile.iterations;
   }
   if (loop != nullptr) loops.push_back(&profile);
-  for (const Profile& child : profile.children) Walk(kernel, child, loops, total);
+  for (const Profile& child : profile.children) Walk(kernel, registers, child, loops, total);
   if (loop != nullptr) loops.pop_back();
 }
 
 }  // namespace
 
-InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase) {
+InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase,
+                                  const Target& target) {
   InstructionCost total;
   std::vector<const Profile*> loops;
-  Walk(kernel, phase, loops, total);
+  Walk(kernel, target.vector_registers, phase, loops, total);
   return total;
 }
 

@@ -3,6 +3,7 @@
 
 #include "compiler/loop/kernel.h"
 #include "compiler/loop/profile.h"
+#include "compiler/target/target.h"
 
 namespace hone {
 
@@ -31,6 +32,6 @@ struct InstructionCost {
   } hottest;
 };
 
-InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase);
+InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase, const Target& target);
 
 }  // namespace hone

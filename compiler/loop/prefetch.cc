@@ -49,37 +49,42 @@ class Prefetcher {
     return found.defined() && loop != nullptr ? Substitute(found, loop->variable, 0) : found;
   }
 
+  // How far `offset` moves when the outermost `depth` loops take their next step.
+  Expr NextStep(const Expr& offset, size_t depth, const Expr& after_the_last) const {
+    if (depth == 0) return after_the_last;
+    const For& loop = *loops_[depth - 1];
+    const std::optional<int64_t> stride = StrideAlong(offset, loop.variable);
+    if (!stride) return after_the_last;
+    if (depth == 1) return *stride;
+    return Select(Less(loop.variable + 1, loop.count), *stride,
+                  NextStep(offset, depth - 1, after_the_last) - loop.variable * *stride);
+  }
+
   StatementPtr Requests(const Expr& load) const {
     Expr panel = load[0];
     const int64_t step = StrideAlong(panel, loops_.back()->variable).value_or(0);
     if (step <= 0) return nullptr;
 
-    // Outwards: the loops that stream, then those that repeat, then the one that moves on.
+    // Outwards: the loops that stream through the panel, then those that do so again.
     Expr steps_done = 0;
     int64_t steps = 1;
     int64_t passes = 1;
-    std::optional<int64_t> distance;
-    for (size_t i = loops_.size(); i-- > 0 && !distance;) {
-      const For& loop = *loops_[i];
+    size_t depth = loops_.size();
+    for (; depth > 0 && loops_[depth - 1]->kind == LoopKind::kSerial; --depth) {
+      const For& loop = *loops_[depth - 1];
       const std::optional<int64_t> stride = StrideAlong(panel, loop.variable);
       const int64_t count = simplifier_.BoundsOf(loop.count).high;
-      if (!stride || count == Bounds::kNone) break;
       const bool streams = passes == 1 && stride == step * steps;
-      if (!streams && stride != 0) {
-        distance = stride;
-      } else if (loop.kind == LoopKind::kParallel) {
-        break;
-      } else {
-        steps_done = steps_done + loop.variable * steps;
-        steps *= count;
-        if (!streams) passes *= count;
-        panel = Substitute(panel, loop.variable, 0);
-      }
+      if ((!streams && stride != 0) || count <= 0 || count == Bounds::kNone) break;
+      steps_done = steps_done + loop.variable * steps;
+      steps *= count;
+      if (!streams) passes *= count;
+      panel = Substitute(panel, loop.variable, 0);
     }
     const int64_t advance = CeilDivInt(step, passes);
     const int64_t line = kCacheLineBytes / ByteWidth(load.type());
     if (advance > line * kMostLinesInOneStep) return nullptr;
-    const Expr next = panel + distance.value_or(step * steps / passes) + steps_done * advance;
+    const Expr next = panel + NextStep(panel, depth, step * steps / passes) + steps_done * advance;
     std::vector<StatementPtr> requests;
     for (int64_t ahead = 0; ahead < advance; ahead += line) {
       requests.push_back(MakePrefetch(buffer_, simplifier_.Simplify(next + ahead)));

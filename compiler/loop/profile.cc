@@ -75,6 +75,18 @@ Access::Access(int buffer, DType type, const Expr& offset, LoopStack loops)
   }
 }
 
+double Access::Elements(std::span<const double> trips) const {
+  std::vector<double> offsets = {0};
+  for (size_t i = 0; i < strides.size(); ++i) {
+    const size_t before = strides[i] > 0 ? offsets.size() : 0;
+    for (int step = 1; step < trips[i]; ++step) {
+      for (size_t j = 0; j < before; ++j) offsets.push_back(offsets[j] + step * strides[i]);
+    }
+  }
+  std::ranges::sort(offsets);
+  return static_cast<double>(std::ranges::unique(offsets).begin() - offsets.begin());
+}
+
 double Access::Granules(size_t depth, std::span<const double> trips, double granule) const {
   absl::InlinedVector<std::pair<double, double>, 16> moves;
   for (size_t i = depth; i < strides.size(); ++i) {

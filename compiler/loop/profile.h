@@ -41,6 +41,9 @@ struct Access {
   // What the loops from `depth` on touch, in units of `granule` bytes. `trips` is by loop.
   double Granules(size_t depth, std::span<const double> trips, double granule) const;
 
+  // How many different elements a few loops touch. The others have 1 trip.
+  double Elements(std::span<const double> trips) const;
+
   int buffer;
   double element_bytes;
   std::vector<double> strides;  // In bytes, by loop. An average where they vary.

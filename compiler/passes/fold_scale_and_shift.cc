@@ -45,9 +45,9 @@ std::optional<Linear> MatchLinear(const GraphBuilder& builder, const Binding& bi
   const std::string& layout =
       attributes[attributes["out_layout"].IsNone() ? "data_layout" : "out_layout"].AsString();
   const auto weight_axis = static_cast<int64_t>(attributes["kernel_layout"].AsString().find('O'));
-  const Linear linear{.call = binding,
-                      .weight_axis = weight_axis,
-                      .result_axis = static_cast<int64_t>(layout.find('C'))};
+  Linear linear{.call = binding,
+                .weight_axis = weight_axis,
+                .result_axis = static_cast<int64_t>(layout.find('C'))};
   if (weights->shape()[weight_axis] != linear.channels()) return std::nullopt;
   return linear;
 }

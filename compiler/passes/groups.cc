@@ -37,11 +37,6 @@ int64_t WeightExtent(const Function& function, const Binding& convolution, char 
   return function[convolution.operands[1]].type.shape()[layout.find(axis)];
 }
 
-bool IsPointwise(const Function& function, const Binding& convolution) {
-  return ElementCount(function[convolution.operands[1]].type.shape()) ==
-         WeightExtent(function, convolution, 'O') * WeightExtent(function, convolution, 'I');
-}
-
 bool IsDepthwise(const Function& function, const Binding& binding) {
   return IsCallOf(binding, OpFamily::kConvolution) && WeightExtent(function, binding, 'I') == 1 &&
          binding.As<CallNode>()->attributes["groups"].AsInt() > 1;
@@ -173,7 +168,7 @@ class Grouper {
     if (!link) return;
     const Binding& window = function_[link->anchor];
     if (IsWindowedPool(window) ||
-        (IsPointwise(function_, function_[convolution]) && IsDepthwise(function_, window))) {
+        (IsDepthwise(function_, window) && !IsDepthwise(function_, function_[convolution]))) {
       Join({*link});
     }
   }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "compiler/loop/prefetch.h"
@@ -34,6 +35,8 @@ class Lowerer {
   absl::StatusOr<StatementPtr> LowerPhase(const Stage& stage) {
     StatementPtr body = Produce(stage.results[0], WholeRegion(stage.extents));
     HONE_RETURN_IF_ERROR(At(absl::StrCat("the schedule of t", stage.results[0]), loops_.status()));
+    // Only now are all the loops there that say which panel comes next.
+    for (const int buffer : std::exchange(prefetched_, {})) body = PrefetchNextPanel(body, buffer);
     return body;
   }
 
@@ -50,7 +53,9 @@ class Lowerer {
     const Nest nest{name, facts_.at(name), schedule_.of(name)};
     const std::span<const Loop> loops = nest.schedule.loops;
     const int tasks = static_cast<int>(std::ranges::count(loops, LoopKind::kParallel, &Loop::kind));
-    StatementPtr statement = loops_.Nest(loops.first(tasks), region, [&](const Region& task) {
+    for (const int tensor : nest.schedule.prefetched)
+      prefetched_.insert(storage_.view(tensor).buffer);
+    return loops_.Nest(loops.first(tasks), region, [&](const Region& task) {
       const Region interior =
           nest.facts.padding ? Interior(*nest.facts.padding, task, loops_) : task;
       const Expr has_work =
@@ -59,10 +64,6 @@ class Lowerer {
           {nest.facts.padding ? FillBorder(nest, task, interior) : nullptr,
            has_work.AsInt() == 0 ? nullptr : MakeIf(has_work, Enter(nest, tasks, interior))});
     });
-    for (const int tensor : nest.schedule.prefetched) {
-      statement = PrefetchNextPanel(statement, storage_.view(tensor).buffer);
-    }
-    return statement;
   }
 
   // The body of the loop before `position`: the stages that are placed there, then the rest.
@@ -212,6 +213,7 @@ class Lowerer {
   Storage& storage_;
   std::map<int, StageFacts> facts_;
   LoopBuilder loops_;
+  std::set<int> prefetched_;  // Buffers, in the current phase.
 };
 
 Expr CountTasks(const Statement& body) {

@@ -7,10 +7,10 @@
 
 namespace hone {
 
-enum class Architecture : uint8_t { kX86_64 };
+enum class Architecture : uint8_t { kAmd64 };
 
 struct Target {
-  Architecture architecture = Architecture::kX86_64;
+  Architecture architecture = Architecture::kAmd64;
   std::string cpu;                    // LLVM's name, such as "znver3" or "x86-64-v3".
   std::vector<std::string> features;  // LLVM's names of the instruction sets used, sorted.
   int threads = 1;

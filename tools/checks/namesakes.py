@@ -10,7 +10,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 # clang-format leaves what is directly in a namespace unindented.
-OPENING = re.compile(r"^(?:namespace ([\w:]+)|(?:struct|class|enum class) (\w+)(?: [^;{]*)?) \{", re.M)
+OPENING = re.compile(
+    r"^(?:namespace ([\w:]+)|(?:struct|class|enum class) (\w+)(?: [^;{]*)?) \{", re.M
+)
 
 
 def types_in(text: str) -> Iterator[str]:
