@@ -1,0 +1,131 @@
+#include "autotuner/measure/machine_limits.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/codegen/emit.h"
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/driver/compile_kernel.h"
+#include "compiler/loop/statement.h"
+#include "runtime/runner/kernel_library.h"
+#include "runtime/runner/thread_pool.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr DType kType = DType::kFloat32;
+constexpr int64_t kElementBytes = sizeof(float);
+constexpr int64_t kTasksPerThread = 8;  // So that a thread which starts late loses little.
+constexpr std::chrono::milliseconds kProbeTime(80);
+constexpr int kLeastRuns = 3;
+
+// Each task takes a tile of vectors through `steps` multiply-adds, without leaving the registers.
+struct Probe {
+  int64_t tasks = 0;
+  int64_t steps = 0;
+  int64_t vectors = 0;
+  int64_t lanes = 0;
+  bool streams = false;  // Whether each step adds new data from memory.
+
+  int64_t tile() const { return vectors * lanes; }
+  int64_t points() const { return tasks * steps * tile(); }
+  int64_t input_elements() const { return streams ? points() : tile(); }
+};
+
+Kernel MakeKernel(const Probe& probe) {
+  constexpr int kInput = 0;
+  constexpr int kOutput = 1;
+  constexpr int kTile = 2;
+  const Expr task = Variable(0);
+  const Expr step = Variable(1);
+  // `statement` is given the offset of an element within the tile.
+  const auto over_tile = [&](int depth, absl::FunctionRef<StatementPtr(const Expr&)> statement) {
+    const Expr vector = Variable(depth);
+    const Expr lane = Variable(depth + 1);
+    return MakeFor(
+        vector, probe.vectors, LoopKind::kUnrolled,
+        MakeFor(lane, probe.lanes, LoopKind::kVectorized, statement(vector * probe.lanes + lane)));
+  };
+  // Starting from memory keeps the compiler from seeing that the vectors are all the same.
+  const StatementPtr begin =
+      over_tile(1, [](const Expr& at) { return MakeStore(kTile, at, Load(kInput, kType, at)); });
+  const StatementPtr update = over_tile(2, [&](const Expr& at) {
+    const Expr half = Constant(kType, 0.5);
+    const Expr addend =
+        probe.streams ? Load(kInput, kType, (task * probe.steps + step) * probe.tile() + at) : half;
+    return MakeStore(kTile, at, Fma(Load(kTile, kType, at), half, addend));
+  });
+  const StatementPtr end = over_tile(1, [&](const Expr& at) {
+    return MakeStore(kOutput, task * probe.tile() + at, Load(kTile, kType, at));
+  });
+  const StatementPtr body =
+      MakeBlock({begin, MakeFor(step, probe.steps, LoopKind::kSerial, update), end});
+  return {.buffers = {{.scope = BufferScope::kInput, .elements = probe.input_elements()},
+                      {.scope = BufferScope::kOutput, .elements = probe.tasks * probe.tile()},
+                      {.scope = BufferScope::kRegisters, .elements = probe.tile()}},
+          .phases = {{probe.tasks, MakeFor(task, probe.tasks, LoopKind::kParallel, body)}}};
+}
+
+absl::StatusOr<double> PointsPerSecond(const Probe& probe, const Target& target, ThreadPool& pool) {
+  CompiledKernel compiled{
+      .name = "probe", .kernel = MakeKernel(probe), .prepare = {}, .object = {}};
+  HONE_ASSIGN_OR_RETURN(compiled.object, EmitKernel(compiled.kernel, target, compiled.name));
+  HONE_ASSIGN_OR_RETURN(const std::string bytes, compiled.Link());
+  HONE_ASSIGN_OR_RETURN(const KernelLibrary library, KernelLibrary::Load(bytes));
+
+  // Pages that were never written would all be the system's one page of zeros.
+  HONE_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> input,
+                        AllocatePages(probe.input_elements() * kElementBytes));
+  std::fill_n(reinterpret_cast<float*>(input.get()), probe.input_elements(), 0.3F);
+  std::vector<float> output(probe.tasks * probe.tile());
+  const std::array<void*, 2> arguments = {input.get(), output.data()};
+  const KernelCall call = compiled.Call();
+  HONE_ASSIGN_OR_RETURN(const std::vector<runtime::Phase> phases, library.Bind(call, arguments));
+
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + kProbeTime;
+  double best = std::numeric_limits<double>::infinity();
+  for (int run = 0; run < kLeastRuns || Clock::now() < deadline; ++run) {
+    const Clock::time_point start = Clock::now();
+    HONE_RETURN_IF_ERROR(pool.Run(phases));
+    best = std::min(best, std::chrono::duration<double>(Clock::now() - start).count());
+  }
+  return static_cast<double>(probe.points()) / best;
+}
+
+}  // namespace
+
+double MachineLimits::RooflineSeconds(double flops, double bytes) const {
+  return std::max(flops / flops_per_second, bytes / bytes_per_second);
+}
+
+absl::StatusOr<MachineLimits> MeasureLimits(const Target& target) {
+  HONE_RETURN_IF_ERROR(CheckHostCanRun(target));
+  HONE_ASSIGN_OR_RETURN(ThreadPool pool, ThreadPool::Create(target.threads));
+  const int64_t tasks = kTasksPerThread * pool.threads();
+  const int64_t lanes = target.vector_bytes / kElementBytes;
+
+  // Enough independent chains to hide the latency of a multiply-add, for about 2 ms.
+  const Probe arithmetic{
+      .tasks = tasks, .steps = 1 << 17, .vectors = target.vector_registers * 3 / 4, .lanes = lanes};
+  HONE_ASSIGN_OR_RETURN(const double multiply_adds, PointsPerSecond(arithmetic, target, pool));
+
+  constexpr int64_t kMebibyte = int64_t{1} << 20U;
+  const int64_t bytes = std::clamp(4 * target.l3_bytes, 128 * kMebibyte, 256 * kMebibyte);
+  Probe memory{.tasks = tasks, .steps = 1, .vectors = 8, .lanes = lanes, .streams = true};
+  memory.steps = bytes / kElementBytes / memory.points();
+  HONE_ASSIGN_OR_RETURN(const double elements, PointsPerSecond(memory, target, pool));
+  return MachineLimits{.flops_per_second = 2 * multiply_adds,
+                       .bytes_per_second = elements * kElementBytes};
+}
+
+}  // namespace hone
