@@ -14,7 +14,8 @@ namespace {
 constexpr double kCyclesPerSecond = 3e9;
 // What a byte costs beyond the time that computing hides.
 constexpr double kL2CyclesPerByte = 0.006;
-constexpr double kL3CyclesPerByte = 0.04;
+constexpr double kL3CyclesPerByteOfWeights = 0.05;
+constexpr double kL3CyclesPerByteOfData = 0.13;  // It is written too, often by another core.
 constexpr double kMemoryCyclesPerByte = 0.2;
 constexpr double kTaskCycles = 60;
 constexpr double kBarrierCycles = 1500;
@@ -60,7 +61,8 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
                  .memory = CountTraffic(kernel, profile, target)};
   const double working = (cost.instructions.cycles + kTaskCycles * cost.tasks) * cost.share +
                          kL2CyclesPerByte * cost.memory.into_l1.total() +
-                         kL3CyclesPerByte * cost.memory.into_l2.total();
+                         kL3CyclesPerByteOfWeights * cost.memory.into_l2.weights +
+                         kL3CyclesPerByteOfData * cost.memory.into_l2.data;
   // Weights come from memory, since the rest of the network has pushed them out.
   const double fetching = kMemoryCyclesPerByte * cost.memory.touched.weights;
   const double exposed = cost.instructions.prefetches > 0 ? 0.2 : 0.7;

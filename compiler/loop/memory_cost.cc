@@ -42,6 +42,7 @@ class TrafficCounter {
   Traffic Count(const Profile& profile) {
     if (const auto* store = profile.statement->As<Store>()) return CountStore(*store);
     if (profile.loop() != nullptr) return CountLoop(profile);
+    if (profile.statement->As<Prefetch>() != nullptr) prefetches_ = true;
     Traffic traffic;
     for (const Profile& child : profile.children) {
       if (child.runs == 0) continue;
@@ -113,10 +114,12 @@ class TrafficCounter {
     loops_.push_back(&profile);
     trips_.push_back(trips);
     Traffic traffic = profile.children[0].runs > 0 ? Count(profile.children[0]) : Traffic();
-    const double iteration = Footprint(traffic, loops_.size()).total();
+    const Bytes one = Footprint(traffic, loops_.size());
     loops_.pop_back();
     trips_.pop_back();
     for (size_t level = 0; level < 2; ++level) {
+      // A panel that is being prefetched takes room in L2 too.
+      const double iteration = one.total() + (prefetches_ && level == 1 ? one.weights : 0);
       const double overflow = std::clamp((iteration / capacities_[level] - 0.6) / 0.6, 0.0, 1.0);
       traffic.missed[level] = Mix(Footprint(traffic, loops_.size()), 1 - overflow,
                                   traffic.missed[level], overflow * trips);
@@ -127,6 +130,7 @@ class TrafficCounter {
   const Kernel& kernel_;
   std::array<double, 2> capacities_;
   double threads_left_;
+  bool prefetches_ = false;
   std::vector<const Profile*> loops_;
   std::vector<double> trips_;
 };
@@ -136,7 +140,18 @@ class TrafficCounter {
 MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target) {
   TrafficCounter counter(kernel, target);
   const Traffic traffic = counter.Count(phase);
-  return {traffic.missed[0], traffic.missed[1], counter.Footprint(traffic, 0)};
+  MemoryCost cost{traffic.missed[0], traffic.missed[1], counter.Footprint(traffic, 0)};
+  // Tails hide part of a footprint, but all the weights are read by some thread.
+  double weights = 0;
+  for (const auto& [id, by_depth] : traffic.footprints) {
+    const Buffer& buffer = kernel.buffers[id];
+    if (buffer.scope != BufferScope::kPrepared) continue;
+    weights += static_cast<double>(buffer.elements.int_value() * ByteWidth(buffer.type));
+  }
+  for (Bytes* bytes : {&cost.into_l1, &cost.into_l2, &cost.touched}) {
+    bytes->weights = std::max(bytes->weights, weights / target.threads);
+  }
+  return cost;
 }
 
 }  // namespace hone

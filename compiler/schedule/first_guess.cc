@@ -20,7 +20,7 @@ constexpr double kLeastGain = 0.003;
 // A walk along a decision's options ends after this many that gain nothing.
 constexpr int kPatience = 2;
 // Only this many algorithms are refined, and only if they start within this factor of the best.
-constexpr size_t kMostContenders = 2;
+constexpr size_t kMostContenders = 3;
 constexpr double kContention = 1.5;
 
 struct Estimate {

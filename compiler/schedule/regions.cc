@@ -123,14 +123,20 @@ Expr IsNonEmpty(const Region& region, const LoopBuilder& loops) {
 }
 
 Region Hull(const Region& a, const Region& b, const LoopBuilder& loops) {
+  // Keeping one of the two where possible stops a chain of stages from doubling the expression.
+  const auto extreme = [&](ExprKind kind, const Expr& x, const Expr& y) {
+    const Bounds difference = loops.BoundsOf(loops.Simplify(kind == kMin ? x - y : y - x));
+    return loops.Simplify(difference.high <= 0 ? x
+                                               : (difference.low >= 0 ? y : Binary(kind, x, y)));
+  };
   Region hull = a;
   for (size_t d = 0; d < a.size(); ++d) {
     if (a[d].min == b[d].min) {
       hull[d].extent = loops.Settle(Max(a[d].extent, b[d].extent));
       continue;
     }
-    hull[d].min = loops.Simplify(Min(a[d].min, b[d].min));
-    hull[d].extent = loops.Settle(Max(a[d].end(), b[d].end()) - hull[d].min);
+    hull[d].min = extreme(kMin, a[d].min, b[d].min);
+    hull[d].extent = loops.Settle(extreme(kMax, a[d].end(), b[d].end()) - hull[d].min);
   }
   return hull;
 }

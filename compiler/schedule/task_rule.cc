@@ -7,12 +7,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/schedule/access.h"
+#include "compiler/schedule/constants.h"
 #include "compiler/tensor/integer_math.h"
 
 namespace hone {
 namespace {
 
 constexpr int64_t kTasksForEachThread = 4;
+// Halos grow with each guest, and so do the expressions for them.
+constexpr size_t kMostGuests = 8;
 
 // A phase's own unit, and its guests.
 struct Family {
@@ -20,10 +23,28 @@ struct Family {
   std::vector<const Unit*> guests;
 };
 
+// If so, each thread should stream its own part of the weights, and share the data.
+bool WeightsOutweighData(const Workload& workload) {
+  const std::vector<bool> constant = ConstantTensors(workload);
+  const auto elements = [&](int tensor) {
+    double count = 1;
+    for (const Expr& extent : workload.tensors[tensor].shape) count *= TypicalExtent(extent);
+    return count;
+  };
+  double excess = 0;
+  for (const int tensor : PreparedTensors(workload, constant)) excess += elements(tensor);
+  for (const int tensor : workload.Inputs()) excess -= constant[tensor] ? 0 : elements(tensor);
+  for (const int tensor : workload.Outputs()) excess -= elements(tensor);
+  return excess > 0;
+}
+
 class TaskFormer {
  public:
   TaskFormer(const Target& target, Schedule& schedule, Decider& decider)
-      : target_(target), schedule_(schedule), decider_(decider) {}
+      : target_(target),
+        schedule_(schedule),
+        decider_(decider),
+        shares_weights_out_(WeightsOutweighData(schedule.workload())) {}
 
   void Place(const Unit& unit) {
     const Stage& stage = schedule_.stage(unit.host);
@@ -39,10 +60,14 @@ class TaskFormer {
     for (int d = 0; d < stage.rank; ++d) {
       may_be_guest &= stage.extents[d].Is(ExprKind::kInt) || followed[d] >= 0;
     }
-    may_be_guest = may_be_guest && !consumers.empty() &&
-                   schedule_.stage(families_[family_of_.at(consumers[0])].root->host).rank > 0;
+    const Family* family = consumers.empty() ? nullptr : &families_[family_of_.at(consumers[0])];
+    may_be_guest = may_be_guest && family != nullptr && family->guests.size() < kMostGuests &&
+                   schedule_.stage(family->root->host).rank > 0;
+    // Tasks that differ only in their weights would each repeat a guest that has none.
+    const int weights_axis = may_be_guest ? WeightsAxis(*family) : -1;
+    const bool would_repeat = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
 
-    if (may_be_guest && decider_.DecideWhether(unit.name + ".guest", true)) {
+    if (may_be_guest && decider_.DecideWhether(unit.name + ".guest", !would_repeat)) {
       family_of_[unit.host] = family_of_.at(consumers[0]);
       families_[family_of_[unit.host]].guests.push_back(&unit);
     } else {
@@ -89,6 +114,15 @@ class TaskFormer {
     return followed;
   }
 
+  // The root's axis along which tasks should share the weights out, or -1.
+  int WeightsAxis(const Family& family) const {
+    if (!shares_weights_out_) return -1;
+    for (const Unit* guest : family.guests) {
+      if (guest->packed_axis >= 0) return followed_.at(guest->host)[guest->packed_axis];
+    }
+    return family.root->packed_axis;
+  }
+
   // Blocks start at a whole tile of the root, and at a whole panel of every guest.
   int64_t Alignment(const Family& family, int axis) const {
     int64_t alignment = family.root->tile[axis];
@@ -120,14 +154,17 @@ class TaskFormer {
   std::vector<int> MakeTaskLoops(const Family& family) {
     const Unit& root = *family.root;
     const Stage stage = schedule_.stage(root.host);
-    // The guess cuts first along axes that every guest follows, since that repeats no work.
+    // The guess cuts the weights first, and then axes that every guest follows, since that repeats
+    // no work.
+    const int weights_axis = WeightsAxis(family);
     std::vector<int> axes(stage.rank);
     std::iota(axes.begin(), axes.end(), 0);
     std::ranges::stable_partition(axes, [&](int axis) {
-      return axis + 1 < stage.rank && std::ranges::all_of(family.guests, [&](const Unit* guest) {
-               return std::ranges::count(followed_.at(guest->host), axis) != 0;
-             });
+      return !family.guests.empty() && std::ranges::all_of(family.guests, [&](const Unit* guest) {
+        return std::ranges::count(followed_.at(guest->host), axis) != 0;
+      });
     });
+    std::ranges::stable_partition(axes, [&](int axis) { return axis == weights_axis; });
     std::map<int, int64_t> blocks;
     int64_t wanted = kTasksForEachThread * target_.threads;
     for (const int axis : axes) {
@@ -146,7 +183,7 @@ class TaskFormer {
     // Threads take runs of tasks, so the outermost axis is the one that they share out.
     std::vector<int64_t> cut_axes;
     for (const auto& [axis, block] : blocks) cut_axes.push_back(axis);
-    const int64_t first = decider_.Decide(root.name + ".outermost", cut_axes, cut_axes[0]);
+    const int64_t first = decider_.Decide(root.name + ".outermost", cut_axes, weights_axis);
     std::vector<int> loops;
     for (const auto& [axis, block] : blocks) {
       const int loop =
@@ -160,6 +197,7 @@ class TaskFormer {
   const Target& target_;
   Schedule& schedule_;
   Decider& decider_;
+  bool shares_weights_out_;
   std::vector<Family> families_;
   // By stage.
   std::map<int, size_t> family_of_;
