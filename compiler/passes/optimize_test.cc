@@ -127,6 +127,11 @@ TEST(SimplifyArithmeticTest, ReplacesPowers) {
       "multiply multiply multiply sqrt power");
 }
 
+TEST(SimplifyArithmeticTest, ScalarBoundsBecomeOneClip) {
+  EXPECT_EQ(After(SimplifyArithmetic, "%x: <5>", "minimum(maximum(%x, -0.25f), 0.5f)"), "clip");
+  EXPECT_EQ(After(SimplifyArithmetic, "%x: <5>, %y: <5>", "maximum(%x, %y)"), "maximum");
+}
+
 TEST(SimplifyArithmeticTest, KeepsADivisionWhoseLastBitMatters) {
   EXPECT_EQ(After(SimplifyArithmetic, "%x: <5>", "divide(%x, 41f)"), "divide multiply");
   EXPECT_EQ(After(SimplifyArithmetic, "%x: <5>", "floor(add(divide(%x, 41f), 1f))"),

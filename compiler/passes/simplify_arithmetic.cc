@@ -1,5 +1,7 @@
 #include "compiler/passes/simplify_arithmetic.h"
 
+#include <cmath>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -60,6 +62,23 @@ absl::StatusOr<ValueId> MultiplyByReciprocal(GraphBuilder& builder, const Bindin
   return builder.Call(Op::kMultiply, {binding.operands[0], reciprocal});
 }
 
+// Bounds that are attributes are known not to be NaN, which halves the instructions of a ReLU6.
+absl::StatusOr<ValueId> BoundByClip(GraphBuilder& builder, const Binding& binding) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const std::optional<double> bound = ScalarOf(builder[binding.operands[1]]);
+  const Binding operand = builder[binding.operands[0]];
+  if (!bound || std::isnan(*bound) || operand.type != binding.type) return builder.Add(binding);
+  if (binding.AsCall(Op::kMaximum) != nullptr) {
+    return builder.Call(Op::kClip, {binding.operands[0]},
+                        {{"a_min", *bound}, {"a_max", kInfinity}});
+  }
+  const CallNode* clip = operand.AsCall(Op::kClip);
+  if (clip == nullptr || clip->attributes["a_max"].AsFloat() != kInfinity)
+    return builder.Add(binding);
+  return builder.Call(Op::kClip, {operand.operands[0]},
+                      {{"a_min", clip->attributes["a_min"].AsFloat()}, {"a_max", *bound}});
+}
+
 // (s a)(t b) = (s t)(a b), which lets attention read Q and K where they lie.
 absl::StatusOr<ValueId> MoveFactorsToResult(GraphBuilder& builder, Binding binding) {
   std::optional<ValueId> factor;
@@ -88,6 +107,7 @@ absl::StatusOr<Function> SimplifyArithmetic(const Function& function) {
     const auto* call = binding.As<CallNode>();
     if (call == nullptr || !IsPreciseFloat(binding.type.dtype())) return builder.Add(binding);
     if (call->op == Op::kPower) return SimplifyPower(builder, binding);
+    if (call->op == Op::kMaximum || call->op == Op::kMinimum) return BoundByClip(builder, binding);
     if (exact[old]) return builder.Add(binding);
     if (call->op == Op::kDivide && builder.ConstantOf(binding.operands[1]) != nullptr) {
       return MultiplyByReciprocal(builder, binding);
