@@ -69,7 +69,8 @@ class TileCounter {
     // A repeated load is kept from one step to the next, beside each accumulator. If there is no
     // room for it, it is stored and loaded again.
     const double spilled = std::clamp((2 * results + 2 - registers) / results, 0.0, 1.0);
-    cost_.stores = spilled * std::min(repeated_loads_, cost_.loads - repeated_loads_);
+    const double spills = spilled * std::min(repeated_loads_, cost_.loads - repeated_loads_);
+    cost_.stores = spills;
     cost_.loads -= (1 - spilled) * repeated_loads_;
     const bool in_registers = kernel_.buffers[store.buffer].scope == BufferScope::kRegisters;
     if (!in_registers) {
@@ -84,7 +85,8 @@ class TileCounter {
     const bool accumulates = in_registers && Contains(store.value, [&](const Expr& e) {
                                return e.Is(kLoad) && e.id() == store.buffer;
                              });
-    const double flowing = std::max(busy, instructions / kIssueRate) + 0.02 * instructions;
+    const double flowing =
+        std::max(busy, instructions / kIssueRate) + 0.02 * instructions + 0.5 * spills;
     const double cycles =
         std::max(flowing, accumulates ? kAccumulatorLatency * copies / results : 0);
 

@@ -32,6 +32,8 @@ double Cycles(TileShape tile, TileShape whole, int64_t stacked) {
 
 std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers) {
   whole = {std::max<int64_t>(whole.rows, 1), std::max<int64_t>(whole.vectors, 1)};
+  // Where there are plenty, leave a few: LLVM spills from a tile that takes the very last one.
+  if (registers >= 32) registers -= 2;
   std::vector<TileShape> shapes;
   for (int64_t vectors = 1; vectors <= std::min(whole.vectors, kMostVectors); ++vectors) {
     // One operand's vectors and one element of the other need registers too.
