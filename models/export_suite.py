@@ -1,18 +1,29 @@
-"""Exports the benchmark suite to NAME.onnx, with seeded inputs in NAME.npz."""
+"""Exports the benchmark suite to NAME.onnx, with seeded inputs in NAME.npz.
+
+Each export is kept only if ONNX Runtime computes PyTorch's own outputs from it.
+"""
 
 import argparse
 import shutil
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
+import onnxruntime
 import torch
 
 from models import suite
 
 PUBLISHED_MINILM = "Xenova/all-MiniLM-L6-v2"
+# Of an output's norm. Two float32 engines differ by far less.
+TOLERANCE = 1e-4
+
+
+class ExportError(Exception):
+    """No export of a network is right."""
 
 
 def perturb(module: torch.nn.Module) -> None:
@@ -27,7 +38,7 @@ def save_inputs(inputs: dict[str, torch.Tensor], model_path: Path) -> None:
     np.savez(model_path.with_suffix(".npz"), allow_pickle=False, **arrays)
 
 
-def export(network: suite.Network, path: Path, dynamo: bool) -> None:
+def write_onnx(network: suite.Network, path: Path, dynamo: bool, optimize: bool) -> None:
     with warnings.catch_warnings():
         # Tracing warns that shapes become constants, which is the intent.
         warnings.simplefilter("ignore")
@@ -38,8 +49,52 @@ def export(network: suite.Network, path: Path, dynamo: bool) -> None:
             input_names=list(network.inputs),
             output_names=network.outputs,
             dynamo=dynamo,
+            optimize=optimize,
             verbose=False,
         )
+
+
+def find_fault(network: suite.Network, path: Path) -> str | None:
+    """Says how the file fails to compute what PyTorch does, if it fails."""
+    with torch.no_grad():
+        result = network.module(*network.inputs.values())
+    expected = result if isinstance(result, tuple) else (result,)
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # Errors come as exceptions too.
+    try:
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        actual = session.run(network.outputs, {k: v.numpy() for k, v in network.inputs.items()})
+    except Exception as error:  # ONNX Runtime's exceptions have no base of their own.
+        return f"ONNX Runtime refuses it: {error}"
+    for name, array, tensor in zip(network.outputs, actual, expected, strict=True):
+        reference = tensor.double().numpy()
+        if array.shape != reference.shape:
+            return f"{name} has shape {array.shape}, and PyTorch's has {reference.shape}"
+        difference = np.linalg.norm(array - reference) / np.linalg.norm(reference)
+        if not difference <= TOLERANCE:  # NaN fails too.
+            return f"{name} differs from PyTorch's by {difference:.2g} of its norm"
+    return None
+
+
+def export(network: suite.Network, path: Path, dynamo: bool) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        write_onnx(network, draft, dynamo, optimize=True)
+        fault = find_fault(network, draft)
+        if fault and dynamo:
+            # Its optimiser can give two biases one name when it folds batch norms.
+            message = f"export-suite: {path}: {fault}; exporting again with optimize=False"
+            print(message, file=sys.stderr)
+            for file in draft.parent.iterdir():
+                file.unlink()
+            write_onnx(network, draft, dynamo, optimize=False)
+            fault = find_fault(network, draft)
+        if fault:
+            raise ExportError(f"{path}: not written, since {fault}; try the other --exporter")
+        # Large weights are in a second file.
+        for file in draft.parent.iterdir():
+            file.replace(path.with_name(file.name))
     save_inputs(network.inputs, path)
 
 
@@ -98,5 +153,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except OSError as error:
+    except (ExportError, OSError) as error:
         sys.exit(f"export-suite: {error}")
