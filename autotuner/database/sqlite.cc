@@ -70,7 +70,8 @@ void SqlConnection::Closer::operator()(sqlite3_stmt* statement) const {
   sqlite3_finalize(statement);
 }
 
-absl::StatusOr<SqlConnection> SqlConnection::Open(const std::string& path, Mode mode) {
+absl::StatusOr<SqlConnection> SqlConnection::Open(const std::string& path, Mode mode,
+                                                  std::string_view flag) {
   std::string uri = mode == Mode::kMemory ? ":memory:" : FileUri(path);
   if (mode == Mode::kImmutable) uri += "?immutable=1";
   const bool read_only = mode == Mode::kReadOnly || mode == Mode::kImmutable;
@@ -80,6 +81,7 @@ absl::StatusOr<SqlConnection> SqlConnection::Open(const std::string& path, Mode 
   const int code = sqlite3_open_v2(uri.c_str(), &handle, flags, nullptr);
   SqlConnection connection;
   connection.path_ = path;
+  connection.flag_ = flag;
   connection.connection_.reset(handle);
   if (code != SQLITE_OK) return connection.LastError();
   sqlite3_busy_timeout(handle, kBusyTimeoutMilliseconds);
@@ -163,11 +165,12 @@ absl::Status SqlConnection::LastError() const {
       return absl::UnavailableError(absl::StrCat(message, "; another program is holding it"));
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-      return absl::DataLossError(absl::StrCat(message, "; restore it, or name another with --db"));
+      return absl::DataLossError(
+          absl::StrCat(message, "; restore it, or name another with ", flag_));
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
       return absl::PermissionDeniedError(absl::StrCat(
-          message, "; check that its folder exists and the permissions of both, or use --db"));
+          message, "; check that its folder exists and the permissions of both, or use ", flag_));
     default:
       return absl::UnknownError(message);
   }

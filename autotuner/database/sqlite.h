@@ -44,8 +44,9 @@ class SqlConnection {
     kMemory,     // An empty database. The path serves only in messages.
   };
 
-  // Reads and writes nothing yet.
-  static absl::StatusOr<SqlConnection> Open(const std::string& path, Mode mode);
+  // Reads and writes nothing yet. Errors suggest `flag` as the way to name another file.
+  static absl::StatusOr<SqlConnection> Open(const std::string& path, Mode mode,
+                                            std::string_view flag = "--db");
 
   // The file's first bytes, padded with zeros, read without locks and without opening its log.
   absl::StatusOr<std::string> ReadHeader(int count);
@@ -75,6 +76,7 @@ class SqlConnection {
   absl::Status LastError() const;
 
   std::string path_;
+  std::string flag_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>, std::less<>> statements_;
 };

@@ -86,11 +86,7 @@ void AddCommonFlags(CLI::App& app, CommonOptions& options) {
 
 constexpr std::string_view kModelHelp = "An ONNX file, Relay text or zoo:NAME";
 
-CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
-  CLI::App& app = *root.add_subcommand("tune", "Search for the fastest kernels on this machine");
-  AddModel(app, command, std::string(kModelHelp));
-  AddFlagWithValue(app, "-o,--output", "OUT.so", "Compile the tuned model to this library",
-                   Text(command.output));
+void AddTuningFlags(CLI::App& app, TuneCommand& command) {
   AddFlagWithValue(app, "--time", "TIME",
                    "How long to tune, as in 90s, 3m or 1h (default: 3m, or no limit with --trials)",
                    [&command](const std::string& text) -> absl::Status {
@@ -101,6 +97,14 @@ CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
                    Number(command.trials, int64_t{1}));
   AddFlagWithValue(app, "--seed", "N", "Seed of the search (default: 0)",
                    Number(command.seed, uint64_t{0}));
+}
+
+CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
+  CLI::App& app = *root.add_subcommand("tune", "Search for the fastest kernels on this machine");
+  AddModel(app, command, std::string(kModelHelp));
+  AddFlagWithValue(app, "-o,--output", "OUT.so", "Compile the tuned model to this library",
+                   Text(command.output));
+  AddTuningFlags(app, command);
   AddCommonFlags(app, command);
   app.footer(
       R"(Every measurement is saved at once. Ctrl-C stops, and the next run goes on from there.
@@ -108,6 +112,25 @@ CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
 Examples:
   hone tune zoo:resnet18 --time 1m -o resnet18.so
   hone tune bert.onnx --input-shapes "ids:[1,128]" --threads 4 --db bert.db)");
+  return &app;
+}
+
+CLI::App* AddBench(CLI::App& root, BenchCommand& command) {
+  CLI::App& app = *root.add_subcommand("bench", "Tune and time several models, and keep the run");
+  app.add_option("MODEL", command.models, "ONNX files, Relay text or zoo:NAME")
+      ->type_name("")
+      ->required();
+  AddTuningFlags(app, command);
+  AddFlagWithValue(app, "--libraries", "FOLDER", "Keep the compiled libraries here",
+                   Text(command.libraries));
+  AddFlagWithValue(app, "--history", "FILE",
+                   "Where runs are kept (default: ~/.cache/hone/bench.db)", Text(command.history));
+  AddFlagWithValue(app, "--commit", "LABEL", "A label to keep with the run", Text(command.commit));
+  AddCommonFlags(app, command);
+  app.footer(R"(--time and --trials are for each model.
+
+Example:
+  hone bench zoo:resnet18 bert.onnx --time 1m --libraries out --commit v0.1)");
   return &app;
 }
 
@@ -194,6 +217,8 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   const CLI::App* tune_app = AddTune(root, tune);
   const CLI::App* compile_app = AddCompile(root, compile);
   const CLI::App* run_app = AddRun(root, run);
+  BenchCommand bench;
+  const CLI::App* bench_app = AddBench(root, bench);
   root.footer(absl::StrCat(R"(Examples:
   hone tune zoo:resnet18 --time 1m -o resnet18.so
   hone compile model.onnx -o model.so
@@ -211,7 +236,7 @@ Built-in networks, for zoo:NAME:
   };
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
-    return wrong_usage(absl::StrCat("'", arguments[0], "' is not tune, compile or run"));
+    return wrong_usage(absl::StrCat("'", arguments[0], "' is not tune, compile, run or bench"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -228,6 +253,10 @@ Built-in networks, for zoo:NAME:
     if (!tune.seconds && !tune.trials) tune.seconds = kDefaultSeconds;
     return tune;
   }
+  if (bench_app->parsed()) {
+    if (!bench.seconds && !bench.trials) bench.seconds = kDefaultSeconds;
+    return bench;
+  }
   if (compile_app->parsed()) {
     if (compile.output.empty() && compile.emit == Emit::kNothing) {
       return wrong_usage("name the library to write with -o, or print a stage with --emit");
@@ -239,7 +268,7 @@ Built-in networks, for zoo:NAME:
     if (!status.ok()) return wrong_usage(status.message());
     return run;
   }
-  return wrong_usage("give a command: tune, compile or run");
+  return wrong_usage("give a command: tune, compile, run or bench");
 }
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 namespace hone {
 
 absl::Status Execute(const TuneCommand& command);
+absl::Status Execute(const BenchCommand& command);
 absl::Status Execute(const CompileCommand& command);
 absl::Status Execute(const RunCommand& command);
 

@@ -34,6 +34,14 @@ struct TuneCommand : CommonOptions {
   uint64_t seed = 0;
 };
 
+// Tunes each of `models` in turn, with the other flags.
+struct BenchCommand : TuneCommand {
+  std::vector<std::string> models;
+  std::string libraries;
+  std::string history;
+  std::string commit;
+};
+
 enum class Emit : uint8_t { kNothing, kGraph, kLoops, kLlvm, kAssembly, kSource };
 
 struct CompileCommand : CommonOptions {
@@ -54,6 +62,7 @@ struct PrintCommand {
   std::string text;
 };
 
-using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, WorkerCommand>;
+using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, BenchCommand,
+                             WorkerCommand>;
 
 }  // namespace hone

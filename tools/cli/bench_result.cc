@@ -1,0 +1,69 @@
+#include "tools/cli/bench_result.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "tools/cli/units.h"
+
+namespace hone {
+namespace {
+
+double Gflops(const BenchedNetwork& network) {
+  return network.gflop / network.latency.median_seconds;
+}
+
+double ShareOfPeak(const BenchedNetwork& network, const MachineLimits& limits) {
+  return Gflops(network) * 1e9 / limits.flops_per_second;
+}
+
+}  // namespace
+
+std::string ToText(const BenchResult& result) {
+  std::string text =
+      absl::StrFormat("%s, as %s on %s: peak %.0f GFLOP/s, memory %.1f GB/s\n", result.processor,
+                      result.target.cpu, FormatCount(result.target.threads, "thread"),
+                      result.limits.flops_per_second / 1e9, result.limits.bytes_per_second / 1e9);
+  absl::StrAppendFormat(&text, "%10s %8s %8s %7s  %s\n", "median", "GFLOP/s", "of peak", "trials",
+                        "model");
+  for (const BenchedNetwork& network : result.networks) {
+    absl::StrAppendFormat(&text, "%10s %8.1f %7.0f%% %7d  %s%s%s\n",
+                          FormatLatency(network.latency.median_seconds), Gflops(network),
+                          100 * ShareOfPeak(network, result.limits), network.trials, network.model,
+                          network.library.empty() ? "" : " -> ", network.library);
+  }
+  absl::StrAppendFormat(&text, "Saved as run %d in %s\n", result.run, result.history);
+  return text;
+}
+
+std::string ToJson(const BenchResult& result) {
+  using Json = nlohmann::ordered_json;
+  Json json = {{"run", result.run},
+               {"history", result.history},
+               {"date", result.date},
+               {"commit", result.commit},
+               {"processor", result.processor},
+               {"cpus", result.cpus},
+               {"peak_gflops", result.limits.flops_per_second / 1e9},
+               {"bandwidth_gb_per_s", result.limits.bytes_per_second / 1e9},
+               {"target", result.target.cpu},
+               {"threads", result.target.threads},
+               {"seed", result.seed}};
+  if (result.time_limit_seconds) json["time_limit_seconds"] = *result.time_limit_seconds;
+  if (result.trial_limit) json["trial_limit"] = *result.trial_limit;
+  for (const BenchedNetwork& network : result.networks) {
+    Json entry = {{"model", network.model},
+                  {"trials", network.trials},
+                  {"earlier_trials", network.earlier_trials},
+                  {"gflop", network.gflop},
+                  {"repeat", network.latency.runs},
+                  {"median_ms", network.latency.median_seconds * 1e3},
+                  {"min_ms", network.latency.min_seconds * 1e3},
+                  {"max_ms", network.latency.max_seconds * 1e3},
+                  {"share_of_peak", ShareOfPeak(network, result.limits)}};
+    if (!network.library.empty()) entry["library"] = network.library;
+    json["networks"].push_back(entry);
+  }
+  return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace hone
