@@ -1,0 +1,80 @@
+"""What one night measured."""
+
+import statistics
+from dataclasses import dataclass
+
+HONE = "hone"
+# Stands for whichever peer was faster on a network that night.
+FASTER_PEER = "faster peer"
+
+
+class NightlyError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Has no host name, so that identical runners share their history."""
+
+    processor: str
+    cpus: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: str
+    threads: int
+    batch: int
+    tuning_seconds: float
+    rounds: int
+    round_seconds: float
+    peer_versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Network:
+    gflop: float
+    rounds_ms: dict[str, list[float]]  # By engine.
+    wrong_outputs: dict[str, list[str]]  # Of the engines that have any.
+
+    @property
+    def peers(self) -> list[str]:
+        return [engine for engine in self.rounds_ms if engine != HONE]
+
+    def median_ms(self, engine: str) -> float:
+        return statistics.median(self.rounds_ms[engine])
+
+    def speedups(self, peer: str) -> list[float]:
+        """The peer's time over hone's, round by round."""
+        if peer == FASTER_PEER:
+            peer = min(self.peers, key=self.speedup)
+        pairs = zip(self.rounds_ms[peer], self.rounds_ms[HONE], strict=True)
+        return [theirs / ours for theirs, ours in pairs]
+
+    def speedup(self, peer: str) -> float:
+        return statistics.median(self.speedups(peer))
+
+
+@dataclass(frozen=True)
+class Night:
+    date: str  # ISO 8601, in UTC.
+    commit: str
+    machine: Machine
+    settings: Settings
+    peak_gflops: float
+    bandwidth_gb_per_s: float
+    networks: dict[str, Network]
+
+    @property
+    def peers(self) -> list[str]:
+        return list(self.settings.peer_versions)
+
+    def is_comparable(self, other: "Night") -> bool:
+        return self.machine == other.machine and self.settings == other.settings
+
+    def mean_speedup(self, peer: str) -> float:
+        return statistics.geometric_mean(n.speedup(peer) for n in self.networks.values())
+
+    def share_of_peak(self, name: str) -> float:
+        network = self.networks[name]
+        return network.gflop / (network.median_ms(HONE) / 1000) / self.peak_gflops
