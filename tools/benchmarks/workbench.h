@@ -1,0 +1,35 @@
+// What the benchmarks share: a target, a tuning budget and a folder for their files.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "benchmark/benchmark.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/target/target.h"
+#include "runtime/runner/loaded_model.h"
+
+namespace hone {
+
+// The argument that makes this program the tuner's worker.
+inline constexpr std::string_view kWorkerArgument = "worker";
+
+struct Workbench {
+  using Body = std::function<absl::Status(benchmark::State&)>;
+
+  Target target;
+  double tuning_seconds = 0;
+  std::string folder;
+  bool failed = false;
+
+  // Registers a benchmark that is timed by the clock, since its work is on several threads.
+  void Add(const std::string& name, benchmark::TimeUnit unit, Body body);
+
+  // Tunes first, if there is time for it.
+  absl::StatusOr<LoadedModel> Load(const Network& network) const;
+};
+
+}  // namespace hone
