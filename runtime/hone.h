@@ -93,6 +93,7 @@ typedef struct HoneKernelInfo {
   const char* name;
   const char* description;
   int64_t flops;
+  int64_t bytes; /* The least that it must read and write. */
 } HoneKernelInfo;
 
 /* The HONE_API_VERSION of the library. */

@@ -34,9 +34,10 @@ struct ModelArgument {
 };
 
 struct ModelStep {
-  std::string name;  // The first three are for profiles.
+  std::string name;  // The first four are for profiles.
   std::string description;
   int64_t flops = 0;
+  int64_t bytes = 0;
   KernelCall call;
   std::vector<ModelArgument> arguments;
 };

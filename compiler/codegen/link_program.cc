@@ -89,7 +89,9 @@ size_t AddTensors(const ModelImage& image, DataObject& object) {
 
 size_t AddKernels(const ModelImage& image, DataObject& object) {
   std::vector<HoneKernelInfo> table;
-  for (const ModelStep& step : image.steps) table.push_back({.flops = step.flops});
+  for (const ModelStep& step : image.steps) {
+    table.push_back({.flops = step.flops, .bytes = step.bytes});
+  }
   const size_t start = object.AddArray(table);
   for (size_t row = start; const ModelStep& step : image.steps) {
     object.Point(row + offsetof(HoneKernelInfo, name), object.AddString(step.name));

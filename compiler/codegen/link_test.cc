@@ -153,6 +153,7 @@ TEST(LoadedModelTest, DescribesTimesAndProfiles) {
   EXPECT_THAT(description.features, ElementsAre("sse", "sse2"));
   EXPECT_EQ(description.kernels[0].description, "add, double");
   EXPECT_EQ(description.kernels[1].flops, 35);
+  EXPECT_EQ(description.kernels[1].bytes, 420);
   ASSERT_OK_AND_ASSIGN(const ThreadPool available, ThreadPool::Create(0));
   EXPECT_EQ(model.threads(), std::min(3, available.threads()));
 

@@ -13,6 +13,7 @@
 #include "compiler/driver/parallel.h"
 #include "compiler/driver/steps.h"
 #include "compiler/driver/weights.h"
+#include "compiler/driver/workload_size.h"
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/optimize.h"
@@ -25,16 +26,8 @@ namespace {
 // Whether interpreting takes less time than compiling would.
 bool IsSmall(const Workload& workload) {
   constexpr double kMaxPoints = 1 << 16;
-  double total = 0;
-  for (const Stage& stage : workload.stages) {
-    double points = 1;
-    for (const Expr& extent : stage.extents) points *= static_cast<double>(EvaluateExtent(extent));
-    total += points;
-  }
-  return total <= kMaxPoints;
+  return CountPoints(workload) <= kMaxPoints;
 }
-
-std::string KernelName(size_t workload) { return absl::StrCat("kernel", workload); }
 
 // Runs `task` on all cores, and names the workload in a failure.
 absl::Status ForEachWorkload(const KernelGraph& graph,
@@ -42,16 +35,6 @@ absl::Status ForEachWorkload(const KernelGraph& graph,
   const std::vector<std::string> descriptions = DescribeWorkloads(graph);
   return ParallelFor(graph.workloads.size(),
                      [&](size_t index) { return At(descriptions[index], task(index)); });
-}
-
-std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
-                                     std::span<const std::string> names) {
-  std::vector<ModelTensor> tensors;
-  tensors.reserve(ports.size());
-  for (size_t i = 0; i < ports.size(); ++i) {
-    tensors.push_back({.name = names[i], .type = ports[i].type, .shape = ports[i].shape});
-  }
-  return tensors;
 }
 
 }  // namespace
@@ -73,6 +56,16 @@ PortNames NumberedPortNames(const KernelGraph& graph) {
   return names;
 }
 
+std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
+                                     std::span<const std::string> names) {
+  std::vector<ModelTensor> tensors;
+  tensors.reserve(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    tensors.push_back({.name = names[i], .type = ports[i].type, .shape = ports[i].shape});
+  }
+  return tensors;
+}
+
 absl::StatusOr<Network> BuildNetwork(Module module) {
   PortNames names{.inputs = {}, .outputs = OutputNames(module.main())};
   for (const Binding& parameter : module.main().parameters()) {
@@ -82,6 +75,8 @@ absl::StatusOr<Network> BuildNetwork(Module module) {
   HONE_ASSIGN_OR_RETURN(KernelGraph graph, Fuse(function));
   return Network{.graph = std::move(graph), .names = std::move(names)};
 }
+
+std::string KernelName(size_t workload) { return absl::StrCat("kernel", workload); }
 
 std::vector<std::string> DescribeWorkloads(const KernelGraph& graph) {
   std::vector<std::string> descriptions(graph.workloads.size());

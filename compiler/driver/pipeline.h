@@ -1,11 +1,14 @@
 // The way from a model to a library. `tune` and `compile` share it, so they see the same workloads.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/codegen/link_model.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"
 #include "compiler/passes/kernel_graph.h"
@@ -26,6 +29,9 @@ struct PortNames {
 // "input0", "output0" and so on.
 PortNames NumberedPortNames(const KernelGraph& graph);
 
+std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
+                                     std::span<const std::string> names);
+
 struct Network {
   KernelGraph graph;
   PortNames names;
@@ -33,6 +39,8 @@ struct Network {
 
 // Optimises and fuses.
 absl::StatusOr<Network> BuildNetwork(Module module);
+
+std::string KernelName(size_t workload);
 
 // For each workload, the name of its kernel and what its first call computes.
 std::vector<std::string> DescribeWorkloads(const KernelGraph& graph);

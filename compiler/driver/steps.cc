@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "compiler/driver/memory_plan.h"
+#include "compiler/driver/workload_size.h"
 #include "support/status.h"
 
 namespace hone {
@@ -25,10 +26,7 @@ std::string Describe(const WorkloadCall& call) {
   return text;
 }
 
-int64_t FlopsOf(const Workload& workload) {
-  constexpr double kLargest = 0x1p62;
-  return static_cast<int64_t>(std::min(CountFlops(workload), kLargest));
-}
+int64_t Saturate(double count) { return static_cast<int64_t>(std::min(count, 0x1p62)); }
 
 // Until the arena is planned, an argument in it has its buffer's number as its index.
 class ArenaBuffers {
@@ -101,7 +99,8 @@ absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
     const CompiledKernel& kernel = kernels[call.workload];
     ModelStep step{.name = kernel.name,
                    .description = Describe(call),
-                   .flops = FlopsOf(graph.workloads[call.workload]),
+                   .flops = Saturate(CountFlops(graph.workloads[call.workload])),
+                   .bytes = Saturate(CountBytes(graph.workloads[call.workload])),
                    .call = kernel.Call(),
                    .arguments = {}};
     for (const KernelArgument& argument : kernel.Arguments()) {

@@ -1,6 +1,7 @@
 #include "compiler/frontend/load_model.h"
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/frontend/input_shapes.h"
 #include "compiler/frontend/model_format.h"
+#include "compiler/frontend/onnx/data_locations.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/graph/graph.h"
@@ -55,6 +57,17 @@ absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& opt
   absl::StatusOr<Module> module = LoadOnnx(file.bytes, path, options);
   if (!module.ok()) return At(path, module.status());
   return module;
+}
+
+std::vector<std::string> ExternalDataFiles(const std::string& path) {
+  const absl::StatusOr<FileContents> file = ReadFile(path);
+  if (!file.ok()) return {};
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  std::vector<std::string> files;
+  for (const std::string& location : ExternalDataLocations(file->bytes)) {
+    files.push_back(folder / std::filesystem::path(location).lexically_normal());
+  }
+  return files;
 }
 
 }  // namespace hone

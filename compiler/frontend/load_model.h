@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/frontend/input_shapes.h"  // IWYU pragma: export
@@ -12,5 +13,8 @@ namespace hone {
 // all known. The parameters of @main are the model's inputs, with their names and in their order.
 // Errors name the file.
 absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options = {});
+
+// The paths of the other files that hold parts of the model at `path`. Empty if it cannot be read.
+std::vector<std::string> ExternalDataFiles(const std::string& path);
 
 }  // namespace hone

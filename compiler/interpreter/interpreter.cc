@@ -20,8 +20,20 @@ Value Project(const Value& tuple, const Type& type, int index) {
   return {begin, begin + fields[index].LeafCount()};
 }
 
+absl::StatusOr<Value> InterpretStatic(const Workload& workload, std::span<const Array> inputs) {
+  return InterpretWorkload(workload, inputs);
+}
+
+absl::StatusOr<Value> RunCall(const CallNode& call, std::span<const Array> operands,
+                              WorkloadRunner run) {
+  std::vector<Type> types;
+  for (const Array& operand : operands) types.push_back(Type::Of(operand));
+  HONE_ASSIGN_OR_RETURN(const Workload workload, WorkloadOfCall(call, types));
+  return run(workload, operands);
+}
+
 absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
-                               const std::vector<Value>& values) {
+                               const std::vector<Value>& values, WorkloadRunner run) {
   if (const auto* constant = binding.As<ConstantNode>()) return Value{constant->value};
   if (const auto* projection = binding.As<ProjectionNode>()) {
     const ValueId tuple = binding.operands[0];
@@ -31,7 +43,7 @@ absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
   for (const ValueId operand : binding.operands) {
     operands.insert(operands.end(), values[operand].begin(), values[operand].end());
   }
-  if (const auto* call = binding.As<CallNode>()) return InterpretCall(*call, operands);
+  if (const auto* call = binding.As<CallNode>()) return RunCall(*call, operands, run);
   return operands;
 }
 
@@ -39,13 +51,15 @@ absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
 
 absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
                                                  std::span<const Array> operands) {
-  std::vector<Type> types;
-  for (const Array& operand : operands) types.push_back(Type::Of(operand));
-  HONE_ASSIGN_OR_RETURN(const Workload workload, WorkloadOfCall(call, types));
-  return InterpretWorkload(workload, operands);
+  return RunCall(call, operands, InterpretStatic);
 }
 
 absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<const Array> inputs) {
+  return Interpret(module, inputs, InterpretStatic);
+}
+
+absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<const Array> inputs,
+                                             WorkloadRunner run) {
   const Function& function = module.main();
   const std::span<const Binding> parameters = function.parameters();
   if (inputs.size() != parameters.size()) {
@@ -61,7 +75,7 @@ absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<con
   }
   std::vector<int> uses_left = CountUses(function);
   for (const Binding& binding : std::span(function.bindings).subspan(inputs.size())) {
-    HONE_ASSIGN_OR_RETURN(Value value, Evaluate(function, binding, values));
+    HONE_ASSIGN_OR_RETURN(Value value, Evaluate(function, binding, values, run));
     values.push_back(std::move(value));
     for (const ValueId operand : binding.operands) {
       if (--uses_left[operand] == 0) values[operand].clear();

@@ -81,7 +81,7 @@ ModelDescription Describe(const Api& api) {
   }
   for (size_t i = 0; i < info.kernel_count; ++i) {
     const HoneKernelInfo& kernel = *api.kernel_info(i);
-    model.kernels.push_back({kernel.name, kernel.description, kernel.flops});
+    model.kernels.push_back({kernel.name, kernel.description, kernel.flops, kernel.bytes});
   }
   model.cpu = info.cpu;
   model.features = absl::StrSplit(info.features, ' ', absl::SkipEmpty());

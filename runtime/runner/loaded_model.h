@@ -26,6 +26,7 @@ struct KernelDescription {
   std::string name;
   std::string description;
   int64_t flops = 0;
+  int64_t bytes = 0;
 };
 
 struct ModelDescription {

@@ -164,16 +164,22 @@ Examples:
   return &app;
 }
 
+void AddInput(CLI::App& app, RunningOptions& command) {
+  AddFlagWithValue(app, "-i,--input", "IN.npz", "Inputs, by name (default: seeded random ones)",
+                   Text(command.input));
+}
+
 CLI::App* AddRun(CLI::App& root, RunCommand& command) {
   CLI::App& app = *root.add_subcommand("run", "Run, time or profile a model");
   AddModel(app, command, "A compiled library, an ONNX file, Relay text or zoo:NAME");
-  AddFlagWithValue(app, "-i,--input", "IN.npz", "Inputs, by name (default: seeded random ones)",
-                   Text(command.input));
+  AddInput(app, command);
   AddFlagWithValue(app, "-o,--output", "OUT.npz", "Save the outputs, by name",
                    Text(command.output));
   AddFlagWithValue(app, "--repeat", "N", "Warm up, then time this many runs",
                    Number(command.repeat, 1, kMaxRepeat));
-  app.add_flag("--profile", command.profile, "Time each kernel");
+  app.add_flag("--profile", command.profile, "Time each kernel, and compare it with its roofline");
+  AddFlagWithValue(app, "--trace", "FILE", "Also save the profile as a Chrome trace",
+                   Text(command.trace));
   AddCommonFlags(app, command);
   app.footer(R"(A model that is not a library is first compiled for the inputs at hand.
 
@@ -181,6 +187,25 @@ Examples:
   hone run model.so -i inputs.npz -o outputs.npz
   hone run model.so --repeat 100 --json
   hone run zoo:mobilenetv2 --profile)");
+  return &app;
+}
+
+CLI::App* AddVerify(CLI::App& root, VerifyCommand& command) {
+  CLI::App& app =
+      *root.add_subcommand("verify", "Check that the compiled model computes the right outputs");
+  AddModel(app, command, std::string(kModelHelp));
+  AddInput(app, command);
+  AddFlagWithValue(app, "--expect", "OUT.npz",
+                   "The right outputs, by name (default: hone's reference)",
+                   Text(command.expected));
+  AddFlagWithValue(app, "--dump", "DIR", "Save the tensors of the first kernel that diverges",
+                   Text(command.dump));
+  AddCommonFlags(app, command);
+  app.footer(R"(On a mismatch, it names the first kernel that diverges and exits with status 1.
+
+Examples:
+  hone verify zoo:resnet18
+  hone verify model.onnx -i inputs.npz --expect outputs.npz --dump tensors)");
   return &app;
 }
 
@@ -214,9 +239,11 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   TuneCommand tune;
   CompileCommand compile;
   RunCommand run;
+  VerifyCommand verify;
   const CLI::App* tune_app = AddTune(root, tune);
   const CLI::App* compile_app = AddCompile(root, compile);
   const CLI::App* run_app = AddRun(root, run);
+  const CLI::App* verify_app = AddVerify(root, verify);
   BenchCommand bench;
   const CLI::App* bench_app = AddBench(root, bench);
   root.footer(absl::StrCat(R"(Examples:
@@ -236,7 +263,8 @@ Built-in networks, for zoo:NAME:
   };
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
-    return wrong_usage(absl::StrCat("'", arguments[0], "' is not tune, compile, run or bench"));
+    return wrong_usage(
+        absl::StrCat("'", arguments[0], "' is not tune, compile, run, verify or bench"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -266,9 +294,11 @@ Built-in networks, for zoo:NAME:
   if (run_app->parsed()) {
     const absl::Status status = CheckFlagsApply(run, *run_app);
     if (!status.ok()) return wrong_usage(status.message());
+    if (!run.trace.empty()) run.profile = true;
     return run;
   }
-  return wrong_usage("give a command: tune, compile, run or bench");
+  if (verify_app->parsed()) return verify;
+  return wrong_usage("give a command: tune, compile, run, verify or bench");
 }
 
 }  // namespace hone

@@ -10,5 +10,6 @@ absl::Status Execute(const TuneCommand& command);
 absl::Status Execute(const BenchCommand& command);
 absl::Status Execute(const CompileCommand& command);
 absl::Status Execute(const RunCommand& command);
+absl::Status Execute(const VerifyCommand& command);
 
 }  // namespace hone

@@ -15,44 +15,87 @@
 namespace hone {
 namespace {
 
+enum class Direction : uint8_t { kInput, kOutput };
+
 // NumPy has no bfloat16, so float32 stands for it in files.
-Array InTypeOf(const ModelTensor& input, const Array& array) {
-  if (input.type != DType::kBFloat16 || array.type() != DType::kFloat32) return array;
-  Array narrowed(input.type, array.shape());
-  for (int64_t i = 0; i < array.size(); ++i) narrowed.SetFloat(i, array.GetFloat(i));
-  return narrowed;
+Array InTypeOf(const ModelTensor& tensor, Direction direction, const Array& array) {
+  const bool converts =
+      direction == Direction::kInput
+          ? tensor.type == DType::kBFloat16 && array.type() == DType::kFloat32
+          : IsFloat(tensor.type) && IsFloat(array.type()) && tensor.type != array.type();
+  if (!converts) return array;
+  Array converted(tensor.type, array.shape());
+  for (int64_t i = 0; i < array.size(); ++i) converted.SetFloat(i, array.GetFloat(i));
+  return converted;
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<Array>> MatchInputs(std::span<const ModelTensor> inputs,
-                                               std::span<const NamedArray> given) {
+absl::StatusOr<std::vector<Array>> Match(std::span<const ModelTensor> tensors, Direction direction,
+                                         std::span<const NamedArray> given) {
+  const std::string_view noun = direction == Direction::kInput ? "input" : "output";
+  const std::string_view verb = direction == Direction::kInput ? "takes" : "gives";
   std::map<std::string_view, const Array*> unmatched;
   for (const auto& [name, array] : given) {
-    unmatched[name.empty() && inputs.size() == 1 ? inputs.front().name : name] = &array;
+    unmatched[name.empty() && tensors.size() == 1 ? tensors.front().name : name] = &array;
   }
   std::vector<Array> arrays;
   std::vector<std::string> problems;
-  for (const ModelTensor& input : inputs) {
-    const Type expected = Type::Tensor(input.type, input.shape);
-    const auto match = unmatched.extract(input.name);
+  for (const ModelTensor& tensor : tensors) {
+    const Type expected = Type::Tensor(tensor.type, tensor.shape);
+    const auto match = unmatched.extract(tensor.name);
     if (match.empty()) {
       problems.push_back(
-          absl::StrCat("no array for the input '", input.name, "', a ", ToString(expected)));
+          absl::StrCat("no array for the ", noun, " '", tensor.name, "', a ", ToString(expected)));
       continue;
     }
-    arrays.push_back(InTypeOf(input, *match.mapped()));
+    arrays.push_back(InTypeOf(tensor, direction, *match.mapped()));
     if (const Type actual = Type::Of(arrays.back()); actual != expected) {
-      problems.push_back(absl::StrCat("'", input.name, "' is ", ToString(actual),
-                                      ", but the model takes ", ToString(expected)));
+      problems.push_back(absl::StrCat("'", tensor.name, "' is ", ToString(actual),
+                                      ", but the model ", verb, " ", ToString(expected)));
     }
   }
   for (const auto& [name, array] : unmatched) {
     problems.push_back(name.empty() ? "the array has no name (save it with numpy.savez)"
-                                    : absl::StrCat("the model has no input '", name, "'"));
+                                    : absl::StrCat("the model has no ", noun, " '", name, "'"));
   }
   if (!problems.empty()) return InvalidError(absl::StrJoin(problems, "; "));
   return arrays;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<NamedArray>> ReadInputs(const RunningOptions& options) {
+  if (options.input.empty()) return std::vector<NamedArray>();
+  return ReadNpz(options.input);
+}
+
+std::vector<ModelTensor> InputsOf(const Module& module) {
+  std::vector<ModelTensor> tensors;
+  for (const Binding& parameter : module.main().parameters()) {
+    tensors.push_back({.name = parameter.As<ParameterNode>()->name,
+                       .type = parameter.type.dtype(),
+                       .shape = parameter.type.shape()});
+  }
+  return tensors;
+}
+
+absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
+                                                std::span<const ModelTensor> inputs,
+                                                std::span<const NamedArray> given) {
+  const bool seeded = options.input.empty();
+  absl::StatusOr<std::vector<Array>> arrays =
+      seeded ? SeededInputs(inputs) : MatchInputs(inputs, given);
+  HONE_RETURN_IF_ERROR(At(seeded ? options.model : options.input, arrays.status()));
+  return arrays;
+}
+
+absl::StatusOr<std::vector<Array>> MatchInputs(std::span<const ModelTensor> inputs,
+                                               std::span<const NamedArray> given) {
+  return Match(inputs, Direction::kInput, given);
+}
+
+absl::StatusOr<std::vector<Array>> MatchOutputs(std::span<const ModelTensor> outputs,
+                                                std::span<const NamedArray> given) {
+  return Match(outputs, Direction::kOutput, given);
 }
 
 absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const ModelTensor> inputs) {

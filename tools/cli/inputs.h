@@ -1,4 +1,4 @@
-// The arrays that `hone run` feeds to a model.
+// The arrays that a model is fed, and those that it should give.
 #pragma once
 
 #include <span>
@@ -7,13 +7,29 @@
 #include "absl/status/statusor.h"
 #include "compiler/codegen/link_model.h"
 #include "compiler/frontend/npz.h"
+#include "compiler/graph/graph.h"
 #include "compiler/tensor/array.h"
+#include "tools/cli/options.h"
 
 namespace hone {
+
+// The arrays of -i, or none.
+absl::StatusOr<std::vector<NamedArray>> ReadInputs(const RunningOptions& options);
+
+std::vector<ModelTensor> InputsOf(const Module& module);
+
+// Matches the arrays of -i, or without it makes seeded ones. A failure names the file.
+absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
+                                                std::span<const ModelTensor> inputs,
+                                                std::span<const NamedArray> given);
 
 // One of the `given` arrays for each input, in order. A single input may take an unnamed array.
 absl::StatusOr<std::vector<Array>> MatchInputs(std::span<const ModelTensor> inputs,
                                                std::span<const NamedArray> given);
+
+// The same for outputs, whose floats may be given in any precision.
+absl::StatusOr<std::vector<Array>> MatchOutputs(std::span<const ModelTensor> outputs,
+                                                std::span<const NamedArray> given);
 
 // The same arrays every time.
 absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const ModelTensor> inputs);

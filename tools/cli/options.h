@@ -49,10 +49,20 @@ struct CompileCommand : CommonOptions {
   Emit emit = Emit::kNothing;
 };
 
-struct RunCommand : CommonOptions {
+// Flags of the commands that run a model.
+struct RunningOptions : CommonOptions {
   std::string input;
+};
+
+struct RunCommand : RunningOptions {
   int repeat = 0;
   bool profile = false;
+  std::string trace;
+};
+
+struct VerifyCommand : RunningOptions {
+  std::string expected;
+  std::string dump;
 };
 
 struct WorkerCommand {};
@@ -62,7 +72,7 @@ struct PrintCommand {
   std::string text;
 };
 
-using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, BenchCommand,
-                             WorkerCommand>;
+using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand,
+                             BenchCommand, WorkerCommand>;
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/frontend/load_model.h"
 #include "support/status.h"
 
 namespace hone {
@@ -49,32 +50,47 @@ absl::StatusOr<std::string> WritableDatabasePath(const CommonOptions& options) {
   if (!options.database.empty()) return options.database;
   const fs::path path = DatabasePath(options);
   if (path.empty()) return InvalidError("HOME is not set; name a file for the records with --db");
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  if (error) {
-    return InvalidError("cannot create ", path.parent_path().string(), ": ", error.message(),
-                        "; name a file for the records with --db");
+  if (const absl::Status status = CreateFolder(path.parent_path()); !status.ok()) {
+    return InvalidError(status.message(), "; name a file for the records with --db");
   }
   return path.string();
 }
 
-absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& options, bool executable,
-                                                     const std::string& input) {
-  if (options.output.empty()) return std::nullopt;
+absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& options,
+                                                     const Destination& destination,
+                                                     std::vector<FileInUse> others) {
+  if (destination.path.empty()) return std::nullopt;
   const std::string database = DatabasePath(options);
-  const std::vector<std::pair<std::string, std::string_view>> files_in_use = {
-      {options.model, "the model"},
-      {options.params, "the file of parameters"},
-      {input, "the file of inputs"},
-      {database, "the database"},
-      {database.empty() ? "" : database + "-wal", "the database's log"}};
-  for (const auto& [path, role] : files_in_use) {
-    if (!path.empty() && AreSameFile(options.output, path)) {
-      return InvalidError("cannot write ", options.output, ": it is ", role,
-                          "; give -o another name");
+  std::vector<FileInUse> files = std::move(others);
+  files.insert(files.end(), {{options.model, "the model"},
+                             {options.params, "the file of parameters"},
+                             {database, "the database"},
+                             {database.empty() ? "" : database + "-wal", "the database's log"}});
+  // Finding these costs a pass over the model, and would drain a pipe.
+  if (std::error_code error;
+      fs::exists(destination.path, error) && fs::is_regular_file(options.model, error)) {
+    for (std::string& path : ExternalDataFiles(options.model)) {
+      files.push_back({std::move(path), "the model's external data"});
     }
   }
-  return OutputFile::Create(options.output, executable);
+  for (const auto& [path, role] : files) {
+    if (!path.empty() && AreSameFile(destination.path, path)) {
+      return InvalidError("cannot write ", destination.path, ": it is ", role, "; give ",
+                          destination.flag, " another name");
+    }
+  }
+  return OutputFile::Create(destination.path, destination.executable);
+}
+
+absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& options,
+                                                     bool executable) {
+  return OpenOutput(options, {.flag = "-o", .path = options.output, .executable = executable});
+}
+
+absl::Status CreateFolder(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  return error ? InvalidError("cannot create ", path, ": ", error.message()) : absl::OkStatus();
 }
 
 absl::StatusOr<TemporaryFolder> TemporaryFolder::Create() {

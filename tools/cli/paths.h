@@ -3,6 +3,8 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "support/files.h"
@@ -15,9 +17,26 @@ std::string DatabasePath(const CommonOptions& options);
 // The same, for writing. Creates the default database's folder.
 absl::StatusOr<std::string> WritableDatabasePath(const CommonOptions& options);
 
-// Opens -o, if it was given. Refuses a file that the command reads; `input` is -i.
-absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& options, bool executable,
-                                                     const std::string& input = "");
+struct Destination {
+  std::string_view flag;
+  std::string path;  // Empty if the flag was not given.
+  bool executable = false;
+};
+
+struct FileInUse {
+  std::string path;
+  std::string_view role;
+};
+
+// Refuses the model and its external data, the parameters, the database and the `others`.
+absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& options,
+                                                     const Destination& destination,
+                                                     std::vector<FileInUse> others = {});
+// The same for -o.
+absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& options, bool executable);
+
+// Creates its parents too. It may exist already.
+absl::Status CreateFolder(const std::string& path);
 
 // A private folder that is removed, with its contents, along with this object.
 class TemporaryFolder {

@@ -1,11 +1,13 @@
 // What the commands found, before it is put into words or JSON.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "autotuner/measure/machine_limits.h"
 #include "autotuner/tuning.h"
 #include "compiler/frontend/npz.h"
 #include "compiler/target/target.h"
@@ -37,9 +39,18 @@ struct KernelProfile {
   std::string name;
   std::string description;
   std::vector<std::string> nodes;
+  int64_t flops = 0;
+  int64_t bytes = 0;
   double seconds = 0;
-  double share = 0;   // Of all kernels' time.
-  double gflops = 0;  // For each second.
+  double share = 0;     // Of all kernels' time.
+  double gflops = 0;    // For each second.
+  double roofline = 0;  // The least time that the machine's limits allow, over `seconds`.
+  bool memory_bound = false;
+};
+
+struct ModelProfile {
+  MachineLimits limits;
+  std::vector<KernelProfile> kernels;  // In the order in which they run.
 };
 
 struct Latency {
@@ -54,7 +65,41 @@ struct RunResult {
   int threads = 0;
   std::vector<NamedArray> outputs;
   std::optional<Latency> latency;
-  std::optional<std::vector<KernelProfile>> profile;  // In the order in which they run.
+  std::optional<ModelProfile> profile;
+};
+
+enum class ReferenceKind : uint8_t { kExpected, kInterpreter, kUnscheduled };
+
+struct OutputCheck {
+  std::string name;
+  std::string mismatch;  // Empty if it matches.
+  double relative_error = 0;
+};
+
+struct DivergentKernel {
+  int call = 0;
+  std::string name;
+  std::string description;
+  std::vector<std::string> nodes;
+  std::string workload_key;
+  bool from_record = false;
+  std::string trace;
+  int output = 0;
+  std::string mismatch;
+};
+
+struct VerifyResult {
+  std::string model;
+  Target target;
+  ReferenceKind reference = ReferenceKind::kExpected;
+  std::vector<OutputCheck> outputs = {};
+  std::optional<DivergentKernel> divergence = std::nullopt;
+  std::string dump = {};  // The file that was written, if any.
+
+  bool Matches() const {
+    return std::ranges::all_of(outputs,
+                               [](const OutputCheck& output) { return output.mismatch.empty(); });
+  }
 };
 
 // "12 kernels: 10 from records, 2 from the estimate".
@@ -64,10 +109,15 @@ std::string DescribeOrigins(const CompileResult& result);
 std::string ToText(const CompileResult& result);
 std::string ToText(const TuneResult& result);
 std::string ToText(const RunResult& result);
+std::string ToText(const VerifyResult& result);
 
 // One object, and a line end. Bytes that are not UTF-8 become U+FFFD.
 std::string ToJson(const CompileResult& result);
 std::string ToJson(const TuneResult& result);
 std::string ToJson(const RunResult& result);
+std::string ToJson(const VerifyResult& result);
+
+// The kernels' times, end to end, in the Trace Event Format.
+std::string ToChromeTrace(const std::string& model, const ModelProfile& profile);
 
 }  // namespace hone

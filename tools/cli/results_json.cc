@@ -41,6 +41,24 @@ Json Fields(const CompileResult& result) {
           {"arena_bytes", result.arena_bytes}};
 }
 
+Json Fields(const KernelProfile& kernel) {
+  return {{"kernel", kernel.name},
+          {"description", kernel.description},
+          {"ms", kernel.seconds * 1e3},
+          {"share", kernel.share},
+          {"flops", kernel.flops},
+          {"bytes", kernel.bytes},
+          {"gflops", kernel.gflops},
+          {"roofline", kernel.roofline},
+          {"bound", kernel.memory_bound ? "memory" : "compute"},
+          {"nodes", kernel.nodes}};
+}
+
+std::string_view ReferenceName(ReferenceKind kind) {
+  if (kind == ReferenceKind::kExpected) return "expected";
+  return kind == ReferenceKind::kInterpreter ? "interpreter" : "unscheduled";
+}
+
 }  // namespace
 
 std::string ToJson(const CompileResult& result) { return Dump(Fields(result)); }
@@ -82,17 +100,61 @@ std::string ToJson(const RunResult& result) {
     json["max_ms"] = latency->max_seconds * 1e3;
   }
   if (result.profile) {
+    json["peak_gflops"] = result.profile->limits.flops_per_second / 1e9;
+    json["bandwidth_gbs"] = result.profile->limits.bytes_per_second / 1e9;
     json["profile"] = Json::array();
-    for (const KernelProfile& kernel : *result.profile) {
-      json["profile"].push_back({{"kernel", kernel.name},
-                                 {"description", kernel.description},
-                                 {"ms", kernel.seconds * 1e3},
-                                 {"share", kernel.share},
-                                 {"gflops", kernel.gflops},
-                                 {"nodes", kernel.nodes}});
-    }
+    for (const KernelProfile& kernel : result.profile->kernels)
+      json["profile"].push_back(Fields(kernel));
   }
   return Dump(json);
+}
+
+std::string ToJson(const VerifyResult& result) {
+  Json json = {{"model", result.model},
+               {"target", result.target.cpu},
+               {"threads", result.target.threads},
+               {"reference", ReferenceName(result.reference)},
+               {"matches", result.Matches()},
+               {"outputs", Json::array()}};
+  for (const auto& [name, mismatch, relative_error] : result.outputs) {
+    Json output = {
+        {"name", name}, {"matches", mismatch.empty()}, {"relative_error", relative_error}};
+    if (!mismatch.empty()) output["mismatch"] = mismatch;
+    json["outputs"].push_back(output);
+  }
+  if (const std::optional<DivergentKernel>& kernel = result.divergence) {
+    json["divergence"] = {{"call", kernel->call},
+                          {"kernel", kernel->name},
+                          {"description", kernel->description},
+                          {"nodes", kernel->nodes},
+                          {"workload", kernel->workload_key},
+                          {"schedule", kernel->from_record ? "record" : "estimate"},
+                          {"trace", kernel->trace},
+                          {"output", kernel->output},
+                          {"mismatch", kernel->mismatch}};
+  }
+  if (!result.dump.empty()) json["dump"] = result.dump;
+  return Dump(json);
+}
+
+std::string ToChromeTrace(const std::string& model, const ModelProfile& profile) {
+  Json events = Json::array();
+  events.push_back(
+      {{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", model}}}});
+  double start = 0;
+  for (const KernelProfile& kernel : profile.kernels) {
+    const double microseconds = kernel.seconds * 1e6;
+    events.push_back({{"name", kernel.description},
+                      {"cat", "kernel"},
+                      {"ph", "X"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", start},
+                      {"dur", microseconds},
+                      {"args", Fields(kernel)}});
+    start += microseconds;
+  }
+  return Dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
 }  // namespace hone

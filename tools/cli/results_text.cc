@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -41,19 +42,37 @@ std::string ListNodes(std::span<const std::string> nodes) {
   return absl::StrCat("  <- ", first, " and ", nodes.size() - kShown, " more");
 }
 
-std::string ProfileTable(std::span<const KernelProfile> profile) {
-  std::string text = absl::StrFormat("%10s %6s %8s  %-10s %s\n", "ms", "share", "GFLOP/s", "kernel",
-                                     "computes  <- nodes");
+std::string ProfileTable(const ModelProfile& profile) {
+  std::string text = absl::StrFormat("%10s %6s %8s %8s %-7s  %-10s %s\n", "ms", "share", "GFLOP/s",
+                                     "roofline", "bound", "kernel", "computes  <- nodes");
   double total = 0;
-  for (const KernelProfile& kernel : profile) {
-    absl::StrAppendFormat(&text, "%10.4f %5.1f%% %8.1f  %-10s %s%s\n", kernel.seconds * 1e3,
-                          kernel.share * 100, kernel.gflops, kernel.name, kernel.description,
-                          ListNodes(kernel.nodes));
+  for (const KernelProfile& kernel : profile.kernels) {
+    absl::StrAppendFormat(&text, "%10.4f %5.1f%% %8.1f %7.0f%% %-7s  %-10s %s%s\n",
+                          kernel.seconds * 1e3, kernel.share * 100, kernel.gflops,
+                          kernel.roofline * 100, kernel.memory_bound ? "memory" : "compute",
+                          kernel.name, kernel.description, ListNodes(kernel.nodes));
     total += kernel.seconds;
   }
-  absl::StrAppendFormat(&text, "%10.4f in %s\n", total * 1e3,
-                        FormatCount(std::ssize(profile), "call"));
+  absl::StrAppendFormat(
+      &text, "%10.4f in %s\nRoofline: %.1f GFLOP/s in float32, %.1f GB/s from memory\n",
+      total * 1e3, FormatCount(std::ssize(profile.kernels), "call"),
+      profile.limits.flops_per_second / 1e9, profile.limits.bytes_per_second / 1e9);
   return text;
+}
+
+std::string_view Describe(ReferenceKind kind) {
+  if (kind == ReferenceKind::kExpected) return "the expected outputs";
+  return kind == ReferenceKind::kInterpreter ? "the interpreter" : "unscheduled code";
+}
+
+std::string Describe(const DivergentKernel& kernel) {
+  return absl::StrCat(
+      "First kernel that diverges: ", kernel.name, ", in call ", kernel.call,
+      "\n  computes: ", kernel.description,
+      kernel.nodes.empty() ? "" : "\n  nodes:    ", absl::StrJoin(kernel.nodes, ", "),
+      "\n  schedule: from ", kernel.from_record ? "a record" : "the estimate",
+      "\n  workload: ", kernel.workload_key, "\n  output ", kernel.output, ": ", kernel.mismatch,
+      "\n");
 }
 
 std::string DescribeTrials(const TuneSummary& summary) {
@@ -116,6 +135,30 @@ std::string ToText(const RunResult& result) {
                     FormatLatency(latency->min_seconds), ", slowest ",
                     FormatLatency(latency->max_seconds), ")\n");
   }
+  return text;
+}
+
+std::string ToText(const VerifyResult& result) {
+  std::string text = absl::StrCat("Compared ", result.model, " for ", Describe(result.target),
+                                  ", with ", Describe(result.reference), "\n");
+  for (const auto& [name, mismatch, relative_error] : result.outputs) {
+    if (mismatch.empty()) {
+      absl::StrAppendFormat(&text, "%s: matches, with a relative error of %.2g\n", name,
+                            relative_error);
+    } else {
+      absl::StrAppend(&text, name, ": differs: ", mismatch, "\n");
+    }
+  }
+  if (result.divergence) {
+    text += Describe(*result.divergence);
+  } else if (!result.Matches()) {
+    absl::StrAppend(
+        &text, "Every kernel agrees with its definition. The cause is ",
+        result.reference == ReferenceKind::kExpected ? "in the inputs or expected outputs, or else "
+                                                     : "",
+        "rounding that the model amplifies, or a fault of hone's outside the kernels.\n");
+  }
+  if (!result.dump.empty()) absl::StrAppend(&text, "Wrote its tensors to ", result.dump, "\n");
   return text;
 }
 

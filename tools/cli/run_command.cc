@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstddef>
 #include <memory>
 #include <numeric>
 #include <optional>
@@ -8,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "autotuner/measure/machine_limits.h"
 #include "compiler/codegen/link_model.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/frontend/npz.h"
@@ -22,6 +21,7 @@
 #include "tools/cli/model_source.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/results.h"
+#include "tools/cli/running.h"
 
 namespace hone {
 namespace {
@@ -33,27 +33,6 @@ struct Prepared {
   LoadedModel model;
   std::vector<Array> inputs;
 };
-
-absl::StatusOr<std::vector<ModelTensor>> ToTensors(
-    std::span<const TensorDescription> descriptions) {
-  std::vector<ModelTensor> tensors;
-  for (const auto& [name, api_type, shape] : descriptions) {
-    const std::optional<DType> type = FromApiType(api_type);
-    if (!type) return UnsupportedError("'", name, "' has a type that this hone does not know");
-    tensors.push_back({.name = name, .type = *type, .shape = shape});
-  }
-  return tensors;
-}
-
-absl::StatusOr<std::vector<Array>> ChooseInputs(const RunCommand& command,
-                                                std::span<const ModelTensor> inputs,
-                                                std::span<const NamedArray> given) {
-  const bool seeded = command.input.empty();
-  absl::StatusOr<std::vector<Array>> arrays =
-      seeded ? SeededInputs(inputs) : MatchInputs(inputs, given);
-  HONE_RETURN_IF_ERROR(At(seeded ? command.model : command.input, arrays.status()));
-  return arrays;
-}
 
 absl::StatusOr<Prepared> PrepareLibrary(const RunCommand& command,
                                         std::span<const NamedArray> given) {
@@ -70,24 +49,12 @@ absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
   HONE_RETURN_IF_ERROR(CheckHostCanRun(target));
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records, OpenRecords(command));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command, given));
-  std::vector<ModelTensor> tensors;
-  for (const Binding& parameter : module.main().parameters()) {
-    tensors.push_back({.name = parameter.As<ParameterNode>()->name,
-                       .type = parameter.type.dtype(),
-                       .shape = parameter.type.shape()});
-  }
-  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, tensors, given));
+  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, InputsOf(module), given));
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<ScheduleSource> schedules,
                         FindSchedules(records.get(), network.graph, target, /*strict=*/false));
-  HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  const std::string path = folder.path() + "/model.so";
-  HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));
-  HONE_ASSIGN_OR_RETURN(const CompileResult compiled,
-                        WriteLibrary(command, network, target, *schedules, file));
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, LoadedModel::Load(path, command.threads));
-  PrintNote(absl::StrCat("compiled ", DescribeOrigins(compiled)));
+  HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, network, target, *schedules));
   return Prepared{.model = std::move(model), .inputs = std::move(inputs)};
 }
 
@@ -100,19 +67,35 @@ absl::StatusOr<Latency> MeasureLatency(LoadedModel& model, int runs) {
                  .max_seconds = seconds.back()};
 }
 
-absl::StatusOr<std::vector<KernelProfile>> MeasureKernels(LoadedModel& model, int runs) {
+// The model's vector width and threads. A library may name a processor that this hone does not
+// know, or one whose virtual machine hid some of its instructions.
+absl::StatusOr<Target> TargetOf(const LoadedModel& model) {
+  absl::StatusOr<Target> named = ResolveTarget(model.description().cpu, model.threads());
+  if (named.ok() && CheckHostCanRun(*named).ok()) return named;
+  return ResolveTarget("host", model.threads());
+}
+
+absl::StatusOr<ModelProfile> MeasureKernels(LoadedModel& model, int runs) {
   HONE_ASSIGN_OR_RETURN(const std::vector<double> seconds, model.Profile(runs));
+  HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model));
+  ModelProfile profile;
+  HONE_ASSIGN_OR_RETURN(profile.limits, MeasureLimits(target));
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
-  std::vector<KernelProfile> profile;
   for (const KernelDescription& kernel : model.description().kernels) {
-    const double time = seconds[profile.size()];
+    const double time = seconds[profile.kernels.size()];
+    const auto flops = static_cast<double>(kernel.flops);
+    const double least = profile.limits.RooflineSeconds(flops, static_cast<double>(kernel.bytes));
     const std::vector<std::string> lines = absl::StrSplit(kernel.description, '\n');
-    profile.push_back({.name = kernel.name,
-                       .description = lines.front(),
-                       .nodes = {lines.begin() + 1, lines.end()},
-                       .seconds = time,
-                       .share = time > 0 ? time / total : 0,
-                       .gflops = time > 0 ? static_cast<double>(kernel.flops) / time / 1e9 : 0});
+    profile.kernels.push_back({.name = kernel.name,
+                               .description = lines.front(),
+                               .nodes = {lines.begin() + 1, lines.end()},
+                               .flops = kernel.flops,
+                               .bytes = kernel.bytes,
+                               .seconds = time,
+                               .share = time > 0 ? time / total : 0,
+                               .gflops = time > 0 ? flops / time / 1e9 : 0,
+                               .roofline = time > 0 ? least / time : 0,
+                               .memory_bound = least > profile.limits.RooflineSeconds(flops, 0)});
   }
   return profile;
 }
@@ -120,9 +103,7 @@ absl::StatusOr<std::vector<KernelProfile>> MeasureKernels(LoadedModel& model, in
 // The outputs in the result borrow the model's memory.
 absl::StatusOr<RunResult> Run(const RunCommand& command, Prepared& prepared) {
   LoadedModel& model = prepared.model;
-  for (size_t i = 0; i < prepared.inputs.size(); ++i) {
-    HONE_RETURN_IF_ERROR(model.SetInput(model.description().inputs[i], prepared.inputs[i].data()));
-  }
+  HONE_RETURN_IF_ERROR(SetInputs(model, prepared.inputs));
   RunResult result;
   result.model = command.model;
   result.threads = model.threads();
@@ -140,24 +121,20 @@ absl::StatusOr<RunResult> Run(const RunCommand& command, Prepared& prepared) {
                           MeasureKernels(model, std::min(timed_runs, kMaxProfileRuns)));
   }
 
-  HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> outputs,
-                        ToTensors(model.description().outputs));
-  for (const auto& [name, type, shape] : outputs) {
-    const std::byte* data = model.Output(result.outputs.size()).data();
-    result.outputs.push_back({.name = name, .array = Array(type, shape, data, /*owner=*/nullptr)});
-  }
+  HONE_ASSIGN_OR_RETURN(result.outputs, OutputsOf(model));
   return result;
 }
 
 }  // namespace
 
 absl::Status Execute(const RunCommand& command) {
+  const FileInUse inputs{command.input, "the file of inputs"};
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file,
-                        OpenOutput(command, /*executable=*/false, command.input));
-  std::vector<NamedArray> given;
-  if (!command.input.empty()) {
-    HONE_ASSIGN_OR_RETURN(given, ReadNpz(command.input));
-  }
+                        OpenOutput(command, {.flag = "-o", .path = command.output}, {inputs}));
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> trace,
+                        OpenOutput(command, {.flag = "--trace", .path = command.trace},
+                                   {inputs, {command.output, "the file of outputs"}}));
+  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(command));
   HONE_ASSIGN_OR_RETURN(Prepared prepared, IsLibrary(command.model)
                                                ? PrepareLibrary(command, given)
                                                : PrepareSource(command, given));
@@ -166,6 +143,10 @@ absl::Status Execute(const RunCommand& command) {
   if (file) {
     HONE_RETURN_IF_ERROR(WriteNpz(result->outputs, *file));
     HONE_RETURN_IF_ERROR(file->Commit());
+  }
+  if (const std::optional<ModelProfile>& profile = result->profile; trace && profile) {
+    HONE_RETURN_IF_ERROR(trace->Append(ToChromeTrace(command.model, *profile)));
+    HONE_RETURN_IF_ERROR(trace->Commit());
   }
   return PrintResult(command.json ? ToJson(*result) : ToText(*result));
 }

@@ -1,0 +1,30 @@
+// A model that runs in this process: the part that `run` and `verify` share.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "compiler/codegen/link_model.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/frontend/npz.h"
+#include "runtime/runner/loaded_model.h"
+#include "tools/cli/options.h"
+
+namespace hone {
+
+// Compiles to a temporary library, and says where the schedules came from.
+absl::StatusOr<LoadedModel> CompileAndLoad(const CommonOptions& options, const Network& network,
+                                           const Target& target, const ScheduleSource& schedules);
+
+absl::StatusOr<std::vector<ModelTensor>> ToTensors(std::span<const TensorDescription> descriptions);
+
+// The model borrows `inputs`, which are in its order.
+absl::Status SetInputs(LoadedModel& model, std::span<const Array> inputs);
+
+// The arrays borrow the model's memory.
+absl::StatusOr<std::vector<NamedArray>> OutputsOf(const LoadedModel& model);
+
+}  // namespace hone

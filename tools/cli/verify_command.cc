@@ -1,0 +1,164 @@
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/driver/divergence.h"
+#include "compiler/driver/host_executor.h"
+#include "compiler/driver/reference.h"
+#include "compiler/frontend/npz.h"
+#include "support/status.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/cli/inputs.h"
+#include "tools/cli/library.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/paths.h"
+#include "tools/cli/results.h"
+#include "tools/cli/running.h"
+
+namespace hone {
+namespace {
+
+// What is being verified.
+struct Subject {
+  Target target;
+  Module module;  // As it was loaded.
+  Network network;
+  std::unique_ptr<ScheduleSource> schedules;
+  std::vector<Array> inputs;
+};
+
+absl::StatusOr<Subject> LoadSubject(const VerifyCommand& command) {
+  if (IsLibrary(command.model)) {
+    return InvalidError(command.model, ": a compiled library holds no definition to check ",
+                        "against; verify the model that it came from, with the same flags");
+  }
+  Subject subject;
+  HONE_ASSIGN_OR_RETURN(subject.target, ResolveTarget(command.target, command.threads));
+  HONE_RETURN_IF_ERROR(CheckHostCanRun(subject.target));
+  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(command));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records, OpenRecords(command));
+  HONE_ASSIGN_OR_RETURN(subject.module, LoadModule(command, given));
+  HONE_ASSIGN_OR_RETURN(subject.inputs, ChooseInputs(command, InputsOf(subject.module), given));
+  HONE_ASSIGN_OR_RETURN(subject.network, BuildNetwork(command, subject.module));
+  HONE_ASSIGN_OR_RETURN(subject.schedules, FindSchedules(records.get(), subject.network.graph,
+                                                         subject.target, /*strict=*/false));
+  return subject;
+}
+
+absl::StatusOr<std::vector<Array>> ReadExpected(const std::string& path, const Network& network) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadNpz(path));
+  absl::StatusOr<std::vector<Array>> arrays =
+      MatchOutputs(NameTensors(network.graph.outputs, network.names.outputs), given);
+  HONE_RETURN_IF_ERROR(At(path, arrays.status()));
+  return arrays;
+}
+
+std::string DumpPath(const VerifyCommand& command) { return command.dump + "/divergence.npz"; }
+
+absl::StatusOr<std::optional<OutputFile>> OpenDump(const VerifyCommand& command) {
+  if (command.dump.empty()) return std::nullopt;
+  HONE_RETURN_IF_ERROR(CreateFolder(command.dump));
+  return OpenOutput(
+      command, {.flag = "--dump", .path = DumpPath(command)},
+      {{command.input, "the file of inputs"}, {command.expected, "the file of expected outputs"}});
+}
+
+absl::Status WriteDump(const Divergence& divergence, OutputFile& file) {
+  std::vector<NamedArray> named;
+  const auto add = [&](std::string_view prefix, std::span<const Array> arrays) {
+    for (size_t i = 0; i < arrays.size(); ++i)
+      named.push_back({absl::StrCat(prefix, i), arrays[i]});
+  };
+  add("input", divergence.inputs);
+  add("actual", divergence.actual);
+  add("expected", divergence.expected);
+  HONE_RETURN_IF_ERROR(WriteNpz(named, file));
+  return file.Commit();
+}
+
+absl::StatusOr<std::vector<OutputCheck>> CheckOutputs(const VerifyCommand& command,
+                                                      const Subject& subject,
+                                                      std::span<const Array> expected) {
+  HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, subject.network, subject.target,
+                                                          *subject.schedules));
+  HONE_RETURN_IF_ERROR(At(command.model, SetInputs(model, subject.inputs)));
+  HONE_RETURN_IF_ERROR(At(command.model, model.Run()));
+  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> outputs, OutputsOf(model));
+  std::vector<OutputCheck> checks;
+  for (const auto& [name, array] : outputs) {
+    const auto [mismatch, relative_error] = Compare(array, expected[checks.size()]);
+    checks.push_back({.name = name, .mismatch = mismatch, .relative_error = relative_error});
+  }
+  return checks;
+}
+
+absl::StatusOr<std::optional<Divergence>> CheckKernels(const Subject& subject,
+                                                       Reference& reference) {
+  PrintNote("the outputs differ; checking each kernel");
+  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create(subject.target));
+  const auto run = [&](const Workload& workload, const Trace& trace,
+                       std::span<const Array> inputs) {
+    return executor.Run(workload, trace, inputs);
+  };
+  return FindDivergence(subject.network.graph, subject.inputs, subject.target, *subject.schedules,
+                        run, reference);
+}
+
+DivergentKernel Describe(const Divergence& divergence, const KernelGraph& graph) {
+  const WorkloadCall& call = graph.calls[divergence.call];
+  return {.call = divergence.call,
+          .name = KernelName(call.workload),
+          .description = call.description,
+          .nodes = call.nodes,
+          .workload_key = WorkloadKey(graph.workloads[call.workload]),
+          .from_record = divergence.schedule.origin == ScheduleOrigin::kRecord,
+          .trace = ToString(divergence.schedule.trace),
+          .output = divergence.output,
+          .mismatch = divergence.mismatch};
+}
+
+}  // namespace
+
+absl::Status Execute(const VerifyCommand& command) {
+  HONE_ASSIGN_OR_RETURN(const Subject subject, LoadSubject(command));
+  VerifyResult result{.model = command.model, .target = subject.target};
+  std::vector<Array> expected;
+  if (!command.expected.empty()) {
+    HONE_ASSIGN_OR_RETURN(expected, ReadExpected(command.expected, subject.network));
+  }
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> dump, OpenDump(command));
+  HONE_ASSIGN_OR_RETURN(Reference reference, Reference::Create());
+  if (command.expected.empty()) {
+    absl::StatusOr<std::vector<Array>> outputs = reference.Run(subject.module, subject.inputs);
+    HONE_RETURN_IF_ERROR(At(command.model, outputs.status()));
+    expected = *std::move(outputs);
+    result.reference =
+        reference.used_compiled_code() ? ReferenceKind::kUnscheduled : ReferenceKind::kInterpreter;
+  }
+
+  HONE_ASSIGN_OR_RETURN(result.outputs, CheckOutputs(command, subject, expected));
+  if (!result.Matches()) {
+    HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
+                          CheckKernels(subject, reference));
+    if (divergence) result.divergence = Describe(*divergence, subject.network.graph);
+    if (divergence && dump) {
+      HONE_RETURN_IF_ERROR(WriteDump(*divergence, *dump));
+      result.dump = DumpPath(command);
+    }
+  }
+  HONE_RETURN_IF_ERROR(PrintResult(command.json ? ToJson(result) : ToText(result)));
+  if (result.Matches()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(command.model, ": the outputs differ from ",
+                   command.expected.empty() ? "the reference" : command.expected));
+}
+
+}  // namespace hone
