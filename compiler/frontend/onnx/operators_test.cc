@@ -332,6 +332,29 @@ TEST(OnnxOperatorsTest, Windows) {
   Check({"GlobalMaxPool", "", {x}, {F({1, 1, 1}, {4})}});
 }
 
+TEST(OnnxOperatorsTest, ConvTranspose) {
+  const auto check = [](const std::string& attributes, const std::vector<double>& taps,
+                        const std::vector<double>& expected) {
+    SCOPED_TRACE(attributes);
+    Check({"ConvTranspose",
+           Attr("strides", "ints", "[2]") + attributes,
+           {F({1, 1, 2}, {1, 10}), F({1, 1, std::ssize(taps)}, taps)},
+           {F({1, 1, std::ssize(expected)}, expected)}});
+  };
+  check("", {1, 2, 3, 4}, {1, 2, 13, 24, 30, 40});
+  check("", {1, 2, 3}, {1, 2, 13, 20, 30});
+  check(Attr("dilations", "ints", "[3]"), {1, 2}, {1, 0, 10, 2, 0, 20});
+  check(Attr("pads", "ints", "[1, 2]"), {1, 2, 3, 4}, {2, 13, 24});
+  check(Attr("output_padding", "ints", "[1]"), {1, 2}, {1, 2, 10, 20, 0});
+  check(Attr("output_shape", "ints", "[4]"), {1, 2, 3}, {2, 13, 20, 30});
+  check(Attr("auto_pad", "s", "'SAME_UPPER'"), {1, 2, 3}, {1, 2, 13, 20});
+  Check(
+      {"ConvTranspose",
+       Attr("strides", "ints", "[2, 2]") + Attr("group", "i", "2"),
+       {F({1, 2, 1, 1}, {1, 10}), Count({2, 2, 2, 2}), F({0, 100, 0, 1})},
+       {F({1, 4, 2, 2}, {0, 1, 2, 3, 104, 105, 106, 107, 80, 90, 100, 110, 121, 131, 141, 151})}});
+}
+
 TEST(OnnxOperatorsTest, Resize) {
   const Array x = F({0, 12});
   const Array twice = F({1}, {2});
@@ -372,6 +395,8 @@ TEST(OnnxOperatorsTest, RefusesMalformedNodes) {
       {{"Tile", "", {x, I({2, -1})}}, "Tile node"},
       {{"Pad", "", {x, I({kHighest, 0, kHighest, 0})}}, "Pad node"},
       {{"Conv", Attr("strides", "ints", "[0]"), {image, image}}, "strides=[0]"},
+      {{"ConvTranspose", Attr("group", "i", "2"), {image, image}}, "do not fit 1 input channels"},
+      {{"ConvTranspose", Attr("pads", "ints", "[4, 4]"), {image, image}}, "leave no output"},
       {{"Range", "", {I({}, {0}), I({}, {1}), I({}, {0})}, {}, 21, true}, "delta is 0"},
   };
   for (const auto& [test, message] : cases) {
