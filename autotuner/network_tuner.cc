@@ -129,7 +129,10 @@ class NetworkTuner {
       }
       return At("running the whole network", status);
     }
-    const double ratio = comparison->times.RatioQuantile();
+    // With no improvement the sides are the same, so any other ratio is noise.
+    const double ratio = std::ranges::any_of(workloads_, &WorkloadTuner::improvement)
+                             ? comparison->times.RatioQuantile()
+                             : 1;
     verdict.untuned_seconds = Quantile(comparison->times.incumbent);
     verdict.tuned_seconds = verdict.untuned_seconds * ratio;
     if (std::ranges::any_of(workloads_, &WorkloadTuner::corrected)) {
@@ -140,9 +143,7 @@ class NetworkTuner {
           "inputs: ",
           comparison->mismatch));
     } else {
-      // With no improvement the sides are the same, and noise must not veto later gains.
-      verdict.use_tuned =
-          ratio <= 1 || std::ranges::none_of(workloads_, &WorkloadTuner::improvement);
+      verdict.use_tuned = ratio <= 1;
     }
     summary_.verdict = verdict;
     return Store(verdict);

@@ -136,6 +136,11 @@ TEST_F(NetworkTunerTest, EveryWorkloadGetsARecordHoweverShortTheTime) {
   EXPECT_EQ(Best("1").steps, FakeSpace(6, 5).Corner().steps);
 }
 
+TEST_F(NetworkTunerTest, AnUnchangedNetworkIsNeitherFasterNorSlower) {
+  ASSERT_OK(Tune({{}}, {.seconds = 0}));
+  EXPECT_THAT(StoredVerdict(), testing::Optional(testing::FieldsAre(4, 4, true)));
+}
+
 TEST_F(NetworkTunerTest, TrialsGoWhereTheNetworkSpendsItsTime) {
   ASSERT_OK_AND_ASSIGN(const TuneSummary summary,
                        Tune({{}, {.calls = 20}, {.unit = 20e-3}}, {.trials = 100}));
