@@ -146,6 +146,32 @@ TEST_F(CompileTest, Avx512CodeRunsOnlyWhereItCan) {
   }
 }
 
+TEST_F(CompileTest, RoundingNeedsNoRoundingInstruction) {
+  Write("round.relay", R"(
+      def @main(%x: Tensor[(11), float32]) {
+        (floor(%x), ceil(%x), round_even(%x), floor(cast(%x, dtype="float64") * 3f64))
+      })");
+  const std::vector<NamedArray> inputs = {
+      {"x", Floats({11}, {-3, -2.5, -1.75, -0.25, 0, 0.25, 0.5, 1.5, 2.75, 7, 101.5})}};
+  WriteArrays("in.npz", inputs);
+  ASSERT_THAT(Hone({"run", "round.relay", "--target", "x86-64", "-i", "in.npz", "-o", "out.npz"}),
+              Succeeds());
+  ExpectInterpretersResult("round.relay", inputs, "out.npz");
+}
+
+TEST_F(CompileTest, LongSumsDoNotDrift) {
+  Write("sums.relay", R"(
+      def @main(%x: Tensor[(1, 256, 256, 8), float32]) {
+        (sum(%x, axis=[1, 2]), nn.global_avg_pool2d(%x, layout="NHWC"))
+      })");
+  const Shape shape = {1, 256, 256, 8};
+  const std::vector<NamedArray> inputs = {
+      {"x", Floats(shape, std::vector<double>(ElementCount(shape), 0.1))}};
+  WriteArrays("in.npz", inputs);
+  ASSERT_THAT(Hone({"run", "sums.relay", "-i", "in.npz", "-o", "out.npz"}), Succeeds());
+  ExpectInterpretersResult("sums.relay", inputs, "out.npz");
+}
+
 TEST_F(CompileTest, EmitPrintsEachStage) {
   const auto emit = [&](const char* form) {
     const Finished finished = Hone({"compile", "row_sums.relay", "--emit", form});

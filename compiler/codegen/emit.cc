@@ -1,5 +1,7 @@
 #include "compiler/codegen/emit.h"
 
+#include <algorithm>
+#include <cmath>
 #include <memory>
 #include <mutex>
 
@@ -8,6 +10,7 @@
 #include "compiler/loop/expand.h"
 #include "compiler/loop/verify.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -57,6 +60,38 @@ void SetAttributes(llvm::Function& function, const Target& target) {
   function.addFnAttr("min-legal-vector-width", bits);
 }
 
+// Adding a power of two so large that the sum has no fraction rounds to the nearest even integer.
+llvm::Value* RoundByAdding(llvm::IRBuilder<>& builder, llvm::Intrinsic::ID mode, llvm::Value* x) {
+  const auto like = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
+  llvm::Value* limit = like(std::ldexp(1, x->getType()->getFPMantissaWidth() - 1));
+  llvm::Value* magnitude = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+  llvm::Value* rounded =
+      builder.CreateCopySign(builder.CreateFSub(builder.CreateFAdd(magnitude, limit), limit), x);
+  if (mode != llvm::Intrinsic::roundeven) {
+    const bool down = mode == llvm::Intrinsic::floor;
+    llvm::Value* passed =
+        builder.CreateFCmp(down ? llvm::CmpInst::FCMP_OGT : llvm::CmpInst::FCMP_OLT, rounded, x);
+    llvm::Value* step = builder.CreateSelect(passed, like(down ? -1 : 1), like(0));
+    rounded = builder.CreateCopySign(builder.CreateFAdd(rounded, step), x);
+  }
+  return builder.CreateSelect(builder.CreateFCmpOLT(magnitude, limit), rounded, x);
+}
+
+// Before SSE4.1 no instruction rounds, and LLVM would call the math library.
+void ExpandRounding(llvm::Module& module) {
+  namespace id = llvm::Intrinsic;
+  for (llvm::Function& function : module) {
+    const id::ID mode = function.getIntrinsicID();
+    if (mode != id::floor && mode != id::ceil && mode != id::roundeven) continue;
+    while (!function.use_empty()) {
+      auto* call = llvm::cast<llvm::CallInst>(function.user_back());
+      llvm::IRBuilder<> builder(call);
+      call->replaceAllUsesWith(RoundByAdding(builder, mode, call->getArgOperand(0)));
+      call->eraseFromParent();
+    }
+  }
+}
+
 // The vectors and the unrolling are ours, so a few passes are enough.
 void Optimize(llvm::Module& module, const llvm::TargetMachine& machine) {
   llvm::legacy::PassManager passes;
@@ -89,6 +124,7 @@ absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& targe
   for (int phase = 0; phase < std::ssize(expanded.phases); ++phase) {
     AddPhaseFunction(expanded, expanded.phases[phase], target, PhaseSymbol(name, phase), module);
   }
+  if (std::ranges::count(target.features, "sse4.1") == 0) ExpandRounding(module);
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) SetAttributes(function, target);
   }

@@ -34,6 +34,23 @@ TensorRef CastTensor(WorkloadBuilder& builder, const TensorRef& tensor, DType ty
   return builder.Compute(tensor.shape, [&](const Indices& i) { return Cast(type, tensor(i)); });
 }
 
+TensorRef Accumulate(WorkloadBuilder& builder, ExprKind combine, const std::vector<Expr>& shape,
+                     const std::vector<Expr>& over,
+                     absl::FunctionRef<Expr(const Indices& i, const Indices& r)> term) {
+  // Like terms, as in a flat image, all round the same way: beyond this many, by about 1e-4.
+  constexpr int64_t kLongestFloat32Sum = 8192;
+  const bool is_long =
+      combine == ExprKind::kAdd && ElementCount(ToShape(over)) > kLongestFloat32Sum;
+  DType type = DType::kFloat32;
+  const TensorRef result =
+      builder.Reduce(combine, shape, over, [&](const Indices& i, const Indices& r) {
+        const Expr value = term(i, r);
+        type = value.type();
+        return Cast(is_long && type == DType::kFloat32 ? DType::kFloat64 : type, value);
+      });
+  return CastTensor(builder, result, type);
+}
+
 Rows::Rows(const std::vector<Expr>& full_shape, Ints reduced, bool keep_axes)
     : reduced_(std::move(reduced)), keep_axes_(keep_axes) {
   for (int axis = 0; axis < std::ssize(full_shape); ++axis) {
@@ -75,9 +92,8 @@ Indices Rows::ElementOf(const Indices& row, const Indices& r) const {
 TensorRef Rows::Reduce(WorkloadBuilder& builder, ExprKind combine,
                        absl::FunctionRef<Expr(const Indices& i)> term) const {
   if (over_.empty()) return builder.Compute(shape_, term);
-  return builder.Reduce(combine, shape_, over_, [&](const Indices& row, const Indices& r) {
-    return term(ElementOf(row, r));
-  });
+  return Accumulate(builder, combine, shape_, over_,
+                    [&](const Indices& row, const Indices& r) { return term(ElementOf(row, r)); });
 }
 
 }  // namespace hone

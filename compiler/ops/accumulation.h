@@ -23,6 +23,11 @@ absl::StatusOr<DType> ReadProductType(OpCall& call);
 // `tensor` itself if it has that type already.
 TensorRef CastTensor(WorkloadBuilder& builder, const TensorRef& tensor, DType type);
 
+// As WorkloadBuilder::Reduce, but a long float32 sum is kept in float64 until it is complete.
+TensorRef Accumulate(WorkloadBuilder& builder, ExprKind combine, const std::vector<Expr>& shape,
+                     const std::vector<Expr>& over,
+                     absl::FunctionRef<Expr(const Indices& i, const Indices& r)> term);
+
 // Splits a shape into the axes that are reduced, and the rest, which number its rows.
 class Rows {
  public:

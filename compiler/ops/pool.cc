@@ -43,10 +43,10 @@ class Pool {
     const DType type = call_[0].type;
     const DType wide = pooling_ == Pooling::kMax ? SumType(type) : MeanType(type);
     WorkloadBuilder& builder = call_.builder();
-    const TensorRef pooled =
-        builder.Reduce(combine(), shape, ToExtents(taps), [&](const Indices& i, const Indices& r) {
-          return Cast(wide, element(order_.ToStandard(i), r));
-        });
+    const TensorRef pooled = Accumulate(builder, combine(), shape, ToExtents(taps),
+                                        [&](const Indices& i, const Indices& r) {
+                                          return Cast(wide, element(order_.ToStandard(i), r));
+                                        });
     if (pooling_ == Pooling::kMax) return call_.Return(CastTensor(builder, pooled, type));
     return call_.Return(builder.Compute(shape, [&](const Indices& i) {
       const Expr divisor = count(order_.ToStandard(i));
