@@ -52,11 +52,12 @@ double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// Activations, and other programs, take the rest of the cache.
+// Activations, other programs and other virtual machines take the rest of the cache. To assume
+// wrongly that weights are cold costs a few prefetches; the opposite mistake costs far more.
 bool WeightsStayInL3(const KernelGraph& network, const Target& target) {
   int64_t bytes = 0;
   for (const Array& constant : network.constants) bytes += constant.byte_size();
-  return bytes <= target.l3_bytes / 2;
+  return bytes <= target.l3_bytes / 4;
 }
 
 std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& target,

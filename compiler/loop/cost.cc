@@ -13,12 +13,12 @@ namespace {
 // A typical server core. Only their proportions decide between schedules.
 constexpr double kCyclesPerSecond = 3e9;
 // What a byte costs beyond the time that computing hides.
-constexpr double kL2CyclesPerByte = 0.006;
-constexpr double kL3CyclesPerByteOfWeights = 0.05;
-constexpr double kL3CyclesPerByteOfData = 0.13;  // It is written too, often by another core.
-constexpr double kMemoryCyclesPerByte = 0.2;
+constexpr double kL2CyclesPerByte = 0.007;
+constexpr double kL3CyclesPerByteOfWeights = 0.025;
+constexpr double kL3CyclesPerByteOfData = 0.1;  // It is written too, often by another core.
+constexpr double kMemoryCyclesPerByte = 0.26;
 constexpr double kTaskCycles = 60;
-constexpr double kBarrierCycles = 1500;
+constexpr double kBarrierCycles = 2500;
 constexpr double kCyclesPerInstructionOfCode = 1.5;  // For fetching it, once in each run.
 
 double Points(const Profile& profile) {
@@ -65,7 +65,7 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
                          kL3CyclesPerByteOfData * cost.memory.into_l2.data;
   // Weights come from memory, since the rest of the network has pushed them out.
   const double fetching = kMemoryCyclesPerByte * cost.memory.touched.weights;
-  const double exposed = cost.instructions.prefetches > 0 ? 0.2 : 0.7;
+  const double exposed = cost.instructions.prefetches > 0 ? 0.15 : 0.6;
   cost.cycles = std::max(working, fetching) + exposed * std::min(working, fetching) +
                 kCyclesPerInstructionOfCode * cost.instructions.code_size +
                 (cost.tasks > 1 ? kBarrierCycles : 0);

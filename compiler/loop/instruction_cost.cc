@@ -18,6 +18,10 @@ constexpr double kLoadRate = 2;
 constexpr double kIssueRate = 4;
 constexpr double kAccumulatorLatency = 4;
 constexpr double kLoopEntryCycles = 5;
+// What an instruction costs even when its port is not the limit. Fitted to tuning records.
+constexpr double kLoadCycles = 0.17;
+constexpr double kStoreCycles = 1.3;
+constexpr double kPrefetchCycles = 0.5;
 
 double InstructionsFor(const Expr& node) {
   switch (node.kind()) {
@@ -69,8 +73,7 @@ class TileCounter {
     // A repeated load is kept from one step to the next, beside each accumulator. If there is no
     // room for it, it is stored and loaded again.
     const double spilled = std::clamp((2 * results + 2 - registers) / results, 0.0, 1.0);
-    const double spills = spilled * std::min(repeated_loads_, cost_.loads - repeated_loads_);
-    cost_.stores = spills;
+    cost_.stores = spilled * std::min(repeated_loads_, cost_.loads - repeated_loads_);
     cost_.loads -= (1 - spilled) * repeated_loads_;
     const bool in_registers = kernel_.buffers[store.buffer].scope == BufferScope::kRegisters;
     if (!in_registers) {
@@ -85,8 +88,8 @@ class TileCounter {
     const bool accumulates = in_registers && Contains(store.value, [&](const Expr& e) {
                                return e.Is(kLoad) && e.id() == store.buffer;
                              });
-    const double flowing =
-        std::max(busy, instructions / kIssueRate) + 0.02 * instructions + 0.5 * spills;
+    const double flowing = std::max(busy, instructions / kIssueRate) + kLoadCycles * cost_.loads +
+                           kStoreCycles * cost_.stores;
     const double cycles =
         std::max(flowing, accumulates ? kAccumulatorLatency * copies / results : 0);
 
@@ -180,7 +183,7 @@ void Walk(const Kernel& kernel, int registers, const Profile& profile,
     TileCounter(kernel, loops).AddTo(total, *store, profile.runs, registers);
   } else if (profile.statement->As<Prefetch>() != nullptr) {
     total.prefetches += profile.runs;
-    total.cycles += 0.1 * profile.runs;
+    total.cycles += kPrefetchCycles * profile.runs;
   }
   const For* loop = profile.loop();
   if (loop != nullptr && loop->kind == LoopKind::kSerial) {

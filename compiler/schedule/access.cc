@@ -42,6 +42,17 @@ bool IsContraction(const Stage& stage) {
          !ReuseAxes(stage, factors[1]).empty();
 }
 
+bool SlidesVectors(const Stage& stage, int row_axis, int vector_axis) {
+  const auto slides = [&](const Expr& index) {
+    return Contains(index, Axis(row_axis)) &&
+           Contains(index, [&](const Expr& e) { return e.Is(kAxis) && e.id() >= stage.rank; });
+  };
+  return std::ranges::any_of(ReadsOf(stage), [&](const Expr& read) {
+    return std::ranges::any_of(read.operands(), slides) &&
+           read.operands().back() == Axis(vector_axis);
+  });
+}
+
 std::vector<int64_t> TableLengths(const Stage& stage) {
   constexpr int64_t kLongestTable = 8;
   constexpr int64_t kLargestTile = 64;

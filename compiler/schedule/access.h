@@ -25,6 +25,9 @@ bool IsContraction(const Stage& stage);
 // The axes of the result that `factor` does not depend on, innermost first.
 std::vector<int> ReuseAxes(const Stage& stage, const Expr& factor);
 
+// Whether a window slides along `row_axis` over an operand that is contiguous along `vector_axis`.
+bool SlidesVectors(const Stage& stage, int row_axis, int vector_axis);
+
 // For each axis, the length of the table of cases that the stage selects by it, or 0. Unrolling
 // the axis by that much resolves the selects.
 std::vector<int64_t> TableLengths(const Stage& stage);

@@ -148,10 +148,16 @@ class Tiler {
     }
     if (!row_axes_.empty()) whole.rows = Extent(row_axes_[0]);
     if (!IsSpatial(vector_axis_)) whole.rows = std::min<int64_t>(whole.rows, 4);
-    std::vector<int64_t> options;
-    for (const TileShape& shape : TileShapes(whole, stacked, target_.vector_registers)) {
-      options.push_back(shape.Encode());
+    std::vector<TileShape> shapes = TileShapes(whole, stacked, target_.vector_registers);
+    if (!row_axes_.empty() && SlidesVectors(stage_, row_axes_[0], vector_axis_)) {
+      // With half the registers free, each vector is loaded once for all the windows that cover it.
+      std::ranges::stable_partition(shapes, [&](const TileShape& shape) {
+        return 2 * shape.rows * shape.vectors * stacked + 2 <= target_.vector_registers &&
+               shape.rows > 2 * shape.vectors;
+      });
     }
+    std::vector<int64_t> options;
+    for (const TileShape& shape : shapes) options.push_back(shape.Encode());
     const TileShape shape = TileShape::Decode(decider_.Decide(Name("tile"), options, options[0]));
     tile_[vector_axis_] = shape.vectors * lanes_;
     if (!row_axes_.empty()) tile_[row_axes_[0]] = shape.rows;
