@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -124,6 +125,17 @@ class TileCounter {
     return stride != 0 && stride != 1;
   }
 
+  // Lanes of a grouped convolution share their elements. Indices that are data share none.
+  double DistinctLanes(const Expr& offset) const {
+    if (Contains(offset, [](const Expr& e) { return e.Is(kLoad); })) return lanes_;
+    std::vector<int64_t> variables(loops_.size());
+    std::set<int64_t> offsets;
+    for (int64_t& lane = variables[vector_.id()]; lane < static_cast<int64_t>(lanes_); ++lane) {
+      offsets.insert(EvaluateIndex(offset, variables, kTypicalSymbol));
+    }
+    return static_cast<double>(offsets.size());
+  }
+
   double PiecesOfVector() const { return std::popcount(static_cast<unsigned>(lanes_)); }
 
   // Returns the variables that the node depends on.
@@ -151,8 +163,9 @@ class TileCounter {
     if (kernel_.buffers[load.id()].scope == BufferScope::kRegisters) return;
     double copies = Copies(variables);
     if (IsScattered(load[0])) {
-      cost_.shuffles += copies * lanes_;
-      copies *= lanes_;
+      const double pieces = DistinctLanes(load[0]);
+      cost_.shuffles += copies * (pieces - 1);
+      copies *= pieces;
     }
     cost_.loads += copies;
     if (load.operands().size() == 2) cost_.masked += copies;

@@ -23,18 +23,20 @@ struct Family {
   std::vector<const Unit*> guests;
 };
 
+double TypicalBytes(const Tensor& tensor) {
+  auto bytes = static_cast<double>(ByteWidth(tensor.type));
+  for (const Expr& extent : tensor.shape) bytes *= static_cast<double>(TypicalExtent(extent));
+  return bytes;
+}
+
 // If so, each thread should stream its own part of the weights, and share the data.
 bool WeightsOutweighData(const Workload& workload) {
   const std::vector<bool> constant = ConstantTensors(workload);
-  const auto elements = [&](int tensor) {
-    double count = 1;
-    for (const Expr& extent : workload.tensors[tensor].shape) count *= TypicalExtent(extent);
-    return count;
-  };
+  const auto bytes = [&](int tensor) { return TypicalBytes(workload.tensors[tensor]); };
   double excess = 0;
-  for (const int tensor : PreparedTensors(workload, constant)) excess += elements(tensor);
-  for (const int tensor : workload.Inputs()) excess -= constant[tensor] ? 0 : elements(tensor);
-  for (const int tensor : workload.Outputs()) excess -= elements(tensor);
+  for (const int tensor : PreparedTensors(workload, constant)) excess += bytes(tensor);
+  for (const int tensor : workload.Inputs()) excess -= constant[tensor] ? 0 : bytes(tensor);
+  for (const int tensor : workload.Outputs()) excess -= bytes(tensor);
   return excess > 0;
 }
 
@@ -150,6 +152,15 @@ class TaskFormer {
     return sizes;
   }
 
+  // Enough to keep the threads busy, and for a task's part of the guests to fit half of L2.
+  int64_t WantedTasks(const Family& family) const {
+    double bytes = 0;
+    for (const Unit* guest : family.guests)
+      bytes += TypicalBytes(schedule_.workload().tensors[guest->host]);
+    return std::max(kTasksForEachThread * target_.threads,
+                    static_cast<int64_t>(std::min(2 * bytes / target_.l2_bytes, 1e9)));
+  }
+
   // The parallel loops, outermost first.
   std::vector<int> MakeTaskLoops(const Family& family) {
     const Unit& root = *family.root;
@@ -166,7 +177,7 @@ class TaskFormer {
     });
     std::ranges::stable_partition(axes, [&](int axis) { return axis == weights_axis; });
     std::map<int, int64_t> blocks;
-    int64_t wanted = kTasksForEachThread * target_.threads;
+    int64_t wanted = WantedTasks(family);
     for (const int axis : axes) {
       const Expr& extent = stage.extents[axis];
       const int64_t block = decider_.Decide(absl::StrCat(root.name, ".block", axis),

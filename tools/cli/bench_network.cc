@@ -1,7 +1,6 @@
 #include "tools/cli/bench_network.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,12 +11,12 @@
 #include "compiler/codegen/link_model.h"
 #include "runtime/runner/loaded_model.h"
 #include "support/status.h"
-#include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/library.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/paths.h"
-#include "tools/cli/progress.h"
+#include "tools/cli/running.h"
+#include "tools/cli/tune_with_progress.h"
 
 namespace hone {
 namespace {
@@ -26,32 +25,21 @@ absl::StatusOr<TuneSummary> TuneAndCompile(const TuneCommand& command, Module mo
                                            const Target& target, Database& records) {
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/true));
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
-  ProgressDisplay display(command.seconds, command.trials, TerminalColumns());
-  const absl::StatusOr<TuneSummary> summary =
-      Tune(network.graph, target, records, {"/proc/self/exe", std::string(kWorkerCommand)},
-           {.seconds = command.seconds,
-            .trials = command.trials,
-            .seed = command.seed,
-            .on_progress = [&](const TuneProgress& now) { PrintProgress(display.Update(now)); }});
-  PrintProgress(display.Finish());
-  HONE_RETURN_IF_ERROR(summary.status());
-  for (const std::string& warning : summary->warnings) PrintWarning(warning);
+  HONE_ASSIGN_OR_RETURN(TuneSummary summary,
+                        TuneWithProgress(command, network.graph, target, records));
+  if (summary.end == TuneEnd::kStopped)
+    return absl::CancelledError("interrupted; every measurement is saved, but not this run");
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<ScheduleSource> schedules,
                         FindSchedules(&records, network.graph, target, /*strict=*/false));
   HONE_RETURN_IF_ERROR(WriteLibrary(command, network, target, *schedules, *file).status());
-  return *summary;
+  return summary;
 }
 
-// Warms up, then times about a second of runs, and an odd number so that one is the median.
+// Warms up, then times about a second of runs.
 absl::StatusOr<Latency> TimeForASecond(LoadedModel& model) {
   HONE_ASSIGN_OR_RETURN(const std::vector<double> warm_up, model.Time(5));
-  const int runs = static_cast<int>(std::clamp(1 / std::ranges::min(warm_up), 5.0, 10'000.0)) | 1;
-  HONE_ASSIGN_OR_RETURN(std::vector<double> seconds, model.Time(runs));
-  std::ranges::sort(seconds);
-  return Latency{.runs = runs,
-                 .median_seconds = seconds[runs / 2],
-                 .min_seconds = seconds.front(),
-                 .max_seconds = seconds.back()};
+  return MeasureLatency(model,
+                        static_cast<int>(std::clamp(1 / std::ranges::min(warm_up), 5.0, 10'000.0)));
 }
 
 }  // namespace
@@ -59,21 +47,13 @@ absl::StatusOr<Latency> TimeForASecond(LoadedModel& model) {
 absl::StatusOr<BenchedNetwork> BenchNetwork(const TuneCommand& command, const Target& target,
                                             Database& records) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
-  std::vector<ModelTensor> tensors;
-  for (const Binding& parameter : module.main().parameters()) {
-    tensors.push_back({.name = parameter.As<ParameterNode>()->name,
-                       .type = parameter.type.dtype(),
-                       .shape = parameter.type.shape()});
-  }
-  const absl::StatusOr<std::vector<Array>> inputs = SeededInputs(tensors);
+  const absl::StatusOr<std::vector<Array>> inputs = SeededInputs(InputsOf(module));
   HONE_RETURN_IF_ERROR(At(command.model, inputs.status()));
   HONE_ASSIGN_OR_RETURN(const TuneSummary summary,
                         TuneAndCompile(command, std::move(module), target, records));
 
   HONE_ASSIGN_OR_RETURN(LoadedModel model, LoadedModel::Load(command.output, target.threads));
-  for (size_t i = 0; i < inputs->size(); ++i) {
-    HONE_RETURN_IF_ERROR(model.SetInput(model.description().inputs[i], (*inputs)[i].data()));
-  }
+  HONE_RETURN_IF_ERROR(SetInputs(model, *inputs));
   BenchedNetwork network;
   network.model = command.model;
   network.trials = summary.trials;

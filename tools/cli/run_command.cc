@@ -58,15 +58,6 @@ absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
   return Prepared{.model = std::move(model), .inputs = std::move(inputs)};
 }
 
-absl::StatusOr<Latency> MeasureLatency(LoadedModel& model, int runs) {
-  HONE_ASSIGN_OR_RETURN(std::vector<double> seconds, model.Time(runs));
-  std::ranges::sort(seconds);
-  return Latency{.runs = runs,
-                 .median_seconds = std::midpoint(seconds[(runs - 1) / 2], seconds[runs / 2]),
-                 .min_seconds = seconds.front(),
-                 .max_seconds = seconds.back()};
-}
-
 // The model's vector width and threads. A library may name a processor that this hone does not
 // know, or one whose virtual machine hid some of its instructions.
 absl::StatusOr<Target> TargetOf(const LoadedModel& model) {

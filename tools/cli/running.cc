@@ -1,6 +1,8 @@
 #include "tools/cli/running.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -51,6 +53,15 @@ absl::StatusOr<std::vector<NamedArray>> OutputsOf(const LoadedModel& model) {
     outputs.push_back({.name = name, .array = Array(type, shape, data, /*owner=*/nullptr)});
   }
   return outputs;
+}
+
+absl::StatusOr<Latency> MeasureLatency(LoadedModel& model, int runs) {
+  HONE_ASSIGN_OR_RETURN(std::vector<double> seconds, model.Time(runs));
+  std::ranges::sort(seconds);
+  return Latency{.runs = runs,
+                 .median_seconds = std::midpoint(seconds[(runs - 1) / 2], seconds[runs / 2]),
+                 .min_seconds = seconds.front(),
+                 .max_seconds = seconds.back()};
 }
 
 }  // namespace hone

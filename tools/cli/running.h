@@ -1,4 +1,4 @@
-// A model that runs in this process: the part that `run` and `verify` share.
+// A model that runs in this process: the part that `run`, `verify` and `bench` share.
 #pragma once
 
 #include <span>
@@ -12,6 +12,7 @@
 #include "compiler/frontend/npz.h"
 #include "runtime/runner/loaded_model.h"
 #include "tools/cli/options.h"
+#include "tools/cli/results.h"
 
 namespace hone {
 
@@ -26,5 +27,7 @@ absl::Status SetInputs(LoadedModel& model, std::span<const Array> inputs);
 
 // The arrays borrow the model's memory.
 absl::StatusOr<std::vector<NamedArray>> OutputsOf(const LoadedModel& model);
+
+absl::StatusOr<Latency> MeasureLatency(LoadedModel& model, int runs);
 
 }  // namespace hone
