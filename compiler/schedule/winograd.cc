@@ -18,8 +18,11 @@ namespace {
 
 using enum ExprKind;
 
-// Where the polynomials are evaluated, besides infinity. More points would lose too much accuracy.
-constexpr std::array kPoints = {0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5};
+// Where the polynomials are evaluated, besides infinity. With these a layer errs by under 1e-6,
+// less than half of what 0, 1, -1, 2, -2 give. Larger tiles err by 3e-6, which a deep network can
+// amplify past the tolerance.
+constexpr std::array kFewPoints = {0.0, 1.0, -1.0};
+constexpr std::array kPoints = {0.0, 0.625, -0.625, 1.5, -1.5};
 
 using Matrix = std::vector<std::vector<double>>;
 
@@ -32,6 +35,7 @@ struct Transforms {
 // The Cook-Toom construction.
 Transforms MakeTransforms(int size, int window) {
   const int finite = size + window - 2;
+  const double* points = finite <= std::ssize(kFewPoints) ? kFewPoints.data() : kPoints.data();
   Transforms transforms{.result = Matrix(size, std::vector<double>(finite + 1))};
   for (int j = 0; j <= finite; ++j) {
     std::vector<double> product(finite + 1);  // Of (x - p) over the other points, by power of x.
@@ -40,14 +44,14 @@ Transforms MakeTransforms(int size, int window) {
     for (int other = 0; other < finite; ++other) {
       if (other == j) continue;
       for (int power = finite; power >= 0; --power) {
-        product[power] = (power > 0 ? product[power - 1] : 0) - kPoints[other] * product[power];
+        product[power] = (power > 0 ? product[power - 1] : 0) - points[other] * product[power];
       }
-      if (j < finite) value_at_point *= kPoints[j] - kPoints[other];
+      if (j < finite) value_at_point *= points[j] - points[other];
     }
     transforms.data.push_back(product);
     // At infinity only a polynomial's highest power counts.
     const auto power_of_point = [&](int power, int highest) {
-      return j < finite ? std::pow(kPoints[j], power) : static_cast<double>(power == highest);
+      return j < finite ? std::pow(points[j], power) : static_cast<double>(power == highest);
     };
     std::vector<double>& taps = transforms.weights.emplace_back();
     for (int k = 0; k < window; ++k) taps.push_back(power_of_point(k, window - 1) / value_at_point);

@@ -2,6 +2,7 @@
 // interpreter does for the workload as it was written. `--gtest_random_seed=N` tries other seeds.
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -11,6 +12,8 @@
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/space.h"
+#include "compiler/schedule/winograd.h"
+#include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
 #include "support/testing.h"
 #include "tests/schedules/random_workload.h"
@@ -79,6 +82,35 @@ TEST_P(ScheduleProperty, MadeOfBlindPrimitives) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ScheduleProperty, testing::Range(0, 80));
+
+// Deep networks amplify a layer's error twentyfold, so passing at 1e-4 is not enough for one layer.
+TEST(WinogradTest, EverySizeStaysFarWithinTheTolerance) {
+  constexpr DType kF32 = DType::kFloat32;
+  WorkloadBuilder builder;
+  const TensorRef x = builder.Input(kF32, {13, 14, 64});
+  const TensorRef w = builder.ConstantInput(kF32, {16, 64, 3, 3});
+  builder.Output(builder.Reduce(
+      ExprKind::kAdd, {11, 12, 16}, {3, 3, 64}, [&](const Indices& i, const Indices& r) {
+        return x({i[0] + r[0], i[1] + r[1], r[2]}) * w({i[2], r[2], r[0], r[1]});
+      }));
+  const Workload workload = Canonicalize(std::move(builder).Finish());
+  Random random(1);
+  const std::vector<Array> inputs = {RandomArray(kF32, {13, 14, 64}, random),
+                                     RandomArray(kF32, {16, 64, 3, 3}, random)};
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, InterpretWorkload(workload, inputs));
+  ASSERT_OK_AND_ASSIGN(const Target target, ResolveTarget("", 2));
+  ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create(target));
+
+  const std::vector<int> sizes = WinogradSizes(workload, 0);
+  EXPECT_THAT(sizes, testing::Contains(4));
+  for (const int size : sizes) {
+    ASSERT_OK_AND_ASSIGN(const Trace trace,
+                         DeriveSchedule(workload, target, {{"algorithm0", size}}));
+    ASSERT_EQ(trace.steps[0].primitive, "winograd");
+    ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual, executor.Run(workload, trace, inputs));
+    EXPECT_EQ(DescribeMismatch(actual[0], expected[0], 1e-6), "") << "tiles of " << size;
+  }
+}
 
 }  // namespace
 }  // namespace hone
