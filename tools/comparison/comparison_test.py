@@ -1,6 +1,8 @@
 import json
 import math
 import os
+import tempfile
+import threading
 import unittest
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 
 from tools.comparison import report
 from tools.comparison.accuracy import tolerance_used
-from tools.comparison.engine import Arrays, Case, ComparisonError
+from tools.comparison.engine import Arrays, Case, ComparisonError, Load
 from tools.comparison.measure import Measurement, Result
 from tools.comparison.worker import Worker
 
@@ -52,42 +54,70 @@ class ReportTest(unittest.TestCase):
                 ([1.0, 1, 1], [8.0, 8, 8], math.inf),
             ]
         ]
-        printed = json.loads(json.dumps(report.as_json(results, 2), allow_nan=False))
+        printed = json.loads(json.dumps(report.as_json(results, Load(2)), allow_nan=False))
         self.assertAlmostEqual(printed["geometric_mean_speedup"]["peer"], 4)
         correct = [network["engines"]["hone"]["correct"] for network in printed["networks"]]
         self.assertEqual(correct, [True, False])
         self.assertRegex(report.as_table(results), r"(?s)2.00x \(1.00-5.00\).*WRONG.*mean +4.00x")
 
+    def test_the_99th_percentile_pools_the_rounds(self) -> None:
+        calls = [float(ms) for ms in range(200, 0, -1)]
+        hone = Measurement([1.0], {"y": 0}, calls_ms=calls, calls_per_second=[3.0, 9, 4])
+        self.assertEqual(hone.serving_figures(), {"calls_per_second": 4, "p99_ms": 198})
+        self.assertRegex(report.as_table([Result(CASE, {"hone": hone})]), r"p99_ms +198.0")
 
-class FakeEngine:
-    """Counts its runs. The number of threads chooses a way to fail."""
 
-    REFUSE, CRASH = 2, 3
+class FakeCaller:
+    """Counts its runs. After the very first, each waits for all other callers to be in one."""
 
-    def __init__(self, case: Case, threads: int) -> None:
-        if threads == self.REFUSE:
-            raise ValueError("refused")
-        self._crash = threads == self.CRASH
+    def __init__(self, together: threading.Barrier, runs_alone: int, crash: bool) -> None:
+        self._together, self._runs_alone, self._crash = together, runs_alone, crash
         self._runs = 0
 
     def run(self) -> None:
         if self._crash:
             os._exit(7)
         self._runs += 1
+        if self._runs > self._runs_alone:
+            self._together.wait(timeout=60)
 
     def outputs(self) -> Arrays:
         return {"runs": np.array(self._runs)}
 
 
+class FakeEngine:
+    """The number of threads chooses a way to fail."""
+
+    REFUSE, CRASH = 2, 3
+
+    def load(self, case: Case, load: Load) -> None:
+        if load.threads == self.REFUSE:
+            raise ValueError("refused")
+        self._crash = load.threads == self.CRASH
+        self._together = threading.Barrier(load.callers)
+        self._runs_alone = iter([1])
+
+    def make_caller(self, inputs: Arrays) -> FakeCaller:
+        return FakeCaller(self._together, next(self._runs_alone, 0), self._crash)
+
+
 class WorkerTest(unittest.TestCase):
+    def worker(self, load: Load) -> Worker:
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        case = Case(folder / "a.onnx", folder / "a.so")
+        np.savez(case.inputs, x=np.zeros(1))
+        return self.enterContext(closing(Worker("fake", FakeEngine, case, load)))
+
     def test_each_turn_returns_its_own_outputs(self) -> None:
-        with closing(Worker("fake", FakeEngine, CASE, 1)) as worker:
-            self.assertEqual([worker.take_turn(0).outputs["runs"] for _ in range(2)], [2, 4])
+        worker = self.worker(Load(1))
+        self.assertEqual([worker.take_turn(0).outputs[0]["runs"] for _ in range(2)], [3, 5])
+
+    def test_callers_run_at_the_same_time(self) -> None:
+        turn = self.worker(Load(1, callers=3)).take_turn(0)
+        self.assertEqual([outputs["runs"] for outputs in turn.outputs], [3, 2, 2])
+        self.assertEqual(len(turn.calls_ms), 3)
 
     def test_failures_name_the_engine_and_the_cause(self) -> None:
         for threads, cause in [(FakeEngine.REFUSE, "refused"), (FakeEngine.CRASH, "status 7")]:
-            with (
-                closing(Worker("fake", FakeEngine, CASE, threads)) as worker,
-                self.assertRaisesRegex(ComparisonError, f"a.onnx: fake: .*{cause}"),
-            ):
-                worker.take_turn(0)
+            with self.assertRaisesRegex(ComparisonError, f"a.onnx: fake: .*{cause}"):
+                self.worker(Load(threads)).take_turn(0)

@@ -24,14 +24,30 @@ class Case:
         return self.model.with_suffix(".npz")
 
 
-class Engine(Protocol):
-    """A network that is loaded, with its inputs bound."""
+@dataclass(frozen=True)
+class Load:
+    """How an engine is called."""
+
+    threads: int
+    callers: int = 1
+
+
+class Caller(Protocol):
+    """One thread's use of a loaded network, with its inputs bound."""
 
     def run(self) -> None:
         """The call that is timed."""
 
     def outputs(self) -> Arrays:
         """The results of the last run."""
+
+
+class Engine(Protocol):
+    """Making one imports its library, so that loading a network can be timed apart from that."""
+
+    def load(self, case: Case, load: Load) -> None: ...
+
+    def make_caller(self, inputs: Arrays) -> Caller: ...
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:

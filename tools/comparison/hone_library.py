@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tools.comparison.engine import Arrays, Case, ComparisonError, aligned_empty, load_inputs
+from tools.comparison.engine import Arrays, Case, ComparisonError, Load, aligned_empty
 
 API_VERSION = 1
 ERROR_BYTES = 1024
@@ -57,39 +57,48 @@ def _allocate(tensor: Tensor) -> NDArray[Any]:
     return aligned_empty(tuple(tensor.shape[: tensor.ndim]), dtype)
 
 
-class HoneLibrary:
-    """Lives as long as its process, so it releases nothing."""
+def _call(function: Any, *arguments: Any) -> None:
+    error = ctypes.create_string_buffer(ERROR_BYTES)
+    if function(*arguments, error) != 0:
+        raise ComparisonError(error.value.decode(errors="replace"))
 
-    def __init__(self, case: Case, threads: int) -> None:
-        self._library = ctypes.CDLL(str(case.library.resolve()))
-        if (version := self._library.hone_api_version()) != API_VERSION:
-            raise ComparisonError(f"{case.library} has API version {version}, not {API_VERSION}")
-        self._error = ctypes.create_string_buffer(ERROR_BYTES)
-        model, pool, self._context = c_void_p(), c_void_p(), c_void_p()
-        self._call(self._library.hone_model_load, byref(model))
-        self._call(self._library.hone_pool_create, threads, 0, byref(pool))
-        self._call(self._library.hone_context_create, model, pool, byref(self._context))
 
-        self._inputs = load_inputs(case)
+class HoneCaller:
+    def __init__(self, library: ctypes.CDLL, context: c_void_p, inputs: Arrays) -> None:
+        self._library = library
+        self._context = context
         self._outputs = {info.name.decode(): _allocate(info.tensor) for info in self._infos()}
-        self._bind(self._library.hone_set_input, self._inputs)
-        self._bind(self._library.hone_set_output, self._outputs)
+        self._bind(library.hone_set_input, inputs)
+        self._bind(library.hone_set_output, self._outputs)
 
     def run(self) -> None:
-        self._call(self._library.hone_run, self._context)
+        _call(self._library.hone_run, self._context)
 
     def outputs(self) -> Arrays:
         return self._outputs
 
-    def _call(self, function: Any, *arguments: Any) -> None:
-        if function(*arguments, self._error) != 0:
-            raise ComparisonError(self._error.value.decode(errors="replace"))
-
     def _bind(self, setter: Any, arrays: Arrays) -> None:
         for name, array in arrays.items():
-            self._call(setter, self._context, name.encode(), byref(_describe(array)))
+            _call(setter, self._context, name.encode(), byref(_describe(array)))
 
     def _infos(self) -> Iterator[TensorInfo]:
         self._library.hone_output_info.restype = POINTER(TensorInfo)
         pointers = (self._library.hone_output_info(c_size_t(i)) for i in itertools.count())
         return (pointer.contents for pointer in itertools.takewhile(bool, pointers))
+
+
+class HoneLibrary:
+    """Lives as long as its process, so it releases nothing."""
+
+    def load(self, case: Case, load: Load) -> None:
+        self._library = ctypes.CDLL(str(case.library.resolve()))
+        if (version := self._library.hone_api_version()) != API_VERSION:
+            raise ComparisonError(f"{case.library} has API version {version}, not {API_VERSION}")
+        self._model, self._pool = c_void_p(), c_void_p()
+        _call(self._library.hone_model_load, byref(self._model))
+        _call(self._library.hone_pool_create, load.threads, 0, byref(self._pool))
+
+    def make_caller(self, inputs: Arrays) -> HoneCaller:
+        context = c_void_p()
+        _call(self._library.hone_context_create, self._model, self._pool, byref(context))
+        return HoneCaller(self._library, context, inputs)

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 
 from tools.comparison import report
-from tools.comparison.engine import Case, ComparisonError
-from tools.comparison.measure import PEERS, REFERENCE, measure
+from tools.comparison.engine import Case, ComparisonError, Load
+from tools.comparison.measure import PEERS, REFERENCE, measure, measure_starts
 
 
 def parse_case(text: str) -> Case:
@@ -42,12 +42,16 @@ def parse_arguments() -> argparse.Namespace:
         choices=list(PEERS),
         help=f"default: all; {REFERENCE} always runs",
     )
+    add("--callers", type=int, default=1, help="concurrent callers, for throughput and p99")
+    add("--starts", type=int, default=0, help="new processes, for load time and peak memory")
     add("--check-only", action="store_true", help="compare outputs and time nothing")
     add("--json", action="store_true", help="print JSON, with every round")
     arguments = parser.parse_intermixed_args()
-    for name in ("threads", "rounds", "seconds"):
+    for name in ("threads", "rounds", "seconds", "callers"):
         if not 0 < getattr(arguments, name) < math.inf:
             parser.error(f"--{name} must be positive")
+    if arguments.starts < 0:
+        parser.error("--starts must not be negative")
     return arguments
 
 
@@ -60,12 +64,14 @@ def main() -> int:
     peers = arguments.peer or ([] if arguments.check_only else list(PEERS))
     rounds = 0 if arguments.check_only else arguments.rounds
 
+    load = Load(arguments.threads, arguments.callers)
     results = []
     for case in arguments.cases:
         print(f"Running {case.model}", file=sys.stderr)
-        results.append(measure(case, peers, arguments.threads, rounds, arguments.seconds))
+        results.append(measure(case, peers, load, rounds, arguments.seconds))
+        measure_starts(results[-1], load, arguments.starts)
     if arguments.json:
-        print(json.dumps(report.as_json(results, arguments.threads), indent=2))
+        print(json.dumps(report.as_json(results, load), indent=2))
     else:
         print(report.as_table(results))
 

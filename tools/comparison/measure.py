@@ -1,12 +1,13 @@
 """Interleaved rounds of several engines on one network. Machines drift, so only ratios count."""
 
+import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from tools.comparison.accuracy import tolerance_used
-from tools.comparison.engine import Case
+from tools.comparison.engine import Arrays, Case, Load
 from tools.comparison.hone_library import HoneLibrary
 from tools.comparison.peers import OnnxRuntime, OpenVino
 from tools.comparison.worker import MakeEngine, Worker
@@ -24,9 +25,29 @@ class Measurement:
     # For each output, the worst of all rounds.
     tolerance_used: dict[str, float] = field(default_factory=dict)
 
-    def add_check(self, used: dict[str, float]) -> None:
-        for name, share in used.items():
-            self.tolerance_used[name] = max(share, self.tolerance_used.get(name, 0))
+    # With several callers: every call, and each round's rate.
+    calls_ms: list[float] = field(default_factory=list)
+    calls_per_second: list[float] = field(default_factory=list)
+    # For each start in a new process.
+    first_result_ms: list[float] = field(default_factory=list)
+    peak_memory_mb: list[float] = field(default_factory=list)
+
+    def check(self, callers_outputs: list[Arrays], expected: Arrays) -> None:
+        for outputs in callers_outputs:
+            for name, share in tolerance_used(outputs, expected).items():
+                self.tolerance_used[name] = max(share, self.tolerance_used.get(name, 0))
+
+    def serving_figures(self) -> dict[str, float]:
+        """Those that were measured."""
+        samples = {
+            "calls_per_second": self.calls_per_second,
+            "first_result_ms": self.first_result_ms,
+            "peak_memory_mb": self.peak_memory_mb,
+        }
+        figures = {name: statistics.median(values) for name, values in samples.items() if values}
+        if self.calls_ms:
+            figures["p99_ms"] = sorted(self.calls_ms)[math.ceil(0.99 * len(self.calls_ms)) - 1]
+        return figures
 
     @property
     def wrong_outputs(self) -> list[str]:
@@ -47,25 +68,47 @@ class Result:
         return statistics.median(self.speedups(peer))
 
 
-def measure(case: Case, peers: Sequence[str], threads: int, rounds: int, seconds: float) -> Result:
+def _makers(peers: Sequence[str]) -> dict[str, MakeEngine]:
+    return {HONE: HoneLibrary, REFERENCE: PEERS[REFERENCE]} | {peer: PEERS[peer] for peer in peers}
+
+
+def _in_turn(names: Iterable[str], rounds: int) -> Iterator[str]:
+    """Each name once a round. None always goes first."""
+    order = list(names)
+    for _ in range(rounds):
+        yield from order
+        order.append(order.pop(0))
+
+
+def measure(case: Case, peers: Sequence[str], load: Load, rounds: int, seconds: float) -> Result:
     """Checks hone and the peers against the reference, then times each for `seconds` a round."""
-    makers = {HONE: HoneLibrary, REFERENCE: PEERS[REFERENCE]} | {p: PEERS[p] for p in peers}
+    makers = _makers(peers)
     result = Result(case, {name: Measurement() for name in makers})
     with ExitStack() as stack:
         workers = {
-            name: stack.enter_context(closing(Worker(name, make, case, threads)))
+            name: stack.enter_context(closing(Worker(name, make, case, load)))
             for name, make in makers.items()
         }
         first = {name: worker.take_turn(0).outputs for name, worker in workers.items()}
+        expected = first[REFERENCE][0]
         for name, outputs in first.items():
-            result.engines[name].add_check(tolerance_used(outputs, first[REFERENCE]))
-
-        order = list(workers)
-        for _ in range(rounds):
-            for name in order:
-                turn = workers[name].take_turn(seconds)
-                result.engines[name].rounds_ms.append(turn.median_ms)
-                result.engines[name].add_check(tolerance_used(turn.outputs, first[REFERENCE]))
-            # No engine always goes first.
-            order.append(order.pop(0))
+            result.engines[name].check(outputs, expected)
+        for name in _in_turn(workers, rounds):
+            turn = workers[name].take_turn(seconds)
+            measurement = result.engines[name]
+            measurement.check(turn.outputs, expected)
+            measurement.rounds_ms.append(statistics.median(turn.calls_ms))
+            if load.callers > 1:
+                measurement.calls_ms += turn.calls_ms
+                measurement.calls_per_second.append(turn.calls_per_second)
     return result
+
+
+def measure_starts(result: Result, load: Load, starts: int) -> None:
+    """Loads the network and runs it a few times, in a new process for each start."""
+    makers = _makers([name for name in result.engines if name != HONE])
+    for name in _in_turn(makers, starts):
+        with closing(Worker(name, makers[name], result.case, load)) as worker:
+            turn = worker.take_turn(0)
+        result.engines[name].first_result_ms.append(turn.first_result_ms)
+        result.engines[name].peak_memory_mb.append(turn.peak_memory_mb)

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from tools.comparison.engine import Load
 from tools.comparison.measure import HONE, Result
 
 FORMAT_VERSION = 1
@@ -33,13 +34,14 @@ def _engine_json(result: Result, name: str) -> dict[str, Any]:
         entry |= {"median_ms": statistics.median(times), "rounds_ms": times}
         if name != HONE:
             entry |= {"speedup": result.speedup(name), "round_speedups": result.speedups(name)}
-    return entry
+    return entry | measurement.serving_figures()
 
 
-def as_json(results: Sequence[Result], threads: int) -> dict[str, Any]:
+def as_json(results: Sequence[Result], load: Load) -> dict[str, Any]:
     return {
         "version": FORMAT_VERSION,
-        "threads": threads,
+        "threads": load.threads,
+        "callers": load.callers,
         "networks": [
             {
                 "model": str(result.case.model),
@@ -68,10 +70,24 @@ def _row(result: Result, peers: list[str]) -> dict[str, str]:
     return row
 
 
+def _serving_rows(result: Result) -> list[dict[str, str]]:
+    figures = {name: measurement.serving_figures() for name, measurement in result.engines.items()}
+    return [
+        {"network": str(result.case.model), "measure": figure}
+        | {engine: f"{values[figure]:.1f}" for engine, values in figures.items()}
+        for figure in figures[HONE]
+    ]
+
+
+def _aligned(rows: list[dict[str, str]]) -> str:
+    columns = [[title, *(row.get(title, "") for row in rows)] for title in rows[0]]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
+
+
 def as_table(results: Sequence[Result]) -> str:
     rows = [_row(result, _timed_peers(results)) for result in results]
     if len(results) > 1 and (means := _mean_speedups(results)):
         rows.append({"network": "geometric mean"} | {f"vs {p}": f"{means[p]:.2f}x" for p in means})
-    columns = [[title, *(row.get(title, "") for row in rows)] for title in rows[0]]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
+    serving = [row for result in results for row in _serving_rows(result)]
+    return "\n\n".join(_aligned(table) for table in (rows, serving) if table)

@@ -4,15 +4,16 @@ import ctypes
 import multiprocessing
 import os
 import signal
-import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 
-from tools.comparison.engine import Arrays, Case, ComparisonError, Engine
+from tools.comparison.engine import Arrays, Caller, Case, ComparisonError, Engine, Load, load_inputs
 
-MakeEngine = Callable[[Case, int], Engine]
+MakeEngine = Callable[[], Engine]
 
 PR_SET_PDEATHSIG = 1
 # The share of a turn that refills the caches and wakes the pool before timing starts.
@@ -21,41 +22,67 @@ WARM_UP = 0.25
 
 @dataclass(frozen=True)
 class Turn:
-    median_ms: float
-    outputs: Arrays  # Of the last timed run.
+    calls_ms: list[float]  # Of all callers.
+    calls_per_second: float
+    outputs: list[Arrays]  # Of each caller's last run.
+    # These two are about the process so far.
+    first_result_ms: float
+    peak_memory_mb: float
 
 
-def _time_runs(engine: Engine, seconds: float) -> list[float]:
+def _time_runs(caller: Caller, deadline: float) -> list[float]:
     times: list[float] = []
-    deadline = time.perf_counter() + seconds
     while not times or time.perf_counter() < deadline:
         start = time.perf_counter()
-        engine.run()
-        times.append(time.perf_counter() - start)
+        caller.run()
+        times.append(1000 * (time.perf_counter() - start))
     return times
 
 
-def _serve(connection: Connection, make: MakeEngine, case: Case, threads: int) -> None:
+def _time_callers(callers: list[Caller], seconds: float) -> list[float]:
+    """Each calls again as soon as it has its result. Engines release the GIL while they run."""
+    deadline = time.perf_counter() + seconds
+    with ThreadPoolExecutor(len(callers)) as threads:
+        others = [threads.submit(_time_runs, caller, deadline) for caller in callers[1:]]
+        return _time_runs(callers[0], deadline) + [t for other in others for t in other.result()]
+
+
+def _peak_memory_mb() -> float:
+    # getrusage would count what the process held before its exec.
+    fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(fields["VmHWM"].split()[0]) * 1024 / 1e6
+
+
+def _serve(connection: Connection, make: MakeEngine, case: Case, load: Load) -> None:
     # A frozen process would never notice that its parent has gone.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        engine = make(case, threads)
+        engine, inputs = make(), load_inputs(case)
+        seconds = connection.recv()  # Only now is the machine this process's alone.
+        start = time.perf_counter()
+        engine.load(case, load)
+        callers = [engine.make_caller(inputs) for _ in range(load.callers)]
+        callers[0].run()
+        first_result_ms = 1000 * (time.perf_counter() - start)
         while True:
+            _time_callers(callers, seconds * WARM_UP)
+            start = time.perf_counter()
+            times = _time_callers(callers, seconds * (1 - WARM_UP))
+            rate = len(times) / (time.perf_counter() - start)
+            outputs = [caller.outputs() for caller in callers]
+            connection.send(Turn(times, rate, outputs, first_result_ms, _peak_memory_mb()))
             seconds = connection.recv()
-            _time_runs(engine, seconds * WARM_UP)
-            times = _time_runs(engine, seconds * (1 - WARM_UP))
-            connection.send(Turn(1000 * statistics.median(times), engine.outputs()))
     except Exception as error:  # Each engine has exceptions of its own.
         connection.send(str(error))
 
 
 class Worker:
-    def __init__(self, name: str, make: MakeEngine, case: Case, threads: int) -> None:
+    def __init__(self, name: str, make: MakeEngine, case: Case, load: Load) -> None:
         self._label = f"{case.model}: {name}"
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, make, case, threads))
+        self._process = context.Process(target=_serve, args=(theirs, make, case, load))
         self._process.start()
         theirs.close()
 

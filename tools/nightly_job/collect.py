@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.comparison.engine import Case
+from tools.comparison.engine import Case, Load
 from tools.comparison.measure import PEERS, measure
 from tools.nightly_job.night import Machine, Network, Night, NightlyError, Settings
 
@@ -78,7 +78,8 @@ def _bench(options: Options, models: list[Path], scratch: Path) -> Any:
 def _compare(options: Options, benched: dict[str, Any]) -> Network:
     case = Case(Path(benched["model"]), Path(benched["library"]))
     print(f"Comparing {case.model}", file=sys.stderr)
-    engines = measure(case, list(PEERS), options.threads, options.rounds, options.seconds).engines
+    load = Load(options.threads)
+    engines = measure(case, list(PEERS), load, options.rounds, options.seconds).engines
     return Network(
         gflop=benched["gflop"],
         rounds_ms={name: engine.rounds_ms for name, engine in engines.items()},
