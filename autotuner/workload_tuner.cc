@@ -139,7 +139,7 @@ absl::Status WorkloadTuner::TimeIncumbent() {
 }
 
 absl::Status WorkloadTuner::CheckFirstGuess() {
-  const absl::Status status = task_.measurer->Check(*incumbent_);
+  absl::Status status = task_.measurer->Check(*incumbent_);
   if (!status.ok() && !absl::IsDataLoss(status)) return GiveUp(status);
   guess_is_checked_ = true;
   if (status.ok()) return status;

@@ -66,7 +66,7 @@ inline ModelImage TestImage(float weight = 10, int64_t weight_offset = 64) {
 // Returns the path.
 inline absl::StatusOr<std::string> WriteTestModel(const ModelImage& image,
                                                   const std::string& name = "model.so") {
-  const std::string path = testing::TempDir() + name;
+  std::string path = testing::TempDir() + name;
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
   HONE_RETURN_IF_ERROR(WriteModel(image, file));
   HONE_RETURN_IF_ERROR(file.Commit());

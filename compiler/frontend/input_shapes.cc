@@ -103,7 +103,7 @@ class Resolver {
     if (given_[position]) return absl::OkStatus();
     given_[position] = given.shape;
     const DeclaredInput& input = inputs_[position];
-    const absl::Status status = Match(input, given.shape);
+    absl::Status status = Match(input, given.shape);
     if (status.ok()) return status;
     return InvalidError("gives '", input.name, "' the shape ", Describe(given.shape), ", but ",
                         status.message());

@@ -72,7 +72,7 @@ absl::Status DefineArgExtreme(OpCall& call) {
   if (rows.length() == 0 || rows.length() > std::numeric_limits<int32_t>::max()) {
     return InvalidError("it chooses among 1 to 2^31 - 1 elements, not ", rows.length());
   }
-  const Expr zero = IntConstant(DType::kInt32, 0);
+  Expr zero = IntConstant(DType::kInt32, 0);
   if (rows.over().empty()) {
     return call.Return(
         call.builder().Compute(rows.shape(), [&](const Indices& /*i*/) { return zero; }));

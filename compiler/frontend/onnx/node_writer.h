@@ -75,9 +75,9 @@ class NodeWriter : public NetworkWriter {
 
  private:
   template <typename T>
-  T Get(std::string_view name, T fallback) const {
+  T Get(std::string_view name, const T& fallback) const {
     const T* value = Find<T>(name);
-    return value != nullptr ? *value : std::move(fallback);
+    return value != nullptr ? *value : fallback;
   }
 
   KnownValues& known_;

@@ -24,7 +24,7 @@ ValueOr Gemm(NodeWriter& node) {
     return InvalidError("its factors must be matrices");
   const ValueOr a = node.Flag("transA") ? node.Transpose(node.input(0), {1, 0}) : node.input(0);
   const Op op = node.Flag("transB") ? Op::kDense : Op::kMatmul;
-  HONE_ASSIGN_OR_RETURN(const TypedValue product,
+  HONE_ASSIGN_OR_RETURN(TypedValue product,
                         Scaled(node, node.Call(op, {a, b}), node.Float("alpha", 1)));
   const double beta = node.Float("beta", 1);
   if (!node.HasInput(2) || beta == 0) return product;
