@@ -9,6 +9,8 @@
 #include "compiler/passes/delay_reshapes.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scale_and_shift.h"
+#include "compiler/passes/hoist_average_pools.h"
+#include "compiler/passes/hoist_slices.h"
 #include "compiler/passes/merge_common_calls.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/merge_rearrangements.h"
@@ -37,9 +39,11 @@ absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate) {
       {"merging common calls", MergeCommonCalls},
       {"recognising layer norms", RecognizeLayerNorm},
       {"simplifying arithmetic", SimplifyArithmetic},
+      {"hoisting slices", HoistSlices},
       // A reciprocal can fold into weights only once it is a constant.
       {"folding constants", fold},
       {"folding scales and shifts", FoldScaleAndShift},
+      {"hoisting average pools", HoistAveragePools},
       {"using channels-last", UseChannelsLast},
       {"merging rearrangements", MergeRearrangements},
       {"delaying reshapes", DelayReshapes},

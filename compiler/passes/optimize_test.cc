@@ -7,6 +7,8 @@
 #include "compiler/passes/delay_broadcasts.h"
 #include "compiler/passes/delay_reshapes.h"
 #include "compiler/passes/fold_constants.h"
+#include "compiler/passes/hoist_average_pools.h"
+#include "compiler/passes/hoist_slices.h"
 #include "compiler/passes/merge_common_calls.h"
 #include "compiler/passes/merge_rearrangements.h"
 #include "compiler/passes/normalize_operators.h"
@@ -53,6 +55,41 @@ TEST(NormalizeOperatorsTest, LeavesOneSpelling) {
             "strided_slice reshape");
   EXPECT_EQ(After(NormalizeOperators, "%x: <2, 3, 4>", R"(take(%x, -1, axis=1, mode="clip"))"),
             "take");
+}
+
+TEST(HoistSlicesTest, ComputesOnlyTheRowsThatAreUsed) {
+  const std::string layer = R"(%n = nn.layer_norm(%x, %w1, %w1);
+      %s = nn.softmax(nn.matmul(%n, %k, transpose_b=True));
+      %y = add(%x, transpose(reshape(transpose(nn.matmul(%s, %k)), newshape=[4, 5, 2])));)";
+  const char* parameters = "%x: <2, 5, 4>, %k: <3, 4>, %w1: <4>";
+  EXPECT_EQ(After(HoistSlices, parameters, layer + "strided_slice(%y, begin=[0, 1], end=[2, 3])"),
+            "strided_slice nn.layer_norm nn.matmul nn.softmax nn.matmul transpose transpose "
+            "strided_slice add");
+  // The last product's columns come from its second operand's, and the softmax needs whole rows.
+  EXPECT_EQ(
+      After(HoistSlices, parameters, layer + "strided_slice(%y, begin=[1], end=[2], axes=[2])"),
+      "nn.layer_norm nn.matmul nn.softmax strided_slice nn.matmul transpose transpose "
+      "strided_slice add");
+}
+
+TEST(HoistSlicesTest, LeavesWhatIsUsedWholeOrIsCheap) {
+  EXPECT_EQ(After(HoistSlices, "%x: <5, 4>, %w: <4, 3>",
+                  "%y = nn.matmul(%x, %w); (strided_slice(%y, begin=[0], end=[1]), %y)"),
+            "nn.matmul strided_slice");
+  EXPECT_EQ(After(HoistSlices, "%x: <5, 4>",
+                  "strided_slice(tanh(nn.softmax(%x, axis=0)), begin=[0], end=[1])"),
+            "nn.softmax tanh strided_slice");
+}
+
+TEST(HoistAveragePoolsTest, PoolsBeforeAPointwiseConvolution) {
+  const auto after = [](const std::string& weights, const std::string& options) {
+    return After(HoistAveragePools, "%x: <1, 3, 6, 6>, %w2: <4, 1, 1>, %w1: " + weights,
+                 "nn.avg_pool2d(add(nn.conv2d(%x, %w1), %w2), pool_size=[2, 2], " + options + ")");
+  };
+  EXPECT_EQ(after("<4, 3, 1, 1>", "strides=[2, 2]"), "nn.avg_pool2d nn.conv2d add");
+  EXPECT_EQ(after("<4, 3, 1, 2>", "strides=[2, 2]"), "nn.conv2d add nn.avg_pool2d");
+  EXPECT_EQ(after("<4, 3, 1, 1>", "padding=[1, 1], count_include_pad=True"),
+            "nn.conv2d add nn.avg_pool2d");
 }
 
 TEST(NormalizeOperatorsTest, AbsorbsTransposesOfWeights) {
