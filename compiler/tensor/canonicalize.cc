@@ -68,6 +68,52 @@ void InlineStages(Workload& workload) {
   }
 }
 
+// Turns the sum of (a * scale) * b into (the sum of a * b) * scale, if the scale is the same for
+// all terms and a * scale is a stage that only the sum reads. Attention then has no pass that
+// normalises its weights.
+bool MoveScaleAfterSum(Workload& workload, int index) {
+  const Stage sum = workload.stages[index];
+  const std::optional<SimpleReduction> reduction = MatchSimpleReduction(sum);
+  const DType type = sum.values[0].type();
+  if (!reduction || reduction->combine != kAdd || !reduction->term.Is(kMul) ||
+      (type != DType::kFloat32 && type != DType::kFloat64) || sum.initial[0] != Constant(type, 0) ||
+      !std::ranges::all_of(std::span(sum.extents).subspan(sum.rank),
+                           [](const Expr& e) { return e.AsInt() > 0; })) {
+    return false;
+  }
+  const Expr& scaled = reduction->term[0];
+  const int producer = scaled.Is(kRead) ? workload.Producer(scaled.id()) : -1;
+  if (producer < 0 || workload.stages[producer].IsReduction() ||
+      workload.tensors[scaled.id()].role != TensorRole::kTemporary ||
+      workload.Consumers(producer).size() != 1) {
+    return false;
+  }
+  const Expr product = Substitute(workload.stages[producer].values[0], kAxis, scaled.operands());
+  const auto is_summed = [&](const Expr& e) { return e.Is(kAxis) && e.id() >= sum.rank; };
+  if (!product.Is(kMul) || !product[0].Is(kRead) || Contains(product[1], is_summed)) return false;
+
+  const int unscaled = static_cast<int>(workload.tensors.size());
+  Stage scaling{.results = sum.results,
+                .extents = {sum.extents.begin(), sum.extents.begin() + sum.rank},
+                .rank = sum.rank};
+  workload.tensors.push_back({.type = type, .shape = scaling.extents});
+  std::vector<Expr> element;
+  for (int axis = 0; axis < sum.rank; ++axis) element.push_back(Axis(axis));
+  scaling.values = {Read(unscaled, type, element) * product[1]};
+  workload.stages[index].results = {unscaled};
+  workload.stages[index].values = {Accumulator(0, type) + product[0] * reduction->term[1]};
+  workload.stages.insert(workload.stages.begin() + index + 1, std::move(scaling));
+  return true;
+}
+
+void MoveScalesAfterSums(Workload& workload) {
+  bool moved = false;
+  for (int s = 0; s < std::ssize(workload.stages); ++s) moved |= MoveScaleAfterSum(workload, s);
+  if (!moved) return;
+  RemoveDeadStages(workload);
+  InlineStages(workload);
+}
+
 // Where an output merely copies a temporary, the temporary's stage writes the output.
 void RemoveOutputCopies(Workload& workload) {
   for (size_t s = 0; s < workload.stages.size(); ++s) {
@@ -115,6 +161,7 @@ Workload Canonicalize(Workload workload) {
   DropUnitAxes(workload);
   RemoveEmptyReductions(workload);
   InlineStages(workload);
+  MoveScalesAfterSums(workload);
   RemoveDeadStages(workload);
   MergeAxes(workload);
   RemoveOutputCopies(workload);

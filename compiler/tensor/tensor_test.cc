@@ -155,6 +155,23 @@ s1: t3 = max(t2[i0, i1], 0f)
 )");
 }
 
+TEST(CanonicalizeTest, ARowsScaleMovesAfterAProduct) {
+  const auto scaled_along = [](int axis) {
+    WorkloadBuilder builder;
+    const TensorRef x = builder.Input(kF32, {4, 4});
+    const TensorRef scale = builder.Input(kF32, {4});
+    const TensorRef v = builder.Input(kF32, {4, 3});
+    const TensorRef scaled =
+        builder.Compute({4, 4}, [&](const Indices& i) { return x(i) * scale({i[axis]}); });
+    builder.Output(builder.Reduce(kAdd, {4, 3}, {4}, [&](const Indices& i, const Indices& r) {
+      return scaled({i[0], r[0]}) * v({r[0], i[1]});
+    }));
+    return ToString(Canonicalize(std::move(builder).Finish()));
+  };
+  EXPECT_THAT(scaled_along(0), testing::HasSubstr("s1: t4 = (t3[i0, i1] * t1[i0])"));
+  EXPECT_THAT(scaled_along(1), testing::HasSubstr("s0: t3 = (t0[i0, i1] * t1[i1])"));
+}
+
 TEST(CanonicalizeTest, RepeatedSquaringDoesNotExplode) {
   WorkloadBuilder builder;
   TensorRef x = builder.Input(kF32, {5});
