@@ -14,6 +14,8 @@ namespace {
 
 // Each earlier record that teaches the cost model has to be lowered again.
 constexpr size_t kMaxLessons = 96;
+// Keeps each winner ranked ahead of the one that it beat.
+constexpr double kLeastImprovement = 0.998;
 
 // How the candidate failed, if `status` blames it. See Measurer.
 std::optional<Outcome> FailureOf(const absl::Status& status) {
@@ -58,9 +60,11 @@ absl::Status WorkloadTuner::ReadRecords() {
 
 bool WorkloadTuner::ReplayRecords() {
   const SearchSpace& space = *task_.space;
-  if (!selection_ || !ReplayRecord(space, selection_->first_guess).ok()) return false;
+  if (!selection_) return false;
+  absl::StatusOr<Candidate> guess = ReplayRecord(space, selection_->first_guess);
   absl::StatusOr<Candidate> best = ReplayRecord(space, selection_->best);
-  if (!best.ok()) return false;
+  if (!guess.ok() || !best.ok()) return false;
+  guess_trace_ = std::move(guess->trace);
   best_ = selection_->best;
   best_trace_ = std::move(best->trace);
   const size_t stride = history_.size() / kMaxLessons + 1;
@@ -90,7 +94,7 @@ absl::Status WorkloadTuner::Replay() {
     best_.trace = ToString(guess);
     best_.outcome = Outcome::kGuessed;
     best_.relative_time = 1;
-    best_trace_ = std::move(guess);
+    best_trace_ = guess_trace_ = std::move(guess);
     lessons_.emplace_back(*std::move(cost), 1);
   }
   return absl::OkStatus();
@@ -187,7 +191,21 @@ absl::StatusOr<bool> WorkloadTuner::Measure(const Program& program, Record& reco
   if (wins) HONE_RETURN_IF_ERROR(task_.measurer->Check(program));
   record.outcome = Outcome::kMeasured;
   record.relative_time = best_.relative_time * race.ratio;
+  if (race.won && improvement() != nullptr) {
+    // Winners' ratios flatter them, so a chain of several would drift.
+    HONE_ASSIGN_OR_RETURN(const double ratio, RatioToFirstGuess(program));
+    record.relative_time = std::min(ratio, best_.relative_time * kLeastImprovement);
+  }
   return wins;
+}
+
+absl::StatusOr<double> WorkloadTuner::RatioToFirstGuess(const Program& program) {
+  if (!guess_) {
+    HONE_ASSIGN_OR_RETURN(guess_, task_.measurer->Build(guess_trace_));
+  }
+  HONE_ASSIGN_OR_RETURN(const PairedTimes times,
+                        task_.measurer->Time(program, *guess_, {.pairs = 9, .seconds = 0.01}));
+  return times.RatioQuantile();
 }
 
 absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Program> program) {

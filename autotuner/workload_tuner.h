@@ -73,6 +73,7 @@ class WorkloadTuner {
   absl::Status Try(const Candidate& candidate, absl::StatusOr<Program> program);
   // Fills in the record's timings, and says whether the program is the new best.
   absl::StatusOr<bool> Measure(const Program& program, Record& record);
+  absl::StatusOr<double> RatioToFirstGuess(const Program& program);
   absl::Status RecordFailure(Record record, Outcome outcome, const absl::Status& cause);
   // Closes the workload if `cause` concerns only it, and otherwise returns `cause`.
   absl::Status GiveUp(const absl::Status& cause);
@@ -88,6 +89,8 @@ class WorkloadTuner {
   std::vector<std::pair<Cost, double>> lessons_;
 
   int64_t first_guess_id_ = 0;
+  Trace guess_trace_;
+  std::optional<Program> guess_;  // Built when it is first needed.
   bool guess_is_checked_ = false;
   bool guess_is_wrong_ = false;
   Record best_;
