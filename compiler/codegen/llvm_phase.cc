@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "compiler/codegen/lane_loads.h"
 #include "compiler/codegen/llvm_arithmetic.h"
 #include "compiler/codegen/llvm_value_cache.h"
 #include "compiler/codegen/math_functions.h"
@@ -268,6 +269,11 @@ class BodyEmitter {
         if (node.Is(kLoad)) buffers |= ValueCache::Bit(node.id());
       });
       return cache_.Add(expr, arithmetic_.FromMemory(expr.type(), EmitLoad(expr)), buffers);
+    }
+    if (const std::optional<ShuffledLoad> near = MatchShuffledLoad(expr, kernel_)) {
+      const ValueCache::Entry loaded = EmitCached(near->load);
+      return cache_.Add(expr, builder_.CreateShuffleVector(loaded.value, near->picks),
+                        loaded.buffers);
     }
     if (IsMathFunction(expr.kind())) {
       EmitMathCalls({&expr, 1});

@@ -64,9 +64,11 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
                          kL3CyclesPerByteOfWeights * cost.memory.into_l2.weights +
                          kL3CyclesPerByteOfData * cost.memory.into_l2.data;
   // Weights come from memory, since the rest of the network has pushed them out.
-  const double fetching = kMemoryCyclesPerByte * cost.memory.touched.weights;
+  const double waiting = kMemoryCyclesPerByte * cost.memory.first_panel_bytes;
+  const double fetching =
+      std::max(kMemoryCyclesPerByte * cost.memory.touched.weights - waiting, 0.0);
   const double exposed = cost.instructions.prefetches > 0 ? 0.15 : 0.6;
-  cost.cycles = std::max(working, fetching) + exposed * std::min(working, fetching) +
+  cost.cycles = waiting + std::max(working, fetching) + exposed * std::min(working, fetching) +
                 kCyclesPerInstructionOfCode * cost.instructions.code_size +
                 (cost.tasks > 1 ? kBarrierCycles : 0);
   return cost;
@@ -102,6 +104,7 @@ Cost EstimateCost(const Kernel& kernel, const Target& target) {
   }
   add_rate([](const PhaseCost& p) { return p.instructions.code_size; });
   add_rate([](const PhaseCost& p) { return p.tasks; });
+  add_rate([](const PhaseCost& p) { return p.memory.first_panel_bytes; });
   add(std::log2(cycles));
   add(static_cast<double>(phases.size()));
   add(static_cast<double>(kernel.scratch_bytes) / static_cast<double>(target.l2_bytes));

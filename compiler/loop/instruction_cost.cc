@@ -23,6 +23,7 @@ constexpr double kLoopEntryCycles = 5;
 constexpr double kLoadCycles = 0.17;
 constexpr double kStoreCycles = 1.3;
 constexpr double kPrefetchCycles = 0.5;
+constexpr double kMaskedCycles = 1;
 
 double InstructionsFor(const Expr& node) {
   switch (node.kind()) {
@@ -90,7 +91,7 @@ class TileCounter {
                                return e.Is(kLoad) && e.id() == store.buffer;
                              });
     const double flowing = std::max(busy, instructions / kIssueRate) + kLoadCycles * cost_.loads +
-                           kStoreCycles * cost_.stores;
+                           kStoreCycles * cost_.stores + kMaskedCycles * cost_.masked;
     const double cycles =
         std::max(flowing, accumulates ? kAccumulatorLatency * copies / results : 0);
 
@@ -125,15 +126,17 @@ class TileCounter {
     return stride != 0 && stride != 1;
   }
 
-  // Lanes of a grouped convolution share their elements. Indices that are data share none.
-  double DistinctLanes(const Expr& offset) const {
+  // Lanes of a grouped convolution share their elements, and elements that lie close together take
+  // one load and a shuffle. Indices that are data allow neither.
+  double PiecesOfGather(const Expr& offset) const {
     if (Contains(offset, [](const Expr& e) { return e.Is(kLoad); })) return lanes_;
     std::vector<int64_t> variables(loops_.size());
     std::set<int64_t> offsets;
-    for (int64_t& lane = variables[vector_.id()]; lane < static_cast<int64_t>(lanes_); ++lane) {
+    for (int64_t& lane = variables[vector_.id()]; lane < std::max<int64_t>(lanes_, 1); ++lane) {
       offsets.insert(EvaluateIndex(offset, variables, kTypicalSymbol));
     }
-    return static_cast<double>(offsets.size());
+    const bool are_close = *offsets.rbegin() - *offsets.begin() < 2 * static_cast<int64_t>(lanes_);
+    return static_cast<double>(are_close ? std::min<size_t>(offsets.size(), 2) : offsets.size());
   }
 
   double PiecesOfVector() const { return std::popcount(static_cast<unsigned>(lanes_)); }
@@ -163,7 +166,7 @@ class TileCounter {
     if (kernel_.buffers[load.id()].scope == BufferScope::kRegisters) return;
     double copies = Copies(variables);
     if (IsScattered(load[0])) {
-      const double pieces = DistinctLanes(load[0]);
+      const double pieces = PiecesOfGather(load[0]);
       cost_.shuffles += copies * (pieces - 1);
       copies *= pieces;
     }

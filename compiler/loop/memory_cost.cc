@@ -21,6 +21,7 @@ struct Traffic {
   // By buffer, then by depth: the bytes touched when the loops from that depth on run.
   std::map<int, std::vector<double>> footprints;
   std::array<Bytes, 2> missed;  // By level.
+  double panel = 0;             // The weights that the innermost loop to reuse any passes over.
 };
 
 class TrafficCounter {
@@ -48,6 +49,7 @@ class TrafficCounter {
       if (child.runs == 0) continue;
       const Traffic part = Count(child);
       for (const auto& [buffer, by_depth] : part.footprints) Cover(traffic, buffer, by_depth);
+      traffic.panel = std::max(traffic.panel, part.panel);
       for (size_t level = 0; level < 2; ++level) {
         traffic.missed[level] =
             Mix(traffic.missed[level], 1, part.missed[level], child.runs / profile.runs);
@@ -117,6 +119,10 @@ class TrafficCounter {
     const Bytes one = Footprint(traffic, loops_.size());
     loops_.pop_back();
     trips_.pop_back();
+    if (traffic.panel == 0 && profile.loop()->kind == LoopKind::kSerial && trips > 1 &&
+        Footprint(traffic, loops_.size()).weights == one.weights) {
+      traffic.panel = one.weights;
+    }
     for (size_t level = 0; level < 2; ++level) {
       // A panel that is being prefetched takes room in L2 too.
       const double iteration = one.total() + (prefetches_ && level == 1 ? one.weights : 0);
@@ -140,7 +146,8 @@ class TrafficCounter {
 MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target) {
   TrafficCounter counter(kernel, target);
   const Traffic traffic = counter.Count(phase);
-  MemoryCost cost{traffic.missed[0], traffic.missed[1], counter.Footprint(traffic, 0)};
+  MemoryCost cost{traffic.missed[0], traffic.missed[1], counter.Footprint(traffic, 0),
+                  traffic.panel};
   // Tails hide part of a footprint, but all the weights are read by some thread.
   double weights = 0;
   for (const auto& [id, by_depth] : traffic.footprints) {

@@ -18,6 +18,8 @@ struct MemoryCost {
   Bytes into_l1;
   Bytes into_l2;
   Bytes touched;  // Each byte once.
+  // Of weights. Its first pass comes before any work that could hide the wait for it.
+  double first_panel_bytes = 0;
 };
 
 MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target);

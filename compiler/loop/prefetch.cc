@@ -1,5 +1,10 @@
+// Reading guide. A *site* is an innermost loop that streams through a panel of the buffer. The full
+// tiles and each tail are sites of their own, which pass through the same panel, so they share out
+// the requests for the next one.
 #include "compiler/loop/prefetch.h"
 
+#include <algorithm>
+#include <map>
 #include <vector>
 
 #include "compiler/tensor/integer_math.h"
@@ -11,27 +16,54 @@ namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMostLinesInOneStep = 16;
+// How far ahead to ask where each line is read only once: enough to cover memory's latency.
+constexpr int64_t kStreamingDistanceBytes = 4096;
 
-class Prefetcher {
+struct Site {
+  const For* loop = nullptr;
+  const If* guard = nullptr;  // The innermost round it.
+  Expr offset;                // Of the load.
+  int64_t step = 0;           // In elements, for an iteration of `loop`.
+  int64_t steps = 1;          // For one panel, over all passes.
+  int64_t passes = 1;
+  Expr steps_done = 0;
+};
+
+struct Panel {
+  const For* outside = nullptr;  // The innermost loop in which it changes.
+  Expr start;
+  Expr next_start;
+  std::vector<Site> sites;
+};
+
+class PanelFinder {
  public:
-  explicit Prefetcher(int buffer) : buffer_(buffer) {}
+  explicit PanelFinder(int buffer) : buffer_(buffer) {}
 
-  StatementPtr Insert(const StatementPtr& statement) {
-    const auto insert = [&](const StatementPtr& child) { return Insert(child); };
-    const auto* loop = statement->As<For>();
-    if (loop == nullptr) return MapChildren(statement, insert);
-    if (IsTileLoop(loop->kind)) return statement;
-
-    simplifier_.Assume(loop->variable, loop->count);
-    loops_.push_back(loop);
-    const Expr load = FindLoadInTile(*loop->body);
-    const StatementPtr body =
-        load.defined() ? MakeBlock({Requests(load), loop->body}) : Insert(loop->body);
-    loops_.pop_back();
-    return MakeFor(loop->variable, loop->count, loop->kind, body);
+  std::vector<Panel> Find(const Statement& statement) && {
+    Walk(statement, nullptr);
+    return std::move(panels_);
   }
 
  private:
+  void Walk(const Statement& statement, const If* guard) {
+    const auto* loop = statement.As<For>();
+    if (loop == nullptr) {
+      if (statement.As<If>() != nullptr) guard = statement.As<If>();
+      for (const StatementPtr& child : Children(statement)) Walk(*child, guard);
+      return;
+    }
+    if (IsTileLoop(loop->kind)) return;
+    simplifier_.Assume(loop->variable, loop->count);
+    loops_.push_back(loop);
+    if (const Expr load = FindLoadInTile(*loop->body); load.defined()) {
+      AddSite({loop, guard, load[0], StrideAlong(load[0], loop->variable).value_or(0)});
+    } else {
+      Walk(*loop->body, guard);
+    }
+    loops_.pop_back();
+  }
+
   // A load of the buffer with only tile loops around it, at their first iteration.
   Expr FindLoadInTile(const Statement& statement) const {
     Expr found;
@@ -60,47 +92,84 @@ class Prefetcher {
                   NextStep(offset, depth - 1, after_the_last) - loop.variable * *stride);
   }
 
-  StatementPtr Requests(const Expr& load) const {
-    Expr panel = load[0];
-    const int64_t step = StrideAlong(panel, loops_.back()->variable).value_or(0);
-    if (step <= 0) return nullptr;
-
-    // Outwards: the loops that stream through the panel, then those that do so again.
-    Expr steps_done = 0;
-    int64_t steps = 1;
-    int64_t passes = 1;
-    size_t depth = loops_.size();
-    for (; depth > 0 && loops_[depth - 1]->kind == LoopKind::kSerial; --depth) {
-      const For& loop = *loops_[depth - 1];
-      const std::optional<int64_t> stride = StrideAlong(panel, loop.variable);
-      const int64_t count = simplifier_.BoundsOf(loop.count).high;
-      const bool streams = passes == 1 && stride == step * steps;
-      if ((!streams && stride != 0) || count <= 0 || count == Bounds::kNone) break;
-      steps_done = steps_done + loop.variable * steps;
-      steps *= count;
-      if (!streams) passes *= count;
-      panel = Substitute(panel, loop.variable, 0);
+  // Goes outwards: through the loops that stream through the panel, then those that do so again.
+  void AddSite(Site site) {
+    if (site.step <= 0) return;
+    Expr start = site.offset;
+    for (size_t depth = loops_.size();; --depth) {
+      const For* loop = depth > 0 ? loops_[depth - 1] : nullptr;
+      start = LinearForm::Of(start).ToExpr();
+      const auto known = std::ranges::find_if(
+          panels_, [&](const Panel& p) { return p.outside == loop && p.start == start; });
+      if (known != panels_.end()) {
+        // A tail that only some blocks have cannot be given a share.
+        if (site.guard == known->sites[0].guard) known->sites.push_back(site);
+        return;
+      }
+      const bool is_serial = loop != nullptr && loop->kind == LoopKind::kSerial;
+      const int64_t stride = is_serial ? StrideAlong(start, loop->variable).value_or(-1) : -1;
+      const int64_t count = is_serial ? simplifier_.BoundsOf(loop->count).high : 0;
+      const bool streams = site.passes == 1 && stride == site.step * site.steps;
+      if ((!streams && stride != 0) || count <= 0 || count == Bounds::kNone) {
+        const Expr next = start + NextStep(start, depth, site.step * site.steps / site.passes);
+        panels_.push_back({loop, start, simplifier_.Simplify(next), {site}});
+        return;
+      }
+      site.steps_done = site.steps_done + loop->variable * site.steps;
+      site.steps *= count;
+      if (!streams) site.passes *= count;
+      start = Substitute(start, loop->variable, 0);
     }
-    const int64_t advance = CeilDivInt(step, passes);
-    const int64_t line = kCacheLineBytes / ByteWidth(load.type());
-    if (advance > line * kMostLinesInOneStep) return nullptr;
-    const Expr next = panel + NextStep(panel, depth, step * steps / passes) + steps_done * advance;
-    std::vector<StatementPtr> requests;
-    for (int64_t ahead = 0; ahead < advance; ahead += line) {
-      requests.push_back(MakePrefetch(buffer_, simplifier_.Simplify(next + ahead)));
-    }
-    return MakeBlock(requests);
   }
 
   int buffer_;
   Simplifier simplifier_;
   std::vector<const For*> loops_;
+  std::vector<Panel> panels_;
 };
+
+using Requests = std::map<const For*, StatementPtr>;
+
+void AddRequests(const Panel& panel, int buffer, int64_t element_bytes, Requests& requests) {
+  const int64_t line = kCacheLineBytes / element_bytes;
+  const auto request = [&](const Site& site, const Expr& from, int64_t elements) {
+    if (elements > line * kMostLinesInOneStep) return;
+    std::vector<StatementPtr> lines;
+    for (int64_t ahead = 0; ahead < elements; ahead += line) {
+      lines.push_back(MakePrefetch(buffer, LinearForm::Of(from + ahead).ToExpr()));
+    }
+    requests[site.loop] = MakeBlock(lines);
+  };
+  if (const Site& first = panel.sites[0]; first.passes == 1) {
+    request(first, first.offset + kStreamingDistanceBytes / element_bytes, first.step);
+    return;
+  }
+  int64_t passes = 0;
+  for (const Site& site : panel.sites) passes += site.passes;
+  int64_t covered = 0;
+  for (const Site& site : panel.sites) {
+    const int64_t advance = CeilDivInt(site.step, passes);
+    request(site, panel.next_start + covered + site.steps_done * advance, advance);
+    covered += site.steps * advance;
+  }
+}
+
+StatementPtr Insert(const StatementPtr& statement, const Requests& requests) {
+  const auto found = requests.find(statement->As<For>());
+  return MapChildren(statement, [&](const StatementPtr& child) {
+    return found == requests.end() ? Insert(child, requests) : MakeBlock({found->second, child});
+  });
+}
 
 }  // namespace
 
-StatementPtr PrefetchNextPanel(const StatementPtr& statement, int buffer) {
-  return statement == nullptr ? nullptr : Prefetcher(buffer).Insert(statement);
+StatementPtr PrefetchNextPanel(const StatementPtr& statement, int buffer, DType type) {
+  if (statement == nullptr) return nullptr;
+  Requests requests;
+  for (const Panel& panel : PanelFinder(buffer).Find(*statement)) {
+    AddRequests(panel, buffer, ByteWidth(type), requests);
+  }
+  return Insert(statement, requests);
 }
 
 }  // namespace hone

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "compiler/loop/prefetch.h"
@@ -36,7 +35,9 @@ class Lowerer {
     StatementPtr body = Produce(stage.results[0], WholeRegion(stage.extents));
     HONE_RETURN_IF_ERROR(At(absl::StrCat("the schedule of t", stage.results[0]), loops_.status()));
     // Only now are all the loops there that say which panel comes next.
-    for (const int buffer : std::exchange(prefetched_, {})) body = PrefetchNextPanel(body, buffer);
+    for (const auto& [buffer, type] : std::exchange(prefetched_, {})) {
+      body = PrefetchNextPanel(body, buffer, type);
+    }
     return body;
   }
 
@@ -53,8 +54,9 @@ class Lowerer {
     const Nest nest{name, facts_.at(name), schedule_.of(name)};
     const std::span<const Loop> loops = nest.schedule.loops;
     const int tasks = static_cast<int>(std::ranges::count(loops, LoopKind::kParallel, &Loop::kind));
-    for (const int tensor : nest.schedule.prefetched)
-      prefetched_.insert(storage_.view(tensor).buffer);
+    for (const int tensor : nest.schedule.prefetched) {
+      prefetched_[storage_.view(tensor).buffer] = workload_.tensors[tensor].type;
+    }
     return loops_.Nest(loops.first(tasks), region, [&](const Region& task) {
       const Region interior =
           nest.facts.padding ? Interior(*nest.facts.padding, task, loops_) : task;
@@ -213,7 +215,7 @@ class Lowerer {
   Storage& storage_;
   std::map<int, StageFacts> facts_;
   LoopBuilder loops_;
-  std::set<int> prefetched_;  // Buffers, in the current phase.
+  std::map<int, DType> prefetched_;  // By buffer, in the current phase.
 };
 
 Expr CountTasks(const Statement& body) {

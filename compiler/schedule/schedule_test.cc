@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_split.h"
 #include "compiler/loop/cost.h"
 #include "compiler/loop/expand.h"
 #include "compiler/loop/verify.h"
@@ -117,6 +118,18 @@ TEST(LowerTest, PrefetchesAreSpreadOverThePassesOfAPanel) {
   const std::string text = ToString(kernel);
   ASSERT_THAT(text, HasSubstr("prefetch"));
   EXPECT_EQ(text.find("prefetch"), text.rfind("prefetch"));
+}
+
+TEST(LowerTest, ATailTakesItsShareOfThePrefetches) {
+  const Kernel kernel = LowerWith(Convolutions(4, 64, {1}), kAvx2,
+                                  {{"product0.tile", 206},
+                                   {"product0.unroll", 4},
+                                   {"product0.block0", 18},
+                                   {"product0.block1", 64}})
+                            .kernel;
+  // Two tiles and a tail each ask for a third of the four lines that a step reads.
+  const std::vector<std::string> pieces = absl::StrSplit(ToString(kernel), "prefetch");
+  EXPECT_EQ(pieces.size(), 1 + 2 + 2);
 }
 
 TEST(CostTest, PrefersAFullTileAndFewerMultiplications) {

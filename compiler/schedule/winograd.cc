@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "compiler/schedule/constants.h"
 #include "compiler/schedule/pack.h"
+#include "compiler/schedule/winograd_matrices.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/integer_math.h"
@@ -18,90 +19,20 @@ namespace {
 
 using enum ExprKind;
 
-// Where the polynomials are evaluated, besides infinity. With these a layer errs by under 1e-6,
-// less than half of what 0, 1, -1, 2, -2 give. Larger tiles err by 3e-6, which a deep network can
-// amplify past the tolerance.
-constexpr std::array kFewPoints = {0.0, 1.0, -1.0};
-constexpr std::array kPoints = {0.0, 0.625, -0.625, 1.5, -1.5};
+// Along one axis. A transform holds the square of this in registers, as far as they go.
+constexpr int kMostPoints = 7;
+constexpr int kHeightFactor = 10;  // In the number that stands for a size.
 
-using Matrix = std::vector<std::vector<double>>;
-
-struct Transforms {
-  Matrix data;     // Points by inputs.
-  Matrix weights;  // Points by taps.
-  Matrix result;   // Outputs by points.
-};
-
-// The Cook-Toom construction.
-Transforms MakeTransforms(int size, int window) {
-  const int finite = size + window - 2;
-  const double* points = finite <= std::ssize(kFewPoints) ? kFewPoints.data() : kPoints.data();
-  Transforms transforms{.result = Matrix(size, std::vector<double>(finite + 1))};
-  for (int j = 0; j <= finite; ++j) {
-    std::vector<double> product(finite + 1);  // Of (x - p) over the other points, by power of x.
-    product[0] = 1;
-    double value_at_point = 1;
-    for (int other = 0; other < finite; ++other) {
-      if (other == j) continue;
-      for (int power = finite; power >= 0; --power) {
-        product[power] = (power > 0 ? product[power - 1] : 0) - points[other] * product[power];
-      }
-      if (j < finite) value_at_point *= points[j] - points[other];
-    }
-    transforms.data.push_back(product);
-    // At infinity only a polynomial's highest power counts.
-    const auto power_of_point = [&](int power, int highest) {
-      return j < finite ? std::pow(points[j], power) : static_cast<double>(power == highest);
-    };
-    std::vector<double>& taps = transforms.weights.emplace_back();
-    for (int k = 0; k < window; ++k) taps.push_back(power_of_point(k, window - 1) / value_at_point);
-    for (int i = 0; i < size; ++i) transforms.result[i][j] = power_of_point(i, size - 1);
-  }
-  return transforms;
-}
-
-Expr AddMultiple(const Expr& sum, double factor, const Expr& term) {
-  if (factor == 0) return sum;
-  if (factor == -1 && sum.defined()) return sum - term;
-  const Expr multiple = factor == 1 ? term : term * Constant(term.type(), factor);
-  return sum.defined() ? sum + multiple : multiple;
-}
-
-// Points come in pairs p and -p, so rows share sums: over inputs of equal parity, and over the two
-// points of a pair.
-int ByParity(int column) { return column % 2; }
-int ByPair(int column) { return (column + 1) / 2; }
-
-// Row number `row` of the matrix times the vector of element(j). It is a chain of selects, which
-// unrolling resolves. Columns are summed in groups, scaled so that rows have common subexpressions.
-Expr Transform(const Matrix& matrix, const Expr& row, int (*group_of)(int),
-               absl::FunctionRef<Expr(int)> element) {
-  Expr chain;
-  for (int r = static_cast<int>(matrix.size()) - 1; r >= 0; --r) {
-    const int columns = static_cast<int>(matrix[r].size());
-    std::vector<std::pair<double, Expr>> groups(columns);
-    for (int j = columns - 1; j >= 0; --j) {
-      auto& [scale, sum] = groups[group_of(j)];
-      if (matrix[r][j] == 0) continue;
-      if (!sum.defined()) scale = matrix[r][j];
-      sum = AddMultiple(sum, matrix[r][j] / scale, element(j));
-    }
-    std::ranges::stable_partition(groups, [](const auto& group) { return group.first == 1; });
-    Expr total;
-    for (const auto& [scale, sum] : groups) total = AddMultiple(total, scale, sum);
-    chain = chain.defined() ? Select(Equal(row, r), total, chain) : total;
-  }
-  return chain;
-}
-
-// result[batch..., y, x, filter] = sum of data[batch..., y + dy, x + dx, channel] * weight,
-// with the axes in any order.
+// result[batch..., y, x, filter] = sum of data[batch..., row, column, channel] * weight, where
+// row = stride * y + dilation * dy and likewise the column, with the axes in any order.
 struct Convolution {
   Expr data;
   Expr weight;
   std::vector<int> batch;
   std::vector<int> positions;  // y and x.
   std::vector<int> taps;       // dy and dx.
+  std::vector<int64_t> strides;
+  std::vector<int64_t> dilations;
   int channel = -1;
   int filter = -1;
 };
@@ -123,7 +54,8 @@ std::optional<Convolution> MatchConvolution(const Workload& workload, const Stag
     const LinearForm form = LinearForm::Of(index);
     if (form.constant != 0 || form.terms.empty() || form.terms.size() > 2) return std::nullopt;
     for (const auto& [atom, coefficient] : form.terms) {
-      if (!atom.Is(kAxis) || coefficient != 1 || uses[atom.id()]++ != 0) return std::nullopt;
+      const bool is_plain = coefficient == 1 || (coefficient > 1 && form.terms.size() == 2);
+      if (!atom.Is(kAxis) || !is_plain || uses[atom.id()]++ != 0) return std::nullopt;
     }
     const int first = form.terms.front().atom.id();
     const int last = form.terms.back().atom.id();
@@ -135,15 +67,53 @@ std::optional<Convolution> MatchConvolution(const Workload& workload, const Stag
     } else if (first < stage.rank && last >= stage.rank) {
       found.positions.push_back(first);
       found.taps.push_back(last);
+      found.strides.push_back(form.terms.front().coefficient);
+      found.dilations.push_back(form.terms.back().coefficient);
     }
   }
   found.filter = static_cast<int>(std::ranges::find(uses, 0) - uses.begin());
   if (found.taps.size() != 2 || found.channel < 0 || std::ranges::count(uses, 0) != 1 ||
       std::ssize(found.batch) + 3 != stage.rank ||
-      stage.extents[found.taps[0]] != stage.extents[found.taps[1]]) {
+      stage.extents[found.taps[0]] != stage.extents[found.taps[1]] ||
+      found.strides[0] != found.strides[1] ||
+      (found.strides[0] > 1 && std::ranges::max(found.dilations) > 1)) {
     return std::nullopt;
   }
   return found;
+}
+
+// Tiles are numbered along one axis, which becomes the rows of the product. The elements of a
+// dilated convolution's tile lie a dilation apart, so the last transform writes the tiles side by
+// side, and the result is gathered from there.
+struct Tiling {
+  int64_t count = 1;
+  std::vector<Expr> corner;  // By axis: the first element of tile Axis(2).
+  // By the result's axis, for the tiles side by side: their shape, and where an element is.
+  std::vector<Expr> shape;
+  Indices place;
+  Expr tile_of_place = 0;
+};
+
+Tiling CutIntoTiles(const Stage& direct, const Convolution& conv, std::array<int, 2> sizes) {
+  Tiling tiling{.corner = std::vector<Expr>(direct.axis_count()),
+                .shape = {direct.extents.begin(), direct.extents.begin() + direct.rank}};
+  for (int axis = 0; axis < direct.rank; ++axis) tiling.place.push_back(Axis(axis));
+  const auto cut = [&](int axis, int64_t step, int64_t dilation) {
+    const int64_t reach = step * dilation;
+    const int64_t count = CeilDivInt(direct.extents[axis].int_value(), reach) * dilation;
+    const Expr tile = FloorMod(FloorDiv(Axis(2), tiling.count), count);
+    tiling.corner[axis] = FloorDiv(tile, dilation) * reach + FloorMod(tile, dilation);
+    tiling.tile_of_place = tiling.tile_of_place + FloorDiv(Axis(axis), step) * tiling.count;
+    tiling.count *= count;
+    if (dilation == 1) return;
+    const Expr at = Axis(axis);
+    tiling.shape[axis] = count * step;
+    tiling.place[axis] = FloorDiv(at, reach) * reach + FloorMod(at, dilation) * step +
+                         FloorMod(FloorDiv(at, dilation), step);
+  };
+  for (const int side : {1, 0}) cut(conv.positions[side], sizes[side], conv.dilations[side]);
+  for (const int axis : conv.batch | std::views::reverse) cut(axis, 1, 1);
+  return tiling;
 }
 
 }  // namespace
@@ -152,8 +122,15 @@ std::vector<int> WinogradSizes(const Workload& workload, int stage) {
   const std::optional<Convolution> found = MatchConvolution(workload, workload.stages[stage]);
   if (!found) return {};
   const int64_t window = workload.stages[stage].extents[found->taps[0]].int_value();
+  const int64_t stride = found->strides[0];
+  if (stride >= window) return {};  // Windows that do not overlap share nothing.
   std::vector<int> sizes;
-  for (int size = 2; size + window - 2 <= std::ssize(kPoints); ++size) sizes.push_back(size);
+  // Where pixels are few, fetching the weights takes longest, and these grow them least.
+  if (stride == 1 && window == 3) sizes.push_back(kHeightFactor + 2);
+  for (int size = 2;
+       HasTransforms(size, window, stride) && (size - 1) * stride + window <= kMostPoints; ++size) {
+    sizes.push_back(size * kHeightFactor + size);
+  }
   return sizes;
 }
 
@@ -162,23 +139,12 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   const Convolution conv = *MatchConvolution(workload, direct);
   const auto extent = [&](int axis) { return direct.extents[axis].int_value(); };
   const int window = static_cast<int>(extent(conv.taps[0]));
-  const int points = size + window - 1;
-  const Transforms transforms = MakeTransforms(size, window);
-
-  // Tiles are numbered along one axis, which becomes the rows of the product. Here are an output
-  // element's tile, and a tile's first element, with Axis(2) for the tile.
-  Expr tile_of_element = 0;
-  std::vector<Expr> corner(direct.axis_count());
-  int64_t tiles = 1;
-  std::vector<int> tiled = conv.batch;
-  tiled.insert(tiled.end(), conv.positions.begin(), conv.positions.end());
-  for (size_t i = tiled.size(); i-- > 0;) {
-    const int64_t step = i < conv.batch.size() ? 1 : size;
-    const int64_t count = CeilDivInt(extent(tiled[i]), step);
-    tile_of_element = tile_of_element + FloorDiv(Axis(tiled[i]), step) * tiles;
-    corner[tiled[i]] = FloorMod(FloorDiv(Axis(2), tiles), count) * step;
-    tiles *= count;
-  }
+  const int stride = static_cast<int>(conv.strides[0]);
+  const std::array sizes = {size / kHeightFactor, size % kHeightFactor};
+  const WinogradTransforms down = MakeTransforms(sizes[0], window, stride);
+  const WinogradTransforms across = MakeTransforms(sizes[1], window, stride);
+  const Tiling tiling = CutIntoTiles(direct, conv, sizes);
+  const int64_t tiles = tiling.count;
 
   const size_t old_stages = workload.stages.size();
   const TensorRef source{conv.data.id(), conv.data.type(), workload.tensors[conv.data.id()].shape};
@@ -187,9 +153,11 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   // The last tiles may reach past the data.
   std::vector<Expr> overhang(source.rank(), 0);
   for (int d = 0; d < source.rank(); ++d) {
-    for (const int axis : conv.positions) {
-      if (!Contains(conv.data[d], Axis(axis))) continue;
-      overhang[d] = Max(RoundUpInt(extent(axis), size) + window - 1 - source.shape[d], 0);
+    for (const int side : {0, 1}) {
+      if (!Contains(conv.data[d], Axis(conv.positions[side]))) continue;
+      const int64_t dilation = conv.dilations[side];
+      const int64_t last = RoundUpInt(extent(conv.positions[side]), sizes[side] * dilation) - 1;
+      overhang[d] = Max(last * stride + (window - 1) * dilation + 1 - source.shape[d], 0);
     }
   }
   const TensorRef padded =
@@ -198,47 +166,56 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   // Both operands are indexed [point down, point across, row, channel], where a row is a tile of
   // the data or a filter. Each is transformed down, then across.
   const auto transform_twice = [&](const Expr& operand, std::vector<Expr> axes, const Expr& rows,
-                                   const Matrix& matrix) {
+                                   GroupedMatrix WinogradTransforms::* matrix) {
     const Expr channels = direct.extents[conv.channel];
     axes[conv.channel] = Axis(3);
     axes[conv.taps[1]] = Axis(1);
     const TensorRef half =
-        builder.Compute({points, std::ssize(matrix[0]), rows, channels}, [&](const Indices& i) {
-          return Transform(matrix, i[0], ByParity, [&](int j) {
-            axes[conv.taps[0]] = j;
-            return Substitute(operand, kAxis, axes);
-          });
-        });
-    return builder.Compute({points, points, rows, channels}, [&](const Indices& i) {
-      return Transform(matrix, i[1], ByParity, [&](int j) { return half({i[0], j, i[2], i[3]}); });
+        builder.Compute({down.points(), std::ssize((across.*matrix).rows[0]), rows, channels},
+                        [&](const Indices& i) {
+                          return Transform(down.*matrix, i[0], [&](int j) {
+                            axes[conv.taps[0]] = j;
+                            return Substitute(operand, kAxis, axes);
+                          });
+                        });
+    return builder.Compute({down.points(), across.points(), rows, channels}, [&](const Indices& i) {
+      return Transform(across.*matrix, i[1], [&](int j) { return half({i[0], j, i[2], i[3]}); });
     });
   };
   const Expr filters = direct.extents[conv.filter];
   std::vector<Expr> filter_axes(direct.axis_count());
   filter_axes[conv.filter] = Axis(2);
-  const TensorRef weights = transform_twice(conv.weight, filter_axes, filters, transforms.weights);
-  const TensorRef data =
-      transform_twice(padded(conv.data.operands()), corner, tiles, transforms.data);
+  const TensorRef weights =
+      transform_twice(conv.weight, filter_axes, filters, &WinogradTransforms::weights);
+  const TensorRef data = transform_twice(padded(conv.data.operands()), tiling.corner, tiles,
+                                         &WinogradTransforms::data);
 
   const TensorRef product =
-      builder.Reduce(kAdd, {points, points, tiles, filters}, {direct.extents[conv.channel]},
-                     [&](const Indices& i, const Indices& r) {
+      builder.Reduce(kAdd, {down.points(), across.points(), tiles, filters},
+                     {direct.extents[conv.channel]}, [&](const Indices& i, const Indices& r) {
                        return data({i[0], i[1], i[2], r[0]}) * weights({i[0], i[1], i[3], r[0]});
                      });
-  const TensorRef half = builder.Compute({size, points, tiles, filters}, [&](const Indices& i) {
-    return Transform(transforms.result, i[0], ByPair,
-                     [&](int j) { return product({j, i[1], i[2], i[3]}); });
-  });
+  const auto sum_down = [&](const Indices& i) {
+    return Transform(down.result, i[0], [&](int j) { return product({j, i[1], i[2], i[3]}); });
+  };
+  std::optional<TensorRef> half;  // A single row of outputs shares no sums.
+  if (sizes[0] > 1) half = builder.Compute({sizes[0], across.points(), tiles, filters}, sum_down);
+  const auto side_by_side = [&](const Indices& /*i*/) {
+    const Expr row = FloorMod(Axis(conv.positions[0]), sizes[0]);
+    return Transform(across.result, FloorMod(Axis(conv.positions[1]), sizes[1]), [&](int j) {
+      const Indices at = {row, j, tiling.tile_of_place, Axis(conv.filter)};
+      return half ? (*half)(at) : sum_down(at);
+    });
+  };
+  const Expr value = std::ranges::max(conv.dilations) == 1
+                         ? side_by_side({})
+                         : builder.Compute(tiling.shape, side_by_side)(tiling.place);
   workload = std::move(builder).Finish();
 
   Stage& result = workload.stages[stage];
   result.extents.resize(result.rank);
   result.initial.clear();
-  const Expr down = FloorMod(Axis(conv.positions[0]), size);
-  const Expr across = FloorMod(Axis(conv.positions[1]), size);
-  result.values = {Transform(transforms.result, across, ByPair, [&](int j) {
-    return half({down, j, tile_of_element, Axis(conv.filter)});
-  })};
+  result.values = {value};
   std::rotate(workload.stages.begin() + stage, workload.stages.begin() + old_stages,
               workload.stages.end());
   for (Stage& each : workload.stages) SimplifyStage(each);

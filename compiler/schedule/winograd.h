@@ -8,8 +8,8 @@
 
 namespace hone {
 
-// The tile sizes that the stage allows. There are none unless it sums, over a square window at
-// stride 1 and over channels, float32 data times constant weights.
+// The tile sizes that the stage allows: 12 is 1 high and 2 wide. There are none unless it sums,
+// over square windows that overlap and over channels, float32 data times constant weights.
 std::vector<int> WinogradSizes(const Workload& workload, int stage);
 
 // Replaces the stage by the transforms and the product. The last of them defines the same tensor.

@@ -88,20 +88,24 @@ class Layers {
     Indices shape;  // Of the result.
     int64_t size;
     int64_t stride;
+    int64_t dilation;
 
     Expr At(const Indices& i, const Indices& r, const Expr& channel) const {
-      return padded({i[0], i[1] * stride + r[0], i[2] * stride + r[1], channel});
+      return padded(
+          {i[0], i[1] * stride + r[0] * dilation, i[2] * stride + r[1] * dilation, channel});
     }
   };
   Window MakeWindow(const TensorRef& x, const Expr& fill) {
     const int64_t size = random_.Pick(std::array{2, 3, 3, 3, 5});
     const int64_t stride = random_.Chance(0.3) ? 2 : 1;
-    const int64_t before = random_.Below(size);
-    const int64_t after = size - 1 - before + random_.Below(2);
+    const int64_t dilation = random_.Chance(0.2) ? 2 + random_.Below(2) : 1;
+    const int64_t span = (size - 1) * dilation + 1;
+    const int64_t before = random_.Below(span);
+    const int64_t after = span - 1 - before + random_.Below(2);
     Window window{builder_.Pad(x, {0, before, before, 0}, {0, after, after, 0}, fill), x.shape,
-                  size, stride};
+                  size, stride, dilation};
     for (const int d : {1, 2}) {
-      window.shape[d] = FloorDiv(window.padded.shape[d] - size, stride) + 1;
+      window.shape[d] = FloorDiv(window.padded.shape[d] - span, stride) + 1;
     }
     return window;
   }
@@ -109,8 +113,12 @@ class Layers {
   TensorRef Convolution(const TensorRef& x) {
     const Window window = MakeWindow(x, Constant(kF32, 0));
     const int64_t channels = x.shape[3].int_value();
-    const int64_t groups = channels % 2 == 0 && random_.Chance(0.3) ? 2 : 1;
-    const int64_t filters = random_.Pick(kChannels);
+    int64_t groups = channels % 2 == 0 && random_.Chance(0.3) ? 2 : 1;
+    int64_t filters = random_.Pick(kChannels);
+    if (channels % 4 == 0 && random_.Chance(0.3)) {  // Several groups share a vector.
+      groups = channels / 4;
+      filters = 2 + random_.Below(3);
+    }
     const TensorRef w = builder_.ConstantInput(
         kF32, {filters * groups, channels / groups, window.size, window.size});
     return MaybeEpilogue(builder_.Reduce(

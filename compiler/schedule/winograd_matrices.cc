@@ -1,0 +1,119 @@
+#include "compiler/schedule/winograd_matrices.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "compiler/tensor/integer_math.h"
+
+namespace hone {
+namespace {
+
+// Where the polynomials are evaluated, besides infinity. With these a layer errs by under 1e-6,
+// less than half of what 0, 1, -1, 2, -2 give. Larger tiles err by 3e-6, which a deep network can
+// amplify past the tolerance.
+constexpr std::array kFewPoints = {0.0, 1.0, -1.0};
+constexpr std::array kPoints = {0.0, 0.625, -0.625, 1.5, -1.5};
+
+using Matrix = std::vector<std::vector<double>>;
+
+Matrix Identity(int size) {
+  Matrix identity(size, std::vector<double>(size));
+  for (int i = 0; i < size; ++i) identity[i][i] = 1;
+  return identity;
+}
+
+// The Cook-Toom construction, for stride 1 and without the groups.
+WinogradTransforms CookToom(int size, int window) {
+  // With one tap or one output there is nothing to save.
+  if (window == 1) return {{Identity(size)}, {Matrix(size, {1})}, {Identity(size)}};
+  if (size == 1)
+    return {{Identity(window)}, {Identity(window)}, {Matrix(1, std::vector<double>(window, 1))}};
+  const int finite = size + window - 2;
+  const double* points = finite <= std::ssize(kFewPoints) ? kFewPoints.data() : kPoints.data();
+  WinogradTransforms transforms{.result = {Matrix(size, std::vector<double>(finite + 1))}};
+  for (int j = 0; j <= finite; ++j) {
+    std::vector<double> product(finite + 1);  // Of (x - p) over the other points, by power of x.
+    product[0] = 1;
+    double value_at_point = 1;
+    for (int other = 0; other < finite; ++other) {
+      if (other == j) continue;
+      for (int power = finite; power >= 0; --power) {
+        product[power] = (power > 0 ? product[power - 1] : 0) - points[other] * product[power];
+      }
+      if (j < finite) value_at_point *= points[j] - points[other];
+    }
+    transforms.data.rows.push_back(product);
+    // At infinity only a polynomial's highest power counts.
+    const auto power_of_point = [&](int power, int highest) {
+      return j < finite ? std::pow(points[j], power) : static_cast<double>(power == highest);
+    };
+    std::vector<double>& taps = transforms.weights.rows.emplace_back();
+    for (int k = 0; k < window; ++k) taps.push_back(power_of_point(k, window - 1) / value_at_point);
+    for (int i = 0; i < size; ++i) transforms.result.rows[i][j] = power_of_point(i, size - 1);
+  }
+  return transforms;
+}
+
+Expr AddMultiple(const Expr& sum, double factor, const Expr& term) {
+  if (factor == 0) return sum;
+  if (factor == -1 && sum.defined()) return sum - term;
+  const Expr multiple = factor == 1 ? term : term * Constant(term.type(), factor);
+  return sum.defined() ? sum + multiple : multiple;
+}
+
+}  // namespace
+
+bool HasTransforms(int size, int64_t window, int64_t stride) {
+  return size + CeilDivInt(window, stride) - 2 <= std::ssize(kPoints);
+}
+
+// A strided convolution is the sum of one at stride 1 for each residue of its taps.
+WinogradTransforms MakeTransforms(int size, int window, int stride) {
+  const int inputs = (size - 1) * stride + window;
+  const auto spread = [&](const std::vector<double>& dense, int residue, int length) {
+    std::vector<double> row(length);
+    for (size_t j = 0; j < dense.size(); ++j) row[residue + j * stride] = dense[j];
+    return row;
+  };
+  WinogradTransforms all{.result = {Matrix(size)}};
+  for (int residue = 0; residue < stride; ++residue) {
+    const WinogradTransforms part =
+        CookToom(size, static_cast<int>(CeilDivInt(window - residue, stride)));
+    const int first = all.points();
+    for (int j = 0; j < part.points(); ++j) {
+      all.data.rows.push_back(spread(part.data.rows[j], residue, inputs));
+      all.weights.rows.push_back(spread(part.weights.rows[j], residue, window));
+      for (int i = 0; i < size; ++i) all.result.rows[i].push_back(part.result.rows[i][j]);
+      all.result.groups.push_back(first + (j + 1) / 2);
+    }
+  }
+  for (int j = 0; j < inputs; ++j) all.data.groups.push_back(j / stride % 2);
+  all.weights.groups = all.data.groups;
+  return all;
+}
+
+// Columns are summed in groups, scaled so that rows have common subexpressions.
+Expr Transform(const GroupedMatrix& grouped, const Expr& row,
+               absl::FunctionRef<Expr(int)> element) {
+  const Matrix& matrix = grouped.rows;
+  Expr chain;
+  for (int r = static_cast<int>(matrix.size()) - 1; r >= 0; --r) {
+    const int columns = static_cast<int>(matrix[r].size());
+    std::vector<std::pair<double, Expr>> groups(columns);
+    for (int j = columns - 1; j >= 0; --j) {
+      auto& [scale, sum] = groups[grouped.groups[j]];
+      if (matrix[r][j] == 0) continue;
+      if (!sum.defined()) scale = matrix[r][j];
+      sum = AddMultiple(sum, matrix[r][j] / scale, element(j));
+    }
+    std::ranges::stable_partition(groups, [](const auto& group) { return group.first == 1; });
+    Expr total;
+    for (const auto& [scale, sum] : groups) total = AddMultiple(total, scale, sum);
+    chain = chain.defined() ? Select(Equal(row, r), total, chain) : total;
+  }
+  return chain;
+}
+
+}  // namespace hone

@@ -1,0 +1,35 @@
+// The matrices of Winograd's minimal filtering along one axis.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/tensor/expr.h"
+
+namespace hone {
+
+// Points come in pairs p and -p, so rows share sums: over inputs of equal parity, and over the two
+// points of a pair. Columns with the same group are summed first.
+struct GroupedMatrix {
+  std::vector<std::vector<double>> rows;
+  std::vector<int> groups;  // By column.
+};
+
+struct WinogradTransforms {
+  GroupedMatrix data;     // Points by inputs.
+  GroupedMatrix weights;  // Points by taps.
+  GroupedMatrix result;   // Outputs by points.
+
+  int points() const { return static_cast<int>(data.rows.size()); }
+};
+
+// For `size` outputs of a window. Larger tiles than these allow would lose too much accuracy.
+bool HasTransforms(int size, int64_t window, int64_t stride);
+WinogradTransforms MakeTransforms(int size, int window, int stride);
+
+// Row number `row` of the matrix times the vector of element(j). It is a chain of selects, which
+// unrolling resolves.
+Expr Transform(const GroupedMatrix& grouped, const Expr& row, absl::FunctionRef<Expr(int)> element);
+
+}  // namespace hone
