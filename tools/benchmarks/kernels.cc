@@ -1,10 +1,12 @@
 // Single operators with constant weights, timed through a compiled model's API.
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/substitute.h"
 #include "autotuner/measure/machine_limits.h"
@@ -40,7 +42,7 @@ absl::StatusOr<Network> BuildCase(const OperatorCase& test) {
 // Google Benchmark enters a benchmark several times while it chooses the number of iterations.
 class OperatorBenchmark {
  public:
-  OperatorBenchmark(const Workbench& workbench, OperatorCase test)
+  OperatorBenchmark(Workbench& workbench, OperatorCase test)
       : workbench_(workbench), test_(std::move(test)) {}
 
   absl::Status Run(benchmark::State& state) {
@@ -50,14 +52,19 @@ class OperatorBenchmark {
     HONE_RETURN_IF_ERROR(model_->SetInput(model_->description().inputs.front(), input.data()));
     HONE_RETURN_IF_ERROR(model_->Run());
 
-    const auto start = std::chrono::steady_clock::now();
     absl::Status status;
-    for ([[maybe_unused]] const auto iteration : state) status.Update(model_->Run());
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-
-    const double rate = 2.0 * test_.multiply_adds * state.iterations() / elapsed.count();
+    std::vector<double> rates;
+    for ([[maybe_unused]] const auto iteration : state) {
+      const auto start = std::chrono::steady_clock::now();
+      status.Update(model_->Run());
+      const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+      rates.push_back(2.0 * test_.multiply_adds / elapsed.count());
+    }
+    std::ranges::sort(rates);
+    const double rate = rates[rates.size() / 2];
     state.counters["GFLOP/s"] = rate / 1e9;
-    state.counters["%peak"] = 100 * rate / peak_;
+    state.counters["peak"] = workbench_.peak / 1e9;
+    state.counters["%peak"] = 100 * rate / workbench_.peak;
     return status;
   }
 
@@ -65,17 +72,16 @@ class OperatorBenchmark {
   absl::Status Prepare() {
     HONE_ASSIGN_OR_RETURN(const Network network, BuildCase(test_));
     HONE_ASSIGN_OR_RETURN(LoadedModel model, workbench_.Load(network));
-    // Measured for each case, because a machine's speed drifts.
+    // Probed again for each case, because a machine's speed drifts.
     HONE_ASSIGN_OR_RETURN(const MachineLimits limits, MeasureLimits(workbench_.target));
-    peak_ = limits.flops_per_second;
+    workbench_.peak = std::max(workbench_.peak, limits.flops_per_second);
     model_ = std::move(model);
     return absl::OkStatus();
   }
 
-  const Workbench& workbench_;
+  Workbench& workbench_;
   OperatorCase test_;
   std::optional<LoadedModel> model_;
-  double peak_ = 0;
 };
 
 void AddCase(Workbench& workbench, const std::string& name, OperatorCase test) {

@@ -24,6 +24,7 @@ struct Workbench {
   double tuning_seconds = 0;
   std::string folder;
   bool failed = false;
+  double peak = 0;  // In operations a second: the best of the probes so far.
 
   // Registers a benchmark that is timed by the clock, since its work is on several threads.
   void Add(const std::string& name, benchmark::TimeUnit unit, Body body);
