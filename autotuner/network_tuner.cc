@@ -99,6 +99,7 @@ class NetworkTuner {
       std::vector<Choices> hints;
       for (const WorkloadTuner& workload : workloads_) {
         prospects.push_back(workload.prospect());
+        if (options_.only_missing && workload.was_recorded()) prospects.back().open = false;
         if (const Trace* trace = workload.improvement()) hints.push_back(ChoicesOf(*trace));
       }
       const std::optional<size_t> next = ChooseWorkload(prospects);

@@ -27,11 +27,14 @@ namespace {
 
 class RuleSpace final : public SearchSpace {
  public:
-  RuleSpace(const Workload& workload, const Target& target)
-      : workload_(workload), target_(target) {}
+  RuleSpace(const Workload& workload, const Target& target, std::optional<RelatedSchedule> related)
+      : workload_(workload), target_(target), related_(std::move(related)) {}
 
   absl::StatusOr<std::vector<Trace>> Guesses() const override {
-    return GuessSchedules(workload_, target_);
+    HONE_ASSIGN_OR_RETURN(std::vector<Trace> guesses, GuessSchedules(workload_, target_));
+    // Tuning must not lose to what `compile` would have used without it.
+    if (related_) guesses.insert(guesses.begin(), related_->trace);
+    return guesses;
   }
 
   absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const override {
@@ -46,6 +49,7 @@ class RuleSpace final : public SearchSpace {
  private:
   const Workload& workload_;
   const Target& target_;
+  std::optional<RelatedSchedule> related_;
 };
 
 double Now() {
@@ -61,7 +65,8 @@ bool WeightsStayInL3(const KernelGraph& network, const Target& target) {
 }
 
 std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& target,
-                                  CostModel& model, Device& device, uint64_t seed) {
+                                  const RecordedSchedules& recorded, CostModel& model,
+                                  Device& device, uint64_t seed) {
   const MeasureOptions measuring = {.weights_in_l3 = WeightsStayInL3(network, target)};
   Random seeds(seed);
   std::vector<TuningTask> tasks(network.workloads.size());
@@ -71,7 +76,8 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
     task.key = WorkloadKey(workload);
     task.definition = ToString(workload);
     task.flops = CountFlops(workload);
-    task.space = std::make_unique<RuleSpace>(workload, target);
+    task.space = std::make_unique<RuleSpace>(workload, target, recorded.related()[i]);
+    task.is_recorded = !recorded.misses()[i];
     task.search = MakeGuidedSearch(*task.space, model, static_cast<int>(i), seeds.Next());
     task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
   }
@@ -90,12 +96,14 @@ absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& targe
   HONE_RETURN_IF_ERROR(At("cannot tune on this machine", CheckHostCanRun(target)));
   HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
 
+  HONE_ASSIGN_OR_RETURN(const RecordedSchedules recorded,
+                        RecordedSchedules::Load(database, network, target));
   WorkerProcess worker(worker_command, [&] { return budget.Interrupted(); });
   const std::unique_ptr<CostModel> model = MakeBoostedCostModel();
   const std::unique_ptr<NetworkJudge> judge = MakeDeviceJudge(network, target, database, worker);
   // A round must keep every core compiling, but the smaller it is, the sooner the search learns.
   TuningJob job = {.network_key = NetworkKey(network),
-                   .tasks = MakeTasks(network, target, *model, worker, options.seed),
+                   .tasks = MakeTasks(network, target, recorded, *model, worker, options.seed),
                    .round_size = std::clamp(host.threads, 6, 24)};
   return TuneNetwork(std::move(job), {target, database, *model, budget}, *judge, options);
 }

@@ -35,6 +35,7 @@ struct TuneOptions {
   std::optional<double> seconds;
   std::optional<int64_t> trials;
   uint64_t seed = 0;
+  bool only_missing = false;  // Spends no trials on a workload whose record applies.
   // Called on Tune's thread, several times a second, and never while a kernel is being timed.
   std::function<void(const TuneProgress&)> on_progress;
   // Once this is true, Tune returns soon, without the final comparison. A signal handler may set

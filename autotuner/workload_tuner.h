@@ -30,6 +30,7 @@ struct TuningTask {
   std::string name;  // For messages.
   int64_t calls = 0;
   double flops = 0;
+  bool is_recorded = false;  // Whether its own record applied before this run.
   std::unique_ptr<SearchSpace> space;
   std::unique_ptr<Search> search;
   std::unique_ptr<Measurer> measurer;
@@ -59,6 +60,7 @@ class WorkloadTuner {
   // Proposes, builds, races and records up to `request.count` candidates.
   absl::Status RunRound(const ProposalRequest& request, const std::function<void()>& after_trial);
 
+  bool was_recorded() const { return task_.is_recorded; }
   Prospect prospect() const;
   WorkloadSummary summary() const;
   // The best schedule, if it has beaten the first guess.

@@ -9,52 +9,30 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/numbers.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "autotuner/database/record.h"
+#include "autotuner/database/rows.h"
 #include "autotuner/database/schema.h"
 #include "autotuner/database/sqlite.h"
-#include "compiler/codegen/emit.h"
-#include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
-constexpr std::string_view kDeviceKind = "cpu";
-
-std::string FeaturesOf(const Target& target) { return absl::StrJoin(target.features, ","); }
-
-std::string ToJson(const std::vector<double>& numbers) {
-  return absl::StrCat("[", absl::StrJoin(numbers, ","), "]");
-}
-
-std::vector<double> FromJson(std::string_view array) {
-  std::vector<double> numbers;
-  for (const std::string_view item : absl::StrSplit(array, absl::ByAnyChar("[,]"))) {
-    if (double number = 0; absl::SimpleAtod(item, &number)) numbers.push_back(number);
+// The canonical form without its extents, strides and offsets. Digits in names stay.
+std::string Skeleton(std::string_view definition) {
+  std::string skeleton;
+  for (const char c : definition) {
+    const bool in_name = !skeleton.empty() && absl::ascii_isalnum(skeleton.back());
+    if (!absl::ascii_isdigit(c) || in_name) skeleton += c;
   }
-  return numbers;
-}
-
-constexpr std::string_view kSelectRecord =
-    "SELECT id, trace, outcome, detail, seconds, incumbent_seconds, incumbent, relative_time "
-    "FROM records ";
-
-Record RecordOf(const SqlRow& row) {
-  return {.id = row.Int(0),
-          .trace = row.Text(1),
-          .outcome = ParseOutcome(row.Text(2)).value_or(Outcome::kGuessed),
-          .detail = row.Text(3),
-          .seconds = FromJson(row.Text(4)),
-          .incumbent_seconds = FromJson(row.Text(5)),
-          .incumbent = row.IsNull(6) ? std::nullopt : std::optional(row.Int(6)),
-          .relative_time = row.Float(7)};
+  return skeleton;
 }
 
 class SqliteDatabase final : public Database {
@@ -62,6 +40,7 @@ class SqliteDatabase final : public Database {
   explicit SqliteDatabase(SqlConnection sql) : sql_(std::move(sql)) {}
 
   absl::Status AddWorkload(std::string_view workload, std::string_view definition) override {
+    skeletons_.reset();
     return sql_.Run("INSERT OR IGNORE INTO workloads VALUES (?1, ?2)", {workload, definition});
   }
 
@@ -69,70 +48,82 @@ class SqliteDatabase final : public Database {
                                     const Record& record, Role role) override {
     int64_t id = 0;
     HONE_RETURN_IF_ERROR(sql_.Transact([&]() -> absl::Status {
-      HONE_ASSIGN_OR_RETURN(const int64_t platform, AddPlatform(target));
-      HONE_ASSIGN_OR_RETURN(
-          id,
-          sql_.RunForInt(
-              "INSERT INTO records (workload, platform, trace, outcome, detail, seconds, "
-              "incumbent_seconds, incumbent, relative_time) "
-              "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) RETURNING id",
-              {workload, platform, record.trace, OutcomeName(record.outcome), record.detail,
-               ToJson(record.seconds), ToJson(record.incumbent_seconds),
-               record.incumbent ? SqlValue(*record.incumbent) : SqlValue(), record.relative_time}));
+      HONE_ASSIGN_OR_RETURN(const int64_t platform, FindOrAddPlatform(sql_, PlatformOf(target)));
+      HONE_ASSIGN_OR_RETURN(id, InsertRecord(sql_, workload, platform, record));
       if (role == Role::kTrial) return absl::OkStatus();
-      return sql_.Run(role == Role::kFirstGuess
-                          ? "INSERT OR REPLACE INTO selections VALUES (?1, ?2, ?3, ?3)"
-                          : "UPDATE selections SET best = ?3 WHERE workload = ?1 AND platform = ?2",
-                      {workload, platform, id});
+      if (role == Role::kFirstGuess) {
+        return sql_.Run("INSERT OR REPLACE INTO selections VALUES (?1, ?2, ?3, ?3)",
+                        {workload, platform, id});
+      }
+      // Another tuner may have found something better than what this one has beaten.
+      return sql_.Run(
+          "UPDATE selections SET best = ?3 WHERE workload = ?1 AND platform = ?2 AND (best IN "
+          "(?4, first_guess) OR ?5 < (SELECT relative_time FROM records WHERE id = best))",
+          {workload, platform, id, record.incumbent.value_or(0), record.relative_time});
     }));
     return id;
   }
 
   absl::StatusOr<std::vector<Record>> Records(std::string_view workload,
                                               const Target& target) override {
-    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(target));
+    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
     std::vector<Record> records;
     HONE_RETURN_IF_ERROR(sql_.Run(
-        absl::StrCat(kSelectRecord, "WHERE workload = ?1 AND platform = ?2 ORDER BY id"),
-        {workload, platform}, [&](const SqlRow& row) { records.push_back(RecordOf(row)); }));
+        absl::StrCat("SELECT ", kRecordColumns,
+                     " FROM records WHERE workload = ?1 AND platform = ?2 ORDER BY id"),
+        {workload, platform}, [&](const SqlRow& row) { records.push_back(ReadRecord(row)); }));
     return records;
   }
 
   absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,
                                                          const Target& target) override {
-    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(target));
+    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
     std::optional<Selection> selection;
     HONE_RETURN_IF_ERROR(sql_.Run(
-        absl::StrCat(kSelectRecord,
-                     "JOIN selections ON id IN (first_guess, best) WHERE selections.workload = ?1 "
-                     "AND selections.platform = ?2 ORDER BY id = best"),
+        absl::StrCat("SELECT ", kRecordColumns,
+                     " FROM records JOIN selections ON id IN (first_guess, best) WHERE "
+                     "selections.workload = ?1 AND selections.platform = ?2 ORDER BY id = best"),
         {workload, platform}, [&](const SqlRow& row) {
           // One row if the first guess is the best, else that and then the best.
-          if (!selection) selection.emplace().first_guess = RecordOf(row);
-          selection->best = RecordOf(row);
+          if (!selection) selection.emplace().first_guess = ReadRecord(row);
+          selection->best = ReadRecord(row);
         }));
     return selection;
   }
 
-  absl::StatusOr<Miss> ExplainMiss(std::string_view workload, const Target& target) override {
+  absl::StatusOr<std::vector<Target>> TargetsTunedFor(std::string_view workload) override {
+    HONE_ASSIGN_OR_RETURN(const std::vector<Platform> platforms, PlatformsTunedFor(workload));
+    std::vector<Target> targets;
+    for (const Platform& platform : platforms) {
+      Target target{.cpu = platform.model,
+                    .features = absl::StrSplit(platform.features, ',', absl::SkipEmpty()),
+                    .threads = static_cast<int>(platform.threads)};
+      if (PlatformOf(target) == platform) targets.push_back(std::move(target));
+    }
+    return targets;
+  }
+
+  absl::StatusOr<Miss> ExplainMiss(std::string_view workload, const Target& target,
+                                   std::string_view definition) override {
+    HONE_ASSIGN_OR_RETURN(const std::vector<Platform> platforms, PlatformsTunedFor(workload));
+    const Platform own = PlatformOf(target);
     Miss nearest = Miss::kNeverTuned;
-    HONE_RETURN_IF_ERROR(
-        sql_.Run("SELECT kind = ?2 AND model = ?3 AND features = ?4, threads = ?5 "
-                 "FROM selections JOIN platforms ON id = platform WHERE workload = ?1",
-                 {workload, kDeviceKind, target.cpu, FeaturesOf(target), int64_t{target.threads}},
-                 [&](const SqlRow& row) {
-                   Miss miss = Miss::kOtherTarget;
-                   if (row.Int(0) != 0)
-                     miss = row.Int(1) != 0 ? Miss::kOtherVersion : Miss::kOtherThreads;
-                   nearest = std::min(nearest, miss);
-                 }));
-    return nearest;
+    for (const Platform& other : platforms) {
+      Miss miss = Miss::kOtherTarget;
+      if (other.kind == own.kind && other.model == own.model && other.features == own.features) {
+        miss = other.threads == own.threads ? Miss::kOtherVersion : Miss::kOtherThreads;
+      }
+      nearest = std::min(nearest, miss);
+    }
+    if (nearest != Miss::kNeverTuned || definition.empty()) return nearest;
+    HONE_RETURN_IF_ERROR(ReadSkeletons());
+    return skeletons_->contains(Skeleton(definition)) ? Miss::kOtherShape : nearest;
   }
 
   absl::Status SetVerdict(std::string_view network, const Target& target,
                           const Verdict& verdict) override {
     return sql_.Transact([&]() -> absl::Status {
-      HONE_ASSIGN_OR_RETURN(const int64_t platform, AddPlatform(target));
+      HONE_ASSIGN_OR_RETURN(const int64_t platform, FindOrAddPlatform(sql_, PlatformOf(target)));
       return sql_.Run(
           "INSERT OR REPLACE INTO verdicts (network, platform, untuned_seconds, tuned_seconds, "
           "use_tuned) VALUES (?1, ?2, ?3, ?4, ?5)",
@@ -143,7 +134,7 @@ class SqliteDatabase final : public Database {
 
   absl::StatusOr<std::optional<Verdict>> FindVerdict(std::string_view network,
                                                      const Target& target) override {
-    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(target));
+    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
     std::optional<Verdict> verdict;
     HONE_RETURN_IF_ERROR(
         sql_.Run("SELECT untuned_seconds, tuned_seconds, use_tuned FROM verdicts "
@@ -157,28 +148,24 @@ class SqliteDatabase final : public Database {
   }
 
  private:
-  absl::StatusOr<int64_t> RunOnPlatform(std::string_view sql, const Target& target) {
-    return sql_.RunForInt(sql,
-                          {kDeviceKind, target.cpu, FeaturesOf(target), int64_t{target.threads},
-                           int64_t{kCodegenVersion}, int64_t{kTraceVersion}});
+  absl::StatusOr<std::vector<Platform>> PlatformsTunedFor(std::string_view workload) {
+    std::vector<Platform> platforms;
+    HONE_RETURN_IF_ERROR(sql_.Run(
+        absl::StrCat("SELECT ", kPlatformColumns,
+                     " FROM selections JOIN platforms ON id = platform WHERE workload = ?1"),
+        {workload}, [&](const SqlRow& row) { platforms.push_back(ReadPlatform(row)); }));
+    return platforms;
   }
 
-  // 0, which no row has, if there is none.
-  absl::StatusOr<int64_t> FindPlatform(const Target& target) {
-    return RunOnPlatform(
-        "SELECT id FROM platforms WHERE (kind, model, features, threads, codegen_version, "
-        "trace_version) = (?1, ?2, ?3, ?4, ?5, ?6)",
-        target);
-  }
-
-  absl::StatusOr<int64_t> AddPlatform(const Target& target) {
-    HONE_ASSIGN_OR_RETURN(const int64_t found, FindPlatform(target));
-    if (found != 0) return found;
-    return RunOnPlatform("INSERT INTO platforms VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6) RETURNING id",
-                         target);
+  absl::Status ReadSkeletons() {
+    if (skeletons_) return absl::OkStatus();
+    skeletons_.emplace();
+    return sql_.Run("SELECT definition FROM workloads", {},
+                    [&](const SqlRow& row) { skeletons_->insert(Skeleton(row.Text(0))); });
   }
 
   SqlConnection sql_;
+  std::optional<absl::flat_hash_set<std::string>> skeletons_;  // Read on the first miss.
 };
 
 }  // namespace
@@ -193,16 +180,22 @@ std::string_view Describe(Miss miss) {
       return "tuned for another number of threads";
     case Miss::kOtherTarget:
       return "tuned for another target";
+    case Miss::kOtherShape:
+      return "tuned only for other shapes";
     case Miss::kNeverTuned:
       break;
   }
   return "never tuned";
 }
 
+std::unique_ptr<Database> MakeDatabase(SqlConnection connection) {
+  return std::make_unique<SqliteDatabase>(std::move(connection));
+}
+
 absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const std::string& path,
                                                        DatabaseAccess access) {
   HONE_ASSIGN_OR_RETURN(SqlConnection connection, ConnectToDatabase(path, access));
-  return std::make_unique<SqliteDatabase>(std::move(connection));
+  return MakeDatabase(std::move(connection));
 }
 
 }  // namespace hone

@@ -21,6 +21,7 @@ enum class Miss : uint8_t {
   kOtherVersion,  // Tuned with another version of the code generator or of traces.
   kOtherThreads,
   kOtherTarget,
+  kOtherShape,
   kNeverTuned,
 };
 
@@ -39,7 +40,7 @@ class Database {
 
   enum class Role : uint8_t {
     kTrial,
-    kBest,        // Also becomes the workload's best.
+    kBest,        // Also becomes the workload's best, unless another tuner has a better one.
     kFirstGuess,  // Also becomes its first guess and its best.
   };
   // Returns the record's id.
@@ -51,8 +52,11 @@ class Database {
 
   virtual absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,
                                                                  const Target& target) = 0;
-  // For a workload that has no selection.
-  virtual absl::StatusOr<Miss> ExplainMiss(std::string_view workload, const Target& target) = 0;
+  // Those for which the workload has a selection. Only their CPU, features and threads are set.
+  virtual absl::StatusOr<std::vector<Target>> TargetsTunedFor(std::string_view workload) = 0;
+  // For a workload that has no selection. Its definition shows whether only the shapes differ.
+  virtual absl::StatusOr<Miss> ExplainMiss(std::string_view workload, const Target& target,
+                                           std::string_view definition = "") = 0;
 
   virtual absl::Status SetVerdict(std::string_view network, const Target& target,
                                   const Verdict& verdict) = 0;

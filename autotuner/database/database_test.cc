@@ -137,6 +137,21 @@ TEST_F(DatabaseTest, OnlyADeclaredWinnerChangesTheSelection) {
   EXPECT_EQ(selected(), "new new");
 }
 
+TEST_F(DatabaseTest, TunersThatShareAFileKeepTheBetterWinner) {
+  const auto database = Create();
+  const int64_t guess = (*database->FindSelection("w", kTarget))->best.id;
+  const auto win = [&](const std::string& trace, double time, int64_t incumbent) {
+    Record record = RecordOf(trace);
+    record.relative_time = time;
+    record.incumbent = incumbent;
+    EXPECT_OK(database->AddRecord("w", kTarget, record, Role::kBest));
+    return (*database->FindSelection("w", kTarget))->best;
+  };
+  EXPECT_EQ(win("fast", 0.7, guess).trace, "fast");
+  EXPECT_EQ(win("slower", 0.9, guess).trace, "fast");
+  EXPECT_EQ(win("fastest", 0.6, guess).trace, "fastest");
+}
+
 TEST_F(DatabaseTest, ExplainsTheNearestMiss) {
   const auto database = Create();
   Target threads = kTarget;

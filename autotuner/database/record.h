@@ -36,9 +36,10 @@ struct Record {
   std::vector<double> seconds;
   std::vector<double> incumbent_seconds;
   std::optional<int64_t> incumbent;
-  // Its time as a multiple of the first guess's, through the chain of incumbents. Unlike `seconds`,
+  // Its time as a multiple of the first guess's, through its incumbent's. Unlike `seconds`,
   // this compares across runs. 0 for a failure.
   double relative_time = 0;
+  std::string date;  // In UTC, as RFC 3339 writes it. Given by the database.
 };
 
 // The schedules that a workload is compiled with.

@@ -43,23 +43,34 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
                                                               const KernelGraph& network,
                                                               const Target& target, bool tuned) {
   RecordedSchedules schedules;
+  const std::string network_key = NetworkKey(network);
   for (const Workload& workload : network.workloads) {
     const std::string key = WorkloadKey(workload);
     std::optional<Miss>& miss = schedules.misses_.emplace_back();
+    std::optional<RelatedSchedule>& related = schedules.related_.emplace_back();
     HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
                           database.FindSelection(key, target));
-    if (!selection) {
-      HONE_ASSIGN_OR_RETURN(miss, database.ExplainMiss(key, target));
-      continue;
-    }
-    absl::StatusOr<Trace> trace =
-        ParseTrace(tuned ? selection->best.trace : selection->first_guess.trace);
-    if (trace.ok() && Lower(workload, *trace).ok()) {
-      schedules.traces_[key] = *std::move(trace);
-    } else {
+    if (selection) {
+      absl::StatusOr<Trace> trace =
+          ParseTrace(tuned ? selection->best.trace : selection->first_guess.trace);
+      if (trace.ok() && Lower(workload, *trace).ok()) {
+        schedules.traces_[key] = *std::move(trace);
+        continue;
+      }
       miss = Miss::kStale;
+    } else {
+      HONE_ASSIGN_OR_RETURN(miss, database.ExplainMiss(key, target, ToString(workload)));
     }
+    HONE_ASSIGN_OR_RETURN(related, FindRelatedSchedule(database, workload, network_key, target));
+    if (related) schedules.traces_[key] = related->trace;
   }
+  return schedules;
+}
+
+RecordedSchedules RecordedSchedules::None(const KernelGraph& network) {
+  RecordedSchedules schedules;
+  schedules.misses_.resize(network.workloads.size(), Miss::kNeverTuned);
+  schedules.related_.resize(network.workloads.size());
   return schedules;
 }
 

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "autotuner/database/database.h"
 #include "autotuner/database/record.h"
+#include "autotuner/database/related_schedules.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/passes/kernel_graph.h"
 #include "compiler/schedule/trace.h"
@@ -20,7 +21,8 @@ namespace hone {
 
 std::string NetworkKey(const KernelGraph& network);
 
-// A snapshot of one network's schedules for one target. A workload that misses gets GuessSchedule.
+// A snapshot of one network's schedules for one target. A workload that misses gets a related
+// schedule, or else GuessSchedule.
 class RecordedSchedules final : public ScheduleSource {
  public:
   // Obeys the network's verdict: if that is against tuning, gives the recorded first guesses.
@@ -29,17 +31,22 @@ class RecordedSchedules final : public ScheduleSource {
   // The best schedules or the first guesses, whatever the verdict.
   static absl::StatusOr<RecordedSchedules> LoadSide(Database& database, const KernelGraph& network,
                                                     const Target& target, bool tuned);
+  // What an empty database would give.
+  static RecordedSchedules None(const KernelGraph& network);
 
   absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
                                         const Target& target) const override;
 
-  // For each of the network's workloads: nothing if a record serves it, else why none does.
+  // For each of the network's workloads: nothing if its own record serves it, else why none does.
   const std::vector<std::optional<Miss>>& misses() const { return misses_; }
+  // For each of them: what stands in for a missing record, if anything.
+  const std::vector<std::optional<RelatedSchedule>>& related() const { return related_; }
   const std::optional<Verdict>& verdict() const { return verdict_; }
 
  private:
   std::map<std::string, Trace, std::less<>> traces_;  // By workload key.
   std::vector<std::optional<Miss>> misses_;
+  std::vector<std::optional<RelatedSchedule>> related_;
   std::optional<Verdict> verdict_;
 };
 

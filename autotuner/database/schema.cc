@@ -26,7 +26,7 @@ using Mode = SqlConnection::Mode;
 constexpr int64_t kApplicationId = 0x686f6e65;  // "hone"
 constexpr int64_t kSchemaVersion = 1;
 
-// docs/tuning.md explains the columns.
+// docs/records.md explains the columns.
 constexpr std::string_view kTables = R"sql(
 CREATE TABLE workloads (
   key TEXT PRIMARY KEY,
@@ -159,6 +159,12 @@ absl::StatusOr<SqlConnection> ConnectToRead(const std::string& path, Mode mode) 
 }
 
 }  // namespace
+
+absl::StatusOr<SqlConnection> ConnectToMemory(const std::string& name) {
+  HONE_ASSIGN_OR_RETURN(SqlConnection connection, SqlConnection::Open(name, Mode::kMemory));
+  HONE_RETURN_IF_ERROR(CreateTablesOnce(connection));
+  return connection;
+}
 
 absl::StatusOr<SqlConnection> ConnectToDatabase(const std::string& path, DatabaseAccess access) {
   const bool write = access == DatabaseAccess::kWrite;

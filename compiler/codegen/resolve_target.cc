@@ -90,6 +90,11 @@ void ReadHostCaches(Target& target) {
   }
 }
 
+absl::Status ThreadsError(int threads) {
+  return InvalidError("the number of threads must be 1 to ", runtime::kMaxThreads, ", not ",
+                      threads);
+}
+
 absl::Status UnknownTarget(std::string_view name) {
   constexpr std::string_view kChoices =
       "use host, x86-64-v2, x86-64-v3, x86-64-v4, or LLVM's name for an x86-64 processor, such as "
@@ -114,10 +119,7 @@ absl::Status UnknownTarget(std::string_view name) {
 }  // namespace
 
 absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads) {
-  if (threads < 0 || threads > runtime::kMaxThreads) {
-    return InvalidError("the number of threads must be 1 to ", runtime::kMaxThreads, ", not ",
-                        threads);
-  }
+  if (threads < 0 || threads > runtime::kMaxThreads) return ThreadsError(threads);
   Target target;
   if (name.empty() || name == "host" || name == "native") {
     target = Describe(llvm::sys::getHostCPUName(), HostFeatures());
@@ -128,6 +130,26 @@ absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads) {
     return UnknownTarget(name);
   }
   target.threads = threads != 0 ? threads : runtime::AvailableThreads();
+  return target;
+}
+
+absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std::string> features,
+                                      int threads) {
+  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
+    return UnknownTarget(cpu);
+  if (threads < 1 || threads > runtime::kMaxThreads) return ThreadsError(threads);
+  FeatureSet set;
+  for (const std::string& feature : features) {
+    const auto is_named = [&](const runtime::CpuFeature& known) { return feature == known.name; };
+    if (std::ranges::none_of(runtime::CpuFeatures(), is_named)) {
+      return InvalidError("unknown instruction set '", feature, "'");
+    }
+    set[feature] = true;
+    // LLVM would use these too, so the runtime must check for them.
+    llvm::X86::updateImpliedFeatures(feature, true, set);
+  }
+  Target target = Describe(cpu, set);
+  target.threads = threads;
   return target;
 }
 

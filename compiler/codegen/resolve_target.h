@@ -1,6 +1,8 @@
 // From a processor's name to its description.
 #pragma once
 
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -12,6 +14,10 @@ namespace hone {
 // `name` is "", "host" or "native" for this machine, a level such as "x86-64-v3", or one of LLVM's
 // CPU names. `threads` 0 means as many as the affinity mask and the cgroup quota allow.
 absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads = 0);
+
+// A target as a record or a file names it. Nothing of this machine goes into the result.
+absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std::string> features,
+                                      int threads);
 
 // Fails, naming the instruction sets that are missing, unless this machine can run `target`'s code.
 absl::Status CheckHostCanRun(const Target& target);

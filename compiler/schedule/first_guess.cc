@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/space.h"
@@ -29,6 +30,12 @@ struct Estimate {
   double seconds = std::numeric_limits<double>::infinity();
 };
 
+bool KeepsAlgorithm(std::string_view decision) { return !decision.starts_with(kAlgorithmDecision); }
+
+bool ShapesTasks(std::string_view decision) {
+  return absl::StrContains(decision, ".block") || decision.ends_with(".outermost");
+}
+
 // Coordinate descent on the analytic estimate.
 class Descent {
  public:
@@ -45,13 +52,13 @@ class Descent {
   }
 
   // The last decisions go first: they shape the tasks, where the rules guess worst.
-  absl::Status Refine(Estimate& best) const {
+  absl::Status Refine(Estimate& best, bool (*may_change)(std::string_view decision)) const {
     for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
       const double before = best.seconds;
       for (size_t d = best.trace.decisions.size(); d-- > 0;) {
         if (d >= best.trace.decisions.size()) continue;
         const Decision decision = best.trace.decisions[d];
-        if (decision.name.starts_with(kAlgorithmDecision)) continue;
+        if (!may_change(decision.name)) continue;
         for (const int direction : {1, -1}) HONE_RETURN_IF_ERROR(Walk(decision, direction, best));
       }
       if (best.seconds >= before * 0.97) break;
@@ -98,7 +105,8 @@ absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, cons
   std::ranges::stable_sort(estimates, {}, &Estimate::seconds);
   const double limit = kContention * estimates[0].seconds;
   for (size_t i = 0; i < std::min(estimates.size(), kMostContenders); ++i) {
-    if (estimates[i].seconds <= limit) HONE_RETURN_IF_ERROR(descent.Refine(estimates[i]));
+    if (estimates[i].seconds <= limit)
+      HONE_RETURN_IF_ERROR(descent.Refine(estimates[i], KeepsAlgorithm));
   }
   std::ranges::stable_sort(estimates, {}, &Estimate::seconds);
   std::vector<Trace> traces;
@@ -107,6 +115,21 @@ absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, cons
   }
   if (traces.empty()) traces.emplace_back();  // The trivial schedule always lowers.
   return traces;
+}
+
+absl::StatusOr<Trace> RegroupTasks(const Workload& workload, const Target& target,
+                                   const Trace& tuned) {
+  const Descent descent(workload, target);
+  Choices choices = ChoicesOf(tuned);
+  HONE_ASSIGN_OR_RETURN(Estimate kept, descent.Try(choices));
+  std::erase_if(choices, [](const auto& choice) { return ShapesTasks(choice.first); });
+  HONE_ASSIGN_OR_RETURN(Estimate fresh, descent.Try(choices));
+  HONE_RETURN_IF_ERROR(descent.Refine(fresh, ShapesTasks));
+  // The tuned tasks have been measured, so they stay unless they plainly leave threads idle.
+  constexpr double kDoubt = 1.05;
+  Estimate& best = kept.seconds <= kDoubt * fresh.seconds ? kept : fresh;
+  if (!std::isfinite(best.seconds)) return InvalidError("the schedule does not suit these threads");
+  return std::move(best.trace);
 }
 
 Trace QuickSchedule(const Workload& workload, const Target& target) {

@@ -16,6 +16,10 @@ absl::StatusOr<Trace> GuessSchedule(const Workload& workload, const Target& targ
 // The best that the same search finds for each algorithm that the workload allows, best first.
 absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, const Target& target);
 
+// A schedule that was tuned for other threads, with its tasks fitted to `target`'s by the estimate.
+absl::StatusOr<Trace> RegroupTasks(const Workload& workload, const Target& target,
+                                   const Trace& tuned);
+
 // The rules' own guesses with no search, for a workload that runs only once.
 Trace QuickSchedule(const Workload& workload, const Target& target);
 

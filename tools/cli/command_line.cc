@@ -2,89 +2,26 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <concepts>
-#include <limits>
 #include <map>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "models/zoo.h"
 #include "support/status.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/model_source.h"
+#include "tools/cli/record_flags.h"
 #include "tools/cli/units.h"
 
 namespace hone {
 namespace {
 
 constexpr std::string_view kVersion = "hone 0.1.0";
-constexpr int kMaxThreads = 1024;
 constexpr int kMaxRepeat = 10'000'000;
 constexpr double kDefaultSeconds = 180;
-
-// Reads a flag's text. Its failure is reported under the flag's name.
-using FlagReader = std::function<absl::Status(const std::string&)>;
-
-CLI::Option* AddFlagWithValue(CLI::App& app, const std::string& names, const std::string& value,
-                              const std::string& help, FlagReader read) {
-  return app.add_option(names, CLI::callback_t(), help)
-      ->type_name(value)
-      ->check([read = std::move(read)](const std::string& text) {
-        return std::string(read(text).message());
-      });
-}
-
-// An empty value, as from an unset shell variable, must not pass for an absent flag.
-FlagReader Text(std::string& target) {
-  return [&target](const std::string& text) {
-    target = text;
-    return text.empty() ? InvalidError("the value is empty") : absl::OkStatus();
-  };
-}
-
-// Always decimal: CLI11 would read 010 as eight.
-template <std::integral Integer, typename Target>
-FlagReader Number(Target& target, Integer low, Integer high = std::numeric_limits<Integer>::max()) {
-  return [&target, low, high](const std::string& text) {
-    Integer value = 0;
-    if (!absl::SimpleAtoi(text, &value) || value < low || value > high) {
-      return InvalidError("'", text, "' is not a whole number from ", low, " to ", high);
-    }
-    target = value;
-    return absl::OkStatus();
-  };
-}
-
-void AddModel(CLI::App& app, CommonOptions& options, const std::string& help) {
-  AddFlagWithValue(app, "MODEL", "", help, Text(options.model))->required();
-}
-
-void AddCommonFlags(CLI::App& app, CommonOptions& options) {
-  AddFlagWithValue(app, "--db", "FILE", "Tuning records (default: ~/.cache/hone/records.db)",
-                   Text(options.database));
-  AddFlagWithValue(app, "--target", "CPU",
-                   "x86-64-v3, x86-64-v4 or one of LLVM's CPU names (default: this CPU)",
-                   Text(options.target));
-  AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
-                   Number(options.threads, 1, kMaxThreads));
-  AddFlagWithValue(app, "--input-shapes", "SHAPES",
-                   R"(Sizes for open dimensions, as in "x:[1,3,224,224] y:[1,8]")",
-                   [&options](const std::string& text) -> absl::Status {
-                     HONE_ASSIGN_OR_RETURN(options.input_shapes, ParseInputShapes(text));
-                     return absl::OkStatus();
-                   });
-  AddFlagWithValue(app, "--params", "FILE",
-                   "An .npz file of weights for the parameters of the same names",
-                   Text(options.params));
-  app.add_flag("--random-params", options.random_params,
-               "Give seeded weights to every parameter that no other flag names");
-  app.add_flag("--json", options.json, "Print the result as one JSON object");
-}
-
-constexpr std::string_view kModelHelp = "An ONNX file, Relay text or zoo:NAME";
 
 void AddTuningFlags(CLI::App& app, TuneCommand& command) {
   AddFlagWithValue(app, "--time", "TIME",
@@ -105,6 +42,8 @@ CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
   AddFlagWithValue(app, "-o,--output", "OUT.so", "Compile the tuned model to this library",
                    Text(command.output));
   AddTuningFlags(app, command);
+  app.add_flag("--missing", command.missing,
+               "Tune only the kernels whose records are missing or no longer apply");
   AddCommonFlags(app, command);
   app.footer(
       R"(Every measurement is saved at once. Ctrl-C stops, and the next run goes on from there.
@@ -155,7 +94,8 @@ CLI::App* AddCompile(CLI::App& root, CompileCommand& command) {
   AddCommonFlags(app, command);
   app.get_option("--emit")->excludes("--json");
   app.footer(
-      R"(A kernel without a tuning record gets the schedule that hone estimates to be fastest.
+      R"(A kernel without a record of its own takes one that was tuned for a CPU with the same vectors or
+for other threads, or else the schedule that hone estimates to be fastest.
 
 Examples:
   hone compile model.onnx -o model.so
@@ -246,6 +186,10 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   const CLI::App* verify_app = AddVerify(root, verify);
   BenchCommand bench;
   const CLI::App* bench_app = AddBench(root, bench);
+  DbCommand db;
+  const CLI::App* db_app = AddDb(root, db);
+  ReportCommand report;
+  const CLI::App* report_app = AddReport(root, report);
   root.footer(absl::StrCat(R"(Examples:
   hone tune zoo:resnet18 --time 1m -o resnet18.so
   hone compile model.onnx -o model.so
@@ -263,8 +207,8 @@ Built-in networks, for zoo:NAME:
   };
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
-    return wrong_usage(
-        absl::StrCat("'", arguments[0], "' is not tune, compile, run, verify or bench"));
+    return wrong_usage(absl::StrCat("'", arguments[0],
+                                    "' is not tune, compile, run, verify, bench, db or report"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -298,7 +242,12 @@ Built-in networks, for zoo:NAME:
     return run;
   }
   if (verify_app->parsed()) return verify;
-  return wrong_usage("give a command: tune, compile, run, verify or bench");
+  if (report_app->parsed()) return report;
+  if (db_app->parsed()) {
+    if (!db_app->get_subcommands().empty()) return db;
+    return wrong_usage("give one of list, show, merge, export, import, prune or freeze");
+  }
+  return wrong_usage("give a command: tune, compile, run, verify, bench, db or report");
 }
 
 }  // namespace hone

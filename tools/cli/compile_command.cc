@@ -1,11 +1,9 @@
 #include <unistd.h>
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/graph/printer.h"
 #include "support/status.h"
@@ -43,9 +41,9 @@ absl::Status Execute(const CompileCommand& command) {
         "--emit source is for targets that compile through C, CUDA or OpenCL, and this release has "
         "none; for a CPU, use --emit llvm or --emit asm");
   }
-  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget(command.target, command.threads));
+  HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
+  const Target& target = records.target;
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/true));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records, OpenRecords(command));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   if (command.emit == Emit::kGraph) {
     HONE_RETURN_IF_ERROR(Print(command, PrintGraph(module)));
@@ -53,16 +51,17 @@ absl::Status Execute(const CompileCommand& command) {
   }
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<ScheduleSource> schedules,
-                        FindSchedules(records.get(), network.graph, target, command.strict));
+  HONE_ASSIGN_OR_RETURN(
+      const RecordedSchedules schedules,
+      FindSchedules(records.database.get(), network.graph, target, command.strict));
   if (command.emit != Emit::kNothing && command.emit != Emit::kGraph) {
     HONE_RETURN_IF_ERROR(
-        Print(command, ListKernels(network.graph, target, *schedules, ListingFor(command.emit))));
+        Print(command, ListKernels(network.graph, target, schedules, ListingFor(command.emit))));
   }
   if (!file) return absl::OkStatus();
 
   HONE_ASSIGN_OR_RETURN(const CompileResult result,
-                        WriteLibrary(command, network, target, *schedules, *file));
+                        WriteLibrary(command, network, target, schedules, *file));
   if (command.emit == Emit::kNothing) {
     return PrintResult(command.json ? ToJson(result) : ToText(result));
   }

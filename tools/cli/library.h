@@ -2,11 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "autotuner/database/database.h"
+#include "autotuner/database/recorded_schedules.h"
 #include "compiler/driver/pipeline.h"
-#include "compiler/driver/schedule_source.h"
 #include "compiler/target/target.h"
 #include "support/files.h"
 #include "tools/cli/options.h"
@@ -14,18 +15,25 @@
 
 namespace hone {
 
-// Null if --db was not given and the user has never tuned.
-absl::StatusOr<std::unique_ptr<Database>> OpenRecords(const CommonOptions& options);
+struct TargetRecords {
+  Target target;
+  std::unique_ptr<Database> database;  // Null if --db was not given and the user has never tuned.
+};
 
-// Answers from `records`, which may be null, and otherwise from the estimate. If `strict`, a
-// workload without a record is an error.
-absl::StatusOr<std::unique_ptr<ScheduleSource>> FindSchedules(Database* records,
-                                                              const KernelGraph& graph,
-                                                              const Target& target, bool strict);
+// For reading. If --db is a file of frozen schedules, its target and threads are the defaults.
+absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options);
+
+// `records` may be null. If `strict`, a workload without a record of its own is an error.
+absl::StatusOr<RecordedSchedules> FindSchedules(Database* records, const KernelGraph& graph,
+                                                const Target& target, bool strict);
+
+// For each of the graph's workloads.
+std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
+                                          const RecordedSchedules& schedules);
 
 // Compiles into `file` and commits it.
 absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const Network& network,
-                                           const Target& target, const ScheduleSource& schedules,
+                                           const Target& target, const RecordedSchedules& schedules,
                                            OutputFile& file);
 
 }  // namespace hone

@@ -32,6 +32,7 @@ struct TuneCommand : CommonOptions {
   std::optional<double> seconds;
   std::optional<int64_t> trials;
   uint64_t seed = 0;
+  bool missing = false;
 };
 
 // Tunes each of `models` in turn, with the other flags.
@@ -65,6 +66,19 @@ struct VerifyCommand : RunningOptions {
   std::string dump;
 };
 
+enum class DbAction : uint8_t { kList, kShow, kMerge, kExport, kImport, kPrune, kFreeze };
+
+struct DbCommand : CommonOptions {
+  DbAction action = DbAction::kList;
+  std::string key;
+  std::vector<std::string> files;
+  std::optional<int64_t> keep;
+  bool outdated = false;
+  bool strict = false;
+};
+
+struct ReportCommand : CommonOptions {};
+
 struct WorkerCommand {};
 
 // --help and --version.
@@ -73,6 +87,6 @@ struct PrintCommand {
 };
 
 using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand,
-                             BenchCommand, WorkerCommand>;
+                             BenchCommand, DbCommand, ReportCommand, WorkerCommand>;
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "autotuner/database/frozen.h"
 #include "compiler/frontend/load_model.h"
 #include "support/status.h"
 
@@ -47,6 +48,11 @@ std::string DatabasePath(const CommonOptions& options) {
 }
 
 absl::StatusOr<std::string> WritableDatabasePath(const CommonOptions& options) {
+  if (IsFrozenFile(options.database)) {
+    return InvalidError(options.database,
+                        ": frozen schedules cannot take records; name a database with --db, and "
+                        "then run 'hone db freeze' again");
+  }
   if (!options.database.empty()) return options.database;
   const fs::path path = DatabasePath(options);
   if (path.empty()) return InvalidError("HOME is not set; name a file for the records with --db");

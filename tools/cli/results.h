@@ -14,17 +14,30 @@
 
 namespace hone {
 
+enum class SourceKind : uint8_t { kRecord, kRelated, kEstimate };
+
+// Where a distinct kernel's schedule came from.
+struct KernelSource {
+  std::string name;
+  std::string description;
+  std::string workload;  // Its key.
+  SourceKind kind = SourceKind::kEstimate;
+  std::string reason;  // What a related record was tuned for, or why there is no record.
+};
+
 struct CompileResult {
   std::string model;
   std::string output;
   Target target;
   int64_t calls = 0;
-  // Distinct kernels.
-  int64_t from_records = 0;
-  int64_t from_estimate = 0;
+  std::vector<KernelSource> kernels = {};
   int64_t library_bytes = 0;
   int64_t weight_bytes = 0;
   int64_t arena_bytes = 0;
+
+  int64_t Count(SourceKind kind) const {
+    return std::ranges::count(kernels, kind, &KernelSource::kind);
+  }
 };
 
 struct TuneResult {

@@ -27,18 +27,31 @@ std::string_view EndName(TuneEnd end) {
   return "interrupted";
 }
 
+Json Fields(const KernelSource& kernel) {
+  constexpr const char* kSources[] = {"record", "related", "estimate"};
+  return {{"kernel", kernel.name},
+          {"description", kernel.description},
+          {"workload", kernel.workload},
+          {"source", kSources[static_cast<size_t>(kernel.kind)]},
+          {"reason", kernel.reason}};
+}
+
 Json Fields(const CompileResult& result) {
+  Json schedules = Json::array();
+  for (const KernelSource& kernel : result.kernels) schedules.push_back(Fields(kernel));
   return {{"model", result.model},
           {"output", result.output},
           {"target", result.target.cpu},
           {"threads", result.target.threads},
           {"calls", result.calls},
-          {"kernels", result.from_records + result.from_estimate},
-          {"from_records", result.from_records},
-          {"from_estimate", result.from_estimate},
+          {"kernels", result.kernels.size()},
+          {"from_records", result.Count(SourceKind::kRecord)},
+          {"from_related", result.Count(SourceKind::kRelated)},
+          {"from_estimate", result.Count(SourceKind::kEstimate)},
           {"library_bytes", result.library_bytes},
           {"weight_bytes", result.weight_bytes},
-          {"arena_bytes", result.arena_bytes}};
+          {"arena_bytes", result.arena_bytes},
+          {"schedules", schedules}};
 }
 
 Json Fields(const KernelProfile& kernel) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -102,9 +103,24 @@ std::string DescribeVerdict(const Verdict& verdict) {
 }  // namespace
 
 std::string DescribeOrigins(const CompileResult& result) {
-  return absl::StrCat(FormatCount(result.from_records + result.from_estimate, "kernel"), ": ",
-                      result.from_records, " from records, ", result.from_estimate,
-                      " from the estimate");
+  const int64_t related = result.Count(SourceKind::kRelated);
+  const int64_t estimated = result.Count(SourceKind::kEstimate);
+  std::string text = absl::StrCat(
+      FormatCount(std::ssize(result.kernels), "kernel"), ": ", result.Count(SourceKind::kRecord),
+      " from records, ", related > 0 ? absl::StrCat(related, " from related records, ") : "",
+      estimated, " from the estimate");
+  // Kernels are named by reason, since a whole network mostly misses for one.
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const KernelSource& kernel : result.kernels) {
+    if (kernel.kind == SourceKind::kRecord) continue;
+    const char* source = kernel.kind == SourceKind::kRelated ? "related, " : "estimated, ";
+    by_reason[source + kernel.reason].push_back(kernel.name);
+  }
+  for (const auto& [reason, names] : by_reason) {
+    const bool is_all = names.size() == result.kernels.size();
+    absl::StrAppend(&text, "\n  ", reason, ": ", is_all ? "all" : absl::StrJoin(names, " "));
+  }
+  return text;
 }
 
 std::string ToText(const CompileResult& result) {

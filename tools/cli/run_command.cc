@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <memory>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -45,16 +44,17 @@ absl::StatusOr<Prepared> PrepareLibrary(const RunCommand& command,
 
 absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
                                        std::span<const NamedArray> given) {
-  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget(command.target, command.threads));
+  HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
+  const Target& target = records.target;
   HONE_RETURN_IF_ERROR(CheckHostCanRun(target));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records, OpenRecords(command));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command, given));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, InputsOf(module), given));
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<ScheduleSource> schedules,
-                        FindSchedules(records.get(), network.graph, target, /*strict=*/false));
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, network, target, *schedules));
+  HONE_ASSIGN_OR_RETURN(
+      const RecordedSchedules schedules,
+      FindSchedules(records.database.get(), network.graph, target, /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, network, target, schedules));
   return Prepared{.model = std::move(model), .inputs = std::move(inputs)};
 }
 

@@ -15,7 +15,8 @@
 namespace hone {
 
 absl::StatusOr<LoadedModel> CompileAndLoad(const CommonOptions& options, const Network& network,
-                                           const Target& target, const ScheduleSource& schedules) {
+                                           const Target& target,
+                                           const RecordedSchedules& schedules) {
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string path = folder.path() + "/model.so";
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));

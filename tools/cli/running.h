@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "autotuner/database/recorded_schedules.h"
 #include "compiler/codegen/link_model.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/npz.h"
@@ -18,7 +19,8 @@ namespace hone {
 
 // Compiles to a temporary library, and says where the schedules came from.
 absl::StatusOr<LoadedModel> CompileAndLoad(const CommonOptions& options, const Network& network,
-                                           const Target& target, const ScheduleSource& schedules);
+                                           const Target& target,
+                                           const RecordedSchedules& schedules);
 
 absl::StatusOr<std::vector<ModelTensor>> ToTensors(std::span<const TensorDescription> descriptions);
 

@@ -47,6 +47,7 @@ absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const K
       .seconds = command.seconds,
       .trials = command.trials,
       .seed = command.seed,
+      .only_missing = command.missing,
       .on_progress = [&](const TuneProgress& progress) { PrintProgress(display.Update(progress)); },
       .stop = signals.flag()};
   // This path stays the running program even if its file is replaced meanwhile.

@@ -1,5 +1,4 @@
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -31,7 +30,7 @@ struct Subject {
   Target target;
   Module module;  // As it was loaded.
   Network network;
-  std::unique_ptr<ScheduleSource> schedules;
+  RecordedSchedules schedules;
   std::vector<Array> inputs;
 };
 
@@ -41,15 +40,16 @@ absl::StatusOr<Subject> LoadSubject(const VerifyCommand& command) {
                         "against; verify the model that it came from, with the same flags");
   }
   Subject subject;
-  HONE_ASSIGN_OR_RETURN(subject.target, ResolveTarget(command.target, command.threads));
+  HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
+  subject.target = records.target;
   HONE_RETURN_IF_ERROR(CheckHostCanRun(subject.target));
   HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(command));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records, OpenRecords(command));
   HONE_ASSIGN_OR_RETURN(subject.module, LoadModule(command, given));
   HONE_ASSIGN_OR_RETURN(subject.inputs, ChooseInputs(command, InputsOf(subject.module), given));
   HONE_ASSIGN_OR_RETURN(subject.network, BuildNetwork(command, subject.module));
-  HONE_ASSIGN_OR_RETURN(subject.schedules, FindSchedules(records.get(), subject.network.graph,
-                                                         subject.target, /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(subject.schedules,
+                        FindSchedules(records.database.get(), subject.network.graph, subject.target,
+                                      /*strict=*/false));
   return subject;
 }
 
@@ -88,7 +88,7 @@ absl::StatusOr<std::vector<OutputCheck>> CheckOutputs(const VerifyCommand& comma
                                                       const Subject& subject,
                                                       std::span<const Array> expected) {
   HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, subject.network, subject.target,
-                                                          *subject.schedules));
+                                                          subject.schedules));
   HONE_RETURN_IF_ERROR(At(command.model, SetInputs(model, subject.inputs)));
   HONE_RETURN_IF_ERROR(At(command.model, model.Run()));
   HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> outputs, OutputsOf(model));
@@ -108,7 +108,7 @@ absl::StatusOr<std::optional<Divergence>> CheckKernels(const Subject& subject,
                        std::span<const Array> inputs) {
     return executor.Run(workload, trace, inputs);
   };
-  return FindDivergence(subject.network.graph, subject.inputs, subject.target, *subject.schedules,
+  return FindDivergence(subject.network.graph, subject.inputs, subject.target, subject.schedules,
                         run, reference);
 }
 

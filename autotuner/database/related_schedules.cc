@@ -1,0 +1,58 @@
+#include "autotuner/database/related_schedules.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "autotuner/database/rows.h"
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/schedule/first_guess.h"
+#include "compiler/schedule/lower.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// Register tiles and packed panels are shaped for these two.
+bool HasSameVectors(const Target& tuned, const Target& target) {
+  const absl::StatusOr<Target> known = DescribeTarget(tuned.cpu, tuned.features, tuned.threads);
+  return known.ok() && known->vector_bytes == target.vector_bytes &&
+         known->vector_registers == target.vector_registers;
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& database,
+                                                                   const Workload& workload,
+                                                                   std::string_view network,
+                                                                   const Target& target) {
+  const std::string key = WorkloadKey(workload);
+  HONE_ASSIGN_OR_RETURN(std::vector<Target> others, database.TargetsTunedFor(key));
+  std::erase_if(others, [&](const Target& other) {
+    return !HasSameVectors(other, target) || PlatformOf(other) == PlatformOf(target);
+  });
+  // Names break ties, so that the order of the rows cannot.
+  std::ranges::sort(others, {}, [&](const Target& other) {
+    return std::tuple(other.cpu != target.cpu,
+                      std::abs(std::log(static_cast<double>(other.threads) / target.threads)),
+                      other.threads, other.cpu, other.features);
+  });
+  for (const Target& other : others) {
+    HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
+                          database.FindSelection(key, other));
+    HONE_ASSIGN_OR_RETURN(const std::optional<Verdict> verdict,
+                          database.FindVerdict(network, other));
+    if (!selection) continue;
+    const bool tuned = !verdict || verdict->use_tuned;
+    absl::StatusOr<Trace> trace =
+        ParseTrace((tuned ? selection->best : selection->first_guess).trace);
+    if (!trace.ok() || !Lower(workload, *trace).ok()) continue;
+    if (other.threads != target.threads) trace = RegroupTasks(workload, target, *trace);
+    if (trace.ok()) return RelatedSchedule{other.cpu, other.threads, *std::move(trace)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace hone

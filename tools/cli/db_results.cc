@@ -1,0 +1,154 @@
+#include "tools/cli/db_results.h"
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "autotuner/measure/measurer.h"
+#include "compiler/schedule/space.h"
+#include "tools/cli/units.h"
+
+namespace hone {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A first guess has no timings of its own.
+std::optional<double> BestSeconds(const InventoryEntry& entry) {
+  const std::vector<double>& seconds = entry.selection.best.seconds;
+  return seconds.empty() ? std::nullopt : std::optional(Quantile(seconds));
+}
+
+double Speedup(const InventoryEntry& entry) {
+  const double time = entry.selection.best.relative_time;
+  return time > 0 ? 1 / time : 1;
+}
+
+std::string Describe(const Platform& platform) {
+  return absl::StrCat(platform.model, ", ", FormatCount(platform.threads, "thread"),
+                      platform.IsCurrent() ? "" : ", by another version of hone");
+}
+
+// Such as "49x16, 16x16 -> 49x16".
+std::string ArgumentShapes(std::string_view definition) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  for (const std::string_view line : absl::StrSplit(definition, '\n')) {
+    const size_t open = line.find('[');
+    const bool is_output = line.starts_with("output ");
+    if (open == std::string_view::npos ||
+        !(is_output || line.starts_with("input ") || line.starts_with("constant "))) {
+      continue;
+    }
+    const std::string_view shape = line.substr(open + 1, line.find(']') - open - 1);
+    if (shape.empty()) continue;
+    (is_output ? outputs : inputs).push_back(absl::StrReplaceAll(shape, {{", ", "x"}}));
+  }
+  return absl::StrCat(absl::StrJoin(inputs, ", "), " -> ", absl::StrJoin(outputs, ", "));
+}
+
+// Decisions are what people read. Those that tuning changed show the first guess's value too.
+std::string DescribeBest(const Selection& selection) {
+  const absl::StatusOr<Trace> best = ParseTrace(selection.best.trace);
+  if (!best.ok()) return absl::StrCat("  ", best.status().message(), "\n");
+  const Choices guessed = ChoicesOf(ParseTrace(selection.first_guess.trace).value_or(Trace()));
+  std::string text;
+  for (const Decision& decision : best->decisions) {
+    absl::StrAppendFormat(&text, "  %-24s %6d", decision.name, decision.value);
+    const auto guess = guessed.find(decision.name);
+    if (guess != guessed.end() && guess->second != decision.value) {
+      absl::StrAppend(&text, "   guessed ", guess->second);
+    }
+    text += '\n';
+  }
+  std::optional<int64_t> stage;
+  for (const Step& step : best->steps) {
+    if (step.arguments.empty()) continue;
+    if (stage == step.arguments[0]) {
+      text += "; ";
+    } else {
+      absl::StrAppend(&text, "\n  t", step.arguments[0], ": ");
+    }
+    stage = step.arguments[0];
+    text += step.primitive;
+    for (const int64_t argument : std::span(step.arguments).subspan(1)) {
+      absl::StrAppend(&text, " ", argument);
+    }
+  }
+  return text + "\n";
+}
+
+std::string Dump(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string InventoryTable(std::span<const InventoryEntry> entries) {
+  std::string text;
+  const Platform* platform = nullptr;
+  int64_t records = 0;
+  int64_t outdated = 0;
+  for (const InventoryEntry& entry : entries) {
+    if (platform == nullptr || *platform != entry.platform) {
+      absl::StrAppendFormat(&text, "%s%s\n  %-12s %7s %6s %10s %8s  %s\n", platform ? "\n" : "",
+                            Describe(entry.platform), "workload", "records", "failed", "best",
+                            "speed-up", "shapes");
+    }
+    platform = &entry.platform;
+    const std::optional<double> seconds = BestSeconds(entry);
+    absl::StrAppendFormat(&text, "  %-12s %7d %6d %10s %7.2fx  %s\n", entry.workload.substr(0, 12),
+                          entry.records, entry.failures,
+                          seconds ? FormatLatency(*seconds) : "guess", Speedup(entry),
+                          ArgumentShapes(entry.definition));
+    records += entry.records;
+    outdated += entry.IsOutdated() ? entry.records : 0;
+  }
+  return absl::StrCat(text, text.empty() ? "" : "\n", FormatCount(records, "record"), ", ",
+                      outdated, " of them outdated\n");
+}
+
+std::string InventoryJson(std::span<const InventoryEntry> entries) {
+  Json list = Json::array();
+  for (const InventoryEntry& entry : entries) {
+    const std::optional<double> seconds = BestSeconds(entry);
+    list.push_back({{"workload", entry.workload},
+                    {"target", entry.platform.model},
+                    {"threads", entry.platform.threads},
+                    {"outdated", entry.IsOutdated()},
+                    {"records", entry.records},
+                    {"failures", entry.failures},
+                    {"best_ms", seconds ? Json(*seconds * 1e3) : Json()},
+                    {"speedup", Speedup(entry)},
+                    {"definition", entry.definition},
+                    {"trace", entry.selection.best.trace}});
+  }
+  return Dump({{"workloads", list}});
+}
+
+std::string DescribeSchedules(std::span<const InventoryEntry> entries) {
+  std::string text = absl::StrCat(entries[0].workload, "\n", entries[0].definition);
+  for (const InventoryEntry& entry : entries) {
+    const std::optional<double> seconds = BestSeconds(entry);
+    absl::StrAppend(&text, "\nBest of ", FormatCount(entry.records, "record"), " for ",
+                    Describe(entry.platform), ": ",
+                    seconds ? absl::StrFormat("%s, %.2fx the first guess's speed",
+                                              FormatLatency(*seconds), Speedup(entry))
+                            : "the first guess",
+                    "\n", DescribeBest(entry.selection));
+  }
+  return text;
+}
+
+std::string CountsJson(const std::vector<std::pair<std::string, int64_t>>& counts) {
+  Json json = Json::object();
+  for (const auto& [name, count] : counts) json[name] = count;
+  return Dump(json);
+}
+
+}  // namespace hone

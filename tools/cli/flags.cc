@@ -1,0 +1,62 @@
+#include "tools/cli/flags.h"
+
+#include <utility>
+
+namespace hone {
+
+CLI::Option* AddFlagWithValue(CLI::App& app, const std::string& names, const std::string& value,
+                              const std::string& help, FlagReader read) {
+  return app.add_option(names, CLI::callback_t(), help)
+      ->type_name(value)
+      ->check([read = std::move(read)](const std::string& text) {
+        return std::string(read(text).message());
+      });
+}
+
+FlagReader Text(std::string& target) {
+  return [&target](const std::string& text) {
+    target = text;
+    return text.empty() ? InvalidError("the value is empty") : absl::OkStatus();
+  };
+}
+
+void AddModel(CLI::App& app, CommonOptions& options, const std::string& help) {
+  AddFlagWithValue(app, "MODEL", "", help, Text(options.model))->required();
+}
+
+void AddDatabaseFlag(CLI::App& app, CommonOptions& options) {
+  AddFlagWithValue(app, "--db", "FILE", "Tuning records (default: ~/.cache/hone/records.db)",
+                   Text(options.database));
+}
+
+void AddModelFlags(CLI::App& app, CommonOptions& options) {
+  constexpr int kMaxThreads = 1024;
+  AddFlagWithValue(app, "--target", "CPU",
+                   "x86-64-v3, x86-64-v4 or one of LLVM's CPU names (default: this CPU)",
+                   Text(options.target));
+  AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
+                   Number(options.threads, 1, kMaxThreads));
+  AddFlagWithValue(app, "--input-shapes", "SHAPES",
+                   R"(Sizes for open dimensions, as in "x:[1,3,224,224] y:[1,8]")",
+                   [&options](const std::string& text) -> absl::Status {
+                     HONE_ASSIGN_OR_RETURN(options.input_shapes, ParseInputShapes(text));
+                     return absl::OkStatus();
+                   });
+  AddFlagWithValue(app, "--params", "FILE",
+                   "An .npz file of weights for the parameters of the same names",
+                   Text(options.params));
+  app.add_flag("--random-params", options.random_params,
+               "Give seeded weights to every parameter that no other flag names");
+}
+
+void AddJsonFlag(CLI::App& app, CommonOptions& options) {
+  app.add_flag("--json", options.json, "Print the result as one JSON object");
+}
+
+void AddCommonFlags(CLI::App& app, CommonOptions& options) {
+  AddDatabaseFlag(app, options);
+  AddModelFlags(app, options);
+  AddJsonFlag(app, options);
+}
+
+}  // namespace hone
