@@ -114,7 +114,8 @@ TEST_F(DatabaseTest, RecordsSurviveReopening) {
     EXPECT_EQ(records[0].incumbent, std::nullopt);
     EXPECT_THAT(records[1],
                 testing::FieldsAre(2, trial.trace, trial.outcome, trial.detail, trial.seconds,
-                                   trial.incumbent_seconds, trial.incumbent, trial.relative_time));
+                                   trial.incumbent_seconds, trial.incumbent, trial.relative_time,
+                                   ::testing::EndsWith("Z")));
     EXPECT_FALSE(database->AddWorkload("x", "").ok());
   }
   EXPECT_THAT(before, ElementsAre(Key("it's 100% ?a=#.db")));
