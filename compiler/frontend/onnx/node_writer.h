@@ -56,12 +56,10 @@ class NodeWriter : public NetworkWriter {
     return Int(name, fallback ? 1 : 0) != 0;
   }
   double Float(std::string_view name, double fallback) const { return Get(name, fallback); }
-  std::string String(std::string_view name, std::string fallback) const {
-    return Get(name, std::move(fallback));
+  std::string String(std::string_view name, const std::string& fallback) const {
+    return Get(name, fallback);
   }
-  Ints IntList(std::string_view name, Ints fallback) const {
-    return Get(name, std::move(fallback));
-  }
+  Ints IntList(std::string_view name, const Ints& fallback) const { return Get(name, fallback); }
   // The attribute "axis", as an axis of the first input that is not negative.
   absl::StatusOr<int64_t> Axis(int64_t fallback) const;
 
