@@ -35,6 +35,11 @@ std::optional<Outcome> FailureOf(const absl::Status& status) {
   }
 }
 
+bool HasTrials(const std::vector<Record>& records) {
+  return std::ranges::any_of(
+      records, [](const Record& record) { return record.outcome != Outcome::kGuessed; });
+}
+
 absl::StatusOr<Candidate> ReplayRecord(const SearchSpace& space, const Record& record) {
   HONE_ASSIGN_OR_RETURN(Trace trace, ParseTrace(record.trace));
   HONE_ASSIGN_OR_RETURN(Cost cost, space.Estimate(trace));
@@ -52,9 +57,7 @@ absl::Status WorkloadTuner::ReadRecords() {
   HONE_ASSIGN_OR_RETURN(selection_, context_.database.FindSelection(task_.key, context_.target));
   if (!selection_) return absl::OkStatus();
   HONE_ASSIGN_OR_RETURN(history_, context_.database.Records(task_.key, context_.target));
-  // Times in older records are relative to another first guess.
-  std::erase_if(history_,
-                [&](const Record& record) { return record.id < selection_->first_guess.id; });
+  KeepComparable(selection_->first_guess, history_);
   return absl::OkStatus();
 }
 
@@ -78,10 +81,11 @@ bool WorkloadTuner::ReplayRecords() {
 
 absl::Status WorkloadTuner::Replay() {
   if (!ReplayRecords()) {
+    task_.is_recorded = false;
     selection_.reset();
     history_.clear();
   }
-  if (history_.size() > 1) return absl::OkStatus();  // The other guesses were its first trials.
+  if (HasTrials(history_)) return absl::OkStatus();  // The other guesses were its first trials.
   absl::StatusOr<std::vector<Trace>> guesses = task_.space->Guesses();
   if (!guesses.ok()) return At(task_.name, guesses.status());
   for (Trace& guess : *guesses) {
@@ -108,7 +112,7 @@ absl::Status WorkloadTuner::Resume() {
   }
   first_guess_id_ = selection_ ? selection_->first_guess.id : best_.id;
   // The check comes before any trial.
-  guess_is_checked_ = history_.size() > 1;
+  guess_is_checked_ = HasTrials(history_);
   for (const Record& record : std::exchange(history_, {})) {
     const bool failed = IsFailure(record.outcome);
     if (record.trace != selection_->first_guess.trace) {

@@ -102,6 +102,31 @@ TEST_F(RecordsTest, MergingKeepsTheGreaterGainInEitherOrder) {
   EXPECT_EQ(Query("b.db", slowest), "0.01");
 }
 
+TEST_F(RecordsTest, MergingNeverPrefersAWrongAnswerOrAnotherFilesRecord) {
+  Tune("a.db");
+  OnModel({"tune", "--trials", "12", "--seed", "1"}, "b.db");
+  Query("a.db",
+        "UPDATE records SET relative_time = 0.01, trace = trace || char(10) WHERE id IN (SELECT "
+        "best FROM selections);"
+        "INSERT INTO records SELECT NULL, records.workload, records.platform, trace, "
+        "'wrong_answer', '', '[]', '[]', NULL, 0, date FROM records JOIN selections ON best = id");
+  Report({"db", "merge", "--db", "ab.db", "a.db", "b.db"});
+  Report({"db", "merge", "--db", "ba.db", "b.db", "a.db"});
+  for (const char* merged : {"ab.db", "ba.db"}) {
+    EXPECT_EQ(
+        Query(
+            merged,
+            "SELECT count(*) FROM records JOIN selections ON best = id WHERE relative_time = 0.01"),
+        "0");
+  }
+
+  Report({"db", "export", "--db", "a.db", "-o", "a.jsonl"});
+  Write("orphan.jsonl", R"({"type": "hone-records", "version": 1}
+                           {"type": "selection", "first_guess": 1, "best": 1})");
+  ExpectRefusal({"db", "import", "--db", "c.db", "a.jsonl", "orphan.jsonl"},
+                {"orphan.jsonl:2", "needs records"});
+}
+
 TEST_F(RecordsTest, AnExportComesBackWholeAsEditorsSaveIt) {
   Tune("a.db");
   EXPECT_EQ(Report({"db", "export", "--db", "a.db", "-o", "a.jsonl"})["records"], Count("a.db"));
@@ -143,6 +168,8 @@ TEST_F(RecordsTest, FrozenSchedulesGiveTheSameLibraryWithNoOtherFlag) {
 
   Write("m.schedules", text.substr(0, text.rfind(';')));
   ExpectRefusal(compile, {"m.schedules", "cut short"});
+  Write("m.schedules", absl::StrReplaceAll(text, {{lines[0], ""}}));
+  ExpectRefusal(compile, {"last line says 2"});
   Write("m.schedules", absl::StrReplaceAll(text, {{"codegen ", "codegen 9"}}));
   ExpectRefusal(compile, {"another version"});
 }

@@ -1,8 +1,12 @@
 #include "autotuner/database/archive.h"
 
+#include <algorithm>
+#include <limits>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
@@ -20,11 +24,43 @@ std::string Fingerprint(const Record& record) {
                              absl::StrJoin(record.seconds, ","), "\n", record.trace));
 }
 
+// Over all the races that the record ran in. Infinite if there were none.
+double MedianSeconds(int64_t id, const std::vector<Record>& records) {
+  std::vector<double> all;
+  for (const Record& record : records) {
+    if (record.id == id) all.insert(all.end(), record.seconds.begin(), record.seconds.end());
+    if (record.incumbent == id)
+      all.insert(all.end(), record.incumbent_seconds.begin(), record.incumbent_seconds.end());
+  }
+  std::ranges::sort(all);
+  return all.empty() ? std::numeric_limits<double>::infinity() : all[all.size() / 2];
+}
+
+bool IsBetter(const SelectionItem& a, const SelectionItem& b, const std::vector<Record>& records) {
+  const auto record = [&](int64_t id) -> const Record& {
+    return *std::ranges::find(records, id, &Record::id);
+  };
+  // Ratios cancel the machine's drift, but compare only if they are to the same schedule.
+  const bool same_guess = record(a.first_guess).trace == record(b.first_guess).trace;
+  const auto rank = [&](const Record& best) {
+    const bool is_wrong = std::ranges::any_of(records, [&](const Record& other) {
+      return other.outcome == Outcome::kWrongAnswer && other.trace == best.trace;
+    });
+    return std::pair(is_wrong, same_guess ? best.relative_time : MedianSeconds(best.id, records));
+  };
+  return rank(record(a.best)) < rank(record(b.best));
+}
+
 class Merger {
  public:
   explicit Merger(SqlConnection& sql) : sql_(sql) {}
 
   const MergeCounts& counts() const { return counts_; }
+
+  absl::Status operator()(const StartItem& /*item*/) {
+    places_.clear();
+    return absl::OkStatus();
+  }
 
   absl::Status operator()(const WorkloadItem& item) {
     return sql_.Run("INSERT OR IGNORE INTO workloads VALUES (?1, ?2)", {item.key, item.definition});
@@ -42,7 +78,7 @@ class Merger {
       record.incumbent = is_known ? std::optional(incumbent->second.id) : std::nullopt;
       HONE_ASSIGN_OR_RETURN(id, InsertRecord(sql_, item.workload, history->platform, record));
     }
-    places_[record.id] = {history, id};
+    places_[record.id] = {history, id, IsFailure(record.outcome)};
     return absl::OkStatus();
   }
 
@@ -54,16 +90,24 @@ class Merger {
       return InvalidError("the selection needs records ", item.first_guess, " and ", item.best,
                           " before it, of one workload and platform");
     }
+    if (guess->second.failed || best->second.failed)
+      return InvalidError("the selection names a failed trial");
     const History& history = *best->second.history;
-    HONE_ASSIGN_OR_RETURN(
-        const int64_t changed,
-        sql_.RunForInt("INSERT INTO selections VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
-                       "SET first_guess = ?3, best = ?4 "
-                       "WHERE (SELECT relative_time FROM records WHERE id = ?4) < "
-                       "(SELECT relative_time FROM records WHERE id = best) RETURNING 1",
-                       {history.workload, history.platform, guess->second.id, best->second.id}));
-    counts_.selections += changed;
-    return absl::OkStatus();
+    const SelectionItem offered{guess->second.id, best->second.id};
+    std::optional<SelectionItem> present;
+    HONE_RETURN_IF_ERROR(
+        sql_.Run("SELECT first_guess, best FROM selections WHERE workload = ?1 AND platform = ?2",
+                 {history.workload, history.platform},
+                 [&](const SqlRow& row) { present = {row.Int(0), row.Int(1)}; }));
+    if (present) {
+      if (present->best == offered.best) return absl::OkStatus();
+      HONE_ASSIGN_OR_RETURN(const std::vector<Record> records,
+                            ReadRecords(sql_, history.workload, history.platform));
+      if (!IsBetter(offered, *present, records)) return absl::OkStatus();
+    }
+    ++counts_.selections;
+    return sql_.Run("INSERT OR REPLACE INTO selections VALUES (?1, ?2, ?3, ?4)",
+                    {history.workload, history.platform, offered.first_guess, offered.best});
   }
 
   absl::Status operator()(const VerdictItem& item) {
@@ -85,6 +129,7 @@ class Merger {
   struct Place {
     const History* history = nullptr;
     int64_t id = 0;
+    bool failed = false;
   };
 
   absl::StatusOr<History*> FindHistory(const RecordItem& item) {
@@ -97,13 +142,9 @@ class Merger {
     if (is_defined == 0) return InvalidError("the record's workload must come before it");
     history.workload = item.workload;
     HONE_ASSIGN_OR_RETURN(history.platform, FindOrAddPlatform(sql_, item.platform));
-    HONE_RETURN_IF_ERROR(
-        sql_.Run(absl::StrCat("SELECT ", kRecordColumns,
-                              " FROM records WHERE workload = ?1 AND platform = ?2"),
-                 {history.workload, history.platform}, [&](const SqlRow& row) {
-                   const Record record = ReadRecord(row);
-                   history.ids[Fingerprint(record)] = record.id;
-                 }));
+    HONE_ASSIGN_OR_RETURN(const std::vector<Record> records,
+                          ReadRecords(sql_, history.workload, history.platform));
+    for (const Record& record : records) history.ids[Fingerprint(record)] = record.id;
     return &history;
   }
 
@@ -125,6 +166,7 @@ absl::Status ReadItems(SqlConnection& sql, ItemSink sink) {
     }));
     return status;
   };
+  HONE_RETURN_IF_ERROR(sink(StartItem{}));
   constexpr int kRest = 1 + kPlatformColumnCount;
   HONE_RETURN_IF_ERROR(
       read("SELECT key, definition FROM workloads ORDER BY key",

@@ -14,12 +14,14 @@
 
 namespace hone {
 
+// Begins a file. Ids hold only until the next.
+struct StartItem {};
+
 struct WorkloadItem {
   std::string key;
   std::string definition;
 };
 
-// Ids hold only within the stream.
 struct RecordItem {
   std::string workload;
   Platform platform;
@@ -39,7 +41,7 @@ struct VerdictItem {
 };
 
 // An item comes after those that it refers to.
-using ArchiveItem = std::variant<WorkloadItem, RecordItem, SelectionItem, VerdictItem>;
+using ArchiveItem = std::variant<StartItem, WorkloadItem, RecordItem, SelectionItem, VerdictItem>;
 using ItemSink = absl::FunctionRef<absl::Status(const ArchiveItem&)>;
 using ItemSource = absl::FunctionRef<absl::Status(ItemSink)>;
 
@@ -52,8 +54,8 @@ struct MergeCounts {
   int64_t selections = 0;
 };
 
-// Adds all that is new, or on a failure nothing. Of two selections for a workload, the one that
-// gained more on its first guess stays. Of two verdicts, the later one does.
+// Adds all that is new, or on a failure nothing. Of two selections for a workload, the faster
+// one stays. Of two verdicts, the later one does.
 absl::StatusOr<MergeCounts> MergeItems(SqlConnection& sql, ItemSource source);
 
 }  // namespace hone

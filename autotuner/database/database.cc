@@ -67,12 +67,7 @@ class SqliteDatabase final : public Database {
   absl::StatusOr<std::vector<Record>> Records(std::string_view workload,
                                               const Target& target) override {
     HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
-    std::vector<Record> records;
-    HONE_RETURN_IF_ERROR(sql_.Run(
-        absl::StrCat("SELECT ", kRecordColumns,
-                     " FROM records WHERE workload = ?1 AND platform = ?2 ORDER BY id"),
-        {workload, platform}, [&](const SqlRow& row) { records.push_back(ReadRecord(row)); }));
-    return records;
+    return ReadRecords(sql_, workload, platform);
   }
 
   absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,

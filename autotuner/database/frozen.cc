@@ -61,7 +61,13 @@ absl::StatusOr<FrozenFile> Load(const std::string& path, Entries entries) {
   HONE_ASSIGN_OR_RETURN(const int threads, ReadCount(entries, "threads", 1));
   HONE_ASSIGN_OR_RETURN(const int codegen, ReadCount(entries, "codegen", 1));
   // This line comes last, since a trace that was cut short might still replay.
-  HONE_RETURN_IF_ERROR(ReadCount(entries, "schedules", 0).status());
+  HONE_ASSIGN_OR_RETURN(const int expected, ReadCount(entries, "schedules", 0));
+  const auto found = std::ranges::count_if(
+      entries, [](const auto& entry) { return entry.first.size() == kKeyLength; });
+  if (found != expected) {
+    return InvalidError("the file has ", found, " schedules, but its last line says ", expected,
+                        "; restore it, or run 'hone db freeze' again");
+  }
   const std::vector<std::string> features =
       absl::StrSplit(entries["features"], absl::ByAsciiWhitespace(), absl::SkipEmpty());
   HONE_ASSIGN_OR_RETURN(Target target, DescribeTarget(entries["cpu"], features, threads));

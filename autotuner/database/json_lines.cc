@@ -29,6 +29,10 @@ Json ToJson(const Platform& p) {
           {"trace_version", p.trace_version}};
 }
 
+Json ToJson(const StartItem& /*item*/) {
+  return {{"type", kHeaderType}, {"version", kFormatVersion}};
+}
+
 Json ToJson(const WorkloadItem& item) {
   return {{"type", "workload"}, {"key", item.key}, {"definition", item.definition}};
 }
@@ -174,7 +178,7 @@ Json ParseShallow(std::string_view line) {
 
 absl::Status WriteJsonLines(ItemSource source, OutputFile& file) {
   constexpr size_t kBufferBytes = size_t{1} << 20U;
-  std::string buffer = Json{{"type", kHeaderType}, {"version", kFormatVersion}}.dump() + "\n";
+  std::string buffer;
   HONE_RETURN_IF_ERROR(source([&](const ArchiveItem& item) {
     const Json json = std::visit([](const auto& each) { return ToJson(each); }, item);
     absl::StrAppend(&buffer, json.dump(-1, ' ', false, Json::error_handler_t::replace), "\n");
@@ -194,7 +198,7 @@ absl::Status ReadJsonLines(const std::string& path, ItemSink sink) {
     if (type == kHeaderType) {
       has_header = true;
       status.Update(CheckHeader(fields));
-      return status;
+      return status.ok() ? sink(StartItem{}) : status;
     }
     if (!has_header) return InvalidError("not a file that 'hone db export' wrote");
     if (!json.is_object()) return InvalidError("not a JSON object; the file may be cut short");

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,20 @@ std::optional<Outcome> ParseOutcome(std::string_view name) {
   const auto* found = std::ranges::find(kOutcomeNames, name);
   if (found == kOutcomeNames.end()) return std::nullopt;
   return static_cast<Outcome>(found - kOutcomeNames.begin());
+}
+
+void KeepComparable(const Record& first_guess, std::vector<Record>& records) {
+  std::set<int64_t> comparable;
+  for (const Record& record : records) {
+    if (record.incumbent ? comparable.contains(*record.incumbent)
+                         : record.trace == first_guess.trace) {
+      comparable.insert(record.id);
+    }
+  }
+  std::erase_if(records, [&](const Record& record) {
+    return record.id < first_guess.id ||
+           !(comparable.contains(record.id) || IsFailure(record.outcome));
+  });
 }
 
 std::string NetworkKey(std::span<const std::string> call_keys) {

@@ -48,6 +48,10 @@ struct Selection {
   Record best;         // The first guess, or the last candidate to win and pass the check.
 };
 
+// Of a workload's records, oldest first, keeps those since `first_guess` whose times are relative
+// to its schedule, and the failures among them. A merge may have brought in others.
+void KeepComparable(const Record& first_guess, std::vector<Record>& records);
+
 // The whole network, timed with the first guesses and with the best schedules.
 struct Verdict {
   double untuned_seconds = 0;

@@ -64,6 +64,16 @@ Record ReadRecord(const SqlRow& row, int first) {
           .date = row.Text(first + 8)};
 }
 
+absl::StatusOr<std::vector<Record>> ReadRecords(SqlConnection& sql, std::string_view workload,
+                                                int64_t platform) {
+  std::vector<Record> records;
+  HONE_RETURN_IF_ERROR(sql.Run(
+      absl::StrCat("SELECT ", kRecordColumns,
+                   " FROM records WHERE workload = ?1 AND platform = ?2 ORDER BY id"),
+      {workload, platform}, [&](const SqlRow& row) { records.push_back(ReadRecord(row)); }));
+  return records;
+}
+
 absl::StatusOr<int64_t> FindPlatform(SqlConnection& sql, const Platform& platform) {
   return RunOnPlatform(sql,
                        absl::StrCat("SELECT id FROM platforms WHERE (", kPlatformColumns,

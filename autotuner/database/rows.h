@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "autotuner/database/record.h"
@@ -38,6 +39,10 @@ inline constexpr std::string_view kRecordColumns =
     "records.id, trace, outcome, detail, seconds, incumbent_seconds, incumbent, relative_time, "
     "records.date";
 Record ReadRecord(const SqlRow& row, int first = 0);
+
+// Oldest first.
+absl::StatusOr<std::vector<Record>> ReadRecords(SqlConnection& sql, std::string_view workload,
+                                                int64_t platform);
 
 // These give the row's id. FindPlatform gives 0, which no row has, if there is none.
 absl::StatusOr<int64_t> FindPlatform(SqlConnection& sql, const Platform& platform);

@@ -78,8 +78,12 @@ absl::Status ReadSources(const DbCommand& command, ItemSink sink) {
       HONE_RETURN_IF_ERROR(ReadJsonLines(path, sink));
       continue;
     }
-    HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToDatabase(path, DatabaseAccess::kRead));
-    HONE_RETURN_IF_ERROR(ReadItems(sql, sink));
+    absl::StatusOr<SqlConnection> sql = ConnectToDatabase(path, DatabaseAccess::kRead);
+    if (absl::IsInvalidArgument(sql.status())) {
+      return InvalidError(path, ": not a hone database; for an export, use 'hone db import'");
+    }
+    HONE_RETURN_IF_ERROR(sql.status());
+    HONE_RETURN_IF_ERROR(ReadItems(*sql, sink));
   }
   return absl::OkStatus();
 }
@@ -101,10 +105,9 @@ absl::Status Merge(const DbCommand& command) {
     return PrintResult(CountsJson(
         {{"added", counts.added}, {"present", counts.present}, {"selections", counts.selections}}));
   }
-  return PrintResult(absl::StrCat("Added ", FormatCount(counts.added, "record"), " to ", path,
-                                  ", which had ", counts.present, " of them already; ",
-                                  FormatCount(counts.selections, "workload"),
-                                  " got a new best schedule\n"));
+  return PrintResult(absl::StrCat(
+      "Added ", FormatCount(counts.added, "record"), " to ", path, ", and skipped ", counts.present,
+      " that it had; ", FormatCount(counts.selections, "workload"), " got a new best schedule\n"));
 }
 
 absl::Status PruneRecords(const DbCommand& command) {

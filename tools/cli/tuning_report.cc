@@ -111,6 +111,7 @@ absl::StatusOr<TuningReport> ReadTuningReport(Database& database, const KernelGr
     WorkloadHistory& history = histories.emplace_back();
     HONE_ASSIGN_OR_RETURN(history.selection, database.FindSelection(kernel.workload, target));
     HONE_ASSIGN_OR_RETURN(history.records, database.Records(kernel.workload, target));
+    if (history.selection) KeepComparable(history.selection->first_guess, history.records);
     for (const Record& record : history.records) {
       if (!IsFailure(record.outcome)) continue;
       FailureGroup& group = report.failures[record.outcome];

@@ -45,7 +45,10 @@ std::string Summary(const TuningReport& report) {
                                   FormatCount(std::ssize(report.kernels), "kernel"), " for ",
                                   EscapeHtml(report.target.cpu), " with ",
                                   FormatCount(report.target.threads, "thread"), ".");
-  if (const std::optional<Verdict>& verdict = report.verdict) {
+  const std::optional<Verdict>& verdict = report.verdict;
+  if (verdict && verdict->untuned_seconds <= 0) {
+    text += " The whole network crashed or hung, so it is compiled with its first guesses.";
+  } else if (verdict) {
     absl::StrAppend(&text, " The whole network took ", FormatLatency(verdict->untuned_seconds),
                     " untuned and <b>", FormatLatency(verdict->tuned_seconds), "</b> tuned.",
                     verdict->use_tuned ? "" : " It is compiled with its first guesses.");
