@@ -48,6 +48,14 @@ def _tune_until_killed(case: Case, threads: int, started: Any) -> None:
     # The intrinsics take long to load, which should not come out of the budget.
     from tvm.s_tir import meta_schedule, tensor_intrin  # noqa: F401
 
+    # The default loads them again in every round's new workers, and float32 uses none of them.
+    def build_candidate(candidate: Any, target: Any, _params: Any) -> Any:
+        import tvm
+        from tvm.s_tir.transform import RemoveWeightLayoutRewriteBlock
+
+        timed = RemoveWeightLayoutRewriteBlock(skip_tensor_rewrite=True)(candidate)
+        return tvm.driver.build(timed, target=target)
+
     module = _import_model(case, threads)
     started.set()
     meta_schedule.relax_integration.tune_relax(
@@ -57,6 +65,7 @@ def _tune_until_killed(case: Case, threads: int, started: Any) -> None:
         work_dir=str(case.model.with_suffix(".tvm")),
         max_trials_global=1_000_000,
         num_trials_per_iter=TRIALS_IN_A_ROUND,
+        builder=meta_schedule.builder.LocalBuilder(f_build=build_candidate),
         strategy=meta_schedule.search_strategy.EvolutionarySearch(population_size=POPULATION),
     )
 
