@@ -77,7 +77,6 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
     task.definition = ToString(workload);
     task.flops = CountFlops(workload);
     task.space = std::make_unique<RuleSpace>(workload, target, recorded.related()[i]);
-    task.is_recorded = !recorded.misses()[i];
     task.search = MakeGuidedSearch(*task.space, model, static_cast<int>(i), seeds.Next());
     task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
   }

@@ -80,8 +80,8 @@ bool WorkloadTuner::ReplayRecords() {
 }
 
 absl::Status WorkloadTuner::Replay() {
-  if (!ReplayRecords()) {
-    task_.is_recorded = false;
+  task_.is_recorded = ReplayRecords();
+  if (!task_.is_recorded) {
     selection_.reset();
     history_.clear();
   }

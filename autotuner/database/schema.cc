@@ -151,8 +151,9 @@ Mode ReadingMode(const SqlConnection& probe) {
 }
 
 absl::StatusOr<SqlConnection> ConnectToRead(const std::string& path, Mode mode) {
-  HONE_ASSIGN_OR_RETURN(SqlConnection connection, SqlConnection::Open(path, mode));
-  if (mode == Mode::kMemory) HONE_RETURN_IF_ERROR(CreateTablesOnce(connection));
+  HONE_ASSIGN_OR_RETURN(SqlConnection connection, mode == Mode::kMemory
+                                                      ? ConnectToMemory(path)
+                                                      : SqlConnection::Open(path, mode));
   HONE_RETURN_IF_ERROR(CheckLoggedVersion(path, connection));
   HONE_RETURN_IF_ERROR(connection.RunScript("PRAGMA query_only = ON"));
   return connection;
