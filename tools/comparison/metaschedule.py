@@ -71,7 +71,7 @@ def _tune_until_killed(case: Case, threads: int, started: Any) -> None:
 
 
 def tune(case: Case, threads: int, seconds: float) -> None:
-    """MetaSchedule has no time limit, but it logs each round as it ends."""
+    """MetaSchedule has no time limit, so it is killed. What it has recorded by then stays."""
     context = multiprocessing.get_context("spawn")
     started = context.Event()
     tuner = context.Process(target=_tune_until_killed, args=(case, threads, started))
