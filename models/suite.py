@@ -35,7 +35,7 @@ class _Transformer(nn.Module):
         return tuple(result[name] for name in self.outputs)
 
 
-class _Decoder(nn.Module):
+class Decoder(nn.Module):
     """The same for a causal model."""
 
     def __init__(self, model: nn.Module) -> None:
@@ -64,7 +64,7 @@ def images(batch: int) -> Tensor:
 def tokens(batch: int, length: int, segments: bool) -> dict[str, Tensor]:
     """Token sequences that each end in some padding."""
     positions = torch.arange(length)
-    used = torch.randint(length * 3 // 4, length, (batch, 1))
+    used = torch.randint(length * 3 // 4, length, (batch, 1)).clamp(min=1)
     mask = (positions < used).long()
     # Every vocabulary in the suite has ordinary words in this range.
     inputs = {"input_ids": torch.randint(2000, 30000, (batch, length)) * mask}
@@ -74,7 +74,7 @@ def tokens(batch: int, length: int, segments: bool) -> dict[str, Tensor]:
     return inputs
 
 
-def _calibrate(module: nn.Module) -> None:
+def calibrate(module: nn.Module) -> None:
     """Makes a randomly initialised network behave like a trained one.
 
     With the default batch-norm statistics its activations vanish and its output ignores the input.
@@ -100,30 +100,30 @@ def _pretrained_classifier(repository: str, batch: int) -> Network:
 
 def _seeded_classifier(name: str, batch: int) -> Network:
     module = torchvision.models.get_model(name).eval()
-    _calibrate(module)
+    calibrate(module)
     return Network(module, {"input": images(batch)}, ["logits"])
 
 
-def _transformer(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> Network:
+def transformer(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> Network:
     return Network(_Transformer(model, list(inputs), outputs).eval(), inputs, outputs)
 
 
 def _encoder(repository: str, batch: int) -> Network:
     inputs = tokens(batch, 128, segments=True)
     model = transformers.AutoModel.from_pretrained(repository)
-    return _transformer(model, inputs, ["last_hidden_state", "pooler_output"])
+    return transformer(model, inputs, ["last_hidden_state", "pooler_output"])
 
 
 def _decoder(repository: str, batch: int) -> Network:
     inputs = tokens(batch, 64, segments=False)
     model = transformers.AutoModel.from_pretrained(repository)
-    return Network(_Decoder(model).eval(), inputs, ["last_hidden_state"])
+    return Network(Decoder(model).eval(), inputs, ["last_hidden_state"])
 
 
 def _vision_transformer(repository: str, batch: int) -> Network:
     inputs = {"pixel_values": images(batch)}
     model = transformers.AutoModelForImageClassification.from_pretrained(repository)
-    return _transformer(model, inputs, ["logits"])
+    return transformer(model, inputs, ["logits"])
 
 
 # Each takes the batch size. Smallest first.
