@@ -13,11 +13,34 @@ constexpr double kHalvingTrials = 8;
 // The peak is only the best rate that this network has shown, so even its holder may improve.
 constexpr double kLeastHeadroom = 0.35;
 
+// In fruitless trials: for any workload, more for each share of the network's time, and at most.
+constexpr double kLeastPatience = 24;
+constexpr double kPatienceOfANetwork = 2000;
+constexpr double kMostPatience = 300;
+
+double TotalSeconds(const Prospect& prospect) {
+  return static_cast<double>(prospect.calls) * prospect.seconds;
+}
+
 double FlopRate(const Prospect& prospect) {
   return prospect.seconds > 0 ? prospect.flops / prospect.seconds : 0;
 }
 
 }  // namespace
+
+bool CloseConverged(std::span<Prospect> prospects) {
+  double network = 0;
+  for (const Prospect& prospect : prospects) network += TotalSeconds(prospect);
+  bool closed = false;
+  for (Prospect& prospect : prospects) {
+    if (!prospect.open) continue;
+    const double patience = kLeastPatience + kPatienceOfANetwork * TotalSeconds(prospect) / network;
+    prospect.open =
+        static_cast<double>(prospect.fruitless_trials) < std::min(patience, kMostPatience);
+    closed |= !prospect.open;
+  }
+  return closed;
+}
 
 std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects) {
   double peak = 1;
@@ -38,8 +61,7 @@ std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects) {
     const double headroom = std::max(kLeastHeadroom, 1 - FlopRate(prospect) / peak);
     const double hope =
         kFirstGain * headroom / (1 + static_cast<double>(prospect.trials) / kHalvingTrials);
-    const double gain =
-        static_cast<double>(prospect.calls) * prospect.seconds * (hope + prospect.recent_gain / 2);
+    const double gain = TotalSeconds(prospect) * (hope + prospect.recent_gain / 2);
     const double rate =
         gain / (prospect.seconds_per_trial > 0 ? prospect.seconds_per_trial : usual_cost);
     if (!best || rate > best_rate) {

@@ -16,7 +16,12 @@ struct Prospect {
   int64_t trials = 0;            // Those of earlier runs included.
   double recent_gain = 0;        // The share of its time that a round has lately taken off.
   double seconds_per_trial = 0;  // 0 until it is known.
+  int64_t fruitless_trials = 0;  // In this run, since its last gain of note.
 };
+
+// Closes the workloads whose fruitless trials show that little more is to gain. The greater a
+// workload's share of the network's time, the more of them it takes. Says whether it closed any.
+bool CloseConverged(std::span<Prospect> prospects);
 
 // The open workload from which the network can expect to gain most for a second of tuning.
 std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects);

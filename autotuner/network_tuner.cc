@@ -35,7 +35,7 @@ class NetworkTuner {
 
   absl::StatusOr<TuneSummary> Run() {
     HONE_RETURN_IF_ERROR(UnlessInterrupted(StartAndSearch()));
-    summary_.end = budget_.End().value_or(TuneEnd::kExhausted);
+    summary_.end = budget_.End().value_or(converged_ ? TuneEnd::kConverged : TuneEnd::kExhausted);
     budget_.EndSearch();
     if (!budget_.Stopped()) HONE_RETURN_IF_ERROR(UnlessInterrupted(Judge()));
     if (!summary_.verdict) summary_.end = TuneEnd::kStopped;
@@ -102,6 +102,7 @@ class NetworkTuner {
         if (options_.only_missing && workload.was_recorded()) prospects.back().open = false;
         if (const Trace* trace = workload.improvement()) hints.push_back(ChoicesOf(*trace));
       }
+      converged_ = options_.stop_early && CloseConverged(prospects);
       const std::optional<size_t> next = ChooseWorkload(prospects);
       if (!next) break;
       const ProposalRequest request = {
@@ -184,6 +185,7 @@ class NetworkTuner {
   TuneSummary summary_;
   std::vector<WorkloadTuner> workloads_;
   TunePhase phase_ = TunePhase::kStarting;
+  bool converged_ = false;  // Whether a workload was closed with schedules left to try.
 };
 
 }  // namespace

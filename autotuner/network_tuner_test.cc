@@ -82,10 +82,10 @@ class NetworkTunerTest : public testing::Test {
     job.network_key = "network";
     for (int i = 0; const FakeWorkload& workload : workloads) {
       TuningTask& task = job.tasks.emplace_back();
-      task.key = task.name = absl::StrCat(i);
+      task.key = task.name = absl::StrCat(i++);
       task.calls = workload.calls;
       task.space = std::make_unique<FakeSpace>(workload.decisions, 5);
-      task.search = MakeGuidedSearch(*task.space, *model, i++, options.seed);
+      task.search = MakeGuidedSearch(*task.space, *model, options.seed);
       task.measurer = std::make_unique<FakeMeasurer>(machine_, workload.unit);
     }
     Budget budget(options, [this] { return machine_.now; });
@@ -149,6 +149,16 @@ TEST_F(NetworkTunerTest, TrialsGoWhereTheNetworkSpendsItsTime) {
   EXPECT_LE(summary.workloads[0].trials, 12);
   EXPECT_GE(summary.workloads[1].trials, 30);
   EXPECT_GE(summary.workloads[2].trials, 30);
+}
+
+TEST_F(NetworkTunerTest, StopsEarlyOnceTrialsHaveLongGainedNothing) {
+  const std::vector<FakeWorkload> network = {{.calls = 1000}, {}};
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune(network, {.trials = 2000}));
+  EXPECT_EQ(summary.end, TuneEnd::kConverged);
+  EXPECT_EQ(TrueTime(Best("0")), 1);
+  EXPECT_LT(summary.trials, 700);
+  EXPECT_LT(summary.workloads[1].trials, summary.workloads[0].trials / 2);
+  EXPECT_EQ(Tune(network, {.trials = 450, .stop_early = false})->end, TuneEnd::kTrialsSpent);
 }
 
 TEST_F(NetworkTunerTest, AStoppedRunIsResumedWithNoTrialRepeated) {

@@ -14,60 +14,44 @@
 #include "autotuner/measure/kernel_measurer.h"
 #include "autotuner/measure/worker_process.h"
 #include "autotuner/network_tuner.h"
+#include "autotuner/predicted_schedules.h"
+#include "autotuner/search/rule_space.h"
 #include "autotuner/search/search.h"
 #include "autotuner/search/search_space.h"
 #include "compiler/codegen/resolve_target.h"
-#include "compiler/schedule/first_guess.h"
-#include "compiler/schedule/lower.h"
 #include "support/random.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
-class RuleSpace final : public SearchSpace {
+// Tuning must not lose to what `compile` would have used without it, so that is the first guess.
+class StartingSpace final : public RuleSpace {
  public:
-  RuleSpace(const Workload& workload, const Target& target, std::optional<RelatedSchedule> related)
-      : workload_(workload), target_(target), related_(std::move(related)) {}
+  StartingSpace(const Workload& workload, const Target& target, const PredictedSchedules& predicted,
+                const std::optional<RelatedSchedule>& related)
+      : RuleSpace(workload, target), predicted_(predicted), related_(related) {}
 
   absl::StatusOr<std::vector<Trace>> Guesses() const override {
-    HONE_ASSIGN_OR_RETURN(std::vector<Trace> guesses, GuessSchedules(workload_, target_));
-    // Tuning must not lose to what `compile` would have used without it.
+    HONE_ASSIGN_OR_RETURN(std::vector<Trace> guesses, predicted_.Contenders(workload(), target()));
     if (related_) guesses.insert(guesses.begin(), related_->trace);
     return guesses;
   }
 
-  absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const override {
-    return DeriveSchedule(workload_, target_, choices, random);
-  }
-
-  absl::StatusOr<Cost> Estimate(const Trace& trace) const override {
-    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, trace));
-    return EstimateCost(lowered.kernel, target_);
-  }
-
  private:
-  const Workload& workload_;
-  const Target& target_;
-  std::optional<RelatedSchedule> related_;
+  const PredictedSchedules& predicted_;
+  const std::optional<RelatedSchedule>& related_;
 };
 
 double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// Activations, other programs and other virtual machines take the rest of the cache. To assume
-// wrongly that weights are cold costs a few prefetches; the opposite mistake costs far more.
-bool WeightsStayInL3(const KernelGraph& network, const Target& target) {
-  int64_t bytes = 0;
-  for (const Array& constant : network.constants) bytes += constant.byte_size();
-  return bytes <= target.l3_bytes / 4;
-}
-
 std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& target,
-                                  const RecordedSchedules& recorded, CostModel& model,
+                                  const RecordedSchedules& recorded,
+                                  const PredictedSchedules& predicted, CostModel& model,
                                   Device& device, uint64_t seed) {
-  const MeasureOptions measuring = {.weights_in_l3 = WeightsStayInL3(network, target)};
+  const MeasureOptions measuring = {.weights_in_l3 = WeightsStayInL3(network.constants, target)};
   Random seeds(seed);
   std::vector<TuningTask> tasks(network.workloads.size());
   for (size_t i = 0; i < tasks.size(); ++i) {
@@ -76,8 +60,9 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
     task.key = WorkloadKey(workload);
     task.definition = ToString(workload);
     task.flops = CountFlops(workload);
-    task.space = std::make_unique<RuleSpace>(workload, target, recorded.related()[i]);
-    task.search = MakeGuidedSearch(*task.space, model, static_cast<int>(i), seeds.Next());
+    task.space =
+        std::make_unique<StartingSpace>(workload, target, predicted, recorded.related()[i]);
+    task.search = MakeGuidedSearch(*task.space, model, seeds.Next());
     task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
   }
   for (const WorkloadCall& call : network.calls) {
@@ -89,7 +74,8 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
 }  // namespace
 
 absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& target,
-                                 Database& database, const std::vector<std::string>& worker_command,
+                                 const Ranker& pretrained, Database& database,
+                                 const std::vector<std::string>& worker_command,
                                  const TuneOptions& options) {
   Budget budget(options, Now);
   HONE_RETURN_IF_ERROR(At("cannot tune on this machine", CheckHostCanRun(target)));
@@ -97,13 +83,17 @@ absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& targe
 
   HONE_ASSIGN_OR_RETURN(const RecordedSchedules recorded,
                         RecordedSchedules::Load(database, network, target));
+  HONE_ASSIGN_OR_RETURN(
+      const PredictedSchedules predicted,
+      PredictedSchedules::Create(pretrained, database, recorded.Unserved(network), target));
   WorkerProcess worker(worker_command, [&] { return budget.Interrupted(); });
-  const std::unique_ptr<CostModel> model = MakeBoostedCostModel();
+  const std::unique_ptr<CostModel> model = MakeBoostedCostModel(predicted.model().ranker);
   const std::unique_ptr<NetworkJudge> judge = MakeDeviceJudge(network, target, database, worker);
   // A round must keep every core compiling, but the smaller it is, the sooner the search learns.
-  TuningJob job = {.network_key = NetworkKey(network),
-                   .tasks = MakeTasks(network, target, recorded, *model, worker, options.seed),
-                   .round_size = std::clamp(host.threads, 6, 24)};
+  TuningJob job = {
+      .network_key = NetworkKey(network),
+      .tasks = MakeTasks(network, target, recorded, predicted, *model, worker, options.seed),
+      .round_size = std::clamp(host.threads, 6, 24)};
   return TuneNetwork(std::move(job), {target, database, *model, budget}, *judge, options);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "autotuner/cost_model/ranker.h"
 #include "autotuner/database/database.h"
 #include "autotuner/tuning.h"
 #include "compiler/passes/kernel_graph.h"
@@ -18,7 +19,8 @@ namespace hone {
 //
 // `worker_command` is a program's path and arguments. That program must call RunWorker.
 absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& target,
-                                 Database& database, const std::vector<std::string>& worker_command,
+                                 const Ranker& pretrained, Database& database,
+                                 const std::vector<std::string>& worker_command,
                                  const TuneOptions& options);
 
 }  // namespace hone

@@ -54,7 +54,7 @@ KernelGraph TwoLayers(uint64_t seed) {
 class TuneTest : public testing::Test {
  protected:
   absl::StatusOr<TuneSummary> Run(const Target& target, int64_t trials) {
-    return Tune(network_, target, *database_, {"autotuner/measure/test_worker"},
+    return Tune(network_, target, Ranker(), *database_, {"autotuner/measure/test_worker"},
                 {.trials = trials});
   }
 

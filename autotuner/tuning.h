@@ -30,12 +30,13 @@ struct TuneProgress {
 };
 
 struct TuneOptions {
-  // Tuning ends at the first of these limits, or when no schedule is left to try. The time covers
-  // the final comparison. Guessing schedules and that comparison happen however short it is.
+  // Tuning ends at the first of these limits, or when nothing more is to gain. The time covers the
+  // final comparison. Guessing schedules and that comparison happen however short it is.
   std::optional<double> seconds;
   std::optional<int64_t> trials;
   uint64_t seed = 0;
   bool only_missing = false;  // Spends no trials on a workload whose record applies.
+  bool stop_early = true;  // Leaves a workload alone once many trials in a row have gained nothing.
   // Called on Tune's thread, several times a second, and never while a kernel is being timed.
   std::function<void(const TuneProgress&)> on_progress;
   // Once this is true, Tune returns soon, without the final comparison. A signal handler may set
@@ -43,7 +44,7 @@ struct TuneOptions {
   const std::atomic<bool>* stop = nullptr;
 };
 
-enum class TuneEnd : uint8_t { kTimeSpent, kTrialsSpent, kExhausted, kStopped };
+enum class TuneEnd : uint8_t { kTimeSpent, kTrialsSpent, kExhausted, kConverged, kStopped };
 
 struct WorkloadSummary {
   int64_t calls = 0;

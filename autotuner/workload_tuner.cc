@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kMaxLessons = 96;
 // Keeps each winner ranked ahead of the one that it beat.
 constexpr double kLeastImprovement = 0.998;
+// Smaller gains must add up to this before they count against stopping early.
+constexpr double kGainOfNote = 0.98;
 
 // How the candidate failed, if `status` blames it. See Measurer.
 std::optional<Outcome> FailureOf(const absl::Status& status) {
@@ -142,6 +144,7 @@ absl::Status WorkloadTuner::TimeIncumbent() {
   if (!times.ok()) return GiveUp(times.status());
   untuned_seconds_ =
       std::min(Quantile(times->candidate), Quantile(times->incumbent)) / best_.relative_time;
+  time_at_gain_ = best_.relative_time;
   open_ = true;
   return absl::OkStatus();
 }
@@ -182,6 +185,10 @@ absl::Status WorkloadTuner::RunRound(const ProposalRequest& request,
   }
   search_seconds_ += context_.budget.Elapsed() - start;
   recent_gain_ = (recent_gain_ + std::max(0.0, 1 - best_.relative_time / time_before)) / 2;
+  if (best_.relative_time < kGainOfNote * time_at_gain_) {
+    trials_at_gain_ = trials_;
+    time_at_gain_ = best_.relative_time;
+  }
   return absl::OkStatus();
 }
 
@@ -262,7 +269,8 @@ Prospect WorkloadTuner::prospect() const {
           .seconds = summary().tuned_seconds,
           .trials = earlier_trials_ + trials_,
           .recent_gain = recent_gain_,
-          .seconds_per_trial = trials_ > 0 ? search_seconds_ / static_cast<double>(trials_) : 0};
+          .seconds_per_trial = trials_ > 0 ? search_seconds_ / static_cast<double>(trials_) : 0,
+          .fruitless_trials = trials_ - trials_at_gain_};
 }
 
 WorkloadSummary WorkloadTuner::summary() const {

@@ -105,6 +105,9 @@ class WorkloadTuner {
   int64_t trials_ = 0;
   double search_seconds_ = 0;
   double recent_gain_ = 0;
+  // After the last gain of note.
+  int64_t trials_at_gain_ = 0;
+  double time_at_gain_ = 1;
 };
 
 }  // namespace hone

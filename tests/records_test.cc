@@ -194,6 +194,38 @@ TEST_F(RecordsTest, RecordsServeOtherThreadsAndLikeProcessors) {
                 {"other shapes"});
 }
 
+TEST_F(RecordsTest, RecordsOfOtherShapesRefineTheCostModel) {
+  const std::vector<std::string> train = {"db", "train", "--db", "a.db", "--target", "x86-64-v2"};
+  Write("a.db", "");
+  ExpectRefusal(train, {"a.db", "no trials for x86-64-v2", "hone tune"});
+  OnModel({"tune", "--trials", "36"}, "a.db");
+  const int records = Count("a.db");
+  const json scores = Report({"db", "evaluate", "--db", "a.db", "--target", "x86-64-v2"});
+  for (const char* ranking : {"random", "estimate", "pretrained"}) {
+    EXPECT_GT(scores["rankings"][ranking]["top1"], 0);
+    EXPECT_GE(scores["rankings"][ranking]["top5"], scores["rankings"][ranking]["top1"]);
+  }
+
+  WriteModel("m.relay", 30);
+  const std::vector<std::string> compile = {"compile", "-o", "m.so"};
+  const json nearby = OnModel(compile, "a.db");
+  EXPECT_EQ(nearby["from_estimate"], 2);
+  EXPECT_GE(nearby["nearby_records"], 24);
+  EXPECT_EQ(nearby["trained_records"], 0);
+  EXPECT_EQ(Report(train)["records"], scores["records"]);
+  EXPECT_EQ(Count("a.db"), records);
+  EXPECT_EQ(OnModel(compile, "a.db")["trained_records"], scores["records"]);
+  const std::string library = Read("m.so");
+  OnModel(compile, "a.db");
+  EXPECT_TRUE(Read("m.so") == library);
+
+  Query("a.db", "UPDATE layers SET trees = replace(trees, '-1', '99')");
+  const Finished damaged =
+      Hone({"compile", "m.relay", "--db", "a.db", "--target", "x86-64-v2", "-o", "m.so"});
+  EXPECT_THAT(damaged, Succeeds());
+  EXPECT_THAT(damaged.err, HasSubstr("hone db train"));
+}
+
 TEST_F(RecordsTest, MissingRetunesOnlyWhatNoLongerApplies) {
   Tune("a.db");
   const std::vector<std::string> missing = {"tune", "--missing", "--trials", "4"};

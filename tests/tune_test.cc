@@ -97,7 +97,7 @@ TEST_F(TuneTest, RecordsReproduceTheLibraryAndServeRetrainedWeights) {
   const std::vector<NamedArray> retrained = Train(2);
   const Finished strict = Hone(compile);
   ASSERT_THAT(strict, Succeeds());
-  EXPECT_THAT(strict.out, HasSubstr(" 0 from the estimate"));
+  EXPECT_THAT(strict.out, HasSubstr(" 0 from the cost model"));
   ASSERT_THAT(Hone({"run", "again.so", "-i", "in.npz", "-o", "out.npz"}), Succeeds());
   ExpectInterpretersResult("cnn.relay", retrained, "out.npz");
 
@@ -112,7 +112,7 @@ TEST_F(TuneTest, RecordsGoToTheUsersCacheByDefault) {
   EXPECT_TRUE(std::filesystem::equivalent(json::parse(tune.out)["database"].get<std::string>(),
                                           kDefaultDatabase));
   EXPECT_THAT(Hone({"compile", "row_sums.relay", "--strict", "-o", "m.so"}), Succeeds());
-  EXPECT_THAT(Hone({"run", "row_sums.relay"}).err, HasSubstr(" 0 from the estimate"));
+  EXPECT_THAT(Hone({"run", "row_sums.relay"}).err, HasSubstr(" 0 from the cost model"));
 }
 
 TEST_F(TuneTest, AKilledTunerResumesWithEveryCommittedRecord) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "autotuner/cost_model/ranker.h"
 #include "compiler/loop/cost.h"
 
 namespace hone {
@@ -18,13 +19,12 @@ class CostModel {
   // `time` is positive, in any unit that stays the same for the workload.
   virtual void Learn(int workload, const Cost& cost, double time) = 0;
 
-  // A score for each candidate; lower is faster. May train first.
-  virtual absl::StatusOr<std::vector<double>> Rank(int workload,
-                                                   std::span<const Cost* const> candidates) = 0;
+  // A score for each of one workload's candidates; lower is faster. May train first.
+  virtual absl::StatusOr<std::vector<double>> Rank(std::span<const Cost* const> candidates) = 0;
 };
 
-// Boosted trees that correct the analytic estimate, which ranks alone until there is data. Runs on
-// the caller's thread only, and the same calls give the same scores.
-std::unique_ptr<CostModel> MakeBoostedCostModel();
+// Refines `start`, which ranks alone until there is data. Runs on the caller's thread only, and the
+// same calls give the same scores.
+std::unique_ptr<CostModel> MakeBoostedCostModel(Ranker start = {});
 
 }  // namespace hone

@@ -23,11 +23,11 @@ Cost RandomCost(Random& random, double size) {
 double HiddenTime(const Cost& cost) { return cost.seconds * (1 + cost.features[1]); }
 
 // The share of random pairs that the model puts in the right order.
-double Accuracy(CostModel& model, int workload, Random& random) {
+double Accuracy(CostModel& model, Random& random) {
   std::vector<Cost> costs(400);
   std::vector<const Cost*> pointers;
   for (Cost& cost : costs) pointers.push_back(&(cost = RandomCost(random, 0.03)));
-  const absl::StatusOr<std::vector<double>> scores = model.Rank(workload, pointers);
+  const absl::StatusOr<std::vector<double>> scores = model.Rank(pointers);
   EXPECT_OK(scores);
   double right = 0;
   for (size_t i = 0; i < costs.size(); i += 2) {
@@ -43,7 +43,7 @@ auto CountThreads() {
 TEST(CostModelTest, RanksByTheEstimateUntilItHasData) {
   const Cost slow = {.seconds = 2, .features = {0}};
   const Cost fast = {.seconds = 1, .features = {1}};
-  ASSERT_OK_AND_ASSIGN(const auto scores, MakeBoostedCostModel()->Rank(3, {{&slow, &fast}}));
+  ASSERT_OK_AND_ASSIGN(const auto scores, MakeBoostedCostModel()->Rank({{&slow, &fast}}));
   EXPECT_GT(scores[0], scores[1]);
 }
 
@@ -51,7 +51,7 @@ TEST(CostModelTest, WhatItLearnsInAnyUnitCarriesToAnUnseenWorkloadOnOneThread) {
   const auto threads = CountThreads();
   Random random(1);
   const auto model = MakeBoostedCostModel();
-  EXPECT_LT(Accuracy(*model, 4, random), 0.7);
+  EXPECT_LT(Accuracy(*model, random), 0.7);
   for (int workload = 0; workload < 4; ++workload) {
     const double unit = std::pow(1000, workload % 2);
     for (int i = 0; i < 50; ++i) {
@@ -59,7 +59,7 @@ TEST(CostModelTest, WhatItLearnsInAnyUnitCarriesToAnUnseenWorkloadOnOneThread) {
       model->Learn(workload, cost, unit * HiddenTime(cost) * random.Uniform(0.98, 1.02));
     }
   }
-  EXPECT_GT(Accuracy(*model, 4, random), 0.9);
+  EXPECT_GT(Accuracy(*model, random), 0.9);
   EXPECT_EQ(CountThreads(), threads);
 }
 

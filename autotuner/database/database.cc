@@ -115,6 +115,46 @@ class SqliteDatabase final : public Database {
     return skeletons_->contains(Skeleton(definition)) ? Miss::kOtherShape : nearest;
   }
 
+  absl::StatusOr<std::vector<TunedWorkload>> LatestWorkloads(const Target& target,
+                                                             int64_t most) override {
+    const Platform own = PlatformOf(target);
+    std::vector<TunedWorkload> workloads;
+    HONE_RETURN_IF_ERROR(sql_.Run(
+        "SELECT key, definition, threads, trace FROM (SELECT workload AS tuned, threads, best FROM "
+        "selections JOIN platforms ON id = platform WHERE (kind, model, features, codegen_version, "
+        "trace_version) = (?1, ?2, ?3, ?4, ?5) AND threads BETWEEN 1 AND 65536 ORDER BY best DESC "
+        "LIMIT ?6) JOIN workloads ON key = tuned JOIN records ON id = best ORDER BY best DESC",
+        {own.kind, own.model, own.features, own.codegen_version, own.trace_version, most},
+        [&](const SqlRow& row) {
+          workloads.push_back(
+              {row.Text(0), row.Text(1), static_cast<int>(row.Int(2)), row.Text(3)});
+        }));
+    return workloads;
+  }
+
+  absl::Status SetLayer(const Target& target, const StoredLayer& layer) override {
+    const Platform own = PlatformOf(target);
+    return sql_.Transact([&]() -> absl::Status {
+      HONE_RETURN_IF_ERROR(CreateLayersTable(sql_));
+      return sql_.Run("INSERT OR REPLACE INTO layers VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+                      {own.kind, own.model, own.features, layer.trees, layer.seal, layer.records});
+    });
+  }
+
+  absl::StatusOr<std::optional<StoredLayer>> FindLayer(const Target& target) override {
+    const Platform own = PlatformOf(target);
+    std::optional<StoredLayer> layer;
+    HONE_ASSIGN_OR_RETURN(
+        const int64_t tables,
+        sql_.RunForInt("SELECT count(*) FROM sqlite_schema WHERE name = 'layers'", {}));
+    if (tables == 0) return layer;
+    HONE_RETURN_IF_ERROR(sql_.Run(
+        "SELECT trees, seal, records FROM layers WHERE (kind, model, features) = (?1, ?2, ?3)",
+        {own.kind, own.model, own.features},
+        [&](const SqlRow& row) { layer = {row.Text(0), row.Text(1), row.Int(2)}; }));
+    return layer;
+  }
+
   absl::Status SetVerdict(std::string_view network, const Target& target,
                           const Verdict& verdict) override {
     return sql_.Transact([&]() -> absl::Status {

@@ -28,6 +28,20 @@ enum class Miss : uint8_t {
 // Such as "tuned for another number of threads".
 std::string_view Describe(Miss miss);
 
+struct TunedWorkload {
+  std::string key;
+  std::string definition;
+  int threads = 0;
+  std::string best_trace;
+};
+
+// Trees that `hone db train` fitted to the records of one CPU.
+struct StoredLayer {
+  std::string trees;
+  std::string seal;  // Ties them to the ranker that they correct.
+  int64_t records = 0;
+};
+
 // Workloads are named by WorkloadKey and networks by NetworkKey. Only what this version of hone
 // wrote for the same CPU, features and threads is seen. Every change is committed before its call
 // returns. One thread may call at a time, but several processes may share a file.
@@ -57,6 +71,12 @@ class Database {
   // For a workload that has no selection. Its definition shows whether only the shapes differ.
   virtual absl::StatusOr<Miss> ExplainMiss(std::string_view workload, const Target& target,
                                            std::string_view definition = "") = 0;
+
+  // These three hold for the target's CPU with any number of threads.
+  virtual absl::StatusOr<std::vector<TunedWorkload>> LatestWorkloads(const Target& target,
+                                                                     int64_t most) = 0;
+  virtual absl::Status SetLayer(const Target& target, const StoredLayer& layer) = 0;
+  virtual absl::StatusOr<std::optional<StoredLayer>> FindLayer(const Target& target) = 0;
 
   virtual absl::Status SetVerdict(std::string_view network, const Target& target,
                                   const Verdict& verdict) = 0;

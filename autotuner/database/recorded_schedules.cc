@@ -67,17 +67,18 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
   return schedules;
 }
 
-RecordedSchedules RecordedSchedules::None(const KernelGraph& network) {
-  RecordedSchedules schedules;
-  schedules.misses_.resize(network.workloads.size(), Miss::kNeverTuned);
-  schedules.related_.resize(network.workloads.size());
-  return schedules;
+std::vector<const Workload*> RecordedSchedules::Unserved(const KernelGraph& network) const {
+  std::vector<const Workload*> workloads;
+  for (size_t i = 0; i < misses_.size(); ++i) {
+    if (misses_[i] && !related_[i]) workloads.push_back(&network.workloads[i]);
+  }
+  return workloads;
 }
 
 absl::StatusOr<ChosenSchedule> RecordedSchedules::Choose(const Workload& workload,
                                                          const Target& target) const {
   const auto found = traces_.find(WorkloadKey(workload));
-  if (found == traces_.end()) return EstimatedSchedules().Choose(workload, target);
+  if (found == traces_.end()) return fallback_->Choose(workload, target);
   return ChosenSchedule{.trace = found->second, .origin = ScheduleOrigin::kRecord};
 }
 

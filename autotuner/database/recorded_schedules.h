@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,7 +23,7 @@ namespace hone {
 std::string NetworkKey(const KernelGraph& network);
 
 // A snapshot of one network's schedules for one target. A workload that misses gets a related
-// schedule, or else GuessSchedule.
+// schedule, or else the fallback's.
 class RecordedSchedules final : public ScheduleSource {
  public:
   // Obeys the network's verdict: if that is against tuning, gives the recorded first guesses.
@@ -31,8 +32,12 @@ class RecordedSchedules final : public ScheduleSource {
   // The best schedules or the first guesses, whatever the verdict.
   static absl::StatusOr<RecordedSchedules> LoadSide(Database& database, const KernelGraph& network,
                                                     const Target& target, bool tuned);
-  // What an empty database would give.
-  static RecordedSchedules None(const KernelGraph& network);
+
+  // The workloads of `network` that the fallback answers for. At first that is GuessSchedule.
+  std::vector<const Workload*> Unserved(const KernelGraph& network) const;
+  void FallBackOn(std::shared_ptr<const ScheduleSource> fallback) {
+    fallback_ = std::move(fallback);
+  }
 
   absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
                                         const Target& target) const override;
@@ -48,6 +53,7 @@ class RecordedSchedules final : public ScheduleSource {
   std::vector<std::optional<Miss>> misses_;
   std::vector<std::optional<RelatedSchedule>> related_;
   std::optional<Verdict> verdict_;
+  std::shared_ptr<const ScheduleSource> fallback_ = std::make_shared<EstimatedSchedules>();
 };
 
 }  // namespace hone

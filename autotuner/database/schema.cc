@@ -161,6 +161,20 @@ absl::StatusOr<SqlConnection> ConnectToRead(const std::string& path, Mode mode) 
 
 }  // namespace
 
+absl::Status CreateLayersTable(SqlConnection& connection) {
+  return connection.RunScript(R"sql(
+CREATE TABLE IF NOT EXISTS layers (
+  kind TEXT NOT NULL,
+  model TEXT NOT NULL,
+  features TEXT NOT NULL,
+  trees TEXT NOT NULL,
+  seal TEXT NOT NULL,
+  records INTEGER NOT NULL,
+  PRIMARY KEY (kind, model, features)
+) STRICT;
+)sql");
+}
+
 absl::StatusOr<SqlConnection> ConnectToMemory(const std::string& name) {
   HONE_ASSIGN_OR_RETURN(SqlConnection connection, SqlConnection::Open(name, Mode::kMemory));
   HONE_RETURN_IF_ERROR(CreateTablesOnce(connection));

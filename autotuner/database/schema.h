@@ -18,4 +18,8 @@ absl::StatusOr<SqlConnection> ConnectToMemory(const std::string& name);
 
 std::unique_ptr<Database> MakeDatabase(SqlConnection connection);
 
+// Only `hone db train` adds this table. It can be rebuilt from the others, and a hone that does not
+// know it loses nothing, so it is no part of the format's version.
+absl::Status CreateLayersTable(SqlConnection& connection);
+
 }  // namespace hone

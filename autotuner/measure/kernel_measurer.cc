@@ -164,6 +164,14 @@ class KernelMeasurer final : public Measurer {
 
 }  // namespace
 
+// Activations, other programs and other virtual machines take the rest of the cache. To assume
+// wrongly that weights are cold costs a few prefetches; the opposite mistake costs far more.
+bool WeightsStayInL3(std::span<const Array> weights, const Target& target) {
+  int64_t bytes = 0;
+  for (const Array& constant : weights) bytes += constant.byte_size();
+  return bytes <= target.l3_bytes / 4;
+}
+
 std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,
                                              Device& device, const MeasureOptions& options) {
   return std::make_unique<KernelMeasurer>(workload, target, device, options);

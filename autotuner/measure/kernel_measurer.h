@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "autotuner/measure/device.h"
 #include "autotuner/measure/measurer.h"
 #include "compiler/target/target.h"
+#include "compiler/tensor/array.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone {
@@ -15,6 +17,9 @@ struct MeasureOptions {
   // A kernel has hung after this long, plus an allowance that grows with the workload.
   double timeout_seconds = 5;
 };
+
+// For MeasureOptions, given all of a network's weights.
+bool WeightsStayInL3(std::span<const Array> weights, const Target& target);
 
 // Compiles with LLVM and runs on `device`. The workload has no symbols. Borrows it and the device.
 std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,

@@ -26,6 +26,10 @@ int64_t OtherOption(const Decision& decision, Random& random) {
 
 }  // namespace
 
+std::string StepsKey(const Trace& trace) {
+  return ToString(Trace{.decisions = {}, .steps = trace.steps});
+}
+
 Choices Mutate(const Trace& trace, Random& random) {
   Choices choices = ChoicesOf(trace);
   std::vector<size_t> open;

@@ -1,6 +1,7 @@
 // The choices that lead to schedules near a given one. A trace here must carry its options.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "compiler/schedule/space.h"
@@ -8,6 +9,9 @@
 #include "support/random.h"
 
 namespace hone {
+
+// The same for traces that give the same kernel.
+std::string StepsKey(const Trace& trace);
 
 // Changes one to three decisions, mostly to an adjacent option.
 Choices Mutate(const Trace& trace, Random& random);

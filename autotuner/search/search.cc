@@ -28,10 +28,6 @@ constexpr int kHints = 2;
 constexpr int kDrawsBeforeGivingUp = 256;
 constexpr size_t kPoolSize = 256;
 
-std::string StepsKey(const Trace& trace) {
-  return ToString(Trace{.decisions = {}, .steps = trace.steps});
-}
-
 // What to derive a schedule from. With a seed, decisions that are not named are drawn at random.
 struct Recipe {
   Choices choices;
@@ -46,8 +42,8 @@ struct Entry {
 
 class GuidedSearch final : public Search {
  public:
-  GuidedSearch(const SearchSpace& space, CostModel& model, int workload, uint64_t seed)
-      : space_(space), model_(model), workload_(workload), random_(seed) {}
+  GuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed)
+      : space_(space), model_(model), random_(seed) {}
 
   void Observe(const Trace& trace, std::optional<double> time, bool is_incumbent) override {
     if (is_incumbent) {
@@ -125,7 +121,7 @@ class GuidedSearch final : public Search {
 
     std::vector<const Cost*> costs;
     for (const Entry& entry : entries) costs.push_back(&entry.candidate.cost);
-    HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, model_.Rank(workload_, costs));
+    HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, model_.Rank(costs));
     for (size_t i = 0; i < entries.size(); ++i) entries[i].score = scores[i];
     std::ranges::stable_sort(entries, {}, &Entry::score);
     return absl::OkStatus();
@@ -228,7 +224,6 @@ class GuidedSearch final : public Search {
 
   const SearchSpace& space_;
   CostModel& model_;
-  int workload_;
   Random random_;
 
   Trace incumbent_;
@@ -242,9 +237,9 @@ class GuidedSearch final : public Search {
 
 }  // namespace
 
-std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, int workload,
+std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model,
                                          uint64_t seed) {
-  return std::make_unique<GuidedSearch>(space, model, workload, seed);
+  return std::make_unique<GuidedSearch>(space, model, seed);
 }
 
 }  // namespace hone

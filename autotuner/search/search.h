@@ -43,9 +43,8 @@ class Search {
   virtual absl::StatusOr<std::vector<Candidate>> Propose(const ProposalRequest& request) = 0;
 };
 
-// Mutates the best schedules and lets `model` rank the results, as its workload number `workload`.
-// When that stalls, and when finishing, it does coordinate descent. Borrows `space` and `model`.
-std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, int workload,
-                                         uint64_t seed);
+// Mutates the best schedules and lets `model` rank the results. When that stalls, and when
+// finishing, it does coordinate descent. Borrows `space` and `model`.
+std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed);
 
 }  // namespace hone

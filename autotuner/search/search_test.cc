@@ -20,7 +20,7 @@ using ::testing::ElementsAre;
 class Experiment {
  public:
   Experiment(int decisions, int options, uint64_t seed)
-      : space_(decisions, options), search_(MakeGuidedSearch(space_, *model_, 0, seed)) {
+      : space_(decisions, options), search_(MakeGuidedSearch(space_, *model_, seed)) {
     Measure({space_.Corner(), *space_.Estimate(space_.Corner())});
   }
 
@@ -66,7 +66,7 @@ TEST(SearchTest, ProposesEveryScheduleOnceAndThenNone) {
 TEST(SearchTest, FinishesByMovingOneDecisionOfTheIncumbentAtATime) {
   const FakeSpace space(3, 6);
   const auto model = MakeBoostedCostModel();
-  const auto search = MakeGuidedSearch(space, *model, 0, 1);
+  const auto search = MakeGuidedSearch(space, *model, 1);
   ASSERT_OK_AND_ASSIGN(const Trace incumbent, space.Derive({{"s0.d1", 3}}, nullptr));
   // As it comes from the database, without its options.
   ASSERT_OK_AND_ASSIGN(const Trace stored, ParseTrace(ToString(incumbent)));
@@ -83,7 +83,7 @@ TEST(SearchTest, FinishesByMovingOneDecisionOfTheIncumbentAtATime) {
 TEST(SearchTest, ProposesARivalWhateverItsRank) {
   const FakeSpace space(8, 6);
   const auto model = MakeBoostedCostModel();
-  const auto search = MakeGuidedSearch(space, *model, 0, 1);
+  const auto search = MakeGuidedSearch(space, *model, 1);
   search->Observe(space.Corner(), 1, /*is_incumbent=*/true);
   ASSERT_OK_AND_ASSIGN(const Trace rival, space.Derive({{"s0.d0", 5}, {"s0.d7", 4}}, nullptr));
   search->AddRival({rival, {.seconds = 1000, .features = std::vector<float>(16)}});

@@ -91,12 +91,10 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
                                              const Target& target, const ScheduleSource& schedules,
                                              OutputFile& file) {
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  std::vector<ScheduleOrigin> origins(graph.workloads.size());
   std::vector<CompiledKernel> kernels(graph.workloads.size());
   HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
     const Workload& workload = graph.workloads[index];
     HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
-    origins[index] = schedule.origin;
     HONE_ASSIGN_OR_RETURN(kernels[index],
                           CompileKernel(workload, schedule.trace, target, KernelName(index)));
     const Workload& prepare = kernels[index].prepare;
@@ -117,9 +115,7 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
       .write_weights = [&](const WeightSink& sink) { return weights.Write(executor, sink); }};
   for (CompiledKernel& kernel : kernels) image.objects.push_back(std::move(kernel.object));
   HONE_RETURN_IF_ERROR(WriteModel(image, file));
-  return CompileReport{.origins = std::move(origins),
-                       .weight_bytes = image.weight_bytes,
-                       .arena_bytes = image.arena_bytes};
+  return CompileReport{.weight_bytes = image.weight_bytes, .arena_bytes = image.arena_bytes};
 }
 
 absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& target,

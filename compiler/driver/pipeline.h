@@ -46,7 +46,6 @@ std::string KernelName(size_t workload);
 std::vector<std::string> DescribeWorkloads(const KernelGraph& graph);
 
 struct CompileReport {
-  std::vector<ScheduleOrigin> origins;  // For each of the graph's workloads.
   int64_t weight_bytes = 0;
   int64_t arena_bytes = 0;
 };

@@ -8,8 +8,9 @@
 
 namespace hone {
 
-// Changes whenever the meaning or order of Cost::features does.
-inline constexpr int kCostFeatureVersion = 1;
+// Changes whenever the estimate does, or the meaning or order of Cost::features. Trees that were
+// trained with another version are refused, so run models/ranker/regenerate after changing it.
+inline constexpr int kCostFeatureVersion = 2;
 
 struct Cost {
   double seconds = 0;
@@ -18,5 +19,7 @@ struct Cost {
 };
 
 Cost EstimateCost(const Kernel& kernel, const Target& target);
+// The same without the features, which take longer.
+double EstimateSeconds(const Kernel& kernel, const Target& target);
 
 }  // namespace hone

@@ -97,18 +97,17 @@ class TileCounter {
 
     const double runs = store_runs / copies / lanes_;
     total.cycles += runs * cycles;
-    total.stalled += runs * (cycles - flowing);
-    total.arithmetic += runs * cost_.arithmetic;
-    total.loads += runs * cost_.loads;
-    total.stores += runs * cost_.stores;
-    total.shuffles += runs * cost_.shuffles;
-    total.masked += runs * cost_.masked;
     total.code_size += instructions;
-    if (runs * cycles > total.hottest.cycles) {
-      total.hottest = {runs * cycles, results,
-                       copies,        lanes_,
-                       cost_.loads,   tile_start_ > 0 ? loops_[tile_start_ - 1]->trips() : 1};
-    }
+    total.tiles.push_back({.store = &store,
+                           .loops = {loops_.begin(), loops_.end()},
+                           .tile_start = tile_start_,
+                           .runs = runs,
+                           .results = results,
+                           .copies = copies,
+                           .lanes = lanes_,
+                           .cycles = cycles,
+                           .stalled = cycles - flowing,
+                           .counts = cost_});
   }
 
  private:
@@ -188,7 +187,7 @@ class TileCounter {
   Expr vector_;
   double lanes_ = 1;
   absl::flat_hash_map<Expr, uint64_t> seen_;
-  InstructionCost cost_;
+  InstructionCounts cost_;
   double repeated_loads_ = 0;
 };
 
@@ -200,6 +199,8 @@ void Walk(const Kernel& kernel, int registers, const Profile& profile,
   } else if (profile.statement->As<Prefetch>() != nullptr) {
     total.prefetches += profile.runs;
     total.cycles += kPrefetchCycles * profile.runs;
+  } else if (profile.statement->As<If>() != nullptr) {
+    total.branches += profile.runs;
   }
   const For* loop = profile.loop();
   if (loop != nullptr && loop->kind == LoopKind::kSerial) {

@@ -9,6 +9,7 @@ namespace hone {
 namespace {
 
 constexpr double kCacheLineBytes = 64;
+constexpr size_t kLevels = 5;  // L1, L2, and MemoryCost's other sizes.
 
 using Bytes = MemoryCost::Bytes;
 
@@ -20,15 +21,16 @@ Bytes Mix(const Bytes& a, double a_weight, const Bytes& b, double b_weight) {
 struct Traffic {
   // By buffer, then by depth: the bytes touched when the loops from that depth on run.
   std::map<int, std::vector<double>> footprints;
-  std::array<Bytes, 2> missed;  // By level.
-  double panel = 0;             // The weights that the innermost loop to reuse any passes over.
+  std::array<Bytes, kLevels> missed;
+  double panel = 0;  // The weights that the innermost loop to reuse any passes over.
 };
 
 class TrafficCounter {
  public:
   TrafficCounter(const Kernel& kernel, const Target& target)
       : kernel_(kernel),
-        capacities_{static_cast<double>(target.l1_bytes), static_cast<double>(target.l2_bytes)},
+        capacities_{1.0 * target.l1_bytes, 1.0 * target.l2_bytes, 0.5 * target.l1_bytes,
+                    3.0 * target.l1_bytes, 0.5 * target.l2_bytes},
         threads_left_(target.threads) {}
 
   Bytes Footprint(const Traffic& traffic, size_t depth) const {
@@ -50,7 +52,7 @@ class TrafficCounter {
       const Traffic part = Count(child);
       for (const auto& [buffer, by_depth] : part.footprints) Cover(traffic, buffer, by_depth);
       traffic.panel = std::max(traffic.panel, part.panel);
-      for (size_t level = 0; level < 2; ++level) {
+      for (size_t level = 0; level < kLevels; ++level) {
         traffic.missed[level] =
             Mix(traffic.missed[level], 1, part.missed[level], child.runs / profile.runs);
       }
@@ -123,7 +125,7 @@ class TrafficCounter {
         Footprint(traffic, loops_.size()).weights == one.weights) {
       traffic.panel = one.weights;
     }
-    for (size_t level = 0; level < 2; ++level) {
+    for (size_t level = 0; level < kLevels; ++level) {
       // A panel that is being prefetched takes room in L2 too.
       const double iteration = one.total() + (prefetches_ && level == 1 ? one.weights : 0);
       const double overflow = std::clamp((iteration / capacities_[level] - 0.6) / 0.6, 0.0, 1.0);
@@ -134,7 +136,7 @@ class TrafficCounter {
   }
 
   const Kernel& kernel_;
-  std::array<double, 2> capacities_;
+  std::array<double, kLevels> capacities_;
   double threads_left_;
   bool prefetches_ = false;
   std::vector<const Profile*> loops_;
@@ -146,7 +148,10 @@ class TrafficCounter {
 MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target) {
   TrafficCounter counter(kernel, target);
   const Traffic traffic = counter.Count(phase);
-  MemoryCost cost{traffic.missed[0], traffic.missed[1], counter.Footprint(traffic, 0),
+  MemoryCost cost{traffic.missed[0],
+                  traffic.missed[1],
+                  counter.Footprint(traffic, 0),
+                  {traffic.missed[2], traffic.missed[3], traffic.missed[4]},
                   traffic.panel};
   // Tails hide part of a footprint, but all the weights are read by some thread.
   double weights = 0;

@@ -46,7 +46,7 @@ class Descent {
     Estimate estimate{.choices = choices};
     HONE_ASSIGN_OR_RETURN(estimate.trace, DeriveSchedule(workload_, target_, choices));
     if (const auto lowered = Lower(workload_, estimate.trace); lowered.ok()) {
-      estimate.seconds = EstimateCost(lowered->kernel, target_).seconds;
+      estimate.seconds = EstimateSeconds(lowered->kernel, target_);
     }
     return estimate;
   }

@@ -50,7 +50,7 @@ class ScheduleProperty : public testing::TestWithParam<int> {
   }
 
   Random random_{static_cast<uint64_t>(GetParam() + 1000 * GTEST_FLAG_GET(random_seed))};
-  Example example_ = RandomExample(random_);
+  WorkloadExample example_ = RandomExample(random_);
   Workload workload_ = Canonicalize(example_.workload);
   Target target_;
   std::vector<Array> expected_;

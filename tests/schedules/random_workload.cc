@@ -196,8 +196,8 @@ std::vector<Expr> RandomStrides(const Indices& shape, Random& random) {
 
 }  // namespace
 
-Example RandomExample(Random& random) {
-  Example example;
+WorkloadExample RandomExample(Random& random) {
+  WorkloadExample example;
   WorkloadBuilder builder;
   Indices shape = {random.Pick(std::array{1, 1, 2, 3}), random.Pick(kSides), random.Pick(kSides),
                    random.Pick(kChannels)};

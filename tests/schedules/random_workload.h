@@ -11,7 +11,7 @@
 
 namespace hone {
 
-struct Example {
+struct WorkloadExample {
   Workload workload;
   std::vector<int64_t> symbols;
   std::vector<Array> inputs;
@@ -19,7 +19,7 @@ struct Example {
 
 // A chain of products, convolutions, pools, normalisations and rearrangements. Extents include 1,
 // primes and near-multiples of a vector, and the first one may be symbolic.
-Example RandomExample(Random& random);
+WorkloadExample RandomExample(Random& random);
 
 // Loop primitives applied blindly, with none of the rules' good sense. It may well be invalid.
 Trace RandomPrimitives(const Workload& workload, Random& random);

@@ -13,8 +13,9 @@ namespace {
 absl::Status Compile(const Workbench& workbench, const Module& module) {
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(module));
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(workbench.folder + "/compiled.so"));
-  return CompileNetwork(network.graph, network.names, workbench.target, EstimatedSchedules(), file)
-      .status();
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> no_records,
+                        OpenDatabase(workbench.folder + "/empty.db", DatabaseAccess::kWrite));
+  return workbench.Compile(network, *no_records, file);
 }
 
 }  // namespace

@@ -5,7 +5,9 @@
 
 #include "autotuner/database/database.h"
 #include "autotuner/database/recorded_schedules.h"
+#include "autotuner/predicted_schedules.h"
 #include "autotuner/tune.h"
+#include "models/ranker/pretrained.h"
 #include "support/files.h"
 #include "support/status.h"
 
@@ -21,22 +23,31 @@ void Workbench::Add(const std::string& name, benchmark::TimeUnit unit, Body body
   benchmark::RegisterBenchmark(name, run)->Unit(unit)->UseRealTime();
 }
 
+absl::Status Workbench::Compile(const Network& network, Database& records, OutputFile& file) const {
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
+  HONE_ASSIGN_OR_RETURN(RecordedSchedules schedules,
+                        RecordedSchedules::Load(records, network.graph, target));
+  HONE_ASSIGN_OR_RETURN(
+      PredictedSchedules predicted,
+      PredictedSchedules::Create(pretrained, records, schedules.Unserved(network.graph), target));
+  schedules.FallBackOn(std::make_shared<PredictedSchedules>(std::move(predicted)));
+  return CompileNetwork(network.graph, network.names, target, schedules, file).status();
+}
+
 absl::StatusOr<LoadedModel> Workbench::Load(const Network& network) const {
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records,
                         OpenDatabase(folder + "/records.db", DatabaseAccess::kWrite));
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
   if (tuning_seconds > 0) {
     TuneOptions options;
     options.seconds = tuning_seconds;
-    HONE_RETURN_IF_ERROR(Tune(network.graph, target, *records,
+    HONE_RETURN_IF_ERROR(Tune(network.graph, target, pretrained, *records,
                               {"/proc/self/exe", std::string(kWorkerArgument)}, options)
                              .status());
   }
-  HONE_ASSIGN_OR_RETURN(const RecordedSchedules schedules,
-                        RecordedSchedules::Load(*records, network.graph, target));
   const std::string path = folder + "/model.so";
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));
-  HONE_RETURN_IF_ERROR(
-      CompileNetwork(network.graph, network.names, target, schedules, file).status());
+  HONE_RETURN_IF_ERROR(Compile(network, *records, file));
   HONE_RETURN_IF_ERROR(file.Commit());
   return LoadedModel::Load(path, target.threads);
 }

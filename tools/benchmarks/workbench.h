@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "autotuner/database/database.h"
 #include "benchmark/benchmark.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/target/target.h"
@@ -29,6 +30,8 @@ struct Workbench {
   // Registers a benchmark that is timed by the clock, since its work is on several threads.
   void Add(const std::string& name, benchmark::TimeUnit unit, Body body);
 
+  // As `hone compile` does.
+  absl::Status Compile(const Network& network, Database& records, OutputFile& file) const;
   // Tunes first, if there is time for it.
   absl::StatusOr<LoadedModel> Load(const Network& network) const;
 };

@@ -29,8 +29,8 @@ absl::StatusOr<TuneSummary> TuneAndCompile(const TuneCommand& command, Module mo
                         TuneWithProgress(command, network.graph, target, records));
   if (summary.end == TuneEnd::kStopped)
     return absl::CancelledError("interrupted; every measurement is saved, but not this run");
-  HONE_ASSIGN_OR_RETURN(const RecordedSchedules schedules,
-                        FindSchedules(&records, network.graph, target, /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
+                        FindSchedules(records, network.graph, target, /*strict=*/false));
   HONE_RETURN_IF_ERROR(WriteLibrary(command, network, target, schedules, *file).status());
   return summary;
 }

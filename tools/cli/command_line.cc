@@ -34,6 +34,8 @@ void AddTuningFlags(CLI::App& app, TuneCommand& command) {
                    Number(command.trials, int64_t{1}));
   AddFlagWithValue(app, "--seed", "N", "Seed of the search (default: 0)",
                    Number(command.seed, uint64_t{0}));
+  app.add_flag("--no-early-stop", command.no_early_stop,
+               "Spend the whole budget, even when trials have stopped gaining");
 }
 
 CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
@@ -95,7 +97,7 @@ CLI::App* AddCompile(CLI::App& root, CompileCommand& command) {
   app.get_option("--emit")->excludes("--json");
   app.footer(
       R"(A kernel without a record of its own takes one that was tuned for a CPU with the same vectors or
-for other threads, or else the schedule that hone estimates to be fastest.
+for other threads, or else the cost model's pick, which your records of other kernels refine.
 
 Examples:
   hone compile model.onnx -o model.so
@@ -245,7 +247,8 @@ Built-in networks, for zoo:NAME:
   if (report_app->parsed()) return report;
   if (db_app->parsed()) {
     if (!db_app->get_subcommands().empty()) return db;
-    return wrong_usage("give one of list, show, merge, export, import, prune or freeze");
+    return wrong_usage(
+        "give one of list, show, merge, export, import, prune, freeze, train or evaluate");
   }
   return wrong_usage("give a command: tune, compile, run, verify, bench, db or report");
 }

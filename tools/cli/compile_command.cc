@@ -51,12 +51,11 @@ absl::Status Execute(const CompileCommand& command) {
   }
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
-  HONE_ASSIGN_OR_RETURN(
-      const RecordedSchedules schedules,
-      FindSchedules(records.database.get(), network.graph, target, command.strict));
+  HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
+                        FindSchedules(*records.database, network.graph, target, command.strict));
   if (command.emit != Emit::kNothing && command.emit != Emit::kGraph) {
-    HONE_RETURN_IF_ERROR(
-        Print(command, ListKernels(network.graph, target, schedules, ListingFor(command.emit))));
+    HONE_RETURN_IF_ERROR(Print(
+        command, ListKernels(network.graph, target, schedules.source, ListingFor(command.emit))));
   }
   if (!file) return absl::OkStatus();
 

@@ -13,9 +13,11 @@
 #include "autotuner/database/inventory.h"
 #include "autotuner/database/json_lines.h"
 #include "autotuner/database/schema.h"
+#include "compiler/driver/parallel.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/cli/db_ranker.h"
 #include "tools/cli/db_results.h"
 #include "tools/cli/library.h"
 #include "tools/cli/model_source.h"
@@ -24,16 +26,6 @@
 
 namespace hone {
 namespace {
-
-// A user who has never tuned has an empty database.
-absl::StatusOr<SqlConnection> ConnectToRead(const DbCommand& command) {
-  const std::string path = DatabasePath(command);
-  absl::StatusOr<SqlConnection> sql = ConnectToDatabase(path, DatabaseAccess::kRead);
-  if (command.database.empty() && (path.empty() || absl::IsNotFound(sql.status()))) {
-    return ConnectToMemory(path);
-  }
-  return sql;
-}
 
 absl::Status List(const DbCommand& command) {
   HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(command));
@@ -128,18 +120,19 @@ absl::Status Freeze(const DbCommand& command) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
   const KernelGraph& graph = network.graph;
-  HONE_ASSIGN_OR_RETURN(
-      const RecordedSchedules schedules,
-      FindSchedules(records.database.get(), graph, records.target, command.strict));
-  std::vector<FrozenSchedule> frozen;
+  HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
+                        FindSchedules(*records.database, graph, records.target, command.strict));
   CompileResult result{.model = command.model, .output = command.output, .target = records.target};
-  result.kernels = DescribeSources(graph, schedules);
-  for (size_t i = 0; i < graph.workloads.size(); ++i) {
+  result.kernels = DescribeSources(graph, schedules.source);
+  result.cost_model = schedules.cost_model;
+  std::vector<FrozenSchedule> frozen(graph.workloads.size());
+  HONE_RETURN_IF_ERROR(ParallelFor(frozen.size(), [&](size_t i) -> absl::Status {
     HONE_ASSIGN_OR_RETURN(ChosenSchedule chosen,
-                          schedules.Choose(graph.workloads[i], records.target));
-    const KernelSource& kernel = result.kernels[i];
-    frozen.push_back({kernel.workload, kernel.description, std::move(chosen.trace)});
-  }
+                          schedules.source.Choose(graph.workloads[i], records.target));
+    frozen[i] = {result.kernels[i].workload, result.kernels[i].description,
+                 std::move(chosen.trace)};
+    return absl::OkStatus();
+  }));
   HONE_RETURN_IF_ERROR(file->Append(PrintFrozen(records.target, std::move(frozen))));
   HONE_RETURN_IF_ERROR(file->Commit());
   if (command.json) {
@@ -166,6 +159,10 @@ absl::Status Execute(const DbCommand& command) {
       return Merge(command);
     case DbAction::kPrune:
       return PruneRecords(command);
+    case DbAction::kTrain:
+      return TrainCostModel(command);
+    case DbAction::kEvaluate:
+      return EvaluateCostModel(command);
     case DbAction::kFreeze:
       break;
   }

@@ -1,6 +1,5 @@
 #include "tools/cli/db_results.h"
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string_view>
 
@@ -11,12 +10,11 @@
 #include "absl/strings/str_split.h"
 #include "autotuner/measure/measurer.h"
 #include "compiler/schedule/space.h"
+#include "tools/cli/json.h"
 #include "tools/cli/units.h"
 
 namespace hone {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // A first guess has no timings of its own.
 std::optional<double> BestSeconds(const InventoryEntry& entry) {
@@ -81,10 +79,6 @@ std::string DescribeBest(const Selection& selection) {
     }
   }
   return text + "\n";
-}
-
-std::string Dump(const Json& json) {
-  return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace

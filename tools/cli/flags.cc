@@ -29,11 +29,15 @@ void AddDatabaseFlag(CLI::App& app, CommonOptions& options) {
                    Text(options.database));
 }
 
-void AddModelFlags(CLI::App& app, CommonOptions& options) {
-  constexpr int kMaxThreads = 1024;
+void AddTargetFlag(CLI::App& app, CommonOptions& options) {
   AddFlagWithValue(app, "--target", "CPU",
                    "x86-64-v3, x86-64-v4 or one of LLVM's CPU names (default: this CPU)",
                    Text(options.target));
+}
+
+void AddModelFlags(CLI::App& app, CommonOptions& options) {
+  constexpr int kMaxThreads = 1024;
+  AddTargetFlag(app, options);
   AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
                    Number(options.threads, 1, kMaxThreads));
   AddFlagWithValue(app, "--input-shapes", "SHAPES",

@@ -41,9 +41,10 @@ void AddModel(CLI::App& app, CommonOptions& options, const std::string& help);
 
 void AddDatabaseFlag(CLI::App& app, CommonOptions& options);
 void AddJsonFlag(CLI::App& app, CommonOptions& options);
+void AddTargetFlag(CLI::App& app, CommonOptions& options);
 // Those that decide a model's workloads and its target.
 void AddModelFlags(CLI::App& app, CommonOptions& options);
-// All of the three above.
+// All of the above.
 void AddCommonFlags(CLI::App& app, CommonOptions& options);
 
 }  // namespace hone

@@ -9,8 +9,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "autotuner/database/frozen.h"
+#include "autotuner/database/schema.h"
+#include "autotuner/predicted_schedules.h"
 #include "compiler/codegen/resolve_target.h"
+#include "models/ranker/pretrained.h"
 #include "support/status.h"
+#include "tools/cli/console.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/units.h"
 
@@ -34,6 +38,15 @@ absl::Status RefuseMisses(const KernelGraph& graph, std::span<const std::optiona
 
 }  // namespace
 
+absl::StatusOr<SqlConnection> ConnectToRead(const CommonOptions& options) {
+  const std::string path = DatabasePath(options);
+  absl::StatusOr<SqlConnection> sql = ConnectToDatabase(path, DatabaseAccess::kRead);
+  if (options.database.empty() && (path.empty() || absl::IsNotFound(sql.status()))) {
+    return ConnectToMemory(path);
+  }
+  return sql;
+}
+
 absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options) {
   if (IsFrozenFile(options.database)) {
     HONE_ASSIGN_OR_RETURN(FrozenFile frozen, ReadFrozenFile(options.database));
@@ -45,21 +58,29 @@ absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options) {
   }
   TargetRecords records;
   HONE_ASSIGN_OR_RETURN(records.target, ResolveTarget(options.target, options.threads));
-  const std::string path = DatabasePath(options);
-  if (path.empty()) return records;
-  absl::StatusOr<std::unique_ptr<Database>> database = OpenDatabase(path, DatabaseAccess::kRead);
-  if (options.database.empty() && absl::IsNotFound(database.status())) return records;
-  HONE_ASSIGN_OR_RETURN(records.database, std::move(database));
+  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
+  records.database = MakeDatabase(std::move(sql));
   return records;
 }
 
-absl::StatusOr<RecordedSchedules> FindSchedules(Database* records, const KernelGraph& graph,
-                                                const Target& target, bool strict) {
-  RecordedSchedules schedules = RecordedSchedules::None(graph);
-  if (records != nullptr) {
-    HONE_ASSIGN_OR_RETURN(schedules, RecordedSchedules::Load(*records, graph, target));
+absl::StatusOr<NetworkSchedules> FindSchedules(Database& records, const KernelGraph& graph,
+                                               const Target& target, bool strict) {
+  NetworkSchedules schedules;
+  HONE_ASSIGN_OR_RETURN(schedules.source, RecordedSchedules::Load(records, graph, target));
+  if (strict) HONE_RETURN_IF_ERROR(RefuseMisses(graph, schedules.source.misses()));
+  const std::vector<const Workload*> unserved = schedules.source.Unserved(graph);
+  if (unserved.empty()) return schedules;
+
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
+  HONE_ASSIGN_OR_RETURN(PredictedSchedules predicted,
+                        PredictedSchedules::Create(pretrained, records, unserved, target));
+  if (predicted.model().is_unusable) {
+    PrintWarning(
+        "the database's trained cost model is another version's or is damaged, and is not used; "
+        "run 'hone db train' again");
   }
-  if (strict) HONE_RETURN_IF_ERROR(RefuseMisses(graph, schedules.misses()));
+  schedules.cost_model = {predicted.model().trained_records, predicted.nearby_records()};
+  schedules.source.FallBackOn(std::make_shared<PredictedSchedules>(std::move(predicted)));
   return schedules;
 }
 
@@ -84,10 +105,10 @@ std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
 }
 
 absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const Network& network,
-                                           const Target& target, const RecordedSchedules& schedules,
+                                           const Target& target, const NetworkSchedules& schedules,
                                            OutputFile& file) {
   const absl::StatusOr<CompileReport> report =
-      CompileNetwork(network.graph, network.names, target, schedules, file);
+      CompileNetwork(network.graph, network.names, target, schedules.source, file);
   HONE_RETURN_IF_ERROR(At(options.model, report.status()));
   const int64_t library_bytes = file.size();
   HONE_RETURN_IF_ERROR(file.Commit());
@@ -95,7 +116,8 @@ absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const N
                        .output = options.output,
                        .target = target,
                        .calls = std::ssize(network.graph.calls),
-                       .kernels = DescribeSources(network.graph, schedules),
+                       .kernels = DescribeSources(network.graph, schedules.source),
+                       .cost_model = schedules.cost_model,
                        .library_bytes = library_bytes,
                        .weight_bytes = report->weight_bytes,
                        .arena_bytes = report->arena_bytes};

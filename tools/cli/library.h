@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "autotuner/database/database.h"
 #include "autotuner/database/recorded_schedules.h"
+#include "autotuner/database/sqlite.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/target/target.h"
 #include "support/files.h"
@@ -17,15 +18,23 @@ namespace hone {
 
 struct TargetRecords {
   Target target;
-  std::unique_ptr<Database> database;  // Null if --db was not given and the user has never tuned.
+  std::unique_ptr<Database> database;
 };
+
+// --db, or the user's own database. That is empty if the user has never tuned.
+absl::StatusOr<SqlConnection> ConnectToRead(const CommonOptions& options);
 
 // For reading. If --db is a file of frozen schedules, its target and threads are the defaults.
 absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options);
 
-// `records` may be null. If `strict`, a workload without a record of its own is an error.
-absl::StatusOr<RecordedSchedules> FindSchedules(Database* records, const KernelGraph& graph,
-                                                const Target& target, bool strict);
+struct NetworkSchedules {
+  RecordedSchedules source;  // It falls back on the cost model.
+  CostModelSource cost_model;
+};
+
+// If `strict`, a workload without a record of its own is an error.
+absl::StatusOr<NetworkSchedules> FindSchedules(Database& records, const KernelGraph& graph,
+                                               const Target& target, bool strict);
 
 // For each of the graph's workloads.
 std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
@@ -33,7 +42,7 @@ std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
 
 // Compiles into `file` and commits it.
 absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const Network& network,
-                                           const Target& target, const RecordedSchedules& schedules,
+                                           const Target& target, const NetworkSchedules& schedules,
                                            OutputFile& file);
 
 }  // namespace hone

@@ -33,6 +33,7 @@ struct TuneCommand : CommonOptions {
   std::optional<int64_t> trials;
   uint64_t seed = 0;
   bool missing = false;
+  bool no_early_stop = false;
 };
 
 // Tunes each of `models` in turn, with the other flags.
@@ -66,7 +67,17 @@ struct VerifyCommand : RunningOptions {
   std::string dump;
 };
 
-enum class DbAction : uint8_t { kList, kShow, kMerge, kExport, kImport, kPrune, kFreeze };
+enum class DbAction : uint8_t {
+  kList,
+  kShow,
+  kMerge,
+  kExport,
+  kImport,
+  kPrune,
+  kFreeze,
+  kTrain,
+  kEvaluate
+};
 
 struct DbCommand : CommonOptions {
   DbAction action = DbAction::kList;

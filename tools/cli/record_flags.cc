@@ -8,7 +8,8 @@
 namespace hone {
 
 CLI::App* AddDb(CLI::App& root, DbCommand& command) {
-  CLI::App& db = *root.add_subcommand("db", "List, merge, export, prune or freeze tuning records");
+  CLI::App& db =
+      *root.add_subcommand("db", "List, move, prune, freeze or learn from tuning records");
   db.require_subcommand(0, 1);
   db.footer(R"(Examples:
   hone db list --db model.db
@@ -51,6 +52,11 @@ CLI::App* AddDb(CLI::App& root, DbCommand& command) {
   add_output(freeze);
   freeze.add_flag("--strict", command.strict, "Fail unless every kernel has a tuning record");
   AddModelFlags(freeze, command);
+
+  AddTargetFlag(add(DbAction::kTrain, "train", "Refine the cost model by all of one CPU's records"),
+                command);
+  AddTargetFlag(add(DbAction::kEvaluate, "evaluate", "Score the cost model on one CPU's records"),
+                command);
   return &db;
 }
 

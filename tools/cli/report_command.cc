@@ -20,10 +20,8 @@ absl::Status Execute(const ReportCommand& command) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
   const Target& target = records.target;
-  TuningReport report;
-  if (records.database != nullptr) {
-    HONE_ASSIGN_OR_RETURN(report, ReadTuningReport(*records.database, network.graph, target));
-  }
+  HONE_ASSIGN_OR_RETURN(TuningReport report,
+                        ReadTuningReport(*records.database, network.graph, target));
   if (std::ranges::none_of(report.kernels, [](const ReportedKernel& k) { return k.trials > 0; })) {
     return InvalidError(command.model,
                         ": there are no trials to report; run 'hone tune' with the "

@@ -25,12 +25,19 @@ struct KernelSource {
   std::string reason;  // What a related record was tuned for, or why there is no record.
 };
 
+// The user's records that refined the pretrained ranker.
+struct CostModelSource {
+  int64_t trained_records = 0;  // By `hone db train`.
+  int64_t nearby_records = 0;   // Of like workloads, in this compile.
+};
+
 struct CompileResult {
   std::string model;
   std::string output;
   Target target;
   int64_t calls = 0;
   std::vector<KernelSource> kernels = {};
+  CostModelSource cost_model = {};
   int64_t library_bytes = 0;
   int64_t weight_bytes = 0;
   int64_t arena_bytes = 0;
@@ -115,7 +122,7 @@ struct VerifyResult {
   }
 };
 
-// "12 kernels: 10 from records, 2 from the estimate".
+// "12 kernels: 10 from records, 2 from the cost model".
 std::string DescribeOrigins(const CompileResult& result);
 
 // Lines for people.

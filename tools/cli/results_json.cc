@@ -1,17 +1,11 @@
-#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 
+#include "tools/cli/json.h"
 #include "tools/cli/results.h"
 
 namespace hone {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string Dump(const Json& json) {
-  return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
-}
 
 std::string_view EndName(TuneEnd end) {
   switch (end) {
@@ -21,6 +15,8 @@ std::string_view EndName(TuneEnd end) {
       return "trials";
     case TuneEnd::kExhausted:
       return "exhausted";
+    case TuneEnd::kConverged:
+      return "converged";
     case TuneEnd::kStopped:
       break;
   }
@@ -48,6 +44,8 @@ Json Fields(const CompileResult& result) {
           {"from_records", result.Count(SourceKind::kRecord)},
           {"from_related", result.Count(SourceKind::kRelated)},
           {"from_estimate", result.Count(SourceKind::kEstimate)},
+          {"trained_records", result.cost_model.trained_records},
+          {"nearby_records", result.cost_model.nearby_records},
           {"library_bytes", result.library_bytes},
           {"weight_bytes", result.weight_bytes},
           {"arena_bytes", result.arena_bytes},

@@ -71,7 +71,7 @@ std::string Describe(const DivergentKernel& kernel) {
       "First kernel that diverges: ", kernel.name, ", in call ", kernel.call,
       "\n  computes: ", kernel.description,
       kernel.nodes.empty() ? "" : "\n  nodes:    ", absl::StrJoin(kernel.nodes, ", "),
-      "\n  schedule: from ", kernel.from_record ? "a record" : "the estimate",
+      "\n  schedule: from ", kernel.from_record ? "a record" : "the cost model",
       "\n  workload: ", kernel.workload_key, "\n  output ", kernel.output, ": ", kernel.mismatch,
       "\n");
 }
@@ -86,7 +86,8 @@ std::string DescribeTrials(const TuneSummary& summary) {
       summary.earlier_trials > 0 ? absl::StrCat(", after ", summary.earlier_trials, " earlier")
                                  : "",
       "; failed: ", failures.empty() ? "none" : absl::StrJoin(failures, ", "),
-      summary.end == TuneEnd::kExhausted ? "; no schedule is left to try" : "");
+      summary.end == TuneEnd::kExhausted ? "; no schedule is left to try" : "",
+      summary.end == TuneEnd::kConverged ? "; stopped early, since nothing more was gained" : "");
 }
 
 std::string DescribeVerdict(const Verdict& verdict) {
@@ -108,17 +109,25 @@ std::string DescribeOrigins(const CompileResult& result) {
   std::string text = absl::StrCat(
       FormatCount(std::ssize(result.kernels), "kernel"), ": ", result.Count(SourceKind::kRecord),
       " from records, ", related > 0 ? absl::StrCat(related, " from related records, ") : "",
-      estimated, " from the estimate");
+      estimated, " from the cost model");
   // Kernels are named by reason, since a whole network mostly misses for one.
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const KernelSource& kernel : result.kernels) {
     if (kernel.kind == SourceKind::kRecord) continue;
-    const char* source = kernel.kind == SourceKind::kRelated ? "related, " : "estimated, ";
+    const char* source = kernel.kind == SourceKind::kRelated ? "related, " : "cost model, ";
     by_reason[source + kernel.reason].push_back(kernel.name);
   }
   for (const auto& [reason, names] : by_reason) {
     const bool is_all = names.size() == result.kernels.size();
     absl::StrAppend(&text, "\n  ", reason, ": ", is_all ? "all" : absl::StrJoin(names, " "));
+  }
+  if (const int64_t count = result.cost_model.trained_records; count > 0) {
+    absl::StrAppend(&text, "\n  the cost model was trained on ", FormatCount(count, "record"),
+                    " of yours");
+  }
+  if (const int64_t count = result.cost_model.nearby_records; count > 0) {
+    absl::StrAppend(&text, "\n  the cost model was refined by ", FormatCount(count, "record"),
+                    " of like kernels");
   }
   return text;
 }

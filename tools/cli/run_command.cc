@@ -51,9 +51,8 @@ absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, InputsOf(module), given));
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
-  HONE_ASSIGN_OR_RETURN(
-      const RecordedSchedules schedules,
-      FindSchedules(records.database.get(), network.graph, target, /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
+                        FindSchedules(*records.database, network.graph, target, /*strict=*/false));
   HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, network, target, schedules));
   return Prepared{.model = std::move(model), .inputs = std::move(inputs)};
 }

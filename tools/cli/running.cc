@@ -16,7 +16,7 @@ namespace hone {
 
 absl::StatusOr<LoadedModel> CompileAndLoad(const CommonOptions& options, const Network& network,
                                            const Target& target,
-                                           const RecordedSchedules& schedules) {
+                                           const NetworkSchedules& schedules) {
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string path = folder.path() + "/model.so";
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));

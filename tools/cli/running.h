@@ -7,11 +7,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "autotuner/database/recorded_schedules.h"
 #include "compiler/codegen/link_model.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/npz.h"
 #include "runtime/runner/loaded_model.h"
+#include "tools/cli/library.h"
 #include "tools/cli/options.h"
 #include "tools/cli/results.h"
 
@@ -19,8 +19,7 @@ namespace hone {
 
 // Compiles to a temporary library, and says where the schedules came from.
 absl::StatusOr<LoadedModel> CompileAndLoad(const CommonOptions& options, const Network& network,
-                                           const Target& target,
-                                           const RecordedSchedules& schedules);
+                                           const Target& target, const NetworkSchedules& schedules);
 
 absl::StatusOr<std::vector<ModelTensor>> ToTensors(std::span<const TensorDescription> descriptions);
 

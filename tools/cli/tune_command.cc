@@ -35,8 +35,8 @@ absl::Status Execute(const TuneCommand& command) {
                         TuneWithProgress(command, network.graph, target, *database));
   const bool stopped = result.summary.end == TuneEnd::kStopped;
   if (file && !stopped) {
-    HONE_ASSIGN_OR_RETURN(const RecordedSchedules schedules,
-                          FindSchedules(database.get(), network.graph, target, /*strict=*/false));
+    HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
+                          FindSchedules(*database, network.graph, target, /*strict=*/false));
     HONE_ASSIGN_OR_RETURN(result.library, WriteLibrary(command, network, target, schedules, *file));
   }
   HONE_RETURN_IF_ERROR(PrintResult(command.json ? ToJson(result) : ToText(result)));

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <string>
 
+#include "models/ranker/pretrained.h"
 #include "support/status.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
@@ -41,6 +42,7 @@ class StopSignals {
 
 absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const KernelGraph& graph,
                                              const Target& target, Database& database) {
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
   const StopSignals signals;
   ProgressDisplay display(command.seconds, command.trials, TerminalColumns());
   const TuneOptions options{
@@ -48,11 +50,13 @@ absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const K
       .trials = command.trials,
       .seed = command.seed,
       .only_missing = command.missing,
+      .stop_early = !command.no_early_stop,
       .on_progress = [&](const TuneProgress& progress) { PrintProgress(display.Update(progress)); },
       .stop = signals.flag()};
   // This path stays the running program even if its file is replaced meanwhile.
   absl::StatusOr<TuneSummary> summary =
-      Tune(graph, target, database, {"/proc/self/exe", std::string(kWorkerCommand)}, options);
+      Tune(graph, target, pretrained, database, {"/proc/self/exe", std::string(kWorkerCommand)},
+           options);
   PrintProgress(display.Finish());
   HONE_RETURN_IF_ERROR(summary.status());
   for (const std::string& warning : summary->warnings) PrintWarning(warning);

@@ -1,6 +1,7 @@
 #include "tools/cli/tuning_report.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <set>
 #include <utility>
@@ -8,11 +9,10 @@
 #include "absl/time/time.h"
 #include "autotuner/database/recorded_schedules.h"
 #include "autotuner/measure/measurer.h"
-#include "compiler/driver/parallel.h"
+#include "autotuner/user_ranker.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/driver/workload_size.h"
-#include "compiler/loop/cost.h"
-#include "compiler/schedule/lower.h"
+#include "models/ranker/pretrained.h"
 #include "support/status.h"
 
 namespace hone {
@@ -29,30 +29,36 @@ struct WorkloadHistory {
 
 bool IsTimed(const Record& record) { return !record.seconds.empty() && record.relative_time > 0; }
 
-double EstimateSeconds(const Workload& workload, const Record& record, const Target& target) {
-  const absl::StatusOr<Trace> trace = ParseTrace(record.trace);
-  if (!trace.ok()) return 0;
-  const absl::StatusOr<LoweredWorkload> lowered = Lower(workload, *trace);
-  return lowered.ok() ? EstimateCost(lowered->kernel, target).seconds : 0;
-}
-
-void Summarize(const Workload& workload, const WorkloadHistory& history, const Target& target,
-               ReportedKernel& kernel) {
-  if (!history.selection) return;
+void Summarize(const WorkloadHistory& history, ReportedKernel& kernel) {
   std::vector<double> untuned;
-  const double guessed = EstimateSeconds(workload, history.selection->first_guess, target);
-  const size_t stride = history.records.size() / kMostPredictions + 1;
   for (const Record& record : history.records) {
     kernel.trials += record.outcome == Outcome::kGuessed ? 0 : 1;
-    if (!IsTimed(record)) continue;
-    untuned.push_back(Quantile(record.seconds) / record.relative_time);
-    if (guessed <= 0 || untuned.size() % stride != 0) continue;
-    const double estimate = EstimateSeconds(workload, record, target);
-    if (estimate > 0) kernel.predictions.push_back({estimate / guessed, record.relative_time});
+    if (IsTimed(record)) untuned.push_back(Quantile(record.seconds) / record.relative_time);
   }
-  if (untuned.empty()) return;
+  if (!history.selection || untuned.empty()) return;
   kernel.untuned_seconds = Quantile(untuned);
   kernel.tuned_seconds = kernel.untuned_seconds * history.selection->best.relative_time;
+}
+
+absl::Status AddPredictions(const KernelGraph& network,
+                            const std::vector<WorkloadHistory>& histories, TuningReport& report) {
+  std::vector<TimedWorkload> samples;
+  for (size_t k = 0; k < histories.size(); ++k) {
+    samples.push_back(
+        {network.workloads[k], report.target, SampleTimes(histories[k].records, kMostPredictions)});
+  }
+  HONE_ASSIGN_OR_RETURN(const std::vector<ExampleGroup> groups, MakeExamples(samples));
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
+  for (size_t k = 0; k < groups.size(); ++k) {
+    const ExampleGroup& group = groups[k];
+    HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, pretrained.Score(group));
+    // The first is the first guess.
+    for (size_t i = 1; i < group.size(); ++i) {
+      report.kernels[k].predictions.push_back(
+          {std::exp(scores[i] - scores[0]), group[i].time / group[0].time});
+    }
+  }
+  return absl::OkStatus();
 }
 
 std::vector<LatencyStep> Replay(const std::vector<WorkloadHistory>& histories,
@@ -122,10 +128,8 @@ absl::StatusOr<TuningReport> ReadTuningReport(Database& database, const KernelGr
     ReportedKernel& kernel = report.kernels[call.workload];
     if (kernel.calls++ == 0) kernel.description = call.description;
   }
-  HONE_RETURN_IF_ERROR(ParallelFor(histories.size(), [&](size_t i) {
-    Summarize(network.workloads[i], histories[i], target, report.kernels[i]);
-    return absl::OkStatus();
-  }));
+  for (size_t k = 0; k < histories.size(); ++k) Summarize(histories[k], report.kernels[k]);
+  HONE_RETURN_IF_ERROR(AddPredictions(network, histories, report));
   report.progress = Replay(histories, report.kernels);
   return report;
 }

@@ -107,7 +107,7 @@ std::string Predictions(const TuningReport& report) {
     chart.line = {{least.x, least.x}, {most.x, most.x}};
   }
   return "<h2>Predicted against measured</h2>\n<p>A sample of the trials, as multiples of each "
-         "kernel's first guess. The prediction is the analytic estimate, which is exact on the "
+         "kernel's first guess. The prediction is the pretrained ranker's, which is exact on the "
          "line.</p>\n" +
          ToSvg(chart);
 }

@@ -30,7 +30,7 @@ struct Subject {
   Target target;
   Module module;  // As it was loaded.
   Network network;
-  RecordedSchedules schedules;
+  NetworkSchedules schedules;
   std::vector<Array> inputs;
 };
 
@@ -48,7 +48,7 @@ absl::StatusOr<Subject> LoadSubject(const VerifyCommand& command) {
   HONE_ASSIGN_OR_RETURN(subject.inputs, ChooseInputs(command, InputsOf(subject.module), given));
   HONE_ASSIGN_OR_RETURN(subject.network, BuildNetwork(command, subject.module));
   HONE_ASSIGN_OR_RETURN(subject.schedules,
-                        FindSchedules(records.database.get(), subject.network.graph, subject.target,
+                        FindSchedules(*records.database, subject.network.graph, subject.target,
                                       /*strict=*/false));
   return subject;
 }
@@ -108,8 +108,8 @@ absl::StatusOr<std::optional<Divergence>> CheckKernels(const Subject& subject,
                        std::span<const Array> inputs) {
     return executor.Run(workload, trace, inputs);
   };
-  return FindDivergence(subject.network.graph, subject.inputs, subject.target, subject.schedules,
-                        run, reference);
+  return FindDivergence(subject.network.graph, subject.inputs, subject.target,
+                        subject.schedules.source, run, reference);
 }
 
 DivergentKernel Describe(const Divergence& divergence, const KernelGraph& graph) {

@@ -2,9 +2,10 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tools.comparison.accuracy import tolerance_used
 from tools.comparison.engine import Arrays, Case, Load
@@ -80,13 +81,24 @@ def _in_turn(names: Iterable[str], rounds: int) -> Iterator[str]:
         order.append(order.pop(0))
 
 
-def measure(case: Case, peers: Sequence[str], load: Load, rounds: int, seconds: float) -> Result:
-    """Checks hone and the peers against the reference, then times each for `seconds` a round."""
-    makers = _makers(peers)
+def measure(
+    case: Case,
+    peers: Sequence[str],
+    load: Load,
+    rounds: int,
+    seconds: float,
+    other_libraries: Mapping[str, Path] | None = None,
+) -> Result:
+    """Checks hone and the peers against the reference, then times each for `seconds` a round.
+
+    Other libraries of the same model count as peers, under their names.
+    """
+    cases = {name: Case(case.model, path) for name, path in (other_libraries or {}).items()}
+    makers = _makers(peers) | dict.fromkeys(cases, HoneLibrary)
     result = Result(case, {name: Measurement() for name in makers})
     with ExitStack() as stack:
         workers = {
-            name: stack.enter_context(closing(Worker(name, make, case, load)))
+            name: stack.enter_context(closing(Worker(name, make, cases.get(name, case), load)))
             for name, make in makers.items()
         }
         first = {name: worker.take_turn(0).outputs for name, worker in workers.items()}

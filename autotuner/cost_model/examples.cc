@@ -1,0 +1,29 @@
+#include "autotuner/cost_model/examples.h"
+
+#include <cmath>
+#include <cstddef>
+
+#include "compiler/driver/parallel.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/schedule/trace.h"
+#include "support/status.h"
+
+namespace hone {
+
+absl::StatusOr<std::vector<ExampleGroup>> MakeExamples(std::span<const TimedWorkload> workloads) {
+  std::vector<ExampleGroup> groups(workloads.size());
+  HONE_RETURN_IF_ERROR(ParallelFor(workloads.size(), [&](size_t i) {
+    const auto& [workload, target, traces] = workloads[i];
+    for (const auto& [text, time] : traces) {
+      const absl::StatusOr<Trace> trace = ParseTrace(text);
+      if (!trace.ok() || !std::isnormal(time) || time < 0) continue;
+      if (const absl::StatusOr<LoweredWorkload> lowered = Lower(workload, *trace); lowered.ok()) {
+        groups[i].push_back({EstimateCost(lowered->kernel, target), time});
+      }
+    }
+    return absl::OkStatus();
+  }));
+  return groups;
+}
+
+}  // namespace hone

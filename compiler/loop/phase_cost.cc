@@ -1,0 +1,68 @@
+#include "compiler/loop/phase_cost.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace hone {
+namespace {
+
+// What a byte costs beyond the time that computing hides.
+constexpr double kL2CyclesPerByte = 0.007;
+constexpr double kL3CyclesPerByteOfWeights = 0.025;
+constexpr double kL3CyclesPerByteOfData = 0.1;  // It is written too, often by another core.
+constexpr double kMemoryCyclesPerByte = 0.26;
+constexpr double kTaskCycles = 60;
+constexpr double kBarrierCycles = 2500;
+constexpr double kCyclesPerInstructionOfCode = 1.5;  // For fetching it, once in each run.
+
+double Points(const Profile& profile) {
+  double points = profile.children.empty() ? profile.runs : 0;
+  for (const Profile& child : profile.children) points += Points(child);
+  return points;
+}
+
+// The share of a phase's work that falls to the busiest thread. The last blocks are often short, so
+// this takes all tasks to be like the first until the work is used up.
+double BusiestShare(const Profile& phase, int threads) {
+  const Profile* task = &phase;
+  size_t depth = 0;
+  for (; task->loop() != nullptr && task->loop()->kind == LoopKind::kParallel; ++depth) {
+    task = &task->children[0];
+  }
+  if (task->runs <= 1 || threads == 1) return 1;
+  const double all = Points(phase);
+  const double first = Points(ProfileNest(*task->statement, depth));
+  const double largest = std::clamp(all > 0 ? first / all : 1, 1 / task->runs, 1.0);
+  const double whole_rounds = std::floor(1 / largest / threads + 1e-9);
+  const double left = std::max(1 - whole_rounds * threads * largest, 0.0);
+  // Cores drift apart, and smaller tasks let the faster one make up for it.
+  return whole_rounds * largest + std::min(left, largest) + 0.15 * largest;
+}
+
+}  // namespace
+
+PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& target) {
+  auto owner = std::make_unique<const Profile>(ProfileNest(*phase.body));
+  const Profile& profile = *owner;
+  PhaseCost cost{.profile = std::move(owner),
+                 .tasks = static_cast<double>(EvaluateIndex(phase.tasks, {}, kTypicalSymbol)),
+                 .share = BusiestShare(profile, target.threads),
+                 .instructions = CountInstructions(kernel, profile, target),
+                 .memory = CountTraffic(kernel, profile, target)};
+  const double working = (cost.instructions.cycles + kTaskCycles * cost.tasks) * cost.share +
+                         kL2CyclesPerByte * cost.memory.into_l1.total() +
+                         kL3CyclesPerByteOfWeights * cost.memory.into_l2.weights +
+                         kL3CyclesPerByteOfData * cost.memory.into_l2.data;
+  // Weights come from memory, since the rest of the network has pushed them out.
+  const double waiting = kMemoryCyclesPerByte * cost.memory.first_panel_bytes;
+  const double fetching =
+      std::max(kMemoryCyclesPerByte * cost.memory.touched.weights - waiting, 0.0);
+  const double exposed = cost.instructions.prefetches > 0 ? 0.15 : 0.6;
+  cost.cycles = waiting + std::max(working, fetching) + exposed * std::min(working, fetching) +
+                kCyclesPerInstructionOfCode * cost.instructions.code_size +
+                (cost.tasks > 1 ? kBarrierCycles : 0);
+  return cost;
+}
+
+}  // namespace hone

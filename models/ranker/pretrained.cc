@@ -1,0 +1,22 @@
+#include "models/ranker/pretrained.h"
+
+#include "support/status.h"
+
+// From trees.S.
+extern "C" const char hone_ranker_begin[], hone_ranker_end[];
+
+namespace hone {
+
+const absl::StatusOr<Ranker>& PretrainedRanker() {
+  static const auto* const ranker = [] {
+    absl::StatusOr<Ranker> loaded = Ranker().WithLayer({hone_ranker_begin, hone_ranker_end});
+    if (!loaded.ok()) {
+      loaded = BugError("the pretrained ranker: ", loaded.status().message(),
+                        "; run models/ranker/regenerate");
+    }
+    return new absl::StatusOr<Ranker>(loaded);
+  }();
+  return *ranker;
+}
+
+}  // namespace hone

@@ -1,0 +1,42 @@
+// The shipped trees must suit today's features. If this fails, run models/ranker/regenerate.
+#include "models/ranker/pretrained.h"
+
+#include <vector>
+
+#include "autotuner/cost_model/evaluation.h"
+#include "autotuner/cost_model/examples.h"
+#include "support/testing.h"
+#include "tools/ranker/scores.h"
+#include "tools/ranker/survey.h"
+
+namespace hone {
+namespace {
+
+using ::absl_testing::StatusIs;
+using ::testing::_;
+using ::testing::HasSubstr;
+
+constexpr const char* kHeldOut = "tools/ranker/held_out.jsonl";
+
+TEST(PretrainedRankerTest, BeatsTheEstimateOnMeasurementsThatItHasNotSeen) {
+  ASSERT_OK_AND_ASSIGN(const std::vector<Survey> surveys, ReadSurveys(kHeldOut));
+  std::vector<TimedWorkload> workloads;
+  for (const Survey& survey : surveys) {
+    workloads.push_back({survey.workload, survey.target, survey.random});
+  }
+  ASSERT_OK_AND_ASSIGN(const std::vector<ExampleGroup> groups, MakeExamples(workloads));
+  ASSERT_GT(CountExamples(groups), 17'000);
+  ASSERT_OK_AND_ASSIGN(const Ranker pretrained, PretrainedRanker());
+  const TopScores ranked = Mean(*ScoreRanker(pretrained, groups));
+  EXPECT_GT(ranked.top1, Mean(*ScoreRanker(Ranker(), groups)).top1);
+  EXPECT_GT(ranked.top1, 0.92);
+  EXPECT_GT(ranked.top5, 0.97);
+}
+
+TEST(PretrainedRankerTest, TrainingRefusesAHeldOutWorkload) {
+  ASSERT_OK_AND_ASSIGN(const std::vector<Survey> surveys, ReadSurveys(kHeldOut));
+  EXPECT_THAT(TrainOnSurveys(surveys, {&surveys.back(), 1}), StatusIs(_, HasSubstr("held out")));
+}
+
+}  // namespace
+}  // namespace hone
