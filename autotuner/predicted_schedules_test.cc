@@ -76,7 +76,8 @@ TEST_F(PredictedSchedulesTest, RecordsOfLikeWorkloadsOnThisProcessorChangeThePic
 TEST_F(PredictedSchedulesTest, ATrainedLayerServesOnlyTheRankerThatItCorrects) {
   for (const int64_t rows : {24, 48, 64}) Tune(Product(rows, 256), target_);
   EXPECT_TRUE(PickPrefetches(Predict({})));
-  ASSERT_OK_AND_ASSIGN(const auto examples, ReadExamples(*database_, target_));
+  ASSERT_OK_AND_ASSIGN(const auto examples,
+                       ReadExamples(*database_, target_, ExampleUse::kTraining));
   ASSERT_OK(TrainUserRanker(*database_, target_, Ranker(), examples));
   EXPECT_EQ(Predict({}).model().trained_records, 3 * 41);
   EXPECT_FALSE(PickPrefetches(Predict({})));

@@ -94,7 +94,11 @@ absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& targe
       .network_key = NetworkKey(network),
       .tasks = MakeTasks(network, target, recorded, predicted, *model, worker, options.seed),
       .round_size = std::clamp(host.threads, 6, 24)};
-  return TuneNetwork(std::move(job), {target, database, *model, budget}, *judge, options);
+  HONE_ASSIGN_OR_RETURN(
+      TuneSummary summary,
+      TuneNetwork(std::move(job), {target, database, *model, budget}, *judge, options));
+  if (predicted.model().is_unusable) summary.warnings.emplace_back(kUnusableRankerWarning);
+  return summary;
 }
 
 }  // namespace hone

@@ -1,6 +1,8 @@
 #include "autotuner/user_ranker.h"
 
 #include <algorithm>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +16,7 @@ namespace {
 // Each has to be lowered again, in about a millisecond.
 constexpr size_t kMostExamples = 100'000;
 constexpr size_t kMostOfAWorkload = 400;
+constexpr size_t kReadForEachTaken = 8;
 constexpr int64_t kMostWorkloads = 20'000;
 
 // XGBoost trusts the indices in its trees, so it must never see damaged ones.
@@ -46,13 +49,19 @@ absl::StatusOr<std::optional<TimedWorkload>> ReadTimedWorkload(Database& databas
   HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
                         database.FindSelection(tuned.key, timed.target));
   if (!selection) return std::nullopt;
-  HONE_ASSIGN_OR_RETURN(std::vector<Record> records, database.Records(tuned.key, timed.target));
+  HONE_ASSIGN_OR_RETURN(std::vector<Record> records,
+                        database.Records(tuned.key, timed.target,
+                                         {selection->first_guess.id,
+                                          static_cast<int64_t>(kReadForEachTaken * most)}));
   KeepComparable(selection->first_guess, records);
   timed.traces = SampleTimes(records, most);
   return timed;
 }
 
-absl::StatusOr<std::vector<ExampleGroup>> ReadExamples(Database& database, const Target& target) {
+absl::StatusOr<std::vector<ExampleGroup>> ReadExamples(Database& database, const Target& target,
+                                                       ExampleUse use) {
+  const bool for_scoring = use == ExampleUse::kScoring;
+  std::set<std::string> keys;
   HONE_ASSIGN_OR_RETURN(const std::vector<TunedWorkload> all,
                         database.LatestWorkloads(target, kMostWorkloads));
   std::vector<TimedWorkload> workloads;
@@ -61,7 +70,8 @@ absl::StatusOr<std::vector<ExampleGroup>> ReadExamples(Database& database, const
     if (count >= kMostExamples) break;
     HONE_ASSIGN_OR_RETURN(std::optional<TimedWorkload> timed,
                           ReadTimedWorkload(database, tuned, target, kMostOfAWorkload));
-    if (!timed) continue;
+    if (!timed || timed->traces.size() < (for_scoring ? kFewestToScore : 2)) continue;
+    if (!keys.insert(tuned.key).second && for_scoring) continue;
     count += timed->traces.size();
     workloads.push_back(*std::move(timed));
   }

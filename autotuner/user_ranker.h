@@ -19,18 +19,32 @@ namespace hone {
 // Up to `most` of the records that did not fail, spread evenly from the first on.
 std::vector<TimedTrace> SampleTimes(std::span<const Record> records, size_t most);
 
-// With such a sample. Nothing if its definition cannot be read.
+// With such a sample of its earlier records. Nothing if its definition cannot be read.
 absl::StatusOr<std::optional<TimedWorkload>> ReadTimedWorkload(Database& database,
                                                                const TunedWorkload& tuned,
                                                                const Target& target, size_t most);
 
+inline constexpr size_t kFewestToScore = 12;
+
+enum class ExampleUse : uint8_t {
+  kTraining,
+  // Needs kFewestToScore schedules, among which a random order does not do well. Takes each
+  // workload for one number of threads, so that cross-validation never learns what it is scored on.
+  kScoring,
+};
+
 // A group for each workload with schedules to compare, the latest first, up to a bound on the time
 // that this takes.
-absl::StatusOr<std::vector<ExampleGroup>> ReadExamples(Database& database, const Target& target);
+absl::StatusOr<std::vector<ExampleGroup>> ReadExamples(Database& database, const Target& target,
+                                                       ExampleUse use);
 
 // Refines `pretrained` by `examples`, and keeps the new layer in the database.
 absl::Status TrainUserRanker(Database& database, const Target& target, const Ranker& pretrained,
                              const std::vector<ExampleGroup>& examples);
+
+inline constexpr const char* kUnusableRankerWarning =
+    "the database's trained cost model is another version's or is damaged, and is not used; run "
+    "'hone db train' again";
 
 struct UserRanker {
   Ranker ranker;

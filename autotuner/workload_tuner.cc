@@ -106,7 +106,18 @@ absl::Status WorkloadTuner::Replay() {
   return absl::OkStatus();
 }
 
+absl::Status WorkloadTuner::AdoptLateRecords() {
+  HONE_RETURN_IF_ERROR(ReadRecords());
+  std::vector<std::pair<Cost, double>> own_lessons = std::exchange(lessons_, {});
+  if (ReplayRecords()) return absl::OkStatus();
+  selection_.reset();
+  history_.clear();
+  lessons_ = std::move(own_lessons);
+  return absl::OkStatus();
+}
+
 absl::Status WorkloadTuner::Resume() {
+  if (!selection_) HONE_RETURN_IF_ERROR(AdoptLateRecords());
   if (!selection_) {
     HONE_RETURN_IF_ERROR(context_.database.AddWorkload(task_.key, task_.definition));
     HONE_ASSIGN_OR_RETURN(best_.id, context_.database.AddRecord(task_.key, context_.target, best_,
@@ -185,7 +196,9 @@ absl::Status WorkloadTuner::RunRound(const ProposalRequest& request,
   }
   search_seconds_ += context_.budget.Elapsed() - start;
   recent_gain_ = (recent_gain_ + std::max(0.0, 1 - best_.relative_time / time_before)) / 2;
-  if (best_.relative_time < kGainOfNote * time_at_gain_) {
+  // A right answer that replaces a wrong one may be slower.
+  if (best_.relative_time < kGainOfNote * time_at_gain_ || best_.relative_time > time_at_gain_ ||
+      (guess_is_wrong_ && !corrected())) {
     trials_at_gain_ = trials_;
     time_at_gain_ = best_.relative_time;
   }

@@ -71,6 +71,9 @@ class WorkloadTuner {
  private:
   // False if there is no selection, or it no longer replays.
   bool ReplayRecords();
+  // Another tuner may have begun the workload while this one guessed. Their times compare only if
+  // both have the same first guess.
+  absl::Status AdoptLateRecords();
   absl::Status CheckFirstGuess();
   absl::Status Try(const Candidate& candidate, absl::StatusOr<Program> program);
   // Fills in the record's timings, and says whether the program is the new best.

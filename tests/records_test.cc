@@ -197,8 +197,8 @@ TEST_F(RecordsTest, RecordsServeOtherThreadsAndLikeProcessors) {
 TEST_F(RecordsTest, RecordsOfOtherShapesRefineTheCostModel) {
   const std::vector<std::string> train = {"db", "train", "--db", "a.db", "--target", "x86-64-v2"};
   Write("a.db", "");
-  ExpectRefusal(train, {"a.db", "no trials for x86-64-v2", "hone tune"});
-  OnModel({"tune", "--trials", "36"}, "a.db");
+  ExpectRefusal(train, {"a.db", "too few trials for x86-64-v2", "hone tune"});
+  OnModel({"tune", "--trials", "60"}, "a.db");
   const int records = Count("a.db");
   const json scores = Report({"db", "evaluate", "--db", "a.db", "--target", "x86-64-v2"});
   for (const char* ranking : {"random", "estimate", "pretrained"}) {
@@ -212,9 +212,9 @@ TEST_F(RecordsTest, RecordsOfOtherShapesRefineTheCostModel) {
   EXPECT_EQ(nearby["from_estimate"], 2);
   EXPECT_GE(nearby["nearby_records"], 24);
   EXPECT_EQ(nearby["trained_records"], 0);
-  EXPECT_EQ(Report(train)["records"], scores["records"]);
+  EXPECT_EQ(Report(train)["records"], records);
   EXPECT_EQ(Count("a.db"), records);
-  EXPECT_EQ(OnModel(compile, "a.db")["trained_records"], scores["records"]);
+  EXPECT_EQ(OnModel(compile, "a.db")["trained_records"], records);
   const std::string library = Read("m.so");
   OnModel(compile, "a.db");
   EXPECT_TRUE(Read("m.so") == library);

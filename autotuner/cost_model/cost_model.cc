@@ -26,7 +26,7 @@ class BoostedCostModel final : public CostModel {
     const size_t fresh = comparable_samples_ - trained_samples_;
     if (fresh >= kMinNewSamples &&
         static_cast<double>(fresh) >= kMinGrowth * static_cast<double>(trained_samples_)) {
-      HONE_ASSIGN_OR_RETURN(current_, start_.Refined(groups_));
+      HONE_ASSIGN_OR_RETURN(current_, start_.Refined(groups_, /*quick=*/true));
       trained_samples_ = comparable_samples_;
     }
     return current_.Score(candidates);

@@ -21,10 +21,10 @@ void AppendRow(const Cost& cost, FeatureMatrix& matrix) {
   }
 }
 
-// A tuner trains on some hundreds of examples again and again, out of its own time.
-BoosterShape ShapeFor(size_t examples) {
+// Few examples would teach many trees only their noise.
+BoosterShape ShapeFor(size_t examples, bool quick) {
   if (examples < 4'000) return {32, 12, 0.2, 2, 4, 0.5};
-  if (examples < 20'000) return {120, 24, 0.1, 4, 8, 0.4};
+  if (examples < 20'000 || quick) return {120, 24, 0.1, 4, 8, 0.4};
   return {480, 48, 0.07, 8, 20, 0.3};
 }
 
@@ -75,7 +75,7 @@ size_t CountExamples(std::span<const ExampleGroup> groups) {
   return count;
 }
 
-absl::StatusOr<Ranker> Ranker::Refined(std::span<const ExampleGroup> groups) const {
+absl::StatusOr<Ranker> Ranker::Refined(std::span<const ExampleGroup> groups, bool quick) const {
   FeatureMatrix features;
   RankingLoss loss;
   for (const ExampleGroup& group : groups) {
@@ -88,7 +88,7 @@ absl::StatusOr<Ranker> Ranker::Refined(std::span<const ExampleGroup> groups) con
   Ranker refined = *this;
   HONE_ASSIGN_OR_RETURN(
       refined.layers_.emplace_back(),
-      Booster::Train(features, kCostFeatureVersion, ShapeFor(features.rows()), loss));
+      Booster::Train(features, kCostFeatureVersion, ShapeFor(features.rows(), quick), loss));
   return refined;
 }
 

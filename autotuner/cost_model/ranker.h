@@ -31,8 +31,8 @@ class Ranker {
   Ranker() = default;
 
   // With one more layer, which learns from `groups` where this ranker errs. It has more trees the
-  // more examples there are. The same arguments give the same layer.
-  absl::StatusOr<Ranker> Refined(std::span<const ExampleGroup> groups) const;
+  // more examples there are, but few if it must be `quick`. The same arguments give the same layer.
+  absl::StatusOr<Ranker> Refined(std::span<const ExampleGroup> groups, bool quick = false) const;
 
   // The last layer, which only makes sense on top of the same layers again.
   absl::StatusOr<std::string> SaveLayer(Booster::Format format) const;

@@ -64,10 +64,10 @@ class SqliteDatabase final : public Database {
     return id;
   }
 
-  absl::StatusOr<std::vector<Record>> Records(std::string_view workload,
-                                              const Target& target) override {
+  absl::StatusOr<std::vector<Record>> Records(std::string_view workload, const Target& target,
+                                              const RecordRange& range) override {
     HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
-    return ReadRecords(sql_, workload, platform);
+    return ReadRecords(sql_, workload, platform, range);
   }
 
   absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,

@@ -62,7 +62,8 @@ class Database {
                                             const Record& record, Role role) = 0;
   // Oldest first.
   virtual absl::StatusOr<std::vector<Record>> Records(std::string_view workload,
-                                                      const Target& target) = 0;
+                                                      const Target& target,
+                                                      const RecordRange& range = {}) = 0;
 
   virtual absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,
                                                                  const Target& target) = 0;

@@ -42,6 +42,12 @@ struct Record {
   std::string date;  // In UTC, as RFC 3339 writes it. Given by the database.
 };
 
+// Some of a workload's records, oldest first.
+struct RecordRange {
+  int64_t first_id = 0;
+  int64_t most = -1;  // No limit.
+};
+
 // The schedules that a workload is compiled with.
 struct Selection {
   Record first_guess;  // Serves when the network's verdict is against tuning.

@@ -65,12 +65,14 @@ Record ReadRecord(const SqlRow& row, int first) {
 }
 
 absl::StatusOr<std::vector<Record>> ReadRecords(SqlConnection& sql, std::string_view workload,
-                                                int64_t platform) {
+                                                int64_t platform, const RecordRange& range) {
   std::vector<Record> records;
   HONE_RETURN_IF_ERROR(sql.Run(
-      absl::StrCat("SELECT ", kRecordColumns,
-                   " FROM records WHERE workload = ?1 AND platform = ?2 ORDER BY id"),
-      {workload, platform}, [&](const SqlRow& row) { records.push_back(ReadRecord(row)); }));
+      absl::StrCat(
+          "SELECT ", kRecordColumns,
+          " FROM records WHERE workload = ?1 AND platform = ?2 AND id >= ?3 ORDER BY id LIMIT ?4"),
+      {workload, platform, range.first_id, range.most},
+      [&](const SqlRow& row) { records.push_back(ReadRecord(row)); }));
   return records;
 }
 

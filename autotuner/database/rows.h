@@ -42,7 +42,7 @@ Record ReadRecord(const SqlRow& row, int first = 0);
 
 // Oldest first.
 absl::StatusOr<std::vector<Record>> ReadRecords(SqlConnection& sql, std::string_view workload,
-                                                int64_t platform);
+                                                int64_t platform, const RecordRange& range = {});
 
 // These give the row's id. FindPlatform gives 0, which no row has, if there is none.
 absl::StatusOr<int64_t> FindPlatform(SqlConnection& sql, const Platform& platform);

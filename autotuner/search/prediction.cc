@@ -47,6 +47,7 @@ class Evolution {
   absl::StatusOr<std::vector<Trace>> Run(std::span<const Choices> seeds) {
     HONE_ASSIGN_OR_RETURN(std::vector<Trace> starts, space_.Guesses());
     HONE_ASSIGN_OR_RETURN(const Cost guessed, space_.Estimate(starts[0]));
+    Trace guess = starts[0];
     for (const Choices& seed : seeds) Derive(seed, starts);
     HONE_RETURN_IF_ERROR(Admit(std::move(starts)));
 
@@ -63,6 +64,8 @@ class Evolution {
     }
     std::vector<Trace> traces;
     for (const Scored* champion : Champions()) traces.push_back(champion->trace);
+    if (std::ranges::count(traces, guess.steps, &Trace::steps) == 0)
+      traces.push_back(std::move(guess));
     return traces;
   }
 

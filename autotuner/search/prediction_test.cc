@@ -25,6 +25,7 @@ TEST(PredictionTest, FollowsTheRankerFarFromTheGuessAndAlwaysAlike) {
   ASSERT_OK_AND_ASSIGN(const std::vector<Trace> traces, PredictSchedules(space, ranker));
   EXPECT_GT(TrueTime(space.Corner()), 3);
   EXPECT_LT(TrueTime(traces[0]), 1.2);
+  EXPECT_EQ(traces.back().steps, space.Corner().steps);
   EXPECT_EQ(PredictSchedules(space, ranker)->at(0).steps, traces[0].steps);
   // The estimate cannot tell this space's schedules apart.
   EXPECT_EQ(PredictSchedules(space, Ranker())->at(0).steps, space.Corner().steps);

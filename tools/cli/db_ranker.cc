@@ -36,12 +36,12 @@ struct Lessons {
   }
 };
 
-absl::StatusOr<Lessons> ReadLessons(const DbCommand& command) {
+absl::StatusOr<Lessons> ReadLessons(const DbCommand& command, ExampleUse use) {
   HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
   Lessons lessons{.target = records.target};
-  HONE_ASSIGN_OR_RETURN(lessons.groups, ReadExamples(*records.database, records.target));
+  HONE_ASSIGN_OR_RETURN(lessons.groups, ReadExamples(*records.database, records.target, use));
   if (!lessons.groups.empty()) return lessons;
-  return InvalidError(DatabasePath(command), ": there are no trials for ", records.target.cpu,
+  return InvalidError(DatabasePath(command), ": there are too few trials for ", records.target.cpu,
                       "; run 'hone tune', or give a --target that 'hone db list' shows");
 }
 
@@ -49,7 +49,7 @@ absl::StatusOr<Lessons> ReadLessons(const DbCommand& command) {
 
 absl::Status TrainCostModel(const DbCommand& command) {
   HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
-  HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(command));
+  HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(command, ExampleUse::kTraining));
   const std::string path = DatabasePath(command);
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> database,
                         OpenDatabase(path, DatabaseAccess::kWrite));
@@ -61,7 +61,7 @@ absl::Status TrainCostModel(const DbCommand& command) {
 
 absl::Status EvaluateCostModel(const DbCommand& command) {
   HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
-  HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(command));
+  HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(command, ExampleUse::kScoring));
   const std::vector<ExampleGroup>& groups = lessons.groups;
   std::vector<std::pair<std::string_view, absl::StatusOr<std::vector<TopScores>>>> rankings = {
       {"random", ScoreRandomOrder(groups)},

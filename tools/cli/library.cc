@@ -74,11 +74,7 @@ absl::StatusOr<NetworkSchedules> FindSchedules(Database& records, const KernelGr
   HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
   HONE_ASSIGN_OR_RETURN(PredictedSchedules predicted,
                         PredictedSchedules::Create(pretrained, records, unserved, target));
-  if (predicted.model().is_unusable) {
-    PrintWarning(
-        "the database's trained cost model is another version's or is damaged, and is not used; "
-        "run 'hone db train' again");
-  }
+  if (predicted.model().is_unusable) PrintWarning(kUnusableRankerWarning);
   schedules.cost_model = {predicted.model().trained_records, predicted.nearby_records()};
   schedules.source.FallBackOn(std::make_shared<PredictedSchedules>(std::move(predicted)));
   return schedules;

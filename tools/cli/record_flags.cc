@@ -53,7 +53,7 @@ CLI::App* AddDb(CLI::App& root, DbCommand& command) {
   freeze.add_flag("--strict", command.strict, "Fail unless every kernel has a tuning record");
   AddModelFlags(freeze, command);
 
-  AddTargetFlag(add(DbAction::kTrain, "train", "Refine the cost model by all of one CPU's records"),
+  AddTargetFlag(add(DbAction::kTrain, "train", "Refine the cost model by one CPU's records"),
                 command);
   AddTargetFlag(add(DbAction::kEvaluate, "evaluate", "Score the cost model on one CPU's records"),
                 command);

@@ -23,7 +23,8 @@ namespace hone {
 namespace {
 
 constexpr double kNear = 1.05;
-// Both searches count as this many trials if they have not arrived by then.
+// The size of a survey. A run of the tuner that does not arrive counts as this many, and random
+// search as its survey's size, although it would need more.
 constexpr int kMostTrials = 200;
 constexpr int kRoundSize = 6;
 constexpr double kLeastShare = 0.02;  // Of its network's time, for a workload to count.
@@ -53,11 +54,15 @@ class Course {
     return absl::OkStatus();
   }
 
-  // The mean over all orders: k hits cut n schedules into k + 1 runs of like length.
-  double RandomTrials() const {
-    const auto hits = std::ranges::count_if(survey_.random, [&](const TimedTrace& trial) {
+  auto RandomHits() const {
+    return std::ranges::count_if(survey_.random, [&](const TimedTrace& trial) {
       return trial.time * reference_time_ <= kNear;
     });
+  }
+
+  // The mean over all orders: k hits cut n schedules into k + 1 runs of like length.
+  double RandomTrials() const {
+    const auto hits = RandomHits();
     const auto count = static_cast<double>(survey_.random.size());
     return hits == 0 ? count : (count + 1) / static_cast<double>(hits + 1);
   }
@@ -91,7 +96,7 @@ class Course {
         HONE_ASSIGN_OR_RETURN(distance, TimeAgainstBest(incumbent));
       }
     }
-    return std::min(trials, kMostTrials);
+    return distance > kNear ? kMostTrials : std::min(trials, kMostTrials);
   }
 
  private:
@@ -117,6 +122,8 @@ struct Tally {
   int workloads = 0;
   double random = 0;
   std::vector<double> guided;  // By seed.
+  int random_failures = 0;
+  int guided_failures = 0;
 
   std::string Row(const std::string& name) const {
     std::string row = absl::StrFormat("| %s | %d | %.1f |", name, workloads, random / workloads);
@@ -125,7 +132,9 @@ struct Tally {
       absl::StrAppendFormat(&row, " %.1f", trials / workloads);
       mean += trials / static_cast<double>(guided.size());
     }
-    return row + absl::StrFormat(" | %.2f |\n", mean / random);
+    return row + absl::StrFormat(" | %.2f | %d of %d | %d of %d |\n", mean / random,
+                                 random_failures, workloads, guided_failures,
+                                 workloads * guided.size());
   }
 };
 
@@ -146,23 +155,29 @@ absl::StatusOr<std::string> TabulateTrials(std::span<const Survey> surveys, Data
   }
 
   std::string table =
-      "| Network | Workloads | Random search | hone, for each seed | Ratio "
-      "|\n|---|---|---|---|---|\n";
+      "| Network | Workloads | Random search | hone, for each seed | Ratio | Random never arrived "
+      "| hone never arrived |\n|---|--:|--:|--:|--:|--:|--:|\n";
   Tally all{.guided = std::vector<double>(seeds)};
   for (auto& [network, own] : courses) {
     Tally tally{.workloads = static_cast<int>(own.size()), .guided = std::vector<double>(seeds)};
-    for (const Course& course : own) tally.random += course.RandomTrials();
+    for (const Course& course : own) {
+      tally.random += course.RandomTrials();
+      tally.random_failures += course.RandomHits() == 0 ? 1 : 0;
+    }
     for (int seed = 0; seed < seeds; ++seed) {
       // As in a tuning run, one network's workloads share what is learnt.
       const std::unique_ptr<CostModel> model = MakeBoostedCostModel(pretrained);
       for (int number = 0; number < tally.workloads; ++number) {
         HONE_ASSIGN_OR_RETURN(const int trials, own[number].GuidedTrials(*model, number, seed));
         tally.guided[seed] += trials;
+        tally.guided_failures += trials == kMostTrials ? 1 : 0;
       }
       all.guided[seed] += tally.guided[seed];
     }
     all.workloads += tally.workloads;
     all.random += tally.random;
+    all.random_failures += tally.random_failures;
+    all.guided_failures += tally.guided_failures;
     table += tally.Row(network);
   }
   return table + all.Row("All");

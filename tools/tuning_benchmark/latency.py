@@ -10,7 +10,10 @@ from tools.tuning_benchmark.bench import Bench, Finished, table
 def _tune(bench: Bench, model: Path, name: str, *flags: str) -> tuple[Path, Finished]:
     library = bench.folder / f"{name}.so"
     database = bench.new_database(name)
-    return library, bench.hone("tune", model, "--db", database, "-o", library, *flags)
+    finished = bench.hone("tune", model, "--db", database, "-o", library, *flags)
+    if not finished.report["uses_tuned"]:
+        print(f"{name}: the verdict kept the untuned schedules", flush=True)
+    return library, finished
 
 
 def _compile(bench: Bench, model: Path, name: str, database: Path, threads: int) -> Path:

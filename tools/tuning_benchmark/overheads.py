@@ -43,19 +43,27 @@ def _pad(database: Path) -> None:
 
 
 def lookup(bench: Bench) -> str:
-    """Times `db freeze`, which loads the model, finds its schedules and does little else."""
-    model = bench.suite_model("resnet50")
+    """Times `db freeze`, which loads the model, finds its schedules and does little else.
+
+    At another batch size every kernel misses, and the time is mostly the cost model's search.
+    """
+    model = "zoo:resnet50"
     database = bench.new_database("million")
     bench.hone("tune", model, "--db", database, "--trials", 100)
     rows: list[list[object]] = []
     for padded in (False, True):
         if padded:
             _pad(database)
-        flags = ("--db", database, "--strict", "-o", bench.folder / "frozen.schedules")
-        runs = [bench.hone("db", "freeze", model, *flags) for _ in range(REPEATS)]
+        flags = ("--db", database, "-o", bench.folder / "frozen.schedules")
+        seconds = [
+            statistics.median(
+                bench.hone("db", "freeze", model, *flags, case).seconds for _ in range(REPEATS)
+            )
+            for case in ("--strict", "--input-shapes=input:[2,3,224,224]")
+        ]
         with closing(sqlite3.connect(database)) as sql:
             tables = ("records", "workloads")
             counts = [sql.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables]
-        rows.append([*counts, f"{statistics.median(run.seconds for run in runs):.2f}"])
+        rows.append([*counts, *(f"{time:.2f}" for time in seconds)])
     bench.new_database("million")
-    return table(["Records", "Workloads", "Seconds"], rows)
+    return table(["Records", "Workloads", "Seconds, all found", "Seconds, none found"], rows)
