@@ -7,4 +7,4 @@ offline_stand_ins()
 
 conda_repositories()
 
-register_toolchains("@conda_cc//:all")
+register_toolchains("@conda_cc//:all", "@conda_cc_aarch64//:all")

@@ -12,6 +12,7 @@ constexpr double kFirstGain = 0.15;
 constexpr double kHalvingTrials = 8;
 // The peak is only the best rate that this network has shown, so even its holder may improve.
 constexpr double kLeastHeadroom = 0.35;
+constexpr double kLeastRival = 0.25;
 
 // In fruitless trials: for any workload, more for each share of the network's time, and at most.
 constexpr double kLeastPatience = 24;
@@ -42,7 +43,7 @@ bool CloseConverged(std::span<Prospect> prospects) {
   return closed;
 }
 
-std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects) {
+std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects, bool competes) {
   double peak = 1;
   double known_costs = 0;
   double known = 0;
@@ -55,6 +56,7 @@ std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects) {
 
   std::optional<size_t> best;
   double best_rate = 0;
+  double rate_in_rounds = 0;
   for (size_t i = 0; i < prospects.size(); ++i) {
     const Prospect& prospect = prospects[i];
     if (!prospect.open) continue;
@@ -64,12 +66,14 @@ std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects) {
     const double gain = TotalSeconds(prospect) * (hope + prospect.recent_gain / 2);
     const double rate =
         gain / (prospect.seconds_per_trial > 0 ? prospect.seconds_per_trial : usual_cost);
-    if (!best || rate > best_rate) {
+    if (prospect.in_round) {
+      rate_in_rounds = std::max(rate_in_rounds, rate);
+    } else if (!best || rate > best_rate) {
       best = i;
       best_rate = rate;
     }
   }
-  return best;
+  return competes && best_rate < kLeastRival * rate_in_rounds ? std::nullopt : best;
 }
 
 }  // namespace hone

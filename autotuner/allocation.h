@@ -9,7 +9,8 @@
 namespace hone {
 
 struct Prospect {
-  bool open = true;  // Whether anything is left to try.
+  bool open = true;       // Whether anything is left to try.
+  bool in_round = false;  // Another lane is at work on it.
   int64_t calls = 1;
   double flops = 0;              // Of one call.
   double seconds = 0;            // Of one call, with the best schedule so far.
@@ -23,7 +24,9 @@ struct Prospect {
 // workload's share of the network's time, the more of them it takes. Says whether it closed any.
 bool CloseConverged(std::span<Prospect> prospects);
 
-// The open workload from which the network can expect to gain most for a second of tuning.
-std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects);
+// The open workload from which the network can expect to gain most for a second of tuning, of those
+// in no round. If it would take a machine from another round, which `competes` says, it must
+// promise nearly as much.
+std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects, bool competes);
 
 }  // namespace hone

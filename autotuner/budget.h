@@ -24,7 +24,9 @@ class Budget {
   // From now on only the stop flag interrupts.
   void EndSearch() { searching_ = false; }
 
+  // A trial counts from its start, so that several at once keep to the limit.
   void CountTrial() { ++trials_; }
+  void RefundTrial() { --trials_; }
   int64_t trials() const { return trials_; }
   int64_t TrialsLeft() const;
 

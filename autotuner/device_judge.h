@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "autotuner/database/database.h"
-#include "autotuner/measure/device.h"
 #include "autotuner/network_judge.h"
 #include "compiler/passes/kernel_graph.h"
 #include "compiler/target/target.h"
+#include "runtime/runner/device.h"
 
 namespace hone {
 

@@ -26,7 +26,9 @@ class NetworkTuner {
         context_(context),
         budget_(context.budget),
         judge_(judge),
-        options_(options) {
+        options_(options),
+        lanes_(job_.remote_machines),
+        in_round_(job_.tasks.size()) {
     for (TuningTask& task : job_.tasks) {
       workloads_.emplace_back(static_cast<int>(workloads_.size()), std::move(task), context,
                               summary_);
@@ -37,8 +39,10 @@ class NetworkTuner {
     HONE_RETURN_IF_ERROR(UnlessInterrupted(StartAndSearch()));
     summary_.end = budget_.End().value_or(converged_ ? TuneEnd::kConverged : TuneEnd::kExhausted);
     budget_.EndSearch();
-    if (!budget_.Stopped()) HONE_RETURN_IF_ERROR(UnlessInterrupted(Judge()));
-    if (!summary_.verdict) summary_.end = TuneEnd::kStopped;
+    if (!budget_.Stopped() && !options_.shard) {
+      HONE_RETURN_IF_ERROR(UnlessInterrupted(Judge()));
+      if (!summary_.verdict) summary_.end = TuneEnd::kStopped;
+    }
     summary_.elapsed_seconds = budget_.Elapsed();
     summary_.trials = budget_.trials();
     for (const WorkloadTuner& workload : workloads_) {
@@ -54,6 +58,13 @@ class NetworkTuner {
 
   absl::Status StartAndSearch() {
     HONE_RETURN_IF_ERROR(SelectSchedules());
+    HONE_RETURN_IF_ERROR(options_.shard ? TimeIncumbents() : TimeIncumbentsAndReserve());
+    phase_ = TunePhase::kSearching;
+    return lanes_.Run([this] { return SearchRounds(); });
+  }
+
+  // Keeps time for the verdict.
+  absl::Status TimeIncumbentsAndReserve() {
     HONE_ASSIGN_OR_RETURN(const double judging_seconds, judge_.Prepare());
     const Effort effort = FinalEffort();
     budget_.Reserve(judging_seconds + effort.seconds);
@@ -61,8 +72,7 @@ class NetworkTuner {
     // A pair is up to four runs, and loading takes one more of each side.
     const double runs_seconds = 4 * (effort.pairs + 1) * Progress().untuned_estimate_seconds;
     budget_.Reserve(judging_seconds + std::max(effort.seconds, runs_seconds));
-    phase_ = TunePhase::kSearching;
-    return SearchRounds();
+    return absl::OkStatus();
   }
 
   // However short the time, every workload gets a record.
@@ -93,23 +103,33 @@ class NetworkTuner {
   }
 
   absl::Status SearchRounds() {
-    while (!budget_.End()) {
+    while (!budget_.End() && !lanes_.failed()) {
       Report();
       std::vector<Prospect> prospects;
       std::vector<Choices> hints;
       for (const WorkloadTuner& workload : workloads_) {
         prospects.push_back(workload.prospect());
+        prospects.back().in_round = in_round_[prospects.size() - 1];
         if (options_.only_missing && workload.was_recorded()) prospects.back().open = false;
         if (const Trace* trace = workload.improvement()) hints.push_back(ChoicesOf(*trace));
       }
       converged_ = options_.stop_early && CloseConverged(prospects);
-      const std::optional<size_t> next = ChooseWorkload(prospects);
-      if (!next) break;
+      const auto rounds = std::ranges::count(in_round_, true);
+      const std::optional<size_t> next = ChooseWorkload(prospects, rounds >= job_.remote_machines);
+      if (!next) {
+        if (rounds == 0) break;
+        lanes_.Sleep();
+        continue;
+      }
       const ProposalRequest request = {
           .count = static_cast<int>(std::min<int64_t>(job_.round_size, budget_.TrialsLeft())),
           .finishing = budget_.ShareSpent() >= kFinishingShare,
           .hints = hints};
-      HONE_RETURN_IF_ERROR(workloads_[*next].RunRound(request, [this] { Report(); }));
+      in_round_[*next] = true;
+      const absl::Status status = workloads_[*next].RunRound(request, lanes_, [this] { Report(); });
+      in_round_[*next] = false;
+      lanes_.Wake();
+      HONE_RETURN_IF_ERROR(status);
     }
     return absl::OkStatus();
   }
@@ -182,6 +202,8 @@ class NetworkTuner {
   Budget& budget_;
   NetworkJudge& judge_;
   const TuneOptions& options_;
+  Lanes lanes_;
+  std::vector<bool> in_round_;  // By workload.
   TuneSummary summary_;
   std::vector<WorkloadTuner> workloads_;
   TunePhase phase_ = TunePhase::kStarting;

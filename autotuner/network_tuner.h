@@ -15,6 +15,7 @@ struct TuningJob {
   std::string network_key;
   std::vector<TuningTask> tasks;  // The cost model knows each by its position.
   int round_size = 6;             // Candidates that are built at once and then timed.
+  int remote_machines = 0;        // As in Device.
 };
 
 absl::StatusOr<TuneSummary> TuneNetwork(TuningJob job, const TuningContext& context,

@@ -7,17 +7,18 @@
 #include <memory>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "autotuner/budget.h"
 #include "autotuner/cost_model/cost_model.h"
 #include "autotuner/database/recorded_schedules.h"
 #include "autotuner/device_judge.h"
 #include "autotuner/measure/kernel_measurer.h"
-#include "autotuner/measure/worker_process.h"
 #include "autotuner/network_tuner.h"
 #include "autotuner/predicted_schedules.h"
 #include "autotuner/search/rule_space.h"
 #include "autotuner/search/search.h"
 #include "autotuner/search/search_space.h"
+#include "autotuner/shard.h"
 #include "compiler/codegen/resolve_target.h"
 #include "support/random.h"
 #include "support/status.h"
@@ -74,11 +75,11 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
 }  // namespace
 
 absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& target,
-                                 const Ranker& pretrained, Database& database,
-                                 const std::vector<std::string>& worker_command,
+                                 const Ranker& pretrained, Database& database, Device& device,
                                  const TuneOptions& options) {
   Budget budget(options, Now);
-  HONE_RETURN_IF_ERROR(At("cannot tune on this machine", CheckHostCanRun(target)));
+  device.CancelWhen([&] { return budget.Interrupted(); });
+  const absl::Cleanup forget_budget = [&] { device.CancelWhen(nullptr); };
   HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
 
   HONE_ASSIGN_OR_RETURN(const RecordedSchedules recorded,
@@ -86,14 +87,21 @@ absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& targe
   HONE_ASSIGN_OR_RETURN(
       const PredictedSchedules predicted,
       PredictedSchedules::Create(pretrained, database, recorded.Unserved(network), target));
-  WorkerProcess worker(worker_command, [&] { return budget.Interrupted(); });
   const std::unique_ptr<CostModel> model = MakeBoostedCostModel(predicted.model().ranker);
-  const std::unique_ptr<NetworkJudge> judge = MakeDeviceJudge(network, target, database, worker);
+  const std::unique_ptr<NetworkJudge> judge = MakeDeviceJudge(network, target, database, device);
   // A round must keep every core compiling, but the smaller it is, the sooner the search learns.
   TuningJob job = {
       .network_key = NetworkKey(network),
-      .tasks = MakeTasks(network, target, recorded, predicted, *model, worker, options.seed),
-      .round_size = std::clamp(host.threads, 6, 24)};
+      .tasks = MakeTasks(network, target, recorded, predicted, *model, device, options.seed),
+      .round_size = std::clamp(host.threads, 6, 24),
+      .remote_machines = device.remote_machines()};
+  if (options.shard) {
+    const std::vector<bool> own = WorkloadsOf(*options.shard, network);
+    std::vector<TuningTask> all = std::exchange(job.tasks, {});
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (own[i]) job.tasks.push_back(std::move(all[i]));
+    }
+  }
   HONE_ASSIGN_OR_RETURN(
       TuneSummary summary,
       TuneNetwork(std::move(job), {target, database, *model, budget}, *judge, options));

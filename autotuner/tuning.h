@@ -29,6 +29,11 @@ struct TuneProgress {
   double tuned_estimate_seconds = 0;
 };
 
+struct Shard {
+  int number = 1;  // From 1.
+  int count = 1;
+};
+
 struct TuneOptions {
   // Tuning ends at the first of these limits, or when nothing more is to gain. The time covers the
   // final comparison. Guessing schedules and that comparison happen however short it is.
@@ -37,7 +42,10 @@ struct TuneOptions {
   uint64_t seed = 0;
   bool only_missing = false;  // Spends no trials on a workload whose record applies.
   bool stop_early = true;  // Leaves a workload alone once many trials in a row have gained nothing.
-  // Called on Tune's thread, several times a second, and never while a kernel is being timed.
+  // Leaves the other workloads alone, and so gives no verdict.
+  std::optional<Shard> shard;
+  // Called several times a second, by one thread at a time, and never while a kernel is being timed
+  // on this machine.
   std::function<void(const TuneProgress&)> on_progress;
   // Once this is true, Tune returns soon, without the final comparison. A signal handler may set
   // it.
@@ -60,8 +68,8 @@ struct TuneSummary {
   int64_t trials = 0;                      // In this run, failed ones included.
   int64_t earlier_trials = 0;              // Found in the database.
   std::map<Outcome, int64_t> failures;     // In this run.
-  std::vector<WorkloadSummary> workloads;  // In the order of KernelGraph::workloads.
-  // The latency before and after. Absent if tuning was stopped.
+  std::vector<WorkloadSummary> workloads;  // In the network's order. A shard has only its own.
+  // The latency before and after. Absent for a shard, or if tuning was stopped.
   std::optional<Verdict> verdict;
   std::vector<std::string> warnings;  // For the user to see.
 };

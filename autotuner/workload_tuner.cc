@@ -160,8 +160,8 @@ absl::Status WorkloadTuner::TimeIncumbent() {
   return absl::OkStatus();
 }
 
-absl::Status WorkloadTuner::CheckFirstGuess() {
-  absl::Status status = task_.measurer->Check(*incumbent_);
+absl::Status WorkloadTuner::CheckFirstGuess(Lanes& lanes) {
+  absl::Status status = lanes.Unlocked([&] { return task_.measurer->Check(*incumbent_); });
   if (!status.ok() && !absl::IsDataLoss(status)) return GiveUp(status);
   guess_is_checked_ = true;
   if (status.ok()) return status;
@@ -174,26 +174,31 @@ absl::Status WorkloadTuner::CheckFirstGuess() {
   return RecordFailure(std::move(record), Outcome::kWrongAnswer, status);
 }
 
-absl::Status WorkloadTuner::RunRound(const ProposalRequest& request,
+absl::Status WorkloadTuner::RunRound(const ProposalRequest& request, Lanes& lanes,
                                      const std::function<void()>& after_trial) {
-  if (!guess_is_checked_) HONE_RETURN_IF_ERROR(CheckFirstGuess());
+  if (!guess_is_checked_) HONE_RETURN_IF_ERROR(CheckFirstGuess(lanes));
   if (!open_) return absl::OkStatus();
   const double start = context_.budget.Elapsed();
   const double time_before = best_.relative_time;
-  HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> candidates, task_.search->Propose(request));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> candidates,
+                        lanes.Unlocked([&] { return task_.search->Propose(request); }));
   if (candidates.empty()) open_ = false;
 
   // All are built before any is timed, so that the timing has the machine to itself.
   std::vector<absl::StatusOr<Program>> programs(candidates.size());
-  HONE_RETURN_IF_ERROR(ParallelFor(candidates.size(), [&](size_t i) {
+  const auto build = [&](size_t i) {
     if (context_.budget.Interrupted()) return absl::CancelledError();
     programs[i] = task_.measurer->Build(candidates[i].trace);
     return absl::OkStatus();
+  };
+  HONE_RETURN_IF_ERROR(lanes.Unlocked([&] { return ParallelFor(candidates.size(), build); }));
+  HONE_RETURN_IF_ERROR(lanes.OnMachine([&]() -> absl::Status {
+    for (size_t i = 0; i < candidates.size() && open_ && !context_.budget.End(); ++i) {
+      HONE_RETURN_IF_ERROR(Try(candidates[i], std::move(programs[i]), lanes));
+      after_trial();
+    }
+    return absl::OkStatus();
   }));
-  for (size_t i = 0; i < candidates.size() && open_ && !context_.budget.End(); ++i) {
-    HONE_RETURN_IF_ERROR(Try(candidates[i], std::move(programs[i])));
-    after_trial();
-  }
   search_seconds_ += context_.budget.Elapsed() - start;
   recent_gain_ = (recent_gain_ + std::max(0.0, 1 - best_.relative_time / time_before)) / 2;
   // A right answer that replaces a wrong one may be slower.
@@ -232,13 +237,18 @@ absl::StatusOr<double> WorkloadTuner::RatioToFirstGuess(const Program& program) 
   return times.RatioQuantile();
 }
 
-absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Program> program) {
+absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Program> program,
+                                Lanes& lanes) {
   Record record;
   record.trace = ToString(candidate.trace);
-  const absl::StatusOr<bool> wins = program.ok() ? Measure(*program, record) : program.status();
-  const std::optional<Outcome> failure = FailureOf(wins.status());
-  if (!wins.ok() && !failure) return GiveUp(wins.status());
   context_.budget.CountTrial();
+  const absl::StatusOr<bool> wins =
+      program.ok() ? lanes.Unlocked([&] { return Measure(*program, record); }) : program.status();
+  const std::optional<Outcome> failure = FailureOf(wins.status());
+  if (!wins.ok() && !failure) {
+    context_.budget.RefundTrial();
+    return GiveUp(wins.status());
+  }
   ++trials_;
   if (failure) {
     task_.search->Observe(candidate.trace, std::nullopt, /*is_incumbent=*/false);

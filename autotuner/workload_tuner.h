@@ -16,6 +16,7 @@
 #include "autotuner/cost_model/cost_model.h"
 #include "autotuner/database/database.h"
 #include "autotuner/database/record.h"
+#include "autotuner/lanes.h"
 #include "autotuner/measure/measurer.h"
 #include "autotuner/search/search.h"
 #include "autotuner/search/search_space.h"
@@ -58,7 +59,8 @@ class WorkloadTuner {
   absl::Status TimeIncumbent();
 
   // Proposes, builds, races and records up to `request.count` candidates.
-  absl::Status RunRound(const ProposalRequest& request, const std::function<void()>& after_trial);
+  absl::Status RunRound(const ProposalRequest& request, Lanes& lanes,
+                        const std::function<void()>& after_trial);
 
   bool was_recorded() const { return task_.is_recorded; }
   Prospect prospect() const;
@@ -74,8 +76,8 @@ class WorkloadTuner {
   // Another tuner may have begun the workload while this one guessed. Their times compare only if
   // both have the same first guess.
   absl::Status AdoptLateRecords();
-  absl::Status CheckFirstGuess();
-  absl::Status Try(const Candidate& candidate, absl::StatusOr<Program> program);
+  absl::Status CheckFirstGuess(Lanes& lanes);
+  absl::Status Try(const Candidate& candidate, absl::StatusOr<Program> program, Lanes& lanes);
   // Fills in the record's timings, and says whether the program is the new best.
   absl::StatusOr<bool> Measure(const Program& program, Record& record);
   absl::StatusOr<double> RatioToFirstGuess(const Program& program);

@@ -1,6 +1,8 @@
 #include "runtime/cpu.h"
 
+#if defined(__x86_64__)
 #include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -11,6 +13,8 @@
 
 namespace hone::runtime {
 namespace {
+
+#if defined(__x86_64__)
 
 using enum CpuFeature::Register;
 
@@ -59,6 +63,19 @@ uint32_t SavedState() {
   return low;
 }
 
+bool IsUsable(const CpuFeature& feature) {
+  return CpuidReports(feature) && (SavedState() & feature.saved_state) == feature.saved_state;
+}
+
+#elif defined(__aarch64__)
+
+// Linux's C library needs it too, so there is nothing to ask.
+constexpr auto kFeatures = std::to_array<CpuFeature>({{.name = "neon"}});
+
+bool IsUsable(const CpuFeature& /*feature*/) { return true; }
+
+#endif
+
 bool CpuHasNamed(std::string_view name) {
   return std::ranges::any_of(kFeatures, [name](const CpuFeature& feature) {
     return feature.name == name && CpuHas(feature);
@@ -69,9 +86,7 @@ bool CpuHasNamed(std::string_view name) {
 
 std::span<const CpuFeature> CpuFeatures() { return kFeatures; }
 
-bool CpuHas(const CpuFeature& feature) {
-  return CpuidReports(feature) && (SavedState() & feature.saved_state) == feature.saved_state;
-}
+bool CpuHas(const CpuFeature& feature) { return IsUsable(feature); }
 
 HoneStatus CheckCpu(const char* cpu, const char* features, HoneError* error) {
   HoneStatus status = HONE_OK;

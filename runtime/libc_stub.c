@@ -1,5 +1,5 @@
 /* Stands in for libc.so.6 when hone links, so that linking needs no file of the system's, and fails
- * on any symbol that glibc 2.28 lacks. libc_stub.map gives the versions. */
+ * on any symbol that glibc 2.28 lacks. libc_stub_*.map give the versions. */
 #define STUB(name) __asm__(".globl " #name "\n.type " #name ", @function\n" #name ": .byte 0")
 
 STUB(__errno_location);

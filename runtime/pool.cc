@@ -1,7 +1,6 @@
 #include "runtime/pool.h"
 
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include <atomic>
 #include <cstring>
@@ -10,6 +9,7 @@
 #include <span>
 
 #include "runtime/error.h"
+#include "runtime/processor.h"
 #include "runtime/scheduler.h"
 #include "runtime/system.h"
 #include "runtime/thread.h"
@@ -17,17 +17,16 @@
 namespace hone::runtime {
 namespace {
 
-// Round to nearest, trap on nothing and flush denormals, whatever the caller had chosen.
+// Kernels round and flush alike, whatever the caller had chosen.
 class KernelFloatMode {
  public:
-  KernelFloatMode() { _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | kDenormalsAreZero); }
+  KernelFloatMode() { SetFloatMode(kKernelFloatMode); }
   KernelFloatMode(const KernelFloatMode&) = delete;
   KernelFloatMode& operator=(const KernelFloatMode&) = delete;
-  ~KernelFloatMode() { _mm_setcsr(saved_); }
+  ~KernelFloatMode() { SetFloatMode(saved_); }
 
  private:
-  static constexpr unsigned kDenormalsAreZero = 0x40;
-  unsigned saved_ = _mm_getcsr();
+  uint64_t saved_ = GetFloatMode();
 };
 
 void RunAlone(const Job& job, size_t index) {

@@ -1,6 +1,5 @@
 #include "runtime/scheduler.h"
 
-#include <emmintrin.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -9,6 +8,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "runtime/processor.h"
 #include "runtime/system.h"
 
 namespace hone::runtime {
@@ -143,7 +143,7 @@ Scheduler::Ticket Scheduler::AwaitChange(Ticket ticket) {
   while (true) {
     for (int spin = 0; spin < kSpinsBetweenClocks; ++spin) {
       if (const Ticket now = ticket_.load(std::memory_order_acquire); now != ticket) return now;
-      _mm_pause();
+      Relax();
     }
     const int64_t now = Nanoseconds();
     if (start == 0) start = now;

@@ -8,7 +8,13 @@ namespace hone::runtime {
 
 inline constexpr int kMaxThreads = 1024;
 inline constexpr size_t kCacheLineBytes = 64;
+// Linux on AArch64 may have pages of 4, 16 or 64 KiB.
+inline constexpr size_t kLargestArmPageBytes = size_t{64} << 10U;
+#if defined(__aarch64__)
+inline constexpr size_t kPageBytes = kLargestArmPageBytes;
+#else
 inline constexpr size_t kPageBytes = 4096;
+#endif
 inline constexpr size_t kHugePageBytes = size_t{2} << 20U;
 
 // MADV_POPULATE_READ, which fails harmlessly before Linux 5.14.

@@ -1,6 +1,7 @@
 #include "support/descriptor.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -20,6 +21,11 @@ absl::StatusOr<Descriptor> Descriptor::InMemory(std::string_view bytes) {
 
 Descriptor::~Descriptor() {
   if (is_open()) close(number_);
+}
+
+int64_t Descriptor::size() const {
+  struct stat file = {};
+  return fstat(number_, &file) == 0 ? file.st_size : 0;
 }
 
 std::string Descriptor::Path() const { return absl::StrCat("/proc/self/fd/", number_); }

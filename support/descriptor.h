@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,6 +28,9 @@ class Descriptor {
 
   bool is_open() const { return number_ >= 0; }
   int number() const { return number_; }
+
+  // The file's, in bytes.
+  int64_t size() const;
 
   // Names the file, within this process, while the descriptor is open.
   std::string Path() const;

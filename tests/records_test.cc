@@ -1,5 +1,4 @@
 // `hone db`, `hone report`, and records that move between files, machines and versions.
-#include <sqlite3.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -19,20 +18,6 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-// The first column of the last row, straight from the file.
-std::string Query(const std::string& path, const std::string& sql) {
-  std::string value;
-  const auto keep = [](void* text, int, char** values, char**) {
-    *static_cast<std::string*>(text) = absl::NullSafeStringView(values[0]);
-    return 0;
-  };
-  sqlite3* database = nullptr;
-  sqlite3_open(path.c_str(), &database);
-  EXPECT_EQ(sqlite3_exec(database, sql.c_str(), keep, &value, nullptr), SQLITE_OK) << sql;
-  sqlite3_close(database);
-  return value;
-}
-
 int Count(const std::string& path) {
   return std::stoi(Query(path, "SELECT count(*) FROM records"));
 }
@@ -49,13 +34,6 @@ class RecordsTest : public Sandbox {
     Write(path, absl::StrCat("def @main(%x: Tensor[(", rows,
                              ", 40), float32], %w: Tensor[(36, 40), float32]) {"
                              "  sum(nn.dense(%x, %w), axis=[1]) }"));
-  }
-
-  json Report(std::vector<std::string> arguments) {
-    arguments.emplace_back("--json");
-    const Finished finished = Hone(arguments);
-    EXPECT_THAT(finished, Succeeds());
-    return json::parse(finished.out);
   }
 
   // The target is one that any machine can run.

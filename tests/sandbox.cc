@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sqlite3.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,7 +36,33 @@ std::map<std::string, std::string> DigestsOfAllFiles() {
   return digests;
 }
 
+bool RunQuery(const std::string& path, const std::string& sql, std::string& value) {
+  const auto keep = [](void* text, int, char** values, char**) {
+    *static_cast<std::string*>(text) = absl::NullSafeStringView(values[0]);
+    return 0;
+  };
+  sqlite3* database = nullptr;
+  const bool ran =
+      sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READWRITE, nullptr) == SQLITE_OK &&
+      sqlite3_busy_timeout(database, 10'000) == SQLITE_OK &&
+      sqlite3_exec(database, sql.c_str(), keep, &value, nullptr) == SQLITE_OK;
+  sqlite3_close(database);
+  return ran;
+}
+
 }  // namespace
+
+std::string Query(const std::string& path, const std::string& sql) {
+  std::string value;
+  EXPECT_TRUE(RunQuery(path, sql, value)) << sql;
+  return value;
+}
+
+std::string QueryIfPossible(const std::string& path, const std::string& sql) {
+  std::string value;
+  RunQuery(path, sql, value);
+  return value;
+}
 
 void PrintTo(const Finished& finished, std::ostream* stream) {
   *stream << "status " << finished.status << "\nstdout: " << finished.out
@@ -60,7 +87,7 @@ void Sandbox::TearDown() {
 }
 
 pid_t Sandbox::Start(std::vector<std::string> arguments) {
-  std::string program = runfiles_ + "/tools/cli/hone";
+  std::string program = Runfile("tools/cli/hone");
   std::vector<char*> argv = {program.data()};
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
@@ -93,6 +120,15 @@ Finished Sandbox::Wait(pid_t process) {
           .out = Read(kOut),
           .err = Read(kErr)};
 }
+
+nlohmann::json Sandbox::Report(std::vector<std::string> arguments) {
+  arguments.emplace_back("--json");
+  const Finished finished = Hone(arguments);
+  EXPECT_THAT(finished, Succeeds());
+  return nlohmann::json::parse(finished.out);
+}
+
+std::string Sandbox::ErrorsSoFar() { return Read(kErr); }
 
 void Sandbox::ExpectRefusal(const std::vector<std::string>& arguments,
                             const std::vector<std::string>& words, int status) {

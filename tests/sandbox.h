@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,11 @@ void PrintTo(const Finished& finished, std::ostream* stream);
 
 MATCHER(Succeeds, "exits with status 0") { return arg.status == 0; }
 
+// The first column of the last row, straight from an SQLite file.
+std::string Query(const std::string& path, const std::string& sql);
+// The same for a file that another process may have yet to create, which gives "".
+std::string QueryIfPossible(const std::string& path, const std::string& sql);
+
 // Each test works in an empty folder of its own, which is also the user's home. It starts with
 // copies of the files in tests/data.
 class Sandbox : public ::testing::Test {
@@ -36,6 +42,12 @@ class Sandbox : public ::testing::Test {
   pid_t Start(std::vector<std::string> arguments);
   Finished Wait(pid_t process);
   Finished Hone(std::vector<std::string> arguments) { return Wait(Start(std::move(arguments))); }
+
+  // With --json. Expects it to succeed.
+  nlohmann::json Report(std::vector<std::string> arguments);
+  // Of the process that was started last.
+  static std::string ErrorsSoFar();
+  std::string Runfile(const std::string& path) const { return runfiles_ + "/" + path; }
 
   // Expects `status`, one message that holds all of `words`, no result and no change to any file.
   void ExpectRefusal(const std::vector<std::string>& arguments,

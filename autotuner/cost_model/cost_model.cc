@@ -1,6 +1,7 @@
 #include "autotuner/cost_model/cost_model.h"
 
 #include <cstddef>
+#include <mutex>
 #include <utility>
 
 #include "support/status.h"
@@ -17,12 +18,14 @@ class BoostedCostModel final : public CostModel {
   explicit BoostedCostModel(Ranker start) : start_(std::move(start)), current_(start_) {}
 
   void Learn(int workload, const Cost& cost, double time) override {
+    const std::scoped_lock lock(mutex_);
     if (static_cast<size_t>(workload) >= groups_.size()) groups_.resize(workload + 1);
     if (!groups_[workload].empty()) ++comparable_samples_;
     groups_[workload].push_back({cost, time});
   }
 
   absl::StatusOr<std::vector<double>> Rank(std::span<const Cost* const> candidates) override {
+    const std::scoped_lock lock(mutex_);
     const size_t fresh = comparable_samples_ - trained_samples_;
     if (fresh >= kMinNewSamples &&
         static_cast<double>(fresh) >= kMinGrowth * static_cast<double>(trained_samples_)) {
@@ -33,6 +36,7 @@ class BoostedCostModel final : public CostModel {
   }
 
  private:
+  std::mutex mutex_;
   Ranker start_;
   Ranker current_;
   std::vector<ExampleGroup> groups_;

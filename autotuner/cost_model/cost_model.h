@@ -12,6 +12,7 @@
 namespace hone {
 
 // Workloads are numbered by the caller, from 0. Times compare only within one workload.
+// Thread-safe.
 class CostModel {
  public:
   virtual ~CostModel() = default;

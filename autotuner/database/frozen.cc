@@ -13,10 +13,10 @@
 #include "absl/strings/str_replace.h"
 #include "autotuner/database/archive.h"
 #include "autotuner/database/schema.h"
-#include "autotuner/database/text_lines.h"
 #include "compiler/codegen/resolve_target.h"
 #include "support/files.h"
 #include "support/status.h"
+#include "support/text_lines.h"
 
 namespace hone {
 namespace {

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "autotuner/database/text_lines.h"
 #include "support/sha256.h"
 #include "support/status.h"
+#include "support/text_lines.h"
 
 namespace hone {
 namespace {

@@ -31,7 +31,9 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
   const std::string key = WorkloadKey(workload);
   HONE_ASSIGN_OR_RETURN(std::vector<Target> others, database.TargetsTunedFor(key));
   std::erase_if(others, [&](const Target& other) {
-    return !HasSameVectors(other, target) || PlatformOf(other) == PlatformOf(target);
+    return !HasSameVectors(other, target) ||
+           (other.cpu == kEmulatedCpu && target.cpu != other.cpu) ||
+           PlatformOf(other) == PlatformOf(target);
   });
   // Names break ties, so that the order of the rows cannot.
   std::ranges::sort(others, {}, [&](const Target& other) {

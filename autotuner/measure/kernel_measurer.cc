@@ -101,7 +101,7 @@ class KernelMeasurer final : public Measurer {
 
   absl::StatusOr<trial::Response> Call(trial::Request& request, double allowance) {
     request.set_threads(target_.threads);
-    return device_.Call(request, options_.timeout_seconds + allowance);
+    return device_.Call(request, options_.timeout_seconds + allowance, {});
   }
 
   absl::StatusOr<std::vector<std::string>> Run(const trial::Buffers& buffers,

@@ -3,11 +3,11 @@
 #include <memory>
 #include <span>
 
-#include "autotuner/measure/device.h"
 #include "autotuner/measure/measurer.h"
 #include "compiler/target/target.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/workload.h"
+#include "runtime/runner/device.h"
 
 namespace hone {
 

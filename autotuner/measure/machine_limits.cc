@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "autotuner/measure/messages.h"
 #include "compiler/codegen/emit.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/compile_kernel.h"
@@ -75,10 +76,8 @@ Kernel MakeKernel(const Probe& probe) {
           .phases = {{probe.tasks, MakeFor(task, probe.tasks, LoopKind::kParallel, body)}}};
 }
 
-absl::StatusOr<double> PointsPerSecond(const Probe& probe, const Target& target, ThreadPool& pool) {
-  CompiledKernel compiled{
-      .name = "probe", .kernel = MakeKernel(probe), .prepare = {}, .object = {}};
-  HONE_ASSIGN_OR_RETURN(compiled.object, EmitKernel(compiled.kernel, target, compiled.name));
+absl::StatusOr<double> TimeHere(const Probe& probe, const CompiledKernel& compiled,
+                                ThreadPool& pool) {
   HONE_ASSIGN_OR_RETURN(const std::string bytes, compiled.Link());
   HONE_ASSIGN_OR_RETURN(const KernelLibrary library, KernelLibrary::Load(bytes));
 
@@ -99,7 +98,58 @@ absl::StatusOr<double> PointsPerSecond(const Probe& probe, const Target& target,
     HONE_RETURN_IF_ERROR(pool.Run(phases));
     best = std::min(best, std::chrono::duration<double>(Clock::now() - start).count());
   }
-  return static_cast<double>(probe.points()) / best;
+  return best;
+}
+
+absl::StatusOr<double> TimeThere(const Probe& probe, const CompiledKernel& compiled, int threads,
+                                 Device& device) {
+  constexpr double kTimeoutSeconds = 120;
+  trial::Request request;
+  request.set_threads(threads);
+  trial::TimeKernels& timing = *request.mutable_time_kernels();
+  trial::Input& input = *timing.mutable_buffers()->add_inputs();
+  input.mutable_type()->set_code(HONE_FLOAT);
+  input.mutable_type()->set_bits(8 * kElementBytes);
+  input.set_bytes(probe.input_elements() * kElementBytes);
+  input.set_constant(true);  // So that it comes from memory.
+  input.set_high(1);
+  timing.mutable_buffers()->add_output_bytes(probe.tasks * probe.tile() * kElementBytes);
+  HONE_ASSIGN_OR_RETURN(*timing.mutable_candidate(), EncodeProgram(compiled));
+  timing.set_incumbent(timing.candidate());
+  *timing.mutable_effort() =
+      EncodeEffort({kLeastRuns, std::chrono::duration<double>(kProbeTime).count()});
+  HONE_ASSIGN_OR_RETURN(const trial::Response response, device.Call(request, kTimeoutSeconds, {}));
+  HONE_ASSIGN_OR_RETURN(const PairedTimes times, DecodeTimes(response));
+  return std::min(std::ranges::min(times.candidate), std::ranges::min(times.incumbent));
+}
+
+// Gives the seconds of a probe's fastest run.
+using ProbeTimer = absl::FunctionRef<absl::StatusOr<double>(const Probe&, const CompiledKernel&)>;
+
+absl::StatusOr<double> PointsPerSecond(const Probe& probe, const Target& target, ProbeTimer time) {
+  CompiledKernel compiled{
+      .name = "probe", .kernel = MakeKernel(probe), .prepare = {}, .object = {}};
+  HONE_ASSIGN_OR_RETURN(compiled.object, EmitKernel(compiled.kernel, target, compiled.name));
+  HONE_ASSIGN_OR_RETURN(const double seconds, time(probe, compiled));
+  return static_cast<double>(probe.points()) / seconds;
+}
+
+absl::StatusOr<MachineLimits> RunProbes(const Target& target, ProbeTimer time) {
+  const int64_t tasks = kTasksPerThread * target.threads;
+  const int64_t lanes = target.vector_bytes / kElementBytes;
+
+  // Enough independent chains to hide the latency of a multiply-add, for about 2 ms.
+  const Probe arithmetic{
+      .tasks = tasks, .steps = 1 << 17, .vectors = target.vector_registers * 3 / 4, .lanes = lanes};
+  HONE_ASSIGN_OR_RETURN(const double multiply_adds, PointsPerSecond(arithmetic, target, time));
+
+  constexpr int64_t kMebibyte = int64_t{1} << 20U;
+  const int64_t bytes = std::clamp(4 * target.l3_bytes, 128 * kMebibyte, 256 * kMebibyte);
+  Probe memory{.tasks = tasks, .steps = 1, .vectors = 8, .lanes = lanes, .streams = true};
+  memory.steps = bytes / kElementBytes / memory.points();
+  HONE_ASSIGN_OR_RETURN(const double elements, PointsPerSecond(memory, target, time));
+  return MachineLimits{.flops_per_second = 2 * multiply_adds,
+                       .bytes_per_second = elements * kElementBytes};
 }
 
 }  // namespace
@@ -111,21 +161,15 @@ double MachineLimits::RooflineSeconds(double flops, double bytes) const {
 absl::StatusOr<MachineLimits> MeasureLimits(const Target& target) {
   HONE_RETURN_IF_ERROR(CheckHostCanRun(target));
   HONE_ASSIGN_OR_RETURN(ThreadPool pool, ThreadPool::Create(target.threads));
-  const int64_t tasks = kTasksPerThread * pool.threads();
-  const int64_t lanes = target.vector_bytes / kElementBytes;
+  return RunProbes(target, [&](const Probe& probe, const CompiledKernel& compiled) {
+    return TimeHere(probe, compiled, pool);
+  });
+}
 
-  // Enough independent chains to hide the latency of a multiply-add, for about 2 ms.
-  const Probe arithmetic{
-      .tasks = tasks, .steps = 1 << 17, .vectors = target.vector_registers * 3 / 4, .lanes = lanes};
-  HONE_ASSIGN_OR_RETURN(const double multiply_adds, PointsPerSecond(arithmetic, target, pool));
-
-  constexpr int64_t kMebibyte = int64_t{1} << 20U;
-  const int64_t bytes = std::clamp(4 * target.l3_bytes, 128 * kMebibyte, 256 * kMebibyte);
-  Probe memory{.tasks = tasks, .steps = 1, .vectors = 8, .lanes = lanes, .streams = true};
-  memory.steps = bytes / kElementBytes / memory.points();
-  HONE_ASSIGN_OR_RETURN(const double elements, PointsPerSecond(memory, target, pool));
-  return MachineLimits{.flops_per_second = 2 * multiply_adds,
-                       .bytes_per_second = elements * kElementBytes};
+absl::StatusOr<MachineLimits> MeasureLimits(const Target& target, Device& device) {
+  return RunProbes(target, [&](const Probe& probe, const CompiledKernel& compiled) {
+    return TimeThere(probe, compiled, target.threads, device);
+  });
 }
 
 }  // namespace hone

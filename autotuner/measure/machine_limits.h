@@ -3,6 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/target/target.h"
+#include "runtime/runner/device.h"
 
 namespace hone {
 
@@ -18,5 +19,7 @@ struct MachineLimits {
 // Generates probes with `target`'s instructions, runs them on its threads, and keeps the best of
 // several runs. Takes a few tenths of a second, and up to 256 MiB.
 absl::StatusOr<MachineLimits> MeasureLimits(const Target& target);
+// The same on a device that can run `target`.
+absl::StatusOr<MachineLimits> MeasureLimits(const Target& target, Device& device);
 
 }  // namespace hone

@@ -1,3 +1,3 @@
-#include "autotuner/measure/worker_main.h"
+#include "runtime/runner/worker_main.h"
 
 int main() { return hone::RunWorker(); }

@@ -8,10 +8,10 @@
 #include <string>
 
 #include "autotuner/measure/kernel_measurer.h"
-#include "autotuner/measure/worker_process.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/tensor/builder.h"
 #include "runtime/runner/trial.pb.h"
+#include "runtime/runner/worker_process.h"
 #include "support/files.h"
 #include "support/testing.h"
 
@@ -55,8 +55,7 @@ class WorkerTest : public testing::Test {
 
   Workload workload_ = Roots();
   Target target_ = *ResolveTarget("host", 2);
-  bool cancelled_ = false;
-  WorkerProcess worker_{{kWorker}, [this] { return cancelled_; }};
+  WorkerProcess worker_{{kWorker}};
 };
 
 TEST_F(WorkerTest, TimesInPairs) {
@@ -73,7 +72,7 @@ TEST_F(WorkerTest, ACrashOrAHangCostsOneTrial) {
 }
 
 TEST_F(WorkerTest, StopsWaitingWhenCancelled) {
-  cancelled_ = true;
+  worker_.CancelWhen([] { return true; });
   EXPECT_THAT(Time(Kernel("Hang")), StatusIs(StatusCode::kCancelled));
 }
 
@@ -105,7 +104,7 @@ TEST_F(WorkerTest, DiesWithItsParent) {
 
 TEST(WorkerProcessTest, AProgramThatIsNoWorkerIsNotACandidatesFault) {
   const auto start = [](std::vector<std::string> command) {
-    return WorkerProcess(std::move(command), [] { return false; }).Call(trial::Request(), 60);
+    return WorkerProcess(std::move(command)).Call(trial::Request(), 60, {});
   };
   const auto refused = [](const char* why) {
     return StatusIs(StatusCode::kFailedPrecondition, HasSubstr(why));

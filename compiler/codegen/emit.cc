@@ -25,7 +25,7 @@
 namespace hone {
 namespace {
 
-constexpr const char* kBaselineCpu = "x86-64";
+bool IsArm(const Target& target) { return target.architecture == Architecture::kArm64; }
 
 std::string FeatureList(const Target& target) {
   std::string list;
@@ -38,22 +38,29 @@ std::string FeatureList(const Target& target) {
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Target& target) {
   static std::once_flag once;
   std::call_once(once, [] {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
   });
-  const llvm::Triple triple("x86_64-unknown-linux-gnu");
+  const llvm::Triple triple(IsArm(target) ? "aarch64-unknown-linux-gnu"
+                                          : "x86_64-unknown-linux-gnu");
   std::string error;
   const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(triple, error);
   if (back_end == nullptr) return BugError(error);
-  return std::unique_ptr<llvm::TargetMachine>(back_end->createTargetMachine(
-      triple, kBaselineCpu, FeatureList(target), llvm::TargetOptions(), llvm::Reloc::PIC_));
+  return std::unique_ptr<llvm::TargetMachine>(
+      back_end->createTargetMachine(triple, IsArm(target) ? "generic" : "x86-64",
+                                    FeatureList(target), llvm::TargetOptions(), llvm::Reloc::PIC_));
 }
 
 void SetAttributes(llvm::Function& function, const Target& target) {
   function.addFnAttr(llvm::Attribute::NoUnwind);
-  function.addFnAttr("tune-cpu", target.cpu);
+  function.addFnAttr("tune-cpu", target.cpu.starts_with("aarch64") ? "generic" : target.cpu);
+  if (IsArm(target)) return;
   // Otherwise LLVM splits 512-bit vectors on the CPUs that once slowed down for them.
   const std::string bits = absl::StrCat(8 * target.vector_bytes);
   function.addFnAttr("prefer-vector-width", bits);
@@ -124,7 +131,7 @@ absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& targe
   for (int phase = 0; phase < std::ssize(expanded.phases); ++phase) {
     AddPhaseFunction(expanded, expanded.phases[phase], target, PhaseSymbol(name, phase), module);
   }
-  if (std::ranges::count(target.features, "sse4.1") == 0) ExpandRounding(module);
+  if (!IsArm(target) && std::ranges::count(target.features, "sse4.1") == 0) ExpandRounding(module);
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) SetAttributes(function, target);
   }

@@ -1,5 +1,6 @@
 #include "compiler/codegen/link.h"
 
+#include <elf.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -22,6 +23,9 @@
 LLD_HAS_DRIVER(elf)
 
 // From link_inputs.S.
+extern "C" const char hone_arm_builtins_begin[], hone_arm_builtins_end[];
+extern "C" const char hone_arm_libc_stub_begin[], hone_arm_libc_stub_end[];
+extern "C" const char hone_arm_runtime_begin[], hone_arm_runtime_end[];
 extern "C" const char hone_builtins_begin[], hone_builtins_end[];
 extern "C" const char hone_libc_stub_begin[], hone_libc_stub_end[];
 extern "C" const char hone_model_script_begin[], hone_model_script_end[];
@@ -29,6 +33,26 @@ extern "C" const char hone_runtime_begin[], hone_runtime_end[];
 
 namespace hone {
 namespace {
+
+struct LinkInputs {
+  std::string_view builtins;
+  std::string_view libc_stub;
+  std::string_view runtime;
+};
+
+// For the architecture of the objects, which are ELF files.
+LinkInputs InputsFor(std::span<const std::string> objects) {
+  Elf64_Ehdr header = {};
+  if (!objects.empty()) objects[0].copy(reinterpret_cast<char*>(&header), sizeof(header));
+  if (header.e_machine == EM_AARCH64) {
+    return {{hone_arm_builtins_begin, hone_arm_builtins_end},
+            {hone_arm_libc_stub_begin, hone_arm_libc_stub_end},
+            {hone_arm_runtime_begin, hone_arm_runtime_end}};
+  }
+  return {{hone_builtins_begin, hone_builtins_end},
+          {hone_libc_stub_begin, hone_libc_stub_end},
+          {hone_runtime_begin, hone_runtime_end}};
+}
 
 // lld keeps global state: one call at a time, and none after it has failed to clean up.
 absl::Status CallLld(llvm::ArrayRef<const char*> arguments) {
@@ -89,9 +113,9 @@ class Link {
     return AddWholeArchive((*archive)->getBuffer());
   }
 
-  absl::StatusOr<std::string> Run() {
-    HONE_RETURN_IF_ERROR(AddFile({hone_builtins_begin, hone_builtins_end}));
-    HONE_RETURN_IF_ERROR(AddFile({hone_libc_stub_begin, hone_libc_stub_end}));
+  absl::StatusOr<std::string> Run(const LinkInputs& inputs) {
+    HONE_RETURN_IF_ERROR(AddFile(inputs.builtins));
+    HONE_RETURN_IF_ERROR(AddFile(inputs.libc_stub));
     HONE_ASSIGN_OR_RETURN(const std::string folder, MakeTemporaryFolder());
     const std::string path = folder + "/linked.so";
     const absl::Cleanup remove = [&] {
@@ -120,7 +144,7 @@ absl::StatusOr<std::string> LinkKernels(std::span<const std::string> objects) {
   Link link;
   link.AddOptions({"--strip-all"});
   HONE_RETURN_IF_ERROR(link.AddObjects(objects));
-  return link.Run();
+  return link.Run(InputsFor(objects));
 }
 
 absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects) {
@@ -128,9 +152,9 @@ absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects
   // The symbol table stays, so that profilers can name kernels.
   link.AddOptions({"--gc-sections", "--strip-debug"});
   HONE_RETURN_IF_ERROR(link.AddObjects(objects));
-  HONE_RETURN_IF_ERROR(link.AddWholeArchive({hone_runtime_begin, hone_runtime_end}));
+  HONE_RETURN_IF_ERROR(link.AddWholeArchive(InputsFor(objects).runtime));
   HONE_RETURN_IF_ERROR(link.AddFile({hone_model_script_begin, hone_model_script_end}));
-  return link.Run();
+  return link.Run(InputsFor(objects));
 }
 
 }  // namespace hone

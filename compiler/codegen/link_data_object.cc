@@ -22,7 +22,9 @@ size_t AppendAligned(std::string& file, std::string_view bytes) {
 
 size_t DataObject::AddBytes(std::string_view bytes) { return AppendAligned(data_, bytes); }
 
-std::string DataObject::Finish(std::string_view symbol, size_t place) const {
+std::string DataObject::Finish(std::string_view symbol, size_t place,
+                               Architecture architecture) const {
+  const bool is_arm = architecture == Architecture::kArm64;
   std::string strings(1, '\0');
   const auto add_name = [&](std::string_view name) {
     const auto offset = static_cast<uint32_t>(strings.size());
@@ -45,8 +47,9 @@ std::string DataObject::Finish(std::string_view symbol, size_t place) const {
       symbols.push_back({add_name(pointer.symbol), ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE),
                          STV_DEFAULT, SHN_UNDEF, 0, 0});
     }
-    relocations.push_back(
-        {pointer.place, ELF64_R_INFO(base, R_X86_64_64), static_cast<int64_t>(pointer.target)});
+    relocations.push_back({pointer.place,
+                           ELF64_R_INFO(base, is_arm ? R_AARCH64_ABS64 : R_X86_64_64),
+                           static_cast<int64_t>(pointer.target)});
   }
 
   std::array<Elf64_Shdr, kSectionCount> sections = {};
@@ -79,7 +82,7 @@ std::string DataObject::Finish(std::string_view symbol, size_t place) const {
   const Elf64_Ehdr header = {
       .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
       .e_type = ET_REL,
-      .e_machine = EM_X86_64,
+      .e_machine = static_cast<Elf64_Half>(is_arm ? EM_AARCH64 : EM_X86_64),
       .e_version = EV_CURRENT,
       .e_shoff = AppendAligned(file, BytesOf<Elf64_Shdr>(sections)),
       .e_ehsize = sizeof(Elf64_Ehdr),

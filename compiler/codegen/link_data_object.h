@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "compiler/target/target.h"
+
 namespace hone {
 
 // Values keep this machine's layout, which every target shares: 64-bit and little-endian.
@@ -37,7 +39,7 @@ class DataObject {
   }
 
   // The ELF file, which defines `symbol` at `place`.
-  std::string Finish(std::string_view symbol, size_t place) const;
+  std::string Finish(std::string_view symbol, size_t place, Architecture architecture) const;
 
  private:
   struct Pointer {

@@ -38,8 +38,9 @@ absl::StatusOr<int64_t> MakeRoomForWeights(std::string& library, size_t bytes) {
   }
 
   // Weights too few to fill a huge page are not worth the padding.
-  const size_t alignment =
-      bytes < runtime::kHugePageBytes ? runtime::kPageBytes : runtime::kHugePageBytes;
+  const size_t page =
+      header.e_machine == EM_AARCH64 ? runtime::kLargestArmPageBytes : runtime::kPageBytes;
+  const size_t alignment = bytes < runtime::kHugePageBytes ? page : runtime::kHugePageBytes;
   const size_t offset = runtime::RoundUp(library.size(), alignment);
   EditTable<Elf64_Phdr>(library, header.e_phoff, header.e_phnum, [&](Elf64_Phdr& segment) {
     if (segment.p_type != PT_LOAD || segment.p_vaddr != last.p_vaddr) return;

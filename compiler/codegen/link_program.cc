@@ -158,7 +158,7 @@ absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
   object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));
   object.Point(program + offsetof(Program, arguments), object.AddArray(arguments));
   object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol);
-  return object.Finish(runtime::kProgramSymbol, program);
+  return object.Finish(runtime::kProgramSymbol, program, image.target.architecture);
 }
 
 }  // namespace hone

@@ -5,19 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
+#include "compiler/codegen/arm_target.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 #include "runtime/cpu.h"
 #include "runtime/system.h"
-#include "support/files.h"
 #include "support/status.h"
 
 namespace hone {
@@ -25,10 +23,10 @@ namespace {
 
 using FeatureSet = llvm::StringMap<bool>;
 
-FeatureSet HostFeatures() {
+FeatureSet UsableFeatures(const MachineDescription& machine) {
   FeatureSet features;
   for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
-    features[feature.name] = runtime::CpuHas(feature);
+    features[feature.name] = std::ranges::count(machine.features, feature.name) != 0;
   }
   // A virtual machine may hide a set but show others that, to LLVM, imply it.
   for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
@@ -67,27 +65,15 @@ Target Describe(std::string_view cpu, const FeatureSet& features) {
   return target;
 }
 
-std::string CacheProperty(int cache, std::string_view property) {
-  const absl::StatusOr<FileContents> file =
-      ReadFile(absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", cache, "/", property));
-  return file.ok() ? std::string(absl::StripAsciiWhitespace(file->bytes)) : "";
-}
-
-// Linux gives the L3 that a core can use, where sysconf may give the whole package's.
-void ReadHostCaches(Target& target) {
-  for (int cache = 0;; ++cache) {
-    const std::string level = CacheProperty(cache, "level");
-    if (level.empty()) return;
-    int64_t kilobytes = 0;
-    if (CacheProperty(cache, "type") == "Instruction" ||
-        !absl::SimpleAtoi(absl::StripSuffix(CacheProperty(cache, "size"), "K"), &kilobytes) ||
-        kilobytes <= 0) {
-      continue;
-    }
-    if (level == "1") target.l1_bytes = kilobytes * 1024;
-    if (level == "2") target.l2_bytes = kilobytes * 1024;
-    if (level == "3") target.l3_bytes = kilobytes * 1024;
-  }
+Target Describe(const MachineDescription& machine) {
+  Target target = machine.architecture == "aarch64"
+                      ? *DescribeArm(NameArmCpu(machine))
+                      : Describe(machine.cpu, UsableFeatures(machine));
+  target.threads = machine.threads;
+  if (machine.l1_bytes > 0) target.l1_bytes = machine.l1_bytes;
+  if (machine.l2_bytes > 0) target.l2_bytes = machine.l2_bytes;
+  if (machine.l3_bytes > 0) target.l3_bytes = machine.l3_bytes;
+  return target;
 }
 
 absl::Status ThreadsError(int threads) {
@@ -97,13 +83,14 @@ absl::Status ThreadsError(int threads) {
 
 absl::Status UnknownTarget(std::string_view name) {
   constexpr std::string_view kChoices =
-      "use host, x86-64-v2, x86-64-v3, x86-64-v4, or LLVM's name for an x86-64 processor, such as "
-      "znver4 or sapphirerapids";
-  constexpr auto kOtherKinds = std::to_array<std::string_view>({"aarch64", "c", "cuda", "opencl"});
+      "use host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or LLVM's name for a processor, such as "
+      "znver4, sapphirerapids or cortex-a76";
+  constexpr auto kOtherKinds = std::to_array<std::string_view>({"c", "cuda", "opencl"});
   if (std::ranges::count(kOtherKinds, name) != 0) {
     return UnsupportedError("target '", name, "' is not supported yet; ", kChoices);
   }
-  llvm::SmallVector<llvm::StringRef> known = {"host", "native"};
+  llvm::SmallVector<llvm::StringRef> known = {"host", "native", "aarch64"};
+  llvm::AArch64::fillValidCPUArchList(known);
   llvm::X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
   constexpr unsigned kMaxEdits = 2;
   const auto distance = [name](llvm::StringRef candidate) {
@@ -118,14 +105,32 @@ absl::Status UnknownTarget(std::string_view name) {
 
 }  // namespace
 
+bool MeansHost(std::string_view name) { return name.empty() || name == "host" || name == "native"; }
+
+MachineDescription DescribeHost() {
+  MachineDescription machine = DescribeThisMachine();
+  machine.cpu = llvm::sys::getHostCPUName();
+  return machine;
+}
+
+absl::StatusOr<Target> TargetOfMachine(const MachineDescription& machine) {
+  if (machine.architecture != "x86_64" && machine.architecture != "aarch64") {
+    return UnsupportedError("hone cannot compile for the architecture '", machine.architecture,
+                            "'");
+  }
+  HONE_RETURN_IF_ERROR(DescribeTarget(machine.cpu, {}, machine.threads).status());
+  return Describe(machine);
+}
+
 absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads) {
   if (threads < 0 || threads > runtime::kMaxThreads) return ThreadsError(threads);
   Target target;
-  if (name.empty() || name == "host" || name == "native") {
-    target = Describe(llvm::sys::getHostCPUName(), HostFeatures());
-    ReadHostCaches(target);
+  if (MeansHost(name)) {
+    target = Describe(DescribeHost());
   } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) != llvm::X86::CK_None) {
     target = Describe(name, NamedCpuFeatures(name));
+  } else if (const std::optional<Target> arm = DescribeArm(name)) {
+    target = *arm;
   } else {
     return UnknownTarget(name);
   }
@@ -135,9 +140,13 @@ absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads) {
 
 absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std::string> features,
                                       int threads) {
-  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
-    return UnknownTarget(cpu);
   if (threads < 1 || threads > runtime::kMaxThreads) return ThreadsError(threads);
+  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
+    std::optional<Target> arm = DescribeArm(cpu);
+    if (!arm) return UnknownTarget(cpu);
+    arm->threads = threads;
+    return *arm;
+  }
   FeatureSet set;
   for (const std::string& feature : features) {
     const auto is_named = [&](const runtime::CpuFeature& known) { return feature == known.name; };
@@ -154,6 +163,10 @@ absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std:
 }
 
 absl::Status CheckHostCanRun(const Target& target) {
+  if (target.architecture == Architecture::kArm64) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("code for ", target.cpu, " needs an AArch64 machine; name one with --device"));
+  }
   const std::string features = absl::StrJoin(target.features, " ");
   HoneError error;
   if (runtime::CheckCpu(target.cpu.c_str(), features.c_str(), &error) == HONE_OK) {

@@ -5,13 +5,12 @@
 #include <thread>
 #include <vector>
 
-#include "compiler/codegen/resolve_target.h"
-#include "support/status.h"
+#include "runtime/system.h"
 
 namespace hone {
 
 absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t)> task) {
-  HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
+  const int cores = runtime::AvailableThreads();
   std::vector<absl::Status> results(count);
   // Tasks start in order, so every task before a failed one also runs.
   std::atomic<size_t> next = 0;
@@ -23,7 +22,7 @@ absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t)> t
   };
   {
     std::vector<std::jthread> workers;
-    while (workers.size() + 1 < std::min<size_t>(host.threads, count)) workers.emplace_back(drain);
+    while (workers.size() + 1 < std::min<size_t>(cores, count)) workers.emplace_back(drain);
     drain();
   }
   const auto failure = std::ranges::find_if_not(results, &absl::Status::ok);

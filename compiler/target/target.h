@@ -7,7 +7,10 @@
 
 namespace hone {
 
-enum class Architecture : uint8_t { kAmd64 };
+enum class Architecture : uint8_t { kAmd64, kArm64 };
+
+// The name of any emulated processor, so that its records never serve a real one.
+inline constexpr const char* kEmulatedCpu = "aarch64-emulated";
 
 struct Target {
   Architecture architecture = Architecture::kAmd64;

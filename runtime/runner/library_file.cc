@@ -19,6 +19,12 @@
 namespace hone {
 namespace {
 
+#if defined(__aarch64__)
+constexpr int kOwnMachine = EM_AARCH64;
+#else
+constexpr int kOwnMachine = EM_X86_64;
+#endif
+
 bool Holds(std::string_view bytes, uint64_t offset, uint64_t size) {
   return offset <= bytes.size() && size <= bytes.size() - offset;
 }
@@ -76,7 +82,11 @@ absl::Status CheckModelFile(std::string_view bytes) {
     return UnsupportedError("the model has version ", *version, " of the API, but this hone runs ",
                             "version ", HONE_API_VERSION, "; compile it again");
   }
-  if (header->e_machine != EM_X86_64) return UnsupportedError("the model is not for x86-64");
+  if (header->e_machine != kOwnMachine) {
+    return UnsupportedError("the model is for ",
+                            header->e_machine == EM_AARCH64 ? "AArch64" : "another architecture",
+                            "; run it on such a machine, as with --device");
+  }
   return absl::OkStatus();
 }
 

@@ -181,6 +181,16 @@ absl::Status LoadedModel::Run() {
   return state_->Check(state_->api.run(state_->context.get(), &state_->error));
 }
 
+absl::StatusOr<RunTimes> LoadedModel::Run(const RunPlan& plan) {
+  for (int run = 0; run < plan.warm_up; ++run) HONE_RETURN_IF_ERROR(Run());
+  RunTimes times;
+  HONE_ASSIGN_OR_RETURN(times.calls, Time(plan.timed));
+  if (plan.profiled > 0) {
+    HONE_ASSIGN_OR_RETURN(times.kernels, Profile(plan.profiled));
+  }
+  return times;
+}
+
 std::span<const std::byte> LoadedModel::Output(size_t index) const {
   return state_->outputs[index];
 }

@@ -40,6 +40,18 @@ struct ModelDescription {
   int64_t arena_bytes = 0;
 };
 
+// Calls of a model, in this order.
+struct RunPlan {
+  int warm_up = 1;
+  int timed = 0;
+  int profiled = 0;
+};
+
+struct RunTimes {
+  std::vector<double> calls;    // Seconds of each timed call.
+  std::vector<double> kernels;  // As Profile gives them.
+};
+
 // Whether a file that starts with these bytes is meant for LoadedModel rather than a frontend.
 bool LooksLikeLibrary(std::string_view bytes);
 
@@ -66,6 +78,7 @@ class LoadedModel {
   absl::Status SetInput(const TensorDescription& input, const void* data);
 
   absl::Status Run();
+  absl::StatusOr<RunTimes> Run(const RunPlan& plan);
 
   // The bytes of description().outputs[index], which each run overwrites.
   std::span<const std::byte> Output(size_t index) const;

@@ -1,6 +1,8 @@
 #include "runtime/runner/trial_data.h"
 
+#if defined(__x86_64__)
 #include <immintrin.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -10,6 +12,7 @@
 #include <cstring>
 
 #include "runtime/phase.h"
+#include "runtime/processor.h"
 #include "support/status.h"
 
 namespace hone {
@@ -36,6 +39,7 @@ Memory ShareOf(Memory memory, size_t share, size_t shares) {
   return memory.subspan(edge(share), edge(share + 1) - edge(share));
 }
 
+#if defined(__x86_64__)
 [[gnu::target("clflushopt")]] void Flush(Memory memory) {
   // The older instruction waits for each line in turn.
   const bool unordered = __builtin_cpu_supports("clflushopt");
@@ -44,6 +48,14 @@ Memory ShareOf(Memory memory, size_t share, size_t shares) {
   }
   _mm_mfence();
 }
+#elif defined(__aarch64__)
+void Flush(Memory memory) {
+  for (size_t offset = 0; offset < memory.size(); offset += kLineBytes) {
+    asm volatile("dc civac, %0" : : "r"(&memory[offset]) : "memory");
+  }
+  asm volatile("dsb ish" : : : "memory");
+}
+#endif
 
 void Touch(Memory memory, bool write) {
   for (size_t offset = 0; offset < memory.size(); offset += kLineBytes) {
@@ -66,7 +78,7 @@ void ArrangeShare(void* const* arguments, const int64_t* /*symbols*/, void* /*sc
   // bounded because there may be more threads than cores.
   const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
   ++job.arrived;
-  while (job.arrived < job.threads && std::chrono::steady_clock::now() < limit) _mm_pause();
+  while (job.arrived < job.threads && std::chrono::steady_clock::now() < limit) runtime::Relax();
 
   for (const Memory memory : job.state->flushed) Flush(ShareOf(memory, task, job.threads));
   Touch(job.state->scrub, /*write=*/false);

@@ -1,8 +1,8 @@
 // The measuring end of a tuner, whatever carries the messages.
 #pragma once
 
-#include <array>
 #include <optional>
+#include <span>
 
 #include "absl/status/status.h"
 #include "runtime/runner/kernel_bench.h"
@@ -16,16 +16,14 @@ namespace hone {
 // requests its threads sleep.
 class TrialServer {
  public:
-  trial::Response Handle(const trial::Request& request);
+  trial::Response Handle(const trial::Request& request, std::span<const Descriptor> files);
 
  private:
-  absl::Status Dispatch(const trial::Request& request, trial::Response& response);
-  absl::Status AppendModels(const trial::AppendModels& request);
-  absl::Status TimeModels(const trial::TimeModels& request, trial::Response& response);
+  absl::Status Dispatch(const trial::Request& request, std::span<const Descriptor> files,
+                        trial::Response& response);
 
   std::optional<ThreadPool> pool_;
   std::optional<KernelBench> bench_;
-  std::array<Descriptor, 2> model_files_;  // The candidate's and the incumbent's.
 };
 
 }  // namespace hone

@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "autotuner/measure/worker_main.h"
 #include "compiler/codegen/resolve_target.h"
+#include "runtime/runner/worker_main.h"
 #include "support/status.h"
 #include "tools/benchmarks/groups.h"
 
@@ -74,7 +74,7 @@ absl::Status RunBenchmarks(std::span<char*> arguments) {
 }  // namespace hone
 
 int main(int argc, char** argv) {
-  if (argc == 2 && argv[1] == hone::kWorkerArgument) return hone::RunWorker();
+  if (argc == 2 && std::string_view(argv[1]) == hone::kWorkerArgument) return hone::RunWorker();
   benchmark::Initialize(&argc, argv, hone::PrintHelp);
   const absl::Status status = hone::RunBenchmarks({argv + 1, argv + argc});
   if (!status.ok()) absl::FPrintF(stderr, "benchmarks: %s\n", status.message());

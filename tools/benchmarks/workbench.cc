@@ -8,6 +8,7 @@
 #include "autotuner/predicted_schedules.h"
 #include "autotuner/tune.h"
 #include "models/ranker/pretrained.h"
+#include "runtime/runner/worker_process.h"
 #include "support/files.h"
 #include "support/status.h"
 
@@ -39,11 +40,11 @@ absl::StatusOr<LoadedModel> Workbench::Load(const Network& network) const {
                         OpenDatabase(folder + "/records.db", DatabaseAccess::kWrite));
   HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
   if (tuning_seconds > 0) {
+    WorkerProcess worker(OwnWorkerCommand());
     TuneOptions options;
     options.seconds = tuning_seconds;
-    HONE_RETURN_IF_ERROR(Tune(network.graph, target, pretrained, *records,
-                              {"/proc/self/exe", std::string(kWorkerArgument)}, options)
-                             .status());
+    HONE_RETURN_IF_ERROR(
+        Tune(network.graph, target, pretrained, *records, worker, options).status());
   }
   const std::string path = folder + "/model.so";
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));

@@ -15,9 +15,6 @@
 
 namespace hone {
 
-// The argument that makes this program the tuner's worker.
-inline constexpr std::string_view kWorkerArgument = "worker";
-
 struct Workbench {
   using Body = std::function<absl::Status(benchmark::State&)>;
 

@@ -24,6 +24,7 @@ ROWS = [
     ["compiler/frontend", "compiler/passes"],
     ["compiler/driver"],
     ["autotuner"],
+    ["rpc"],
     ["models"],
     ["tools"],
     ["tests"],

@@ -1,18 +1,13 @@
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "autotuner/measure/machine_limits.h"
-#include "compiler/codegen/resolve_target.h"
 #include "support/status.h"
 #include "tools/cli/bench_files.h"
 #include "tools/cli/bench_history.h"
@@ -26,19 +21,9 @@
 namespace hone {
 namespace {
 
-std::string ProcessorName() {
-  std::ifstream cpuinfo("/proc/cpuinfo");
-  for (std::string line; std::getline(cpuinfo, line);) {
-    if (line.starts_with("model name")) {
-      return std::string(absl::StripAsciiWhitespace(line.substr(line.find(':') + 1)));
-    }
-  }
-  return "unknown processor";
-}
-
 // A machine's speed drifts, so its limits are the best of probes spread over the run.
-absl::Status Probe(const Target& target, MachineLimits& best) {
-  HONE_ASSIGN_OR_RETURN(const MachineLimits now, MeasureLimits(target));
+absl::Status Probe(Machine& machine, const Target& target, MachineLimits& best) {
+  HONE_ASSIGN_OR_RETURN(const MachineLimits now, machine.Limits(target));
   best.flops_per_second = std::max(best.flops_per_second, now.flops_per_second);
   best.bytes_per_second = std::max(best.bytes_per_second, now.bytes_per_second);
   return absl::OkStatus();
@@ -52,8 +37,12 @@ TuneCommand ForModel(TuneCommand command, const std::string& model) {
 }  // namespace
 
 absl::Status Execute(const BenchCommand& command) {
-  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget(command.target, command.threads));
-  HONE_RETURN_IF_ERROR(At("benchmarks run on this machine", CheckHostCanRun(target)));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(command));
+  if (machine->is_emulated())
+    return InvalidError("the device is emulated, so it has no speed to report");
+  HONE_ASSIGN_OR_RETURN(const Target target,
+                        machine->ChooseTarget(command.target, command.threads));
+  HONE_RETURN_IF_ERROR(At("benchmarks run the code", machine->CheckCanRun(target)));
   // A mistake in the last model should not cost the tuning time of all the others.
   for (const std::string& model : command.models) {
     HONE_RETURN_IF_ERROR(LoadModule(ForModel(command, model)).status());
@@ -74,23 +63,23 @@ absl::Status Execute(const BenchCommand& command) {
       .history = history_path,
       .date = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()),
       .commit = command.commit,
-      .processor = ProcessorName(),
-      .cpus = sysconf(_SC_NPROCESSORS_ONLN),
+      .processor = machine->processor(),
+      .cpus = machine->cpus(),
       .limits = {},
       .target = target,
       .time_limit_seconds = command.seconds,
       .trial_limit = command.trials,
       .seed = command.seed,
       .networks = {}};
-  HONE_RETURN_IF_ERROR(Probe(target, result.limits));
+  HONE_RETURN_IF_ERROR(Probe(*machine, target, result.limits));
   for (size_t i = 0; i < command.models.size(); ++i) {
     TuneCommand tune = ForModel(command, command.models[i]);
     tune.output = libraries[i];
     PrintNote(absl::StrCat("tuning ", tune.model, ", ", i + 1, " of ", command.models.size()));
-    HONE_ASSIGN_OR_RETURN(BenchedNetwork network, BenchNetwork(tune, target, *records));
+    HONE_ASSIGN_OR_RETURN(BenchedNetwork network, BenchNetwork(tune, *machine, target, *records));
     if (keep) network.library = tune.output;
     result.networks.push_back(std::move(network));
-    HONE_RETURN_IF_ERROR(Probe(target, result.limits));
+    HONE_RETURN_IF_ERROR(Probe(*machine, target, result.limits));
   }
   HONE_ASSIGN_OR_RETURN(result.run, history.Add(result));
   return PrintResult(command.json ? ToJson(result) : ToText(result));

@@ -22,11 +22,12 @@ namespace hone {
 namespace {
 
 absl::StatusOr<TuneSummary> TuneAndCompile(const TuneCommand& command, Module module,
-                                           const Target& target, Database& records) {
+                                           Device& device, const Target& target,
+                                           Database& records) {
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/true));
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
   HONE_ASSIGN_OR_RETURN(TuneSummary summary,
-                        TuneWithProgress(command, network.graph, target, records));
+                        TuneWithProgress(command, network.graph, target, records, device));
   if (summary.end == TuneEnd::kStopped)
     return absl::CancelledError("interrupted; every measurement is saved, but not this run");
   HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
@@ -36,32 +37,35 @@ absl::StatusOr<TuneSummary> TuneAndCompile(const TuneCommand& command, Module mo
 }
 
 // Warms up, then times about a second of runs.
-absl::StatusOr<Latency> TimeForASecond(LoadedModel& model) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<double> warm_up, model.Time(5));
-  return MeasureLatency(model,
-                        static_cast<int>(std::clamp(1 / std::ranges::min(warm_up), 5.0, 10'000.0)));
+absl::StatusOr<Latency> TimeForASecond(RunnableModel& model, std::span<const Array> inputs) {
+  HONE_ASSIGN_OR_RETURN(const ModelRun first, model.Run(inputs, {.warm_up = 0, .timed = 5}));
+  const double runs = std::clamp(1 / std::ranges::min(first.times.calls), 5.0, 10'000.0);
+  HONE_ASSIGN_OR_RETURN(const ModelRun run,
+                        model.Run(inputs, {.warm_up = 2, .timed = static_cast<int>(runs)}));
+  return SummarizeLatency(run.times.calls);
 }
 
 }  // namespace
 
-absl::StatusOr<BenchedNetwork> BenchNetwork(const TuneCommand& command, const Target& target,
-                                            Database& records) {
+absl::StatusOr<BenchedNetwork> BenchNetwork(const TuneCommand& command, Machine& machine,
+                                            const Target& target, Database& records) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   const absl::StatusOr<std::vector<Array>> inputs = SeededInputs(InputsOf(module));
   HONE_RETURN_IF_ERROR(At(command.model, inputs.status()));
-  HONE_ASSIGN_OR_RETURN(const TuneSummary summary,
-                        TuneAndCompile(command, std::move(module), target, records));
+  HONE_ASSIGN_OR_RETURN(
+      const TuneSummary summary,
+      TuneAndCompile(command, std::move(module), machine.device(), target, records));
 
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, LoadedModel::Load(command.output, target.threads));
-  HONE_RETURN_IF_ERROR(SetInputs(model, *inputs));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<RunnableModel> model,
+                        machine.Load(command.output, target.threads));
   BenchedNetwork network;
   network.model = command.model;
   network.trials = summary.trials;
   network.earlier_trials = summary.earlier_trials;
-  for (const KernelDescription& kernel : model.description().kernels) {
+  for (const KernelDescription& kernel : model->description().kernels) {
     network.gflop += static_cast<double>(kernel.flops) / 1e9;
   }
-  HONE_ASSIGN_OR_RETURN(network.latency, TimeForASecond(model));
+  HONE_ASSIGN_OR_RETURN(network.latency, TimeForASecond(*model, *inputs));
   return network;
 }
 

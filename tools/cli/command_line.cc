@@ -7,9 +7,12 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "models/zoo.h"
+#include "runtime/runner/worker_main.h"
 #include "support/status.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/model_source.h"
@@ -38,14 +41,40 @@ void AddTuningFlags(CLI::App& app, TuneCommand& command) {
                "Spend the whole budget, even when trials have stopped gaining");
 }
 
+absl::Status ReadShard(const std::string& text, std::optional<Shard>& shard) {
+  const std::vector<std::string_view> parts = absl::StrSplit(text, '/');
+  Shard read;
+  if (parts.size() != 2 || !absl::SimpleAtoi(parts[0], &read.number) ||
+      !absl::SimpleAtoi(parts[1], &read.count) || read.number < 1 || read.number > read.count) {
+    return InvalidError("'", text, "' is not I/N with I from 1 to N");
+  }
+  shard = read;
+  return absl::OkStatus();
+}
+
+CLI::App* AddDoctor(CLI::App& root, DoctorCommand& command) {
+  CLI::App& app = *root.add_subcommand("doctor", "Check this machine, the database and devices");
+  AddDatabaseFlag(app, command);
+  AddDeviceFlags(app, command);
+  AddJsonFlag(app, command);
+  app.footer(R"(Example:
+  hone doctor --device boards.txt --credentials keys/client)");
+  return &app;
+}
+
 CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
-  CLI::App& app = *root.add_subcommand("tune", "Search for the fastest kernels on this machine");
+  CLI::App& app =
+      *root.add_subcommand("tune", "Search for the fastest kernels, here or on devices");
   AddModel(app, command, std::string(kModelHelp));
   AddFlagWithValue(app, "-o,--output", "OUT.so", "Compile the tuned model to this library",
                    Text(command.output));
   AddTuningFlags(app, command);
   app.add_flag("--missing", command.missing,
                "Tune only the kernels whose records are missing or no longer apply");
+  AddFlagWithValue(app, "--shard", "I/N",
+                   "Tune only share I of N of the kernels, for 'hone db merge' to join",
+                   [&command](const std::string& text) { return ReadShard(text, command.shard); })
+      ->excludes("--output");
   AddCommonFlags(app, command);
   app.footer(
       R"(Every measurement is saved at once. Ctrl-C stops, and the next run goes on from there.
@@ -172,7 +201,9 @@ std::shared_ptr<CLI::Formatter> MakeFormatter() {
 }  // namespace
 
 absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
-  if (arguments.size() == 1 && arguments[0] == kWorkerCommand) return WorkerCommand{};
+  if (arguments.size() == 1 && arguments[0] == kWorkerArgument) return WorkerCommand{};
+  if (!arguments.empty() && arguments[0] == "serve")
+    return ServeCommand{{arguments.begin() + 1, arguments.end()}};
 
   CLI::App root("hone compiles a neural network into a fast standalone library.", "hone");
   root.formatter(MakeFormatter());
@@ -192,6 +223,9 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   const CLI::App* db_app = AddDb(root, db);
   ReportCommand report;
   const CLI::App* report_app = AddReport(root, report);
+  root.add_subcommand("serve", "Let other machines measure on this one");
+  DoctorCommand doctor;
+  const CLI::App* doctor_app = AddDoctor(root, doctor);
   root.footer(absl::StrCat(R"(Examples:
   hone tune zoo:resnet18 --time 1m -o resnet18.so
   hone compile model.onnx -o model.so
@@ -209,8 +243,9 @@ Built-in networks, for zoo:NAME:
   };
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
-    return wrong_usage(absl::StrCat("'", arguments[0],
-                                    "' is not tune, compile, run, verify, bench, db or report"));
+    return wrong_usage(
+        absl::StrCat("'", arguments[0],
+                     "' is not tune, compile, run, verify, bench, db, report, serve or doctor"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -245,12 +280,14 @@ Built-in networks, for zoo:NAME:
   }
   if (verify_app->parsed()) return verify;
   if (report_app->parsed()) return report;
+  if (doctor_app->parsed()) return doctor;
   if (db_app->parsed()) {
     if (!db_app->get_subcommands().empty()) return db;
     return wrong_usage(
         "give one of list, show, merge, export, import, prune, freeze, train or evaluate");
   }
-  return wrong_usage("give a command: tune, compile, run, verify, bench, db or report");
+  return wrong_usage(
+      "give a command: tune, compile, run, verify, bench, db, report, serve or doctor");
 }
 
 }  // namespace hone

@@ -13,5 +13,6 @@ absl::Status Execute(const RunCommand& command);
 absl::Status Execute(const VerifyCommand& command);
 absl::Status Execute(const DbCommand& command);
 absl::Status Execute(const ReportCommand& command);
+absl::Status Execute(const DoctorCommand& command);
 
 }  // namespace hone

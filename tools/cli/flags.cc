@@ -29,10 +29,21 @@ void AddDatabaseFlag(CLI::App& app, CommonOptions& options) {
                    Text(options.database));
 }
 
+void AddDeviceFlags(CLI::App& app, CommonOptions& options) {
+  AddFlagWithValue(
+      app, "--device", "URL", "grpc://HOST:PORT, or a file of them; may be repeated",
+      [&options](const std::string& text) { return Text(options.devices.emplace_back())(text); })
+      ->take_all();
+  AddFlagWithValue(app, "--credentials", "FOLDER", "For the devices (default: $HONE_CREDENTIALS)",
+                   Text(options.credentials));
+}
+
 void AddTargetFlag(CLI::App& app, CommonOptions& options) {
-  AddFlagWithValue(app, "--target", "CPU",
-                   "x86-64-v3, x86-64-v4 or one of LLVM's CPU names (default: this CPU)",
-                   Text(options.target));
+  AddFlagWithValue(
+      app, "--target", "CPU",
+      "x86-64-v3, aarch64 or one of LLVM's CPU names (default: this CPU, or the device's)",
+      Text(options.target));
+  AddDeviceFlags(app, options);
 }
 
 void AddModelFlags(CLI::App& app, CommonOptions& options) {

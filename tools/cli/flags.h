@@ -41,6 +41,8 @@ void AddModel(CLI::App& app, CommonOptions& options, const std::string& help);
 
 void AddDatabaseFlag(CLI::App& app, CommonOptions& options);
 void AddJsonFlag(CLI::App& app, CommonOptions& options);
+void AddDeviceFlags(CLI::App& app, CommonOptions& options);
+// --target, and the devices that may stand for it.
 void AddTargetFlag(CLI::App& app, CommonOptions& options);
 // Those that decide a model's workloads and its target.
 void AddModelFlags(CLI::App& app, CommonOptions& options);

@@ -11,7 +11,6 @@
 #include "autotuner/database/frozen.h"
 #include "autotuner/database/schema.h"
 #include "autotuner/predicted_schedules.h"
-#include "compiler/codegen/resolve_target.h"
 #include "models/ranker/pretrained.h"
 #include "support/status.h"
 #include "tools/cli/console.h"
@@ -48,16 +47,19 @@ absl::StatusOr<SqlConnection> ConnectToRead(const CommonOptions& options) {
 }
 
 absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options) {
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(options));
   if (IsFrozenFile(options.database)) {
     HONE_ASSIGN_OR_RETURN(FrozenFile frozen, ReadFrozenFile(options.database));
     if (options.threads != 0) frozen.target.threads = options.threads;
     if (!options.target.empty()) {
-      HONE_ASSIGN_OR_RETURN(frozen.target, ResolveTarget(options.target, frozen.target.threads));
+      HONE_ASSIGN_OR_RETURN(frozen.target,
+                            machine->ChooseTarget(options.target, frozen.target.threads));
     }
-    return TargetRecords{std::move(frozen.target), std::move(frozen.records)};
+    return TargetRecords{std::move(machine), std::move(frozen.target), std::move(frozen.records)};
   }
-  TargetRecords records;
-  HONE_ASSIGN_OR_RETURN(records.target, ResolveTarget(options.target, options.threads));
+  TargetRecords records{.machine = std::move(machine)};
+  HONE_ASSIGN_OR_RETURN(records.target,
+                        records.machine->ChooseTarget(options.target, options.threads));
   HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
   records.database = MakeDatabase(std::move(sql));
   return records;

@@ -11,12 +11,14 @@
 #include "compiler/driver/pipeline.h"
 #include "compiler/target/target.h"
 #include "support/files.h"
+#include "tools/cli/machine.h"
 #include "tools/cli/options.h"
 #include "tools/cli/results.h"
 
 namespace hone {
 
 struct TargetRecords {
+  std::unique_ptr<Machine> machine;
   Target target;
   std::unique_ptr<Database> database;
 };

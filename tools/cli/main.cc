@@ -5,7 +5,9 @@
 #include "absl/functional/overload.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "autotuner/measure/worker_main.h"
+#include "compiler/codegen/resolve_target.h"
+#include "rpc/agent/agent_main.h"
+#include "runtime/runner/worker_main.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
@@ -26,6 +28,9 @@ int Main(const absl::StatusOr<Command>& command) {
   if (!command.ok()) return Finish(command.status(), kWrongUsage);
   return std::visit(
       absl::Overload{[](const WorkerCommand&) { return RunWorker(); },
+                     [](const ServeCommand& serve) {
+                       return RunAgent("hone serve", serve.arguments, DescribeHost());
+                     },
                      [](const PrintCommand& print) { return Finish(PrintResult(print.text)); },
                      [](const auto& other) { return Finish(Execute(other)); }},
       *command);

@@ -8,12 +8,10 @@
 #include <variant>
 #include <vector>
 
+#include "autotuner/tuning.h"
 #include "compiler/frontend/input_shapes.h"
 
 namespace hone {
-
-// The hidden command that makes this program the tuner's worker.
-inline constexpr std::string_view kWorkerCommand = "worker";
 
 // Flags that every command has. An empty path was not given.
 struct CommonOptions {
@@ -21,6 +19,8 @@ struct CommonOptions {
   std::string output;
   std::string database;
   std::string target;
+  std::vector<std::string> devices;
+  std::string credentials;
   int threads = 0;
   std::vector<NamedShape> input_shapes;
   std::string params;
@@ -33,6 +33,7 @@ struct TuneCommand : CommonOptions {
   std::optional<int64_t> trials;
   uint64_t seed = 0;
   bool missing = false;
+  std::optional<Shard> shard;
   bool no_early_stop = false;
 };
 
@@ -90,6 +91,13 @@ struct DbCommand : CommonOptions {
 
 struct ReportCommand : CommonOptions {};
 
+struct DoctorCommand : CommonOptions {};
+
+// The agent reads its own flags.
+struct ServeCommand {
+  std::vector<std::string> arguments;
+};
+
 struct WorkerCommand {};
 
 // --help and --version.
@@ -97,7 +105,8 @@ struct PrintCommand {
   std::string text;
 };
 
-using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand,
-                             BenchCommand, DbCommand, ReportCommand, WorkerCommand>;
+using Command =
+    std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand, BenchCommand,
+                 DbCommand, ReportCommand, DoctorCommand, ServeCommand, WorkerCommand>;
 
 }  // namespace hone

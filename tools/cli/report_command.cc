@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/codegen/resolve_target.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
@@ -28,10 +27,10 @@ absl::Status Execute(const ReportCommand& command) {
                         "same --db, --target, --threads and shapes");
   }
   report.model = command.model;
-  HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
-  if (host.cpu == target.cpu && host.features == target.features &&
-      host.threads >= target.threads) {
-    HONE_ASSIGN_OR_RETURN(report.limits, MeasureLimits(target));
+  HONE_ASSIGN_OR_RETURN(const Target host, records.machine->ChooseTarget("host", 0));
+  if (!records.machine->is_emulated() && host.cpu == target.cpu &&
+      host.features == target.features && host.threads >= target.threads) {
+    HONE_ASSIGN_OR_RETURN(report.limits, records.machine->Limits(target));
   }
   HONE_RETURN_IF_ERROR(file->Append(ToHtml(report)));
   HONE_RETURN_IF_ERROR(file->Commit());

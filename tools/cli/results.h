@@ -84,6 +84,7 @@ struct RunResult {
   std::string model;
   int threads = 0;
   std::vector<NamedArray> outputs;
+  bool is_emulated = false;
   std::optional<Latency> latency;
   std::optional<ModelProfile> profile;
 };
@@ -113,6 +114,7 @@ struct VerifyResult {
   Target target;
   ReferenceKind reference = ReferenceKind::kExpected;
   std::vector<OutputCheck> outputs = {};
+  bool checked_kernels = false;  // That happens here, so not for a device of another kind.
   std::optional<DivergentKernel> divergence = std::nullopt;
   std::string dump = {};  // The file that was written, if any.
 

@@ -94,12 +94,14 @@ std::string ToJson(const TuneResult& result) {
         (verdict->use_tuned ? verdict->tuned_seconds : verdict->untuned_seconds) * 1e3;
     json["uses_tuned"] = verdict->use_tuned;
   }
+  if (result.target.cpu == kEmulatedCpu) json["emulated"] = true;
   if (result.library) json["library"] = Fields(*result.library);
   return Dump(json);
 }
 
 std::string ToJson(const RunResult& result) {
   Json json = {{"model", result.model}, {"threads", result.threads}, {"outputs", Json::array()}};
+  if (result.is_emulated) json["emulated"] = true;
   for (const auto& [name, array] : result.outputs) {
     json["outputs"].push_back(
         {{"name", name}, {"dtype", DTypeName(array.type())}, {"shape", array.shape()}});

@@ -142,7 +142,9 @@ std::string ToText(const TuneResult& result) {
   const TuneSummary& summary = result.summary;
   std::string text = absl::StrCat("Tuned ", result.model, " for ", Describe(result.target), ": ",
                                   DescribeTrials(summary), "\nRecords: ", result.database, "\n");
-  if (summary.verdict) absl::StrAppend(&text, "Latency: ", DescribeVerdict(*summary.verdict), "\n");
+  if (summary.verdict)
+    absl::StrAppend(&text, result.target.cpu == kEmulatedCpu ? "Emulated latency: " : "Latency: ",
+                    DescribeVerdict(*summary.verdict), "\n");
   if (result.library) text += ToText(*result.library);
   return text;
 }
@@ -152,13 +154,15 @@ std::string ToText(const RunResult& result) {
   for (const auto& [name, array] : result.outputs) {
     absl::StrAppend(&text, name, ": ", ToString(Type::Of(array)), " = ", Preview(array), "\n");
   }
+  if (result.profile && result.is_emulated)
+    text += "Emulated, so none of this is a processor's speed:\n";
   if (result.profile) text += ProfileTable(*result.profile);
   if (const std::optional<Latency>& latency = result.latency) {
-    absl::StrAppend(&text, "Median ", FormatLatency(latency->median_seconds), " over ",
-                    FormatCount(latency->runs, "run"), " on ",
-                    FormatCount(result.threads, "thread"), " (fastest ",
-                    FormatLatency(latency->min_seconds), ", slowest ",
-                    FormatLatency(latency->max_seconds), ")\n");
+    absl::StrAppend(
+        &text, result.is_emulated ? "Emulated median " : "Median ",
+        FormatLatency(latency->median_seconds), " over ", FormatCount(latency->runs, "run"), " on ",
+        FormatCount(result.threads, "thread"), " (fastest ", FormatLatency(latency->min_seconds),
+        ", slowest ", FormatLatency(latency->max_seconds), ")\n");
   }
   return text;
 }
@@ -176,6 +180,8 @@ std::string ToText(const VerifyResult& result) {
   }
   if (result.divergence) {
     text += Describe(*result.divergence);
+  } else if (!result.Matches() && !result.checked_kernels) {
+    text += "The kernels were not checked one by one, since this machine cannot run them.\n";
   } else if (!result.Matches()) {
     absl::StrAppend(
         &text, "Every kernel agrees with its definition. The cause is ",

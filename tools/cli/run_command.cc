@@ -9,7 +9,6 @@
 #include "absl/strings/str_split.h"
 #include "autotuner/measure/machine_limits.h"
 #include "compiler/codegen/link_model.h"
-#include "compiler/codegen/resolve_target.h"
 #include "compiler/frontend/npz.h"
 #include "runtime/runner/loaded_model.h"
 #include "support/status.h"
@@ -29,47 +28,51 @@ constexpr int kDefaultProfileRuns = 20;
 
 // A model that is ready to run, and its inputs in order.
 struct Prepared {
-  LoadedModel model;
+  std::unique_ptr<Machine> machine;
+  std::unique_ptr<RunnableModel> model;
   std::vector<Array> inputs;
 };
 
 absl::StatusOr<Prepared> PrepareLibrary(const RunCommand& command,
                                         std::span<const NamedArray> given) {
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, LoadedModel::Load(command.model, command.threads));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(command));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
+                        machine->Load(command.model, command.threads));
   HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors,
-                        ToTensors(model.description().inputs));
+                        ToTensors(model->description().inputs));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, tensors, given));
-  return Prepared{.model = std::move(model), .inputs = std::move(inputs)};
+  return Prepared{std::move(machine), std::move(model), std::move(inputs)};
 }
 
 absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
                                        std::span<const NamedArray> given) {
-  HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
+  HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(command));
   const Target& target = records.target;
-  HONE_RETURN_IF_ERROR(CheckHostCanRun(target));
+  HONE_RETURN_IF_ERROR(records.machine->CheckCanRun(target));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command, given));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, InputsOf(module), given));
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
   HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
                         FindSchedules(*records.database, network.graph, target, /*strict=*/false));
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, network, target, schedules));
-  return Prepared{.model = std::move(model), .inputs = std::move(inputs)};
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
+                        CompileAndLoad(command, network, *records.machine, target, schedules));
+  return Prepared{std::move(records.machine), std::move(model), std::move(inputs)};
 }
 
 // The model's vector width and threads. A library may name a processor that this hone does not
 // know, or one whose virtual machine hid some of its instructions.
-absl::StatusOr<Target> TargetOf(const LoadedModel& model) {
-  absl::StatusOr<Target> named = ResolveTarget(model.description().cpu, model.threads());
-  if (named.ok() && CheckHostCanRun(*named).ok()) return named;
-  return ResolveTarget("host", model.threads());
+absl::StatusOr<Target> TargetOf(const RunnableModel& model, const Machine& machine) {
+  absl::StatusOr<Target> named = machine.ChooseTarget(model.description().cpu, model.threads());
+  if (named.ok() && machine.CheckCanRun(*named).ok()) return named;
+  return machine.ChooseTarget("host", model.threads());
 }
 
-absl::StatusOr<ModelProfile> MeasureKernels(LoadedModel& model, int runs) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<double> seconds, model.Profile(runs));
-  HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model));
+absl::StatusOr<ModelProfile> DescribeKernels(const RunnableModel& model, Machine& machine,
+                                             const std::vector<double>& seconds) {
+  HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model, machine));
   ModelProfile profile;
-  HONE_ASSIGN_OR_RETURN(profile.limits, MeasureLimits(target));
+  HONE_ASSIGN_OR_RETURN(profile.limits, machine.Limits(target));
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
   for (const KernelDescription& kernel : model.description().kernels) {
     const double time = seconds[profile.kernels.size()];
@@ -92,26 +95,22 @@ absl::StatusOr<ModelProfile> MeasureKernels(LoadedModel& model, int runs) {
 
 // The outputs in the result borrow the model's memory.
 absl::StatusOr<RunResult> Run(const RunCommand& command, Prepared& prepared) {
-  LoadedModel& model = prepared.model;
-  HONE_RETURN_IF_ERROR(SetInputs(model, prepared.inputs));
-  RunResult result;
-  result.model = command.model;
-  result.threads = model.threads();
-
-  const int timed_runs =
-      command.repeat == 0 && command.profile ? kDefaultProfileRuns : command.repeat;
-  const int warm_up_runs = timed_runs == 0 ? 1 : 2 + timed_runs / 10;
-  for (int run = 0; run < warm_up_runs; ++run) HONE_RETURN_IF_ERROR(model.Run());
-  if (timed_runs > 0) {
-    HONE_ASSIGN_OR_RETURN(result.latency, MeasureLatency(model, timed_runs));
-  }
+  constexpr int kMaxProfileRuns = 1000;  // Each keeps a time for every kernel.
+  const int timed = command.repeat == 0 && command.profile ? kDefaultProfileRuns : command.repeat;
+  const RunPlan plan = {.warm_up = timed == 0 ? 1 : 2 + timed / 10,
+                        .timed = timed,
+                        .profiled = command.profile ? std::min(timed, kMaxProfileRuns) : 0};
+  RunnableModel& model = *prepared.model;
+  HONE_ASSIGN_OR_RETURN(ModelRun run, model.Run(prepared.inputs, plan));
+  RunResult result{
+      .model = command.model, .threads = model.threads(), .outputs = std::move(run.outputs)};
+  result.is_emulated = prepared.machine->is_emulated();
+  if (timed > 0 && result.is_emulated) PrintWarning(kEmulatedWarning);
+  if (timed > 0) result.latency = SummarizeLatency(std::move(run.times.calls));
   if (command.profile) {
-    constexpr int kMaxProfileRuns = 1000;  // Each keeps a time for every kernel.
     HONE_ASSIGN_OR_RETURN(result.profile,
-                          MeasureKernels(model, std::min(timed_runs, kMaxProfileRuns)));
+                          DescribeKernels(model, *prepared.machine, run.times.kernels));
   }
-
-  HONE_ASSIGN_OR_RETURN(result.outputs, OutputsOf(model));
   return result;
 }
 

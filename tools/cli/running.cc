@@ -14,15 +14,17 @@
 
 namespace hone {
 
-absl::StatusOr<LoadedModel> CompileAndLoad(const CommonOptions& options, const Network& network,
-                                           const Target& target,
-                                           const NetworkSchedules& schedules) {
+absl::StatusOr<std::unique_ptr<RunnableModel>> CompileAndLoad(const CommonOptions& options,
+                                                              const Network& network,
+                                                              Machine& machine,
+                                                              const Target& target,
+                                                              const NetworkSchedules& schedules) {
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string path = folder.path() + "/model.so";
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));
   HONE_ASSIGN_OR_RETURN(const CompileResult compiled,
                         WriteLibrary(options, network, target, schedules, file));
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, LoadedModel::Load(path, options.threads));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model, machine.Load(path, options.threads));
   PrintNote(absl::StrCat("compiled ", DescribeOrigins(compiled)));
   return model;
 }
@@ -38,26 +40,8 @@ absl::StatusOr<std::vector<ModelTensor>> ToTensors(
   return tensors;
 }
 
-absl::Status SetInputs(LoadedModel& model, std::span<const Array> inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    HONE_RETURN_IF_ERROR(model.SetInput(model.description().inputs[i], inputs[i].data()));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::vector<NamedArray>> OutputsOf(const LoadedModel& model) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors,
-                        ToTensors(model.description().outputs));
-  std::vector<NamedArray> outputs;
-  for (const auto& [name, type, shape] : tensors) {
-    const std::byte* data = model.Output(outputs.size()).data();
-    outputs.push_back({.name = name, .array = Array(type, shape, data, /*owner=*/nullptr)});
-  }
-  return outputs;
-}
-
-absl::StatusOr<Latency> MeasureLatency(LoadedModel& model, int runs) {
-  HONE_ASSIGN_OR_RETURN(std::vector<double> seconds, model.Time(runs));
+Latency SummarizeLatency(std::vector<double> seconds) {
+  const auto runs = static_cast<int>(seconds.size());
   std::ranges::sort(seconds);
   return Latency{.runs = runs,
                  .median_seconds = std::midpoint(seconds[(runs - 1) / 2], seconds[runs / 2]),

@@ -1,4 +1,4 @@
-// A model that runs in this process: the part that `run`, `verify` and `bench` share.
+// Running a model: the part that `run`, `verify` and `bench` share.
 #pragma once
 
 #include <span>
@@ -18,17 +18,15 @@
 namespace hone {
 
 // Compiles to a temporary library, and says where the schedules came from.
-absl::StatusOr<LoadedModel> CompileAndLoad(const CommonOptions& options, const Network& network,
-                                           const Target& target, const NetworkSchedules& schedules);
+absl::StatusOr<std::unique_ptr<RunnableModel>> CompileAndLoad(const CommonOptions& options,
+                                                              const Network& network,
+                                                              Machine& machine,
+                                                              const Target& target,
+                                                              const NetworkSchedules& schedules);
 
 absl::StatusOr<std::vector<ModelTensor>> ToTensors(std::span<const TensorDescription> descriptions);
 
-// The model borrows `inputs`, which are in its order.
-absl::Status SetInputs(LoadedModel& model, std::span<const Array> inputs);
-
-// The arrays borrow the model's memory.
-absl::StatusOr<std::vector<NamedArray>> OutputsOf(const LoadedModel& model);
-
-absl::StatusOr<Latency> MeasureLatency(LoadedModel& model, int runs);
+// Of one call or more.
+Latency SummarizeLatency(std::vector<double> seconds);
 
 }  // namespace hone

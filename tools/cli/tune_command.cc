@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "autotuner/database/database.h"
 #include "autotuner/tune.h"
-#include "compiler/codegen/resolve_target.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
@@ -19,8 +18,10 @@
 namespace hone {
 
 absl::Status Execute(const TuneCommand& command) {
-  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget(command.target, command.threads));
-  HONE_RETURN_IF_ERROR(At("tuning measures on this machine", CheckHostCanRun(target)));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(command));
+  HONE_ASSIGN_OR_RETURN(const Target target,
+                        machine->ChooseTarget(command.target, command.threads));
+  HONE_RETURN_IF_ERROR(At("tuning runs the code", machine->CheckCanRun(target)));
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/true));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
@@ -29,10 +30,11 @@ absl::Status Execute(const TuneCommand& command) {
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> database,
                         OpenDatabase(path, DatabaseAccess::kWrite));
 
+  if (machine->is_emulated()) PrintWarning(kEmulatedWarning);
   TuneResult result{
       .model = command.model, .database = path, .target = target, .summary = {}, .library = {}};
-  HONE_ASSIGN_OR_RETURN(result.summary,
-                        TuneWithProgress(command, network.graph, target, *database));
+  HONE_ASSIGN_OR_RETURN(result.summary, TuneWithProgress(command, network.graph, target, *database,
+                                                         machine->device()));
   const bool stopped = result.summary.end == TuneEnd::kStopped;
   if (file && !stopped) {
     HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,

@@ -41,7 +41,8 @@ class StopSignals {
 }  // namespace
 
 absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const KernelGraph& graph,
-                                             const Target& target, Database& database) {
+                                             const Target& target, Database& database,
+                                             Device& device) {
   HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
   const StopSignals signals;
   ProgressDisplay display(command.seconds, command.trials, TerminalColumns());
@@ -51,12 +52,10 @@ absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const K
       .seed = command.seed,
       .only_missing = command.missing,
       .stop_early = !command.no_early_stop,
+      .shard = command.shard,
       .on_progress = [&](const TuneProgress& progress) { PrintProgress(display.Update(progress)); },
       .stop = signals.flag()};
-  // This path stays the running program even if its file is replaced meanwhile.
-  absl::StatusOr<TuneSummary> summary =
-      Tune(graph, target, pretrained, database, {"/proc/self/exe", std::string(kWorkerCommand)},
-           options);
+  absl::StatusOr<TuneSummary> summary = Tune(graph, target, pretrained, database, device, options);
   PrintProgress(display.Finish());
   HONE_RETURN_IF_ERROR(summary.status());
   for (const std::string& warning : summary->warnings) PrintWarning(warning);

@@ -8,6 +8,7 @@ namespace hone {
 
 // Shows the progress and the warnings. Ctrl-C or SIGTERM ends it early, with TuneEnd::kStopped.
 absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const KernelGraph& graph,
-                                             const Target& target, Database& database);
+                                             const Target& target, Database& database,
+                                             Device& device);
 
 }  // namespace hone

@@ -27,6 +27,7 @@ namespace {
 
 // What is being verified.
 struct Subject {
+  std::unique_ptr<Machine> machine;
   Target target;
   Module module;  // As it was loaded.
   Network network;
@@ -40,9 +41,10 @@ absl::StatusOr<Subject> LoadSubject(const VerifyCommand& command) {
                         "against; verify the model that it came from, with the same flags");
   }
   Subject subject;
-  HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
+  HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(command));
   subject.target = records.target;
-  HONE_RETURN_IF_ERROR(CheckHostCanRun(subject.target));
+  subject.machine = std::move(records.machine);
+  HONE_RETURN_IF_ERROR(subject.machine->CheckCanRun(subject.target));
   HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(command));
   HONE_ASSIGN_OR_RETURN(subject.module, LoadModule(command, given));
   HONE_ASSIGN_OR_RETURN(subject.inputs, ChooseInputs(command, InputsOf(subject.module), given));
@@ -87,13 +89,13 @@ absl::Status WriteDump(const Divergence& divergence, OutputFile& file) {
 absl::StatusOr<std::vector<OutputCheck>> CheckOutputs(const VerifyCommand& command,
                                                       const Subject& subject,
                                                       std::span<const Array> expected) {
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAndLoad(command, subject.network, subject.target,
-                                                          subject.schedules));
-  HONE_RETURN_IF_ERROR(At(command.model, SetInputs(model, subject.inputs)));
-  HONE_RETURN_IF_ERROR(At(command.model, model.Run()));
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> outputs, OutputsOf(model));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<RunnableModel> model,
+                        CompileAndLoad(command, subject.network, *subject.machine, subject.target,
+                                       subject.schedules));
+  const absl::StatusOr<ModelRun> run = model->Run(subject.inputs, {});
+  HONE_RETURN_IF_ERROR(At(command.model, run.status()));
   std::vector<OutputCheck> checks;
-  for (const auto& [name, array] : outputs) {
+  for (const auto& [name, array] : run->outputs) {
     const auto [mismatch, relative_error] = Compare(array, expected[checks.size()]);
     checks.push_back({.name = name, .mismatch = mismatch, .relative_error = relative_error});
   }
@@ -145,7 +147,8 @@ absl::Status Execute(const VerifyCommand& command) {
   }
 
   HONE_ASSIGN_OR_RETURN(result.outputs, CheckOutputs(command, subject, expected));
-  if (!result.Matches()) {
+  result.checked_kernels = !result.Matches() && CheckHostCanRun(subject.target).ok();
+  if (result.checked_kernels) {
     HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
                           CheckKernels(subject, reference));
     if (divergence) result.divergence = Describe(*divergence, subject.network.graph);

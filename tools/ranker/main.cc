@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "autotuner/measure/worker_main.h"
-#include "autotuner/measure/worker_process.h"
+#include "runtime/runner/worker_main.h"
+#include "runtime/runner/worker_process.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "tools/ranker/efficiency.h"
@@ -30,10 +30,6 @@ struct RankerFlags {
   SurveySize size;
   size_t limit = SIZE_MAX;
 };
-
-WorkerProcess MakeWorker() {
-  return {{"/proc/self/exe", "worker"}, [] { return false; }};
-}
 
 // The analytic estimate if `path` is empty.
 absl::StatusOr<Ranker> ReadRanker(const std::string& path) {
@@ -68,7 +64,7 @@ absl::Status Measure(const RankerFlags& flags) {
     HONE_ASSIGN_OR_RETURN(const std::vector<Survey> earlier, ReadSurveys(flags.output));
     for (const Survey& survey : earlier) done.insert(survey.Identity());
   }
-  WorkerProcess worker = MakeWorker();
+  WorkerProcess worker(OwnWorkerCommand());
   HONE_ASSIGN_OR_RETURN(const Ranker guide, ReadRanker(flags.trees));
   for (int number = 0; number < std::ssize(plan); ++number) {
     Survey& survey = plan[number];
@@ -100,7 +96,7 @@ absl::Status CountTrials(const RankerFlags& flags) {
   HONE_ASSIGN_OR_RETURN(const Ranker ranker, ReadRanker(flags.trees));
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> tuned,
                         OpenDatabase(flags.database, DatabaseAccess::kRead));
-  WorkerProcess worker = MakeWorker();
+  WorkerProcess worker(OwnWorkerCommand());
   return Print(TabulateTrials(surveys, *tuned, ranker, worker, flags.seeds));
 }
 
@@ -155,6 +151,6 @@ int Main(int argc, char** argv) {
 }  // namespace hone
 
 int main(int argc, char** argv) {
-  if (argc == 2 && argv[1] == std::string("worker")) return hone::RunWorker();
+  if (argc == 2 && argv[1] == std::string(hone::kWorkerArgument)) return hone::RunWorker();
   return hone::Main(argc, argv);
 }

@@ -6,9 +6,9 @@
 
 #include "absl/status/statusor.h"
 #include "autotuner/cost_model/ranker.h"
-#include "autotuner/measure/device.h"
 #include "autotuner/measure/measurer.h"
 #include "autotuner/search/search.h"
+#include "runtime/runner/device.h"
 #include "tools/ranker/survey.h"
 
 namespace hone {

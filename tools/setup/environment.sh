@@ -55,13 +55,15 @@ create_environment() (
 )
 
 install_conda_packages() {
-  local prefix=$1 specs
+  local prefix=$1 specs platform
+  platform=$(sed -n 's/^subdir: //p' <<<"$2")
+  platform=${platform:-linux-64}
   mapfile -t specs < <(sed -n -e '/- pip:/d' -e 's/^  - //p' <<<"$2")
   if command -v micromamba >/dev/null; then
     micromamba create --quiet --yes --root-prefix "$cache/conda" --prefix "$prefix" \
-      --override-channels --channel conda-forge "${specs[@]}"
+      --platform "$platform" --override-channels --channel conda-forge "${specs[@]}"
   else
-    install_with_rattler "$prefix" "${specs[@]}"
+    install_with_rattler "$platform" "$prefix" "${specs[@]}"
   fi
 }
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tools.comparison.engine import ComparisonError
-from tools.tuning_benchmark import latency, overheads, ranking
+from tools.tuning_benchmark import latency, overheads, ranking, remote
 from tools.tuning_benchmark.bench import ROOT, Bench, run
 
 # `trials` and `related` use the records that `untuned` leaves.
@@ -19,6 +19,8 @@ PARTS: dict[str, Callable[[Bench], str]] = {
     "trials": ranking.trials,
     "related": latency.related,
     "minute": latency.minute,
+    "remote": remote.rate,
+    "soak": remote.soak,
 }
 
 

@@ -1,4 +1,4 @@
-#include "autotuner/measure/worker_main.h"
+#include "runtime/runner/worker_main.h"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -9,7 +9,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "autotuner/measure/channel.h"
+#include "runtime/runner/channel.h"
 #include "runtime/runner/trial.pb.h"
 #include "runtime/runner/trial_server.h"
 #include "support/status.h"
@@ -22,10 +22,12 @@ absl::Status Serve() {
   HONE_RETURN_IF_ERROR(SendMessage(kWorkerDescriptor, kWorkerGreeting, forever));
   TrialServer server;
   while (true) {
-    HONE_ASSIGN_OR_RETURN(const std::string message, ReceiveMessage(kWorkerDescriptor, forever));
+    std::vector<Descriptor> files;
+    HONE_ASSIGN_OR_RETURN(const std::string message,
+                          ReceiveMessage(kWorkerDescriptor, forever, &files));
     trial::Request request;
     if (!request.ParseFromString(message)) return InvalidError("the request is malformed");
-    trial::Response response = server.Handle(request);
+    trial::Response response = server.Handle(request, files);
     if (response.ByteSizeLong() > kMaxMessageBytes) {
       response.Clear();
       response.set_code(static_cast<int>(absl::StatusCode::kResourceExhausted));

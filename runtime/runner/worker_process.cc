@@ -1,12 +1,14 @@
-#include "autotuner/measure/worker_process.h"
+#include "runtime/runner/worker_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -15,8 +17,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "autotuner/measure/channel.h"
+#include "runtime/runner/channel.h"
 #include "runtime/runner/trial.pb.h"
+#include "runtime/runner/worker_main.h"
 #include "support/status.h"
 
 namespace hone {
@@ -54,8 +57,8 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> command, const Descriptor& 
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(std::vector<std::string> command, std::function<bool()> cancelled)
-    : command_(std::move(command)), cancelled_(std::move(cancelled)) {}
+WorkerProcess::WorkerProcess(std::vector<std::string> command, int64_t memory_bytes)
+    : command_(std::move(command)), memory_bytes_(memory_bytes) {}
 
 WorkerProcess::~WorkerProcess() { Stop(); }
 
@@ -69,7 +72,13 @@ absl::Status WorkerProcess::Start() {
     socket_ = Descriptor(ends[0]);
     HONE_ASSIGN_OR_RETURN(process_, Spawn(command_, Descriptor(ends[1])));
   }
-  kernel_requests_ = 0;
+  requests_ = 0;
+  // A sanitizer's shadow memory would count too.
+  if (memory_bytes_ > 0 && !__has_feature(address_sanitizer)) {
+    // Unlike the address space, this counts only what the process can write to.
+    const rlimit limit = {static_cast<rlim_t>(memory_bytes_), static_cast<rlim_t>(memory_bytes_)};
+    prlimit(process_, RLIMIT_DATA, &limit, nullptr);
+  }
   HONE_ASSIGN_OR_RETURN(const std::string greeting, Exchange("", kStartSeconds));
   if (greeting == kWorkerGreeting) return absl::OkStatus();
   Stop();
@@ -95,16 +104,20 @@ bool WorkerProcess::IsAlive() const {
 }
 
 absl::StatusOr<std::string> WorkerProcess::Exchange(const std::string& message,
-                                                    double timeout_seconds) {
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::duration<double>(timeout_seconds);
+                                                    double timeout_seconds,
+                                                    std::span<const Descriptor> files) {
+  double waited = 0;
+  auto last = std::chrono::steady_clock::now();
   const auto patience = [&] {
-    if (cancelled_()) return absl::CancelledError("tuning has ended");
-    if (std::chrono::steady_clock::now() < deadline) return absl::OkStatus();
+    if (IsCancelled()) return absl::CancelledError("tuning has ended");
+    // A long gap is a pause of the whole machine, which is no fault of the code that it runs.
+    const auto now = std::chrono::steady_clock::now();
+    waited += std::min(std::chrono::duration<double>(now - std::exchange(last, now)).count(), 0.5);
+    if (waited < timeout_seconds) return absl::OkStatus();
     return absl::DeadlineExceededError(absl::StrCat("no answer in ", timeout_seconds, " s"));
   };
   const absl::Status sent =
-      message.empty() ? absl::OkStatus() : SendMessage(socket_.number(), message, patience);
+      message.empty() ? absl::OkStatus() : SendMessage(socket_.number(), message, patience, files);
   absl::StatusOr<std::string> reply = sent.ok() ? ReceiveMessage(socket_.number(), patience) : sent;
   if (reply.ok()) return reply;
   const std::string end = Stop();
@@ -113,9 +126,9 @@ absl::StatusOr<std::string> WorkerProcess::Exchange(const std::string& message,
 }
 
 absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& request,
-                                                    double timeout_seconds) {
-  const bool stands_alone = request.has_time_kernels() || request.has_run_kernel();
-  if (!IsAlive() || (stands_alone && ++kernel_requests_ > kRequestsPerProcess)) Stop();
+                                                    double timeout_seconds,
+                                                    std::span<const Descriptor> files) {
+  if (!IsAlive() || ++requests_ > kRequestsPerProcess) Stop();
   if (process_ == 0) {
     absl::Status started = Start();
     if (absl::IsCancelled(started)) return started;
@@ -126,7 +139,7 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
     }
   }
   HONE_ASSIGN_OR_RETURN(const std::string reply,
-                        Exchange(request.SerializeAsString(), timeout_seconds));
+                        Exchange(request.SerializeAsString(), timeout_seconds, files));
   trial::Response response;
   if (!response.ParseFromString(reply)) {
     Stop();
@@ -136,5 +149,7 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
       absl::Status(static_cast<absl::StatusCode>(response.code()), response.message()));
   return response;
 }
+
+std::vector<std::string> OwnWorkerCommand() { return {"/proc/self/exe", kWorkerArgument}; }
 
 }  // namespace hone

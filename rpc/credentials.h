@@ -1,0 +1,28 @@
+// The files by which agents and clients know one another. docs/devices.md says what each is for.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace hone {
+
+// Every agent's certificate has this name, whatever its address: the authority is what is trusted.
+inline constexpr const char* kAgentCertificateName = "hone-agent";
+
+// Each is empty if its file is missing.
+struct Credentials {
+  std::string authority;    // ca.pem, which signed the other side's certificate.
+  std::string certificate;  // cert.pem
+  std::string key;          // key.pem
+  std::string token;        // token
+};
+
+// None if `folder` is empty.
+absl::StatusOr<Credentials> ReadCredentials(const std::string& folder);
+
+// Creates `folder`, with the folders `agent` and `client` in it. The authority's key is not kept.
+absl::Status CreateCredentials(const std::string& folder);
+
+}  // namespace hone

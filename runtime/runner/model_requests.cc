@@ -1,0 +1,135 @@
+#include "runtime/runner/model_requests.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/strip.h"
+#include "runtime/runner/loaded_model.h"
+#include "runtime/runner/trial_data.h"
+#include "runtime/runner/trial_timing.h"
+#include "support/files.h"
+#include "support/random.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// No cache holds more, so one model's run cannot slow the other's by evicting its weights.
+constexpr int64_t kCacheableWeightBytes = 128 << 20;
+
+int64_t BytesOf(const TensorDescription& tensor) {
+  int64_t bytes = tensor.type.bits / 8;
+  for (const int64_t extent : tensor.shape) bytes *= extent;
+  return bytes;
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> MakeInput(const TensorDescription& input,
+                                                     Random& random) {
+  const int64_t bytes = BytesOf(input);
+  HONE_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> data,
+                        AllocatePages(std::max<int64_t>(bytes, 1)));
+  HONE_RETURN_IF_ERROR(FillRandomly(Memory(data.get(), bytes), input.type, -1, 1, random));
+  return data;
+}
+
+void AddOutputs(const LoadedModel& model, trial::Response& response) {
+  for (size_t i = 0; i < model.description().outputs.size(); ++i) {
+    response.add_outputs(model.Output(i).data(), model.Output(i).size());
+  }
+}
+
+void Encode(const TensorDescription& tensor, trial::Tensor& encoded) {
+  encoded.set_name(tensor.name);
+  encoded.mutable_type()->set_code(tensor.type.code);
+  encoded.mutable_type()->set_bits(tensor.type.bits);
+  encoded.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+}
+
+void Encode(const LoadedModel& model, trial::Model& encoded) {
+  const ModelDescription& description = model.description();
+  for (const TensorDescription& input : description.inputs) Encode(input, *encoded.add_inputs());
+  for (const TensorDescription& output : description.outputs)
+    Encode(output, *encoded.add_outputs());
+  for (const KernelDescription& kernel : description.kernels) {
+    trial::Kernel& added = *encoded.add_kernels();
+    added.set_name(kernel.name);
+    added.set_description(kernel.description);
+    added.set_flops(kernel.flops);
+    added.set_bytes(kernel.bytes);
+  }
+  encoded.set_cpu(description.cpu);
+  encoded.set_threads(model.threads());
+}
+
+// The path of a descriptor would mean nothing to the client.
+absl::Status WithoutPath(const absl::Status& status, const Descriptor& file) {
+  return {status.code(), absl::StripPrefix(status.message(), file.Path() + ": ")};
+}
+
+}  // namespace
+
+absl::Status ServeTimeModels(const trial::TimeModels& request, std::span<const Descriptor> files,
+                             const ThreadPool& pool, trial::Response& response) {
+  if (files.size() != 2) return InvalidError("two models must be sent");
+  std::vector<LoadedModel> models;
+  for (const Descriptor& file : files) {
+    HONE_ASSIGN_OR_RETURN(LoadedModel model, LoadedModel::Load(file.Path(), pool));
+    models.push_back(std::move(model));
+  }
+  std::vector<std::shared_ptr<std::byte>> inputs;
+  Random random(1);
+  for (const TensorDescription& input : models[0].description().inputs) {
+    HONE_ASSIGN_OR_RETURN(inputs.emplace_back(), MakeInput(input, random));
+    for (LoadedModel& model : models) {
+      HONE_RETURN_IF_ERROR(model.SetInput(input, inputs.back().get()));
+    }
+  }
+  for (LoadedModel& model : models) {
+    HONE_RETURN_IF_ERROR(model.Run());
+    AddOutputs(model, response);
+  }
+  return TimeInAlternation(
+      request.effort(),
+      [&](bool candidate) -> absl::StatusOr<double> {
+        LoadedModel& model = models[candidate ? 0 : 1];
+        if (model.description().weight_bytes <= kCacheableWeightBytes) {
+          HONE_RETURN_IF_ERROR(model.Run());
+        }
+        return TimeCall([&] { return model.Run(); });
+      },
+      response);
+}
+
+absl::Status ServeRunModel(const trial::RunModel& request, std::span<const Descriptor> files,
+                           int threads, trial::Response& response) {
+  if (files.empty()) return InvalidError("no model was sent");
+  absl::StatusOr<LoadedModel> model = LoadedModel::Load(files[0].Path(), threads);
+  HONE_RETURN_IF_ERROR(WithoutPath(model.status(), files[0]));
+  Encode(*model, *response.mutable_model());
+  if (files.size() == 1) return absl::OkStatus();
+
+  HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(files[1].Path()));
+  std::string_view rest = file.bytes;
+  std::vector<std::shared_ptr<std::byte>> inputs;
+  for (const TensorDescription& input : model->description().inputs) {
+    const int64_t bytes = BytesOf(input);
+    if (std::ssize(rest) < bytes) return InvalidError("the inputs are too short");
+    HONE_ASSIGN_OR_RETURN(inputs.emplace_back(), AllocatePages(std::max<int64_t>(bytes, 1)));
+    std::copy_n(reinterpret_cast<const std::byte*>(rest.data()), bytes, inputs.back().get());
+    rest.remove_prefix(bytes);
+    HONE_RETURN_IF_ERROR(model->SetInput(input, inputs.back().get()));
+  }
+  HONE_ASSIGN_OR_RETURN(const RunTimes times,
+                        model->Run({request.warm_up(), request.timed(), request.profiled()}));
+  response.mutable_candidate_seconds()->Add(times.calls.begin(), times.calls.end());
+  response.mutable_kernel_seconds()->Add(times.kernels.begin(), times.kernels.end());
+  AddOutputs(*model, response);
+  return absl::OkStatus();
+}
+
+}  // namespace hone
