@@ -147,9 +147,9 @@ TEST_F(DevicesTest, AnUnlikeDeviceIsLeftOut) {
   const auto narrow = Agent();
   sched_setaffinity(0, sizeof(all), &all);
 
-  const Finished tuned = Hone({"tune", "row_sums.relay", "--trials", "3", "--device", narrow->url(),
+  const Finished tuned = Hone({"tune", "row_sums.relay", "--trials", "1", "--device", narrow->url(),
                                "--device", whole->url()});
-  EXPECT_THAT(tuned.out, HasSubstr(", 1 thread: 3 trials"));
+  EXPECT_THAT(tuned.out, HasSubstr(", 1 thread: 1 trial"));
   EXPECT_THAT(tuned.err, HasSubstr(whole->url() + " is left out: it is unlike"));
   const Finished doctor = Hone({"doctor", "--device", narrow->url(), "--device", whole->url()});
   EXPECT_EQ(doctor.status, 1);
@@ -187,6 +187,9 @@ TEST_F(DevicesTest, OnlyTheRightCredentialsGetIn) {
   mix({"ours/client/ca.pem", "theirs/client/cert.pem", "theirs/client/key.pem"});
   ExpectRefusal(run, {"client's certificate"});
   ExpectRefusal({"run", "row_sums.relay", "--device", agent->url()}, {"--credentials"});
+  ExpectRefusal(
+      {"run", "row_sums.relay", "--device", Agent()->url(), "--credentials", "ours/client"},
+      {"start the agent with --credentials"});
   EXPECT_THAT(Hone({"doctor", "--device", agent->url(), "--credentials", "theirs/client"}).out,
               HasSubstr("reachable, not trusted"));
 

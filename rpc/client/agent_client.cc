@@ -45,13 +45,14 @@ absl::Status Explain(const grpc::Status& status, bool has_tls) {
   if (says("Connection refused")) {
     return absl::UnavailableError("nothing listens there; start 'hone serve' or hone-agent");
   }
-  if (says("certificate verify failed") || says("CERTIFICATE_VERIFY_FAILED") || says("Peer name")) {
+  if (has_tls && says("handshake failed") && (says("wrong version") || !says("SSL_ERROR_SSL"))) {
+    return absl::UnauthenticatedError("TLS failed; start the agent with --credentials too");
+  }
+  // OpenSSL names the step of the verification that failed, and there are many.
+  if (has_tls && (says("handshake failed") || says("Peer name")) && !says("alert")) {
     return absl::UnauthenticatedError(
         "the agent's certificate is not trusted; give the --credentials that were made with its "
         "own");
-  }
-  if (has_tls && says("handshake failed")) {
-    return absl::UnauthenticatedError("TLS failed; start the agent with --credentials too");
   }
   // With TLS 1.3 an agent rejects a certificate after the handshake, so the words vary.
   constexpr auto kHangUps =

@@ -14,10 +14,12 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "runtime/runner/channel.h"
+#include "runtime/runner/this_machine.h"
 #include "runtime/runner/trial.pb.h"
 #include "runtime/runner/worker_main.h"
 #include "support/status.h"
@@ -150,6 +152,11 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
   return response;
 }
 
-std::vector<std::string> OwnWorkerCommand() { return {"/proc/self/exe", kWorkerArgument}; }
+std::vector<std::string> OwnWorkerCommand() {
+  // The link outlives an upgrade of the file, but QEMU garbles the arguments when it follows it.
+  const std::filesystem::path link = "/proc/self/exe";
+  const bool is_emulated = DescribeThisMachine().is_emulated;
+  return {is_emulated ? std::filesystem::read_symlink(link) : link, kWorkerArgument};
+}
 
 }  // namespace hone

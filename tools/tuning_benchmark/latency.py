@@ -61,9 +61,9 @@ def related(bench: Bench) -> str:
 
 def minute(bench: Bench) -> str:
     model = bench.suite_model("resnet50")
+    choices = [f"--time 1m --seed {seed}" for seed in (1, 2, 3)] + ["--time 20m --no-early-stop"]
     runs = {
-        "--time 1m": _tune(bench, model, "short", "--time", "1m"),
-        "--time 20m --no-early-stop": _tune(bench, model, "long", "--time=20m", "--no-early-stop"),
+        flags: _tune(bench, model, f"run{i}", *flags.split()) for i, flags in enumerate(choices)
     }
     libraries = {name: library for name, (library, _) in runs.items()}
     longest = libraries.popitem()[1]
