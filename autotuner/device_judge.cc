@@ -18,7 +18,6 @@ namespace hone {
 namespace {
 
 constexpr double kSendAndLoadBytesPerSecond = 3e8;
-constexpr double kTolerance = 2e-4;  // Each side may err by half of it.
 constexpr double kTimeoutSeconds = 120;
 constexpr double kSlowestFlopRate = 1e9;
 
@@ -59,8 +58,10 @@ class DeviceJudge final : public NetworkJudge {
       return absl::AbortedError("the device's outputs are malformed");
     }
     for (int i = 0; i < count && comparison.mismatch.empty(); ++i) {
-      const std::string mismatch = CompareOutput(network_.outputs[i].type, response.outputs(i),
-                                                 response.outputs(count + i), kTolerance);
+      // Each side may err by the tolerance.
+      const std::string mismatch =
+          CompareOutput(network_.outputs[i].type, response.outputs(i), response.outputs(count + i),
+                        2 * target_.Tolerance());
       if (!mismatch.empty()) comparison.mismatch = absl::StrCat("output ", i, ": ", mismatch);
     }
     return comparison;

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import timm
 import torch
 import torchvision
 import transformers
@@ -93,12 +92,14 @@ def calibrate(module: nn.Module) -> None:
 
 
 def _pretrained_classifier(repository: str, batch: int) -> Network:
+    import timm  # tools/gpu_check uses this file where it may be missing.
+
     inputs = {"input": images(batch)}
     module = timm.create_model(f"hf_hub:{repository}", pretrained=True)
     return Network(module.eval(), inputs, ["logits"])
 
 
-def _seeded_classifier(name: str, batch: int) -> Network:
+def seeded_classifier(name: str, batch: int) -> Network:
     module = torchvision.models.get_model(name).eval()
     calibrate(module)
     return Network(module, {"input": images(batch)}, ["logits"])
@@ -129,9 +130,9 @@ def _vision_transformer(repository: str, batch: int) -> Network:
 # Each takes the batch size. Smallest first.
 NETWORKS: dict[str, Callable[[int], Network]] = {
     "resnet18": partial(_pretrained_classifier, "timm/resnet18.a1_in1k"),
-    "mobilenetv2": partial(_seeded_classifier, "mobilenet_v2"),
+    "mobilenetv2": partial(seeded_classifier, "mobilenet_v2"),
     "minilm": partial(_encoder, "sentence-transformers/all-MiniLM-L6-v2"),
-    "efficientnet_b0": partial(_seeded_classifier, "efficientnet_b0"),
+    "efficientnet_b0": partial(seeded_classifier, "efficientnet_b0"),
     "resnet50": partial(_pretrained_classifier, "timm/resnet50.a1_in1k"),
     "distilgpt2": partial(_decoder, "distilbert/distilgpt2"),
     "vit": partial(_vision_transformer, "google/vit-base-patch16-224"),

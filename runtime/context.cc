@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "runtime/error.h"
 #include "runtime/hone.h"
@@ -19,6 +20,7 @@ struct HoneContext {
   size_t mapping_bytes;
   HonePool* pool;
   hone::runtime::Job job;
+  hone::runtime::GpuContext* gpu;  // Null on a CPU.
 
   std::byte** regions;      // Where each starts. An input is null until it is set.
   std::byte** own_outputs;  // By the output's index.
@@ -55,7 +57,7 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
   // Whole pages, which hardware prefetchers do not leave, keep threads' scratch apart.
   const size_t scratch_stride = RoundUp(kProgram.scratch_bytes, kPageBytes);
   Carver carver(mapping);
-  auto* arena = carver.Take<std::byte>(info.arena_bytes);
+  auto* arena = carver.Take<std::byte>(model.gpu == nullptr ? info.arena_bytes : 0);
   auto* scratch = carver.Take<std::byte>(scratch_stride * pool->threads, kPageBytes);
   auto* header = carver.Take<HoneContext>(1);
   auto* phases = carver.Take<Phase>(kProgram.phase_count);
@@ -83,6 +85,7 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
       .mapping_bytes = carver.used(),
       .pool = pool,
       .job = {phases, kProgram.phase_count, scratch, scratch_stride},
+      .gpu = nullptr,
       .regions = regions,
       .own_outputs = own_outputs,
       .arguments = arguments,
@@ -126,7 +129,8 @@ bool FindTensor(bool is_input, const char* name, size_t& tensor, HoneError* erro
   return false;
 }
 
-void SetData(HoneContext& context, size_t tensor, std::byte* data) {
+void SetData(HoneContext& context, size_t tensor, std::byte* data, bool is_on_device = false) {
+  if (context.gpu != nullptr) context.gpu->SetOnDevice(tensor, is_on_device);
   if (Data(context, tensor) != data) context.resolved = false;
   Data(context, tensor) = data;
 }
@@ -134,12 +138,15 @@ void SetData(HoneContext& context, size_t tensor, std::byte* data) {
 HoneStatus SetTensor(HoneContext& context, size_t tensor, const HoneTensor& given,
                      HoneError* error) {
   const HoneTensorInfo& wanted = kProgram.tensors[tensor];
-  const HoneStatus status = CheckTensor(Role(tensor), wanted, given, error);
+  const HoneStatus status =
+      CheckTensor(Role(tensor), wanted, given,
+                  context.gpu != nullptr ? context.gpu->cuda_ordinal() : -1, error);
   if (status != HONE_OK) return status;
   // An empty tensor need have no data, but null would mean that it was never set.
-  SetData(context, tensor,
-          wanted.bytes == 0 ? context.mapping
-                            : static_cast<std::byte*>(given.data) + given.byte_offset);
+  SetData(
+      context, tensor,
+      wanted.bytes == 0 ? context.mapping : static_cast<std::byte*>(given.data) + given.byte_offset,
+      wanted.bytes != 0 && IsOnCudaDevice(given));
   return HONE_OK;
 }
 
@@ -180,6 +187,7 @@ HoneStatus Resolve(HoneContext& context, HoneError* error) {
 HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
   const HoneStatus status = Resolve(context, error);
   if (status != HONE_OK) return status;
+  if (context.gpu != nullptr) return context.gpu->Run(&Data(context, 0), nanoseconds, error);
   context.job.nanoseconds = nanoseconds;
   context.pool->run(context.pool, context.job);
   return HONE_OK;
@@ -211,11 +219,17 @@ HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** c
     return Fail(error, HONE_OUT_OF_MEMORY, "out of memory: a context needs %zu bytes", bytes);
   }
   runtime::LayOut(mapping, *model, pool, context);
-  return HONE_OK;
+  if (model->gpu == nullptr) return HONE_OK;
+  const HoneStatus status =
+      runtime::MakeAndOpen<runtime::GpuContext>((*context)->gpu, error, *model->gpu);
+  if (status != HONE_OK) hone_context_release(std::exchange(*context, nullptr));
+  return status;
 }
 
 void hone_context_release(HoneContext* context) {
-  if (context != nullptr) runtime::UnmapPages(context->mapping, context->mapping_bytes);
+  if (context == nullptr) return;
+  if (context->gpu != nullptr) context->gpu->Release();
+  runtime::UnmapPages(context->mapping, context->mapping_bytes);
 }
 
 HoneStatus hone_set_input(HoneContext* context, const char* name, const HoneTensor* tensor,
@@ -245,6 +259,9 @@ HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTen
   if (!runtime::FindTensor(/*is_input=*/false, name, index, error)) return HONE_INVALID_ARGUMENT;
   *tensor = kProgram.tensors[index].tensor;
   tensor->data = runtime::Data(*context, index);
+  if (context->gpu != nullptr && context->gpu->is_on_device(index)) {
+    tensor->device = {HONE_CUDA, context->gpu->cuda_ordinal()};
+  }
   return HONE_OK;
 }
 

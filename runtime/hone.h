@@ -30,7 +30,7 @@ typedef DLDataType HoneDataType;
 typedef DLTensor HoneTensor;
 #else
 typedef struct HoneDevice {
-  int32_t device_type; /* HONE_CPU. */
+  int32_t device_type; /* HONE_CPU or HONE_CUDA. */
   int32_t device_id;
 } HoneDevice;
 
@@ -51,7 +51,7 @@ typedef struct HoneTensor {
 } HoneTensor;
 #endif
 
-enum { HONE_CPU = 1 };
+enum { HONE_CPU = 1, HONE_CUDA = 2 };
 enum { HONE_INT = 0, HONE_UINT = 1, HONE_FLOAT = 2, HONE_BFLOAT = 4, HONE_BOOL = 6 };
 
 typedef enum HoneStatus {
@@ -59,7 +59,9 @@ typedef enum HoneStatus {
   HONE_INVALID_ARGUMENT = 1,
   HONE_UNSUPPORTED_CPU = 2,
   HONE_OUT_OF_MEMORY = 3,
-  HONE_DAMAGED_LIBRARY = 4
+  HONE_DAMAGED_LIBRARY = 4,
+  HONE_UNSUPPORTED_GPU = 5, /* It or its driver is missing, or too old. */
+  HONE_GPU_ERROR = 6        /* After a fault, CUDA is unusable until the process ends. */
 } HoneStatus;
 
 /* A function that fails explains why in its last argument, unless that is NULL. */
@@ -76,7 +78,7 @@ typedef struct HoneModelInfo {
   size_t input_count;
   size_t output_count;
   size_t kernel_count;
-  const char* cpu;      /* The processor that it was tuned for. */
+  const char* cpu;      /* The processor that it was tuned for, or a GPU: "cuda:sm_80". */
   const char* features; /* The instruction sets that it needs, separated by spaces. */
   int64_t threads;      /* The number that it was compiled for. */
   int64_t weight_bytes;
@@ -105,7 +107,8 @@ const HoneTensorInfo* hone_input_info(size_t index);
 const HoneTensorInfo* hone_output_info(size_t index);
 const HoneKernelInfo* hone_kernel_info(size_t index);
 
-/* Checks the CPU, and moves the weights to huge pages if it can. */
+/* Checks the CPU, and moves the weights to huge pages if it can. A model for a GPU opens the
+ * device, and moves its code and weights there. */
 HoneStatus hone_model_load(HoneModel** model, HoneError* error);
 void hone_model_release(HoneModel* model);
 
@@ -124,7 +127,8 @@ HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** c
 void hone_context_release(HoneContext* context);
 
 /* Later runs read the input from `tensor`'s data, which is not copied and must outlive them. It
- * must be aligned for its type; 64 bytes is fastest. */
+ * must be aligned for its type; 64 bytes is fastest. A model for a GPU copies the host's memory in
+ * each run. One for CUDA also takes memory of its own device, aligned to 16 bytes, with no copy. */
 HoneStatus hone_set_input(HoneContext* context, const char* name, const HoneTensor* tensor,
                           HoneError* error);
 

@@ -5,9 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <new>
 
 #include "runtime/cpu.h"
 #include "runtime/error.h"
@@ -73,22 +71,35 @@ HoneStatus hone_model_load(HoneModel** model, HoneError* error) {
   if (model == nullptr) return runtime::FailOnNull(error, __func__);
   *model = nullptr;
   const HoneModelInfo& info = kProgram.info;
-  if (runtime::CheckCpu(info.cpu, info.features, error) != HONE_OK) return HONE_UNSUPPORTED_CPU;
+  const bool on_gpu = kProgram.gpu != nullptr;
+  if (!on_gpu && runtime::CheckCpu(info.cpu, info.features, error) != HONE_OK)
+    return HONE_UNSUPPORTED_CPU;
   if (runtime::WeightsAreCutShort(info.weight_bytes)) {
     return runtime::Fail(error, HONE_DAMAGED_LIBRARY,
                          "the model's file is truncated; copy or compile it again");
   }
-  void* memory = malloc(sizeof(HoneModel));
-  if (memory == nullptr) return runtime::Fail(error, HONE_OUT_OF_MEMORY, "out of memory");
-  *model = new (memory) HoneModel{runtime::CopyWeightsToHugePages(info.weight_bytes)};
-  return HONE_OK;
+  auto* loaded = runtime::New<HoneModel>();
+  if (loaded == nullptr) return runtime::FailOnMemory(error);
+  HoneStatus status = HONE_OK;
+  if (on_gpu) {
+    status = runtime::MakeAndOpen<runtime::GpuModel>(loaded->gpu, error);
+  } else {
+    loaded->copied_weights = runtime::CopyWeightsToHugePages(info.weight_bytes);
+  }
+  if (status == HONE_OK) {
+    *model = loaded;
+  } else {
+    hone_model_release(loaded);
+  }
+  return status;
 }
 
 void hone_model_release(HoneModel* model) {
   if (model == nullptr) return;
   hone_pool_release(model->default_pool);
   runtime::UnmapPages(model->copied_weights, kProgram.info.weight_bytes);
-  free(model);
+  if (model->gpu != nullptr) model->gpu->Release();
+  runtime::Delete(model);
 }
 
 HoneStatus hone_pool_create(int threads, unsigned flags, HonePool** pool, HoneError* error) {

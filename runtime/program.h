@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/gpu/driver.h"
 #include "runtime/hone.h"
 #include "runtime/phase.h"
 
@@ -28,6 +29,23 @@ struct ProgramPhase {
   size_t kernel;
 };
 
+// Goes with the ProgramPhase of the same index.
+struct GpuPhase {
+  const char* function;
+  size_t module;
+  size_t argument_count;
+  int64_t threads;
+};
+
+struct GpuProgram {
+  const GpuDriver* driver;
+  const char* device;  // The name to prefer.
+  int64_t architecture;
+  const GpuCode* modules;
+  size_t module_count;
+  const GpuPhase* phases;
+};
+
 struct Program {
   HoneModelInfo info;
   const HoneTensorInfo* tensors;  // The inputs, then the outputs.
@@ -38,6 +56,7 @@ struct Program {
   size_t argument_count;
   size_t scratch_bytes;
   const std::byte* weights;
+  const GpuProgram* gpu;  // Null for a CPU.
 
   size_t tensor_count() const { return info.input_count + info.output_count; }
 };

@@ -14,6 +14,8 @@ constexpr int32_t kMaxPrintedRank = 32;
 // DLPack's devices for host memory that CUDA or ROCm has pinned.
 constexpr int32_t kCudaHost = 3;
 constexpr int32_t kRocmHost = 11;
+constexpr int32_t kCudaManaged = 13;
+constexpr uintptr_t kCudaAlignment = 16;
 
 void AppendType(HoneError* error, HoneDataType type) {
   switch (type.code) {
@@ -68,15 +70,27 @@ bool IsRowMajor(const HoneTensor& tensor) {
 
 }  // namespace
 
+bool IsOnCudaDevice(const HoneTensor& tensor) {
+  return tensor.device.device_type == HONE_CUDA || tensor.device.device_type == kCudaManaged;
+}
+
 HoneStatus CheckTensor(const char* role, const HoneTensorInfo& wanted, const HoneTensor& given,
-                       HoneError* error) {
+                       int cuda_ordinal, HoneError* error) {
   const auto refuse = [&](const char* problem) {
     return Fail(error, HONE_INVALID_ARGUMENT, "%s '%s' %s", role, wanted.name, problem);
   };
   const int32_t device = given.device.device_type;
-  if (device != HONE_CPU && device != kCudaHost && device != kRocmHost) {
+  const bool is_on_cuda = cuda_ordinal >= 0 && IsOnCudaDevice(given);
+  if (!is_on_cuda && device != HONE_CPU && device != kCudaHost && device != kRocmHost) {
     refuse("is on DLPack device type ");
-    Append(error, "%d, but the model runs on the CPU (type %d)", device, HONE_CPU);
+    Append(error, "%d, but the model takes tensors on the CPU (type %d)%s", device, HONE_CPU,
+           cuda_ordinal >= 0 ? " or on CUDA" : "");
+    return HONE_INVALID_ARGUMENT;
+  }
+  if (is_on_cuda && device == HONE_CUDA && given.device.device_id != cuda_ordinal) {
+    refuse("is on CUDA device ");
+    Append(error, "%d, but the model is on device %d; move it, or set HONE_GPU",
+           given.device.device_id, cuda_ordinal);
     return HONE_INVALID_ARGUMENT;
   }
   if (!SameType(given.dtype, wanted.tensor.dtype)) {
@@ -102,7 +116,10 @@ HoneStatus CheckTensor(const char* role, const HoneTensorInfo& wanted, const Hon
     return HONE_INVALID_ARGUMENT;
   }
   if (given.data == nullptr) return refuse("has no data");
-  if ((reinterpret_cast<uintptr_t>(given.data) + given.byte_offset) % (given.dtype.bits / 8) != 0) {
+  const uintptr_t start = reinterpret_cast<uintptr_t>(given.data) + given.byte_offset;
+  if (is_on_cuda && start % kCudaAlignment != 0)
+    return refuse("is on the GPU, but not aligned to 16 bytes");
+  if (start % (given.dtype.bits / 8) != 0) {
     return refuse("has data that is not aligned to the size of its elements");
   }
   return HONE_OK;

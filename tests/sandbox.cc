@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -93,7 +92,9 @@ pid_t Sandbox::Start(std::vector<std::string> arguments) {
   argv.push_back(nullptr);
   std::string home = "HOME=" + folder_ + "/home";
   std::string temporary = "TMPDIR=" + folder_ + "/home";
-  const std::array<char*, 3> environment = {home.data(), temporary.data(), nullptr};
+  std::vector<char*> environment = {home.data(), temporary.data()};
+  for (std::string& variable : environment_) environment.push_back(variable.data());
+  environment.push_back(nullptr);
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);

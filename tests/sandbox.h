@@ -64,6 +64,9 @@ class Sandbox : public ::testing::Test {
                                        const std::vector<NamedArray>& parameters,
                                        const std::string& outputs);
 
+  // NAME=VALUE, for hone's processes.
+  std::vector<std::string> environment_;
+
  private:
   std::string runfiles_;
   std::string folder_;

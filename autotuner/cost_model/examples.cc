@@ -17,7 +17,8 @@ absl::StatusOr<std::vector<ExampleGroup>> MakeExamples(std::span<const TimedWork
     for (const auto& [text, time] : traces) {
       const absl::StatusOr<Trace> trace = ParseTrace(text);
       if (!trace.ok() || !std::isnormal(time) || time < 0) continue;
-      if (const absl::StatusOr<LoweredWorkload> lowered = Lower(workload, *trace); lowered.ok()) {
+      if (const absl::StatusOr<LoweredWorkload> lowered = Lower(workload, *trace, target);
+          lowered.ok()) {
         groups[i].push_back({EstimateCost(lowered->kernel, target), time});
       }
     }

@@ -53,7 +53,7 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
     if (selection) {
       absl::StatusOr<Trace> trace =
           ParseTrace(tuned ? selection->best.trace : selection->first_guess.trace);
-      if (trace.ok() && Lower(workload, *trace).ok()) {
+      if (trace.ok() && Lower(workload, *trace, target).ok()) {
         schedules.traces_[key] = *std::move(trace);
         continue;
       }

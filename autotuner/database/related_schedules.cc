@@ -15,10 +15,13 @@
 namespace hone {
 namespace {
 
-// Register tiles and packed panels are shaped for these two.
-bool HasSameVectors(const Target& tuned, const Target& target) {
+// Register tiles and packed panels are shaped for the vectors, or for a GPU's architecture.
+bool IsCompatible(const Target& tuned, const Target& target) {
   const absl::StatusOr<Target> known = DescribeTarget(tuned.cpu, tuned.features, tuned.threads);
-  return known.ok() && known->vector_bytes == target.vector_bytes &&
+  if (!known.ok()) return false;
+  if (known->gpu || target.gpu)
+    return known->cpu == target.cpu && known->gpu->precision == target.gpu->precision;
+  return known->vector_bytes == target.vector_bytes &&
          known->vector_registers == target.vector_registers;
 }
 
@@ -31,8 +34,7 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
   const std::string key = WorkloadKey(workload);
   HONE_ASSIGN_OR_RETURN(std::vector<Target> others, database.TargetsTunedFor(key));
   std::erase_if(others, [&](const Target& other) {
-    return !HasSameVectors(other, target) ||
-           (other.cpu == kEmulatedCpu && target.cpu != other.cpu) ||
+    return !IsCompatible(other, target) || (other.cpu == kEmulatedCpu && target.cpu != other.cpu) ||
            PlatformOf(other) == PlatformOf(target);
   });
   // Names break ties, so that the order of the rows cannot.
@@ -50,7 +52,7 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
     const bool tuned = !verdict || verdict->use_tuned;
     absl::StatusOr<Trace> trace =
         ParseTrace((tuned ? selection->best : selection->first_guess).trace);
-    if (!trace.ok() || !Lower(workload, *trace).ok()) continue;
+    if (!trace.ok() || !Lower(workload, *trace, target).ok()) continue;
     if (other.threads != target.threads) trace = RegroupTasks(workload, target, *trace);
     if (trace.ok()) return RelatedSchedule{other.cpu, other.threads, *std::move(trace)};
   }

@@ -39,7 +39,7 @@ bool Platform::IsCurrent() const {
 }
 
 Platform PlatformOf(const Target& target) {
-  return {.kind = "cpu",
+  return {.kind = NamesGpu(target.cpu) ? "gpu" : "cpu",
           .model = target.cpu,
           .features = absl::StrJoin(target.features, ","),
           .threads = target.threads,

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "autotuner/measure/messages.h"
+#include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
@@ -19,7 +20,8 @@
 namespace hone {
 namespace {
 
-constexpr double kTolerance = 1e-4;
+// OpenCL compiles on the device, as part of a request.
+constexpr double kOpenClBuildSeconds = 20;
 // Below these rates, in operations and bytes a second, a kernel counts as hung.
 constexpr double kSlowestCandidate = 1e9;
 constexpr double kSlowestDefinition = 2e7;
@@ -30,6 +32,7 @@ class KernelMeasurer final : public Measurer {
                  const MeasureOptions& options)
       : workload_(workload),
         target_(std::move(target)),
+        cpu_(CpuBeside(target_)),
         device_(device),
         options_(options),
         buffers_(Buffers(DataRange::kSigned)),
@@ -39,7 +42,7 @@ class KernelMeasurer final : public Measurer {
   }
 
   absl::StatusOr<Program> Build(const Trace& trace) const override {
-    HONE_ASSIGN_OR_RETURN(std::string code, Compile(workload_, trace));
+    HONE_ASSIGN_OR_RETURN(std::string code, Compile(workload_, trace, target_));
     return Program{.trace = trace, .code = std::move(code)};
   }
 
@@ -71,7 +74,7 @@ class KernelMeasurer final : public Measurer {
       prepare_code_.clear();
       prepare_text_.clear();
       if (!prepare.Outputs().empty()) {
-        HONE_ASSIGN_OR_RETURN(prepare_code_, Compile(prepare, QuickSchedule(prepare, target_)));
+        HONE_ASSIGN_OR_RETURN(prepare_code_, Compile(prepare, QuickSchedule(prepare, cpu_), cpu_));
       }
       prepare_text_ = ToString(prepare);
     }
@@ -79,8 +82,8 @@ class KernelMeasurer final : public Measurer {
                           Run(buffers_, program.code, prepare_code_));
     const std::vector<int> outputs = workload_.Outputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const std::string mismatch =
-          CompareOutput(workload_.tensors[outputs[i]].type, actual[i], (*expected_)[i], kTolerance);
+      const std::string mismatch = CompareOutput(workload_.tensors[outputs[i]].type, actual[i],
+                                                 (*expected_)[i], target_.Tolerance());
       if (!mismatch.empty()) return absl::DataLossError(absl::StrCat("output ", i, ": ", mismatch));
     }
     return absl::OkStatus();
@@ -94,13 +97,15 @@ class KernelMeasurer final : public Measurer {
     return buffers;
   }
 
-  absl::StatusOr<std::string> Compile(const Workload& workload, const Trace& trace) const {
-    HONE_ASSIGN_OR_RETURN(const CompiledKernel kernel, CompileKernel(workload, trace, target_));
-    return EncodeProgram(kernel);
+  static absl::StatusOr<std::string> Compile(const Workload& workload, const Trace& trace,
+                                             const Target& target) {
+    HONE_ASSIGN_OR_RETURN(const CompiledKernel kernel, CompileKernel(workload, trace, target));
+    return EncodeProgram(kernel, target);
   }
 
   absl::StatusOr<trial::Response> Call(trial::Request& request, double allowance) {
     request.set_threads(target_.threads);
+    if (target_.gpu && target_.gpu->api == GpuApi::kOpenCl) allowance += kOpenClBuildSeconds;
     return device_.Call(request, options_.timeout_seconds + allowance, {});
   }
 
@@ -135,7 +140,7 @@ class KernelMeasurer final : public Measurer {
   }
 
   absl::Status RunDefinition() {
-    HONE_ASSIGN_OR_RETURN(const std::string code, Compile(workload_, Trace()));
+    HONE_ASSIGN_OR_RETURN(const std::string code, Compile(workload_, Trace(), cpu_));
     HONE_ASSIGN_OR_RETURN(std::vector<std::string> expected, Run(buffers_, code, ""));
     if (const int64_t blind = CountBlindSpots(expected); blind > 0) {
       // Such as the root or the logarithm of an input.
@@ -152,6 +157,7 @@ class KernelMeasurer final : public Measurer {
 
   const Workload& workload_;
   Target target_;
+  Target cpu_;  // Runs the definition, and prepares weights.
   Device& device_;
   MeasureOptions options_;
   trial::Buffers buffers_;

@@ -101,11 +101,11 @@ absl::StatusOr<double> TimeHere(const Probe& probe, const CompiledKernel& compil
   return best;
 }
 
-absl::StatusOr<double> TimeThere(const Probe& probe, const CompiledKernel& compiled, int threads,
-                                 Device& device) {
+absl::StatusOr<double> TimeThere(const Probe& probe, const CompiledKernel& compiled,
+                                 const Target& target, Device& device) {
   constexpr double kTimeoutSeconds = 120;
   trial::Request request;
-  request.set_threads(threads);
+  request.set_threads(target.threads);
   trial::TimeKernels& timing = *request.mutable_time_kernels();
   trial::Input& input = *timing.mutable_buffers()->add_inputs();
   input.mutable_type()->set_code(HONE_FLOAT);
@@ -114,7 +114,7 @@ absl::StatusOr<double> TimeThere(const Probe& probe, const CompiledKernel& compi
   input.set_constant(true);  // So that it comes from memory.
   input.set_high(1);
   timing.mutable_buffers()->add_output_bytes(probe.tasks * probe.tile() * kElementBytes);
-  HONE_ASSIGN_OR_RETURN(*timing.mutable_candidate(), EncodeProgram(compiled));
+  HONE_ASSIGN_OR_RETURN(*timing.mutable_candidate(), EncodeProgram(compiled, target));
   timing.set_incumbent(timing.candidate());
   *timing.mutable_effort() =
       EncodeEffort({kLeastRuns, std::chrono::duration<double>(kProbeTime).count()});
@@ -168,7 +168,7 @@ absl::StatusOr<MachineLimits> MeasureLimits(const Target& target) {
 
 absl::StatusOr<MachineLimits> MeasureLimits(const Target& target, Device& device) {
   return RunProbes(target, [&](const Probe& probe, const CompiledKernel& compiled) {
-    return TimeThere(probe, compiled, target.threads, device);
+    return TimeThere(probe, compiled, target, device);
   });
 }
 

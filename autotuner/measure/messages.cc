@@ -81,15 +81,26 @@ trial::Buffers DescribeBuffers(const Workload& workload, DataRange range) {
   return buffers;
 }
 
-absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel) {
+absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Target& target) {
   trial::Program program;
-  HONE_ASSIGN_OR_RETURN(*program.mutable_library(), kernel.Link());
+  if (kernel.module) {
+    trial::GpuCode& code = *program.mutable_gpu();
+    code.set_is_cuda(target.gpu->api == GpuApi::kCuda);
+    code.set_device(target.gpu->device);
+    code.set_text(kernel.module->text);
+    code.set_cubin(kernel.module->cubin);
+    code.set_architecture(target.gpu->architecture);
+    code.set_toolkit_version(kernel.module->toolkit_version);
+  } else {
+    HONE_ASSIGN_OR_RETURN(*program.mutable_library(), kernel.Link());
+  }
   const KernelCall call = kernel.Call();
   program.set_scratch_bytes(call.scratch_bytes);
   for (const PhaseCall& phase : call.phases) {
     trial::Phase& encoded = *program.add_phases();
     encoded.set_function(phase.function);
     encoded.set_tasks(phase.tasks);
+    encoded.set_threads(phase.threads);
   }
   int64_t shared = 0;
   for (const KernelArgument& argument : kernel.Arguments()) {

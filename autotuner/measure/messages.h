@@ -20,7 +20,7 @@ enum class DataRange : uint8_t { kSigned, kPositive };
 trial::Buffers DescribeBuffers(const Workload& workload, DataRange range);
 
 // Links the kernel, and gives a serialised trial::Program.
-absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel);
+absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Target& target);
 
 trial::Effort EncodeEffort(const Effort& effort);
 absl::StatusOr<PairedTimes> DecodeTimes(const trial::Response& response);

@@ -15,7 +15,7 @@ absl::StatusOr<Trace> RuleSpace::Derive(const Choices& choices, Random* random) 
 }
 
 absl::StatusOr<Cost> RuleSpace::Estimate(const Trace& trace) const {
-  HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, trace));
+  HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, trace, target_));
   return EstimateCost(lowered.kernel, target_);
 }
 

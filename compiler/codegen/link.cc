@@ -25,9 +25,11 @@ LLD_HAS_DRIVER(elf)
 // From link_inputs.S.
 extern "C" const char hone_arm_builtins_begin[], hone_arm_builtins_end[];
 extern "C" const char hone_arm_libc_stub_begin[], hone_arm_libc_stub_end[];
+extern "C" const char hone_arm_libdl_stub_begin[], hone_arm_libdl_stub_end[];
 extern "C" const char hone_arm_runtime_begin[], hone_arm_runtime_end[];
 extern "C" const char hone_builtins_begin[], hone_builtins_end[];
 extern "C" const char hone_libc_stub_begin[], hone_libc_stub_end[];
+extern "C" const char hone_libdl_stub_begin[], hone_libdl_stub_end[];
 extern "C" const char hone_model_script_begin[], hone_model_script_end[];
 extern "C" const char hone_runtime_begin[], hone_runtime_end[];
 
@@ -37,6 +39,7 @@ namespace {
 struct LinkInputs {
   std::string_view builtins;
   std::string_view libc_stub;
+  std::string_view libdl_stub;
   std::string_view runtime;
 };
 
@@ -47,10 +50,12 @@ LinkInputs InputsFor(std::span<const std::string> objects) {
   if (header.e_machine == EM_AARCH64) {
     return {{hone_arm_builtins_begin, hone_arm_builtins_end},
             {hone_arm_libc_stub_begin, hone_arm_libc_stub_end},
+            {hone_arm_libdl_stub_begin, hone_arm_libdl_stub_end},
             {hone_arm_runtime_begin, hone_arm_runtime_end}};
   }
   return {{hone_builtins_begin, hone_builtins_end},
           {hone_libc_stub_begin, hone_libc_stub_end},
+          {hone_libdl_stub_begin, hone_libdl_stub_end},
           {hone_runtime_begin, hone_runtime_end}};
 }
 
@@ -154,6 +159,9 @@ absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects
   HONE_RETURN_IF_ERROR(link.AddObjects(objects));
   HONE_RETURN_IF_ERROR(link.AddWholeArchive(InputsFor(objects).runtime));
   HONE_RETURN_IF_ERROR(link.AddFile({hone_model_script_begin, hone_model_script_end}));
+  link.AddOptions({"--as-needed"});
+  HONE_RETURN_IF_ERROR(link.AddFile(InputsFor(objects).libdl_stub));
+  link.AddOptions({"--no-as-needed"});
   return link.Run(InputsFor(objects));
 }
 

@@ -10,9 +10,11 @@
 
 embed hone_arm_builtins, ARM_BUILTINS
 embed hone_arm_libc_stub, ARM_LIBC_STUB
+embed hone_arm_libdl_stub, ARM_LIBDL_STUB
 embed hone_arm_runtime, ARM_RUNTIME
 embed hone_builtins, BUILTINS
 embed hone_libc_stub, LIBC_STUB
+embed hone_libdl_stub, LIBDL_STUB
 embed hone_model_script, MODEL_SCRIPT
 embed hone_runtime, RUNTIME
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "compiler/codegen/gpu/gpu_module.h"
 #include "compiler/target/target.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
@@ -40,6 +41,7 @@ struct ModelStep {
   int64_t bytes = 0;
   KernelCall call;
   std::vector<ModelArgument> arguments;
+  size_t module = 0;  // On a GPU.
 };
 
 // Stores `bytes` at `offset` in the weights.
@@ -50,6 +52,7 @@ struct ModelImage {
   std::vector<ModelTensor> inputs;
   std::vector<ModelTensor> outputs;  // Steps must write all of each. They may also read them.
   std::vector<std::string> objects;  // From EmitKernel. Several steps may call one kernel.
+  std::vector<GpuModule> modules;    // In their place, on a GPU.
   std::vector<ModelStep> steps;
   int64_t arena_bytes = 0;
   int64_t weight_bytes = 0;

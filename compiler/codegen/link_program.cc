@@ -107,11 +107,56 @@ size_t AddPhases(const ModelImage& image, const std::vector<ProgramPhase>& table
   for (size_t row = start; const ModelStep& step : image.steps) {
     const size_t symbols = object.AddArray(step.call.symbols);
     for (const PhaseCall& phase : step.call.phases) {
-      object.PointAtSymbol(row + offsetof(ProgramPhase, function), phase.function);
+      if (!image.target.gpu)
+        object.PointAtSymbol(row + offsetof(ProgramPhase, function), phase.function);
       object.Point(row + offsetof(ProgramPhase, symbols), symbols);
       row += sizeof(ProgramPhase);
     }
   }
+  return start;
+}
+
+size_t AddGpuModules(const ModelImage& image, DataObject& object) {
+  using runtime::GpuCode;
+  std::vector<GpuCode> table;
+  for (const GpuModule& module : image.modules) {
+    table.push_back({.architecture = image.target.gpu->architecture,
+                     .toolkit_version = module.toolkit_version});
+  }
+  const size_t start = object.AddArray(table);
+  for (size_t row = start; const GpuModule& module : image.modules) {
+    object.Point(row + offsetof(GpuCode, text), object.AddString(module.text));
+    object.Point(row + offsetof(GpuCode, cubin), object.AddString(module.cubin));
+    row += sizeof(GpuCode);
+  }
+  return start;
+}
+
+size_t AddGpuProgram(const ModelImage& image, DataObject& object) {
+  using runtime::GpuPhase;
+  using runtime::GpuProgram;
+  std::vector<GpuPhase> phases;
+  std::vector<size_t> names;
+  for (const ModelStep& step : image.steps) {
+    for (const PhaseCall& phase : step.call.phases) {
+      phases.push_back({.module = step.module,
+                        .argument_count = step.arguments.size(),
+                        .threads = phase.threads});
+      names.push_back(object.AddString(phase.function));
+    }
+  }
+  const size_t table = object.AddArray(phases);
+  for (size_t i = 0; i < names.size(); ++i) {
+    object.Point(table + i * sizeof(GpuPhase) + offsetof(GpuPhase, function), names[i]);
+  }
+  const Gpu& gpu = *image.target.gpu;
+  const size_t start = object.Add(
+      GpuProgram{.architecture = gpu.architecture, .module_count = image.modules.size()});
+  object.PointAtSymbol(start + offsetof(GpuProgram, driver),
+                       gpu.api == GpuApi::kCuda ? runtime::kCudaSymbol : runtime::kOpenClSymbol);
+  object.Point(start + offsetof(GpuProgram, device), object.AddString(gpu.device));
+  object.Point(start + offsetof(GpuProgram, modules), AddGpuModules(image, object));
+  object.Point(start + offsetof(GpuProgram, phases), table);
   return start;
 }
 
@@ -158,6 +203,8 @@ absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
   object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));
   object.Point(program + offsetof(Program, arguments), object.AddArray(arguments));
   object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol);
+  if (image.target.gpu)
+    object.Point(program + offsetof(Program, gpu), AddGpuProgram(image, object));
   return object.Finish(runtime::kProgramSymbol, program, image.target.architecture);
 }
 

@@ -1,13 +1,13 @@
 #include "compiler/codegen/resolve_target.h"
 
 #include <algorithm>
-#include <array>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/arm_target.h"
+#include "compiler/codegen/gpu/gpu_target.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringRef.h"
@@ -83,13 +83,12 @@ absl::Status ThreadsError(int threads) {
 
 absl::Status UnknownTarget(std::string_view name) {
   constexpr std::string_view kChoices =
-      "use host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or LLVM's name for a processor, such as "
-      "znver4, sapphirerapids or cortex-a76";
-  constexpr auto kOtherKinds = std::to_array<std::string_view>({"c", "cuda", "opencl"});
-  if (std::ranges::count(kOtherKinds, name) != 0) {
+      "use host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, cuda, opencl, or LLVM's name for a "
+      "processor, such as znver4, sapphirerapids or cortex-a76";
+  if (name == "c") {
     return UnsupportedError("target '", name, "' is not supported yet; ", kChoices);
   }
-  llvm::SmallVector<llvm::StringRef> known = {"host", "native", "aarch64"};
+  llvm::SmallVector<llvm::StringRef> known = {"host", "native", "aarch64", "opencl"};
   llvm::AArch64::fillValidCPUArchList(known);
   llvm::X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
   constexpr unsigned kMaxEdits = 2;
@@ -140,6 +139,7 @@ absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads) {
 
 absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std::string> features,
                                       int threads) {
+  if (NamesGpu(cpu)) return DescribeGpuTarget(cpu, features);
   if (threads < 1 || threads > runtime::kMaxThreads) return ThreadsError(threads);
   if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
     std::optional<Target> arm = DescribeArm(cpu);
@@ -160,6 +160,11 @@ absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std:
   Target target = Describe(cpu, set);
   target.threads = threads;
   return target;
+}
+
+Target CpuBeside(const Target& target) {
+  if (!target.gpu) return target;
+  return *ResolveTarget(target.architecture == Architecture::kArm64 ? "aarch64" : "x86-64-v2", 1);
 }
 
 absl::Status CheckHostCanRun(const Target& target) {

@@ -29,6 +29,9 @@ absl::StatusOr<Target> TargetOfMachine(const MachineDescription& machine);
 absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std::string> features,
                                       int threads);
 
+// The target itself, or for a GPU a processor that its machine is sure to match.
+Target CpuBeside(const Target& target);
+
 // Fails, naming the instruction sets that are missing, unless this machine can run `target`'s code.
 absl::Status CheckHostCanRun(const Target& target);
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/codegen/emit.h"
+#include "compiler/codegen/gpu/c_printer.h"
 #include "compiler/codegen/link.h"
 #include "compiler/schedule/lower.h"
 #include "support/status.h"
@@ -14,8 +15,9 @@ KernelCall CompiledKernel::Call(std::span<const int64_t> symbols) const {
                   .scratch_bytes = kernel.scratch_bytes,
                   .symbols = {symbols.begin(), symbols.end()}};
   for (int index = 0; const Phase& phase : kernel.phases) {
-    call.phases.push_back(
-        {.function = PhaseSymbol(name, index++), .tasks = EvaluateExtent(phase.tasks, symbols)});
+    call.phases.push_back({.function = PhaseSymbol(name, index++),
+                           .tasks = EvaluateExtent(phase.tasks, symbols),
+                           .threads = phase.threads});
   }
   return call;
 }
@@ -35,14 +37,31 @@ std::vector<KernelArgument> CompiledKernel::Arguments(std::span<const int64_t> s
 
 absl::StatusOr<std::string> CompiledKernel::Link() const { return LinkKernels({&object, 1}); }
 
+absl::StatusOr<std::string> PrintGpuSource(const Kernel& kernel, const Gpu& gpu,
+                                           std::string_view name, const Misalignments& misaligned) {
+  std::set<int> buffers;
+  for (int id = 0; id < std::ssize(kernel.buffers); ++id) {
+    if (misaligned.contains({kernel.buffers[id].scope, kernel.buffers[id].source}))
+      buffers.insert(id);
+  }
+  return PrintGpuKernel(kernel, gpu.api, name, buffers);
+}
+
 absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const Trace& trace,
-                                             const Target& target, std::string_view name) {
-  HONE_ASSIGN_OR_RETURN(LoweredWorkload lowered, Lower(workload, trace));
-  HONE_ASSIGN_OR_RETURN(std::string object, EmitKernel(lowered.kernel, target, name));
-  return CompiledKernel{.name = std::string(name),
-                        .kernel = std::move(lowered.kernel),
-                        .prepare = std::move(lowered.prepare),
-                        .object = std::move(object)};
+                                             const Target& target, std::string_view name,
+                                             const Misalignments& misaligned) {
+  HONE_ASSIGN_OR_RETURN(LoweredWorkload lowered, Lower(workload, trace, target));
+  CompiledKernel compiled{.name = std::string(name),
+                          .kernel = std::move(lowered.kernel),
+                          .prepare = std::move(lowered.prepare)};
+  if (target.gpu) {
+    HONE_ASSIGN_OR_RETURN(std::string source,
+                          PrintGpuSource(compiled.kernel, *target.gpu, name, misaligned));
+    HONE_ASSIGN_OR_RETURN(compiled.module, BuildGpuModule(std::move(source), *target.gpu));
+  } else {
+    HONE_ASSIGN_OR_RETURN(compiled.object, EmitKernel(compiled.kernel, target, name));
+  }
+  return compiled;
 }
 
 }  // namespace hone

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/codegen/gpu/gpu_module.h"
 #include "compiler/loop/kernel.h"
 #include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
@@ -28,6 +32,7 @@ struct CompiledKernel {
   Kernel kernel;
   Workload prepare;  // As in LoweredWorkload.
   std::string object;
+  std::optional<GpuModule> module;  // In its place, on a GPU.
 
   // How to call it, and what to pass, when the workload's symbols have these values.
   KernelCall Call(std::span<const int64_t> symbols = {}) const;
@@ -37,9 +42,15 @@ struct CompiledKernel {
   absl::StatusOr<std::string> Link() const;
 };
 
+// The inputs and outputs, by scope and source, that some call does not align for a GPU's vectors.
+using Misalignments = std::set<std::pair<BufferScope, int64_t>>;
+
+absl::StatusOr<std::string> PrintGpuSource(const Kernel& kernel, const Gpu& gpu,
+                                           std::string_view name, const Misalignments& misaligned);
+
 // Lowers and emits. Kernels that are linked together need different names. Thread-safe.
 absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const Trace& trace,
-                                             const Target& target,
-                                             std::string_view name = "kernel");
+                                             const Target& target, std::string_view name = "kernel",
+                                             const Misalignments& misaligned = {});
 
 }  // namespace hone

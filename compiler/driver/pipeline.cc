@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/emit.h"
+#include "compiler/codegen/gpu/c_printer.h"
 #include "compiler/codegen/link_model.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/driver/host_executor.h"
@@ -35,6 +36,37 @@ absl::Status ForEachWorkload(const KernelGraph& graph,
   const std::vector<std::string> descriptions = DescribeWorkloads(graph);
   return ParallelFor(graph.workloads.size(),
                      [&](size_t index) { return At(descriptions[index], task(index)); });
+}
+
+// Only a view into another tensor can start off a boundary.
+Misalignments FindMisalignments(const KernelGraph& graph, size_t workload) {
+  Misalignments misaligned;
+  const auto add = [&](BufferScope scope, std::span<const Location> locations) {
+    for (int64_t i = 0; i < std::ssize(locations); ++i) {
+      if (locations[i].byte_offset % kGpuArgumentAlignment != 0) misaligned.emplace(scope, i);
+    }
+  };
+  for (const WorkloadCall& call : graph.calls) {
+    if (std::cmp_not_equal(call.workload, workload)) continue;
+    add(BufferScope::kInput, call.inputs);
+    add(BufferScope::kOutput, call.outputs);
+  }
+  return misaligned;
+}
+
+absl::StatusOr<std::string> ListCode(const Kernel& kernel, const KernelGraph& graph,
+                                     size_t workload, const Target& target, Listing listing) {
+  const std::string name = KernelName(workload);
+  if (listing == Listing::kLoops) return ToString(kernel);
+  if (!target.gpu) {
+    return EmitKernel(kernel, target, name,
+                      listing == Listing::kLlvm ? CodeForm::kLlvm : CodeForm::kAssembly);
+  }
+  HONE_ASSIGN_OR_RETURN(std::string source, PrintGpuSource(kernel, *target.gpu, name,
+                                                           FindMisalignments(graph, workload)));
+  if (listing == Listing::kSource) return source;
+  HONE_ASSIGN_OR_RETURN(const GpuModule module, BuildGpuModule(std::move(source), *target.gpu));
+  return absl::StrCat("/*\n", module.log, "*/\n", module.text);
 }
 
 }  // namespace
@@ -96,7 +128,8 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
     const Workload& workload = graph.workloads[index];
     HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
     HONE_ASSIGN_OR_RETURN(kernels[index],
-                          CompileKernel(workload, schedule.trace, target, KernelName(index)));
+                          CompileKernel(workload, schedule.trace, target, KernelName(index),
+                                        FindMisalignments(graph, index)));
     const Workload& prepare = kernels[index].prepare;
     return prepare.Outputs().empty() ? absl::OkStatus() : executor.Precompile(prepare);
   }));
@@ -113,7 +146,13 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
       .arena_bytes = plan.arena_bytes,
       .weight_bytes = weights.bytes(),
       .write_weights = [&](const WeightSink& sink) { return weights.Write(executor, sink); }};
-  for (CompiledKernel& kernel : kernels) image.objects.push_back(std::move(kernel.object));
+  for (CompiledKernel& kernel : kernels) {
+    if (kernel.module) {
+      image.modules.push_back(*std::move(kernel.module));
+    } else {
+      image.objects.push_back(std::move(kernel.object));
+    }
+  }
   HONE_RETURN_IF_ERROR(WriteModel(image, file));
   return CompileReport{.weight_bytes = image.weight_bytes, .arena_bytes = image.arena_bytes};
 }
@@ -121,17 +160,15 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
 absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& target,
                                         const ScheduleSource& schedules, Listing listing) {
   std::vector<std::string> texts = DescribeWorkloads(graph);
+  const char* comment = listing == Listing::kLlvm ? "; " : "# ";
+  if (target.gpu && listing != Listing::kLoops) comment = "// ";
   HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
     const Workload& workload = graph.workloads[index];
     HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
-    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload, schedule.trace));
-    const bool is_llvm = listing == Listing::kLlvm;
+    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload, schedule.trace, target));
     HONE_ASSIGN_OR_RETURN(const std::string code,
-                          listing == Listing::kLoops
-                              ? ToString(lowered.kernel)
-                              : EmitKernel(lowered.kernel, target, KernelName(index),
-                                           is_llvm ? CodeForm::kLlvm : CodeForm::kAssembly));
-    texts[index] = absl::StrCat(is_llvm ? "; " : "# ", texts[index], "\n", code);
+                          ListCode(lowered.kernel, graph, index, target, listing));
+    texts[index] = absl::StrCat(comment, texts[index], "\n", code);
     return absl::OkStatus();
   }));
   return absl::StrJoin(texts, "\n");

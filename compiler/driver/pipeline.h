@@ -56,7 +56,7 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
                                              const Target& target, const ScheduleSource& schedules,
                                              OutputFile& file);
 
-enum class Listing : uint8_t { kLoops, kLlvm, kAssembly };
+enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kSource };
 
 // The kernels that CompileNetwork would make, one after another, as text.
 absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& target,

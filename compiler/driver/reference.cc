@@ -54,7 +54,7 @@ absl::StatusOr<std::vector<Array>> Reference::Run(const Workload& workload,
   return executor_.Run(workload, Trace(), inputs);
 }
 
-Comparison Compare(const Array& actual, const Array& expected) {
+Comparison Compare(const Array& actual, const Array& expected, double least_tolerance) {
   double squared_error = 0;
   double squared_norm = 0;
   for (int64_t i = 0, size = actual.size(); i < size; ++i) {
@@ -64,7 +64,8 @@ Comparison Compare(const Array& actual, const Array& expected) {
     squared_error += error * error;
     squared_norm += wanted * wanted;
   }
-  return {.mismatch = DescribeMismatch(actual, expected, ToleranceFor(expected.type())),
+  return {.mismatch = DescribeMismatch(actual, expected,
+                                       std::max(ToleranceFor(expected.type()), least_tolerance)),
           .relative_error = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm)};
 }
 

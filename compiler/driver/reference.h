@@ -39,6 +39,6 @@ struct Comparison {
 };
 
 // DescribeMismatch, with a tolerance that suits the type. The arrays have one type and shape.
-Comparison Compare(const Array& actual, const Array& expected);
+Comparison Compare(const Array& actual, const Array& expected, double least_tolerance = 0);
 
 }  // namespace hone

@@ -102,7 +102,8 @@ absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
                    .flops = Saturate(CountFlops(graph.workloads[call.workload])),
                    .bytes = Saturate(CountBytes(graph.workloads[call.workload])),
                    .call = kernel.Call(),
-                   .arguments = {}};
+                   .arguments = {},
+                   .module = static_cast<size_t>(call.workload)};
     for (const KernelArgument& argument : kernel.Arguments()) {
       step.arguments.push_back(Place(argument, call, number, arena, weights));
     }

@@ -1,6 +1,7 @@
 #include "compiler/loop/cost.h"
 
 #include "compiler/loop/cost_features.h"
+#include "compiler/loop/gpu/gpu_cost.h"
 #include "compiler/loop/phase_cost.h"
 
 namespace hone {
@@ -24,10 +25,12 @@ double TotalCycles(const std::vector<PhaseCost>& phases) {
 }  // namespace
 
 double EstimateSeconds(const Kernel& kernel, const Target& target) {
+  if (target.gpu) return EstimateGpuCost(kernel, *target.gpu).seconds;
   return TotalCycles(EstimatePhases(kernel, target)) / kCyclesPerSecond;
 }
 
 Cost EstimateCost(const Kernel& kernel, const Target& target) {
+  if (target.gpu) return EstimateGpuCost(kernel, *target.gpu);
   const std::vector<PhaseCost> phases = EstimatePhases(kernel, target);
   const double cycles = TotalCycles(phases);
   return {cycles / kCyclesPerSecond, ExtractFeatures(kernel, phases, cycles, target)};

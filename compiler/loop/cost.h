@@ -14,7 +14,8 @@ inline constexpr int kCostFeatureVersion = 2;
 
 struct Cost {
   double seconds = 0;
-  // The terms behind the estimate, for a learned model to weigh. Always the same count.
+  // The terms behind the estimate, for a learned model to weigh. All CPUs have one list, and all
+  // GPUs another.
   std::vector<float> features;
 };
 

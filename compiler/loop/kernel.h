@@ -18,7 +18,7 @@ enum class BufferScope : uint8_t {
   kPrepared,  // Output number `source` of the workload that prepares the weights.
   kOutput,    // Workload::Outputs()[source].
   kShared,    // Carries values between phases. Its contents before and after do not matter.
-  // Private to a task.
+  // Private to a task. On a GPU they are a block's shared memory, and each thread's own.
   kScratch,
   kRegisters,
 };
@@ -37,6 +37,10 @@ struct Buffer {
 struct Phase {
   Expr tasks;                             // May depend on symbols, and may be 0.
   std::shared_ptr<const Statement> body;  // Its outermost loops, the parallel ones, are the tasks.
+
+  // On a GPU a phase is a launch, and a task is a block.
+  int64_t threads = 0;
+  int64_t shared_bytes = 0;
 };
 
 struct Kernel {

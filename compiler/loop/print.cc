@@ -11,8 +11,8 @@ namespace hone {
 namespace {
 
 void Print(const Statement& statement, size_t depth, std::string& text) {
-  static constexpr std::array<std::string_view, 4> kLoops = {"for", "parallel", "unrolled",
-                                                             "vectorized"};
+  static constexpr std::array<std::string_view, 5> kLoops = {"for", "parallel", "thread",
+                                                             "unrolled", "vectorized"};
   const bool is_block = statement.As<Block>() != nullptr;
   if (!is_block) text.append(2 * depth, ' ');
   if (const auto* loop = statement.As<For>()) {
@@ -25,6 +25,14 @@ void Print(const Statement& statement, size_t depth, std::string& text) {
                     "] = ", ToString(store->value), "\n");
   } else if (const auto* prefetch = statement.As<Prefetch>()) {
     absl::StrAppend(&text, "prefetch b", prefetch->buffer, "[", ToString(prefetch->offset), "]\n");
+  } else if (const auto* product = statement.As<MatrixProduct>()) {
+    const auto name = [](const MatrixProduct::Fragment& fragment) {
+      return absl::StrCat("b", fragment.buffer, "[", fragment.offset, "...]");
+    };
+    absl::StrAppend(&text, name(product->sums), " += ", name(product->a), " x ", name(product->b),
+                    "\n");
+  } else if (statement.As<Barrier>() != nullptr) {
+    text += "barrier\n";
   }
   for (const StatementPtr& child : Children(statement)) {
     Print(*child, is_block ? depth : depth + 1, text);

@@ -33,6 +33,10 @@ StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value) {
 
 StatementPtr MakePrefetch(int buffer, const Expr& offset) { return Make(Prefetch{buffer, offset}); }
 
+StatementPtr MakeBarrier() { return Make(Barrier{}); }
+
+StatementPtr MakeMatrixProduct(const MatrixProduct& product) { return Make(product); }
+
 StatementPtr MakeBlock(const std::vector<StatementPtr>& statements) {
   Block flat;
   for (const StatementPtr& statement : statements) {
@@ -53,6 +57,26 @@ std::span<const StatementPtr> Children(const Statement& statement) {
   if (const auto* branch = statement.As<If>()) return {&branch->body, 1};
   if (const auto* block = statement.As<Block>()) return block->statements;
   return {};
+}
+
+void Visit(const Statement& statement, absl::FunctionRef<void(const Statement&)> visit) {
+  visit(statement);
+  for (const StatementPtr& child : Children(statement)) Visit(*child, visit);
+}
+
+std::vector<int> BuffersOf(const Statement& statement) {
+  if (const auto* product = statement.As<MatrixProduct>()) {
+    return {product->a.buffer, product->b.buffer, product->sums.buffer};
+  }
+  const auto* store = statement.As<Store>();
+  if (store == nullptr) return {};
+  std::vector<int> buffers = {store->buffer};
+  for (const Expr& expr : {store->offset, store->value}) {
+    Visit(expr, [&](const Expr& node) {
+      if (node.Is(kLoad)) buffers.push_back(node.id());
+    });
+  }
+  return buffers;
 }
 
 StatementPtr MapChildren(const StatementPtr& statement,

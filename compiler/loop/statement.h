@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "compiler/loop/kernel.h"
+#include "compiler/target/target.h"
 #include "compiler/tensor/expr.h"
 
 namespace hone {
@@ -19,6 +20,7 @@ using StatementPtr = std::shared_ptr<const Statement>;
 enum class LoopKind : uint8_t {
   kSerial,
   kParallel,
+  kThread,  // The threads of a GPU's block. They run together, and meet at each Barrier.
   // These two have a constant count, and are gone after Expand. They make up a *tile*.
   kUnrolled,
   kVectorized,
@@ -51,12 +53,29 @@ struct Prefetch {
   Expr offset;
 };
 
+// Waits for all threads of the block, and shows each what the others have stored.
+struct Barrier {};
+
+// A warp's 32 threads add a product of 16 by k and k by 8 elements to 16 by 8 sums. Each holds 4, 2
+// and 4 words of them in registers, as PTX lays them out for mma.m16n8k8 (TF32) or k16 (float16).
+struct MatrixProduct {
+  struct Fragment {
+    int buffer = 0;
+    int64_t offset = 0;
+  };
+
+  Precision precision = Precision::kFloat16;
+  Fragment a;
+  Fragment b;
+  Fragment sums;
+};
+
 struct Block {
   std::vector<StatementPtr> statements;
 };
 
 struct Statement {
-  std::variant<For, If, Store, Prefetch, Block> node;
+  std::variant<For, If, Store, Prefetch, Barrier, MatrixProduct, Block> node;
 
   template <typename Node>
   const Node* As() const {
@@ -69,10 +88,16 @@ StatementPtr MakeFor(const Expr& variable, const Expr& count, LoopKind kind, Sta
 StatementPtr MakeIf(const Expr& condition, StatementPtr body);
 StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value);
 StatementPtr MakePrefetch(int buffer, const Expr& offset);
+StatementPtr MakeBarrier();
+StatementPtr MakeMatrixProduct(const MatrixProduct& product);
 StatementPtr MakeBlock(const std::vector<StatementPtr>& statements);
 
 // The statements directly inside.
 std::span<const StatementPtr> Children(const Statement& statement);
+// Calls `visit` on the statement and all inside it, in order.
+void Visit(const Statement& statement, absl::FunctionRef<void(const Statement&)> visit);
+// The buffers that the statement itself reads or writes.
+std::vector<int> BuffersOf(const Statement& statement);
 // The same statement around `rewrite(child)` for each child.
 StatementPtr MapChildren(const StatementPtr& statement,
                          absl::FunctionRef<StatementPtr(const StatementPtr&)> rewrite);

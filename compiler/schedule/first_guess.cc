@@ -6,8 +6,8 @@
 #include <limits>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "compiler/loop/cost.h"
+#include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/space.h"
 #include "support/status.h"
@@ -32,8 +32,8 @@ struct Estimate {
 
 bool KeepsAlgorithm(std::string_view decision) { return !decision.starts_with(kAlgorithmDecision); }
 
-bool ShapesTasks(std::string_view decision) {
-  return absl::StrContains(decision, ".block") || decision.ends_with(".outermost");
+Trace TrivialSchedule(const Workload& workload, const Target& target) {
+  return target.gpu ? TrivialGpuSchedule(workload) : Trace();
 }
 
 // Coordinate descent on the analytic estimate.
@@ -45,7 +45,7 @@ class Descent {
   absl::StatusOr<Estimate> Try(const Choices& choices) const {
     Estimate estimate{.choices = choices};
     HONE_ASSIGN_OR_RETURN(estimate.trace, DeriveSchedule(workload_, target_, choices));
-    if (const auto lowered = Lower(workload_, estimate.trace); lowered.ok()) {
+    if (const auto lowered = Lower(workload_, estimate.trace, target_); lowered.ok()) {
       estimate.seconds = EstimateSeconds(lowered->kernel, target_);
     }
     return estimate;
@@ -113,7 +113,9 @@ absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, cons
   for (Estimate& estimate : estimates) {
     if (std::isfinite(estimate.seconds)) traces.push_back(std::move(estimate.trace));
   }
-  if (traces.empty()) traces.emplace_back();  // The trivial schedule always lowers.
+  if (traces.empty()) traces.push_back(TrivialSchedule(workload, target));
+  // A GPU may be unable to run the workload at all.
+  if (target.gpu) HONE_RETURN_IF_ERROR(Lower(workload, traces[0], target).status());
   return traces;
 }
 
@@ -134,7 +136,8 @@ absl::StatusOr<Trace> RegroupTasks(const Workload& workload, const Target& targe
 
 Trace QuickSchedule(const Workload& workload, const Target& target) {
   const absl::StatusOr<Trace> trace = DeriveSchedule(workload, target);
-  return trace.ok() && Lower(workload, *trace).ok() ? *trace : Trace();
+  return trace.ok() && Lower(workload, *trace, target).ok() ? *trace
+                                                            : TrivialSchedule(workload, target);
 }
 
 absl::StatusOr<Trace> GuessSchedule(const Workload& workload, const Target& target) {

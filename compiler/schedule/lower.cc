@@ -8,9 +8,11 @@
 #include <map>
 #include <utility>
 
+#include "compiler/loop/gpu/limits.h"
 #include "compiler/loop/prefetch.h"
 #include "compiler/schedule/accumulators.h"
 #include "compiler/schedule/constants.h"
+#include "compiler/schedule/gpu/lower_gpu.h"
 #include "compiler/schedule/loop_builder.h"
 #include "compiler/schedule/regions.h"
 #include "compiler/schedule/schedule.h"
@@ -227,6 +229,7 @@ Expr CountTasks(const Statement& body) {
 }  // namespace
 
 absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& trace) {
+  if (IsGpuTrace(trace)) return LowerForGpu(workload, trace);
   Schedule schedule(workload);
   for (const Step& step : trace.steps) schedule.Replay(step);
   HONE_RETURN_IF_ERROR(schedule.Validate());
@@ -251,6 +254,16 @@ absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& tra
     HONE_ASSIGN_OR_RETURN(const StatementPtr body, lowerer.LowerPhase(stage));
     if (body != nullptr) lowered.kernel.phases.push_back({CountTasks(*body), body});
   }
+  return lowered;
+}
+
+absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& trace,
+                                      const Target& target) {
+  if (IsGpuTrace(trace) != target.gpu.has_value()) {
+    return InvalidError("the schedule is for ", target.gpu ? "a CPU" : "a GPU");
+  }
+  HONE_ASSIGN_OR_RETURN(LoweredWorkload lowered, Lower(workload, trace));
+  if (target.gpu) HONE_RETURN_IF_ERROR(CheckLimits(lowered.kernel, *target.gpu));
   return lowered;
 }
 

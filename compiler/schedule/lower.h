@@ -3,6 +3,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/loop/kernel.h"
 #include "compiler/schedule/trace.h"
+#include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone {
@@ -17,5 +18,8 @@ struct LoweredWorkload {
 
 // Replays `trace` on `workload` and builds the loops. A trace that does not apply is an error.
 absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& trace);
+// The same, but a trace for another kind of processor, or beyond a GPU's limits, is an error too.
+absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& trace,
+                                      const Target& target);
 
 }  // namespace hone

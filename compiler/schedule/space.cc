@@ -10,10 +10,12 @@
 #include <set>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/constants.h"
 #include "compiler/schedule/decider.h"
+#include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/task_rule.h"
 #include "compiler/schedule/tile_rule.h"
@@ -169,6 +171,10 @@ class Rules {
 
 }  // namespace
 
+bool ShapesTasks(std::string_view decision) {
+  return absl::StrContains(decision, ".block") || decision.ends_with(".outermost");
+}
+
 Choices ChoicesOf(const Trace& trace) {
   Choices choices;
   for (const Decision& decision : trace.decisions) choices[decision.name] = decision.value;
@@ -177,8 +183,9 @@ Choices ChoicesOf(const Trace& trace) {
 
 absl::StatusOr<Trace> DeriveSchedule(const Workload& workload, const Target& target,
                                      const Choices& choices, Random* random) {
-  Schedule schedule(workload);
   Decider decider(choices, random);
+  if (target.gpu) return DeriveGpuSchedule(workload, *target.gpu, decider);
+  Schedule schedule(workload);
   Rules(target, schedule, decider).Run();
   HONE_RETURN_IF_ERROR(schedule.Validate());
   return Trace{decider.TakeDecisions(), schedule.steps()};

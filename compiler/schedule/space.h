@@ -22,6 +22,9 @@ using Choices = std::map<std::string, int64_t, std::less<>>;
 // decisions under one algorithm says little about the next, so a search should try each afresh.
 inline constexpr std::string_view kAlgorithmDecision = "algorithm";
 
+// Whether the decision only shares the work out, and leaves the inner loops as they are.
+bool ShapesTasks(std::string_view decision);
+
 Choices ChoicesOf(const Trace& trace);
 
 // Runs the rules. A decision named in `choices` takes its option nearest to that value; any other

@@ -19,4 +19,9 @@ const absl::StatusOr<Ranker>& PretrainedRanker() {
   return *ranker;
 }
 
+absl::StatusOr<Ranker> PretrainedRanker(const Target& target) {
+  if (target.gpu) return Ranker();
+  return PretrainedRanker();
+}
+
 }  // namespace hone

@@ -2,10 +2,14 @@
 
 #include "absl/status/statusor.h"
 #include "autotuner/cost_model/ranker.h"
+#include "compiler/target/target.h"
 
 namespace hone {
 
 // The ranker that ships inside the program. The first call loads it.
 const absl::StatusOr<Ranker>& PretrainedRanker();
+
+// The same, except that it knows no GPU, where the analytic estimate stands alone.
+absl::StatusOr<Ranker> PretrainedRanker(const Target& target);
 
 }  // namespace hone

@@ -116,14 +116,21 @@ absl::StatusOr<KernelBench::LoadedProgram*> KernelBench::Load(const std::string&
       return InvalidError("an argument's source is out of range");
     }
   }
-  HONE_ASSIGN_OR_RETURN(KernelLibrary library, KernelLibrary::Load(program.library()));
+  std::optional<KernelLibrary> library;
+  std::unique_ptr<GpuKernel> gpu;
+  if (program.has_gpu()) {
+    HONE_ASSIGN_OR_RETURN(gpu, GpuKernel::Load(program));
+  } else {
+    HONE_ASSIGN_OR_RETURN(library, KernelLibrary::Load(program.library()));
+  }
   KernelCall call;
   call.scratch_bytes = program.scratch_bytes();
   for (const trial::Phase& phase : program.phases()) {
     call.phases.push_back({.function = phase.function(), .tasks = phase.tasks()});
   }
   if (programs_.size() == kCachedPrograms) programs_.pop_back();
-  programs_.push_front({bytes, std::move(program), std::move(library), std::move(call)});
+  programs_.push_front(
+      {bytes, std::move(program), std::move(library), std::move(gpu), std::move(call)});
   return &programs_.front();
 }
 
@@ -169,8 +176,9 @@ KernelBench::Sources KernelBench::TimingSources(const trial::Program& program) c
 absl::StatusOr<double> KernelBench::TimeOnce(const LoadedProgram& loaded, ThreadPool& pool) const {
   Sources sources = TimingSources(loaded.program);
   HONE_ASSIGN_OR_RETURN(const std::vector<void*> pointers, Pointers(loaded.program, sources));
+  if (loaded.gpu) return loaded.gpu->Time(pointers);
   HONE_ASSIGN_OR_RETURN(const std::vector<runtime::Phase> phases,
-                        loaded.library.Bind(loaded.call, pointers));
+                        loaded.library->Bind(loaded.call, pointers));
   std::vector<Memory> weights = sources[Argument::PREPARED];
   std::vector<Memory> activations;
   for (const Argument& argument : loaded.program.arguments()) {
@@ -206,7 +214,7 @@ absl::Status KernelBench::RunOnce(const LoadedProgram& loaded, Sources sources, 
   for (const Memory memory : shared.buffers) std::ranges::fill(memory, kPoison);
   sources[Argument::SHARED] = shared.buffers;
   HONE_ASSIGN_OR_RETURN(const std::vector<void*> pointers, Pointers(loaded.program, sources));
-  return loaded.library.Run(loaded.call, pointers, pool);
+  return loaded.gpu ? loaded.gpu->Run(pointers) : loaded.library->Run(loaded.call, pointers, pool);
 }
 
 absl::StatusOr<KernelBench::Region> KernelBench::Prepare(const std::string& bytes,

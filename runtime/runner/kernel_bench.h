@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <tuple>
@@ -13,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "runtime/runner/gpu_kernel.h"
 #include "runtime/runner/kernel_call.h"
 #include "runtime/runner/kernel_library.h"
 #include "runtime/runner/thread_pool.h"
@@ -43,7 +45,8 @@ class KernelBench {
   struct LoadedProgram {
     std::string bytes;
     trial::Program program;
-    KernelLibrary library;
+    std::optional<KernelLibrary> library;  // Either this or `gpu`.
+    std::unique_ptr<GpuKernel> gpu;
     KernelCall call;
     bool warm = false;
   };

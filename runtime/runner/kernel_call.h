@@ -10,6 +10,7 @@ namespace hone {
 struct PhaseCall {
   std::string function;  // Its name in the object file.
   int64_t tasks = 0;
+  int64_t threads = 0;  // In a GPU's block.
 };
 
 struct KernelCall {

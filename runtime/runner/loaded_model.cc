@@ -97,6 +97,7 @@ ModelDescription Describe(const Api& api) {
 struct LoadedModel::State {
   absl::Status Check(HoneStatus status) const {
     if (status == HONE_OK) return absl::OkStatus();
+    if (status == HONE_GPU_ERROR) return absl::AbortedError(error.message);
     const absl::StatusCode code = status == HONE_OUT_OF_MEMORY
                                       ? absl::StatusCode::kResourceExhausted
                                       : absl::StatusCode::kInvalidArgument;

@@ -3,6 +3,7 @@
 #include <new>
 #include <utility>
 
+#include "runtime/runner/gpu_kernel.h"
 #include "runtime/runner/model_requests.h"
 #include "support/status.h"
 
@@ -27,6 +28,7 @@ trial::Response TrialServer::Handle(const trial::Request& request,
 
 absl::Status TrialServer::Dispatch(const trial::Request& request, std::span<const Descriptor> files,
                                    trial::Response& response) {
+  if (request.has_list_gpus()) return ServeListGpus(request.list_gpus(), response);
   if (request.has_run_model()) {
     bench_.reset();
     return ServeRunModel(request.run_model(), files, request.threads(), response);

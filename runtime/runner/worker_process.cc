@@ -147,6 +147,8 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
     Stop();
     return absl::AbortedError("the worker's answer is malformed");
   }
+  // A GPU's fault does not end the process, but only a new one can use the device again.
+  if (response.code() == static_cast<int>(absl::StatusCode::kAborted)) Stop();
   HONE_RETURN_IF_ERROR(
       absl::Status(static_cast<absl::StatusCode>(response.code()), response.message()));
   return response;

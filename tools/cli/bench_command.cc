@@ -17,12 +17,14 @@
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/target_choice.h"
 
 namespace hone {
 namespace {
 
 // A machine's speed drifts, so its limits are the best of probes spread over the run.
 absl::Status Probe(Machine& machine, const Target& target, MachineLimits& best) {
+  if (target.gpu) return absl::OkStatus();
   HONE_ASSIGN_OR_RETURN(const MachineLimits now, machine.Limits(target));
   best.flops_per_second = std::max(best.flops_per_second, now.flops_per_second);
   best.bytes_per_second = std::max(best.bytes_per_second, now.bytes_per_second);
@@ -41,8 +43,7 @@ absl::Status Execute(const BenchCommand& command) {
   if (machine->is_emulated())
     return InvalidError("the device is emulated, so it has no speed to report");
   HONE_ASSIGN_OR_RETURN(const Target target,
-                        machine->ChooseTarget(command.target, command.threads));
-  HONE_RETURN_IF_ERROR(At("benchmarks run the code", machine->CheckCanRun(target)));
+                        ChooseMeasuredTarget(*machine, command, "benchmarks run the code"));
   // A mistake in the last model should not cost the tuning time of all the others.
   for (const std::string& model : command.models) {
     HONE_RETURN_IF_ERROR(LoadModule(ForModel(command, model)).status());

@@ -23,12 +23,15 @@ std::string ToText(const BenchResult& result) {
       absl::StrFormat("%s, as %s on %s: peak %.0f GFLOP/s, memory %.1f GB/s\n", result.processor,
                       result.target.cpu, FormatCount(result.target.threads, "thread"),
                       result.limits.flops_per_second / 1e9, result.limits.bytes_per_second / 1e9);
+  const bool has_peak = result.limits.IsKnown();
+  if (!has_peak) text = absl::StrFormat("%s, beside %s\n", result.target.cpu, result.processor);
   absl::StrAppendFormat(&text, "%10s %8s %8s %7s  %s\n", "median", "GFLOP/s", "of peak", "trials",
                         "model");
   for (const BenchedNetwork& network : result.networks) {
-    absl::StrAppendFormat(&text, "%10s %8.1f %7.0f%% %7d  %s%s%s\n",
+    const std::string share = absl::StrFormat("%.0f%%", 100 * ShareOfPeak(network, result.limits));
+    absl::StrAppendFormat(&text, "%10s %8.1f %8s %7d  %s%s%s\n",
                           FormatLatency(network.latency.median_seconds), Gflops(network),
-                          100 * ShareOfPeak(network, result.limits), network.trials, network.model,
+                          has_peak ? share : "-", network.trials, network.model,
                           network.library.empty() ? "" : " -> ", network.library);
   }
   absl::StrAppendFormat(&text, "Saved as run %d in %s\n", result.run, result.history);
@@ -48,6 +51,7 @@ std::string ToJson(const BenchResult& result) {
                {"target", result.target.cpu},
                {"threads", result.target.threads},
                {"seed", result.seed}};
+  if (!result.limits.IsKnown()) json["peak_gflops"] = json["bandwidth_gb_per_s"] = nullptr;
   if (result.time_limit_seconds) json["time_limit_seconds"] = *result.time_limit_seconds;
   if (result.trial_limit) json["trial_limit"] = *result.trial_limit;
   for (const BenchedNetwork& network : result.networks) {

@@ -120,7 +120,8 @@ CLI::App* AddCompile(CLI::App& root, CompileCommand& command) {
   AddModel(app, command, std::string(kModelHelp));
   AddFlagWithValue(app, "-o,--output", "OUT.so", "The library to write", Text(command.output));
   app.add_flag("--strict", command.strict, "Fail unless every kernel has a tuning record");
-  AddFlagWithValue(app, "--emit", "FORM", "Print graph, loops, llvm or asm; -o is then optional",
+  AddFlagWithValue(app, "--emit", "FORM",
+                   "Print graph, loops, llvm, asm or source; -o is then optional",
                    [&command](const std::string& text) { return ReadEmit(text, command.emit); });
   AddCommonFlags(app, command);
   app.get_option("--emit")->excludes("--json");

@@ -26,7 +26,20 @@ absl::StatusOr<std::string> PrintGraph(const Module& module) {
 
 Listing ListingFor(Emit emit) {
   if (emit == Emit::kLoops) return Listing::kLoops;
+  if (emit == Emit::kSource) return Listing::kSource;
   return emit == Emit::kLlvm ? Listing::kLlvm : Listing::kAssembly;
+}
+
+absl::Status CheckForm(Emit emit, const Target& target) {
+  if (!target.gpu) {
+    if (emit != Emit::kSource) return absl::OkStatus();
+    return UnsupportedError(
+        "--emit source is for CUDA and OpenCL; for a CPU, use --emit llvm or --emit asm");
+  }
+  if (emit == Emit::kLlvm || (emit == Emit::kAssembly && target.gpu->api == GpuApi::kOpenCl)) {
+    return UnsupportedError(target.cpu, " has no such form; use --emit source");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Print(const CompileCommand& command, const absl::StatusOr<std::string>& text) {
@@ -36,13 +49,9 @@ absl::Status Print(const CompileCommand& command, const absl::StatusOr<std::stri
 }  // namespace
 
 absl::Status Execute(const CompileCommand& command) {
-  if (command.emit == Emit::kSource) {
-    return UnsupportedError(
-        "--emit source is for targets that compile through C, CUDA or OpenCL, and this release has "
-        "none; for a CPU, use --emit llvm or --emit asm");
-  }
   HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
   const Target& target = records.target;
+  HONE_RETURN_IF_ERROR(CheckForm(command.emit, target));
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/true));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   if (command.emit == Emit::kGraph) {

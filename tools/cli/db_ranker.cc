@@ -48,8 +48,8 @@ absl::StatusOr<Lessons> ReadLessons(const DbCommand& command, ExampleUse use) {
 }  // namespace
 
 absl::Status TrainCostModel(const DbCommand& command) {
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
   HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(command, ExampleUse::kTraining));
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(lessons.target));
   const std::string path = DatabasePath(command);
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> database,
                         OpenDatabase(path, DatabaseAccess::kWrite));
@@ -60,8 +60,8 @@ absl::Status TrainCostModel(const DbCommand& command) {
 }
 
 absl::Status EvaluateCostModel(const DbCommand& command) {
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
   HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(command, ExampleUse::kScoring));
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(lessons.target));
   const std::vector<ExampleGroup>& groups = lessons.groups;
   std::vector<std::pair<std::string_view, absl::StatusOr<std::vector<TopScores>>>> rankings = {
       {"random", ScoreRandomOrder(groups)},

@@ -16,6 +16,7 @@
 #include "tools/cli/json.h"
 #include "tools/cli/library.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/target_choice.h"
 #include "tools/cli/units.h"
 
 namespace hone {
@@ -44,6 +45,25 @@ void ExamineHost(const Target& host, Findings& findings) {
       ProcessorName(), host.cpu, FormatCount(host.threads, "thread"), 8 * host.vector_bytes,
       host.l1_bytes >> 10, host.l2_bytes >> 10, host.l3_bytes >> 10,
       absl::StrJoin(host.features, " "));
+}
+
+// Having no GPU is no problem.
+absl::Status ExamineGpus(Findings& findings) {
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine({}));
+  for (const auto& [api, name] : {std::pair(GpuApi::kCuda, "cuda"), {GpuApi::kOpenCl, "opencl"}}) {
+    Json& devices = findings.json["host"][name] = Json::array();
+    const absl::StatusOr<std::vector<Gpu>> gpus = ListGpus(*machine, api);
+    if (!gpus.ok())
+      absl::StrAppend(&findings.text, "  ", name, ": ", gpus.status().message(), "\n");
+    for (const Gpu& gpu : gpus.value_or(std::vector<Gpu>())) {
+      absl::StrAppend(&findings.text, "  ", name, " ", devices.size(), ": ", gpu.device, ", ",
+                      api == GpuApi::kCuda ? absl::StrCat("sm_", gpu.architecture, ", ") : "",
+                      FormatCount(gpu.units, "unit"), "\n");
+      devices.push_back(
+          {{"name", gpu.device}, {"units", gpu.units}, {"architecture", gpu.architecture}});
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<InventoryEntry>> ReadWholeDatabase(const DoctorCommand& command) {
@@ -115,6 +135,7 @@ absl::Status Execute(const DoctorCommand& command) {
   }
   Findings findings;
   ExamineHost(host, findings);
+  HONE_RETURN_IF_ERROR(ExamineGpus(findings));
   ExamineDatabase(command, findings);
   findings.json["devices"] = Json::array();
   std::optional<MachineDescription> first;

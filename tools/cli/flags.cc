@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "compiler/codegen/gpu/gpu_target.h"
+
 namespace hone {
 
 CLI::Option* AddFlagWithValue(CLI::App& app, const std::string& names, const std::string& value,
@@ -40,9 +42,17 @@ void AddDeviceFlags(CLI::App& app, CommonOptions& options) {
 
 void AddTargetFlag(CLI::App& app, CommonOptions& options) {
   AddFlagWithValue(
-      app, "--target", "CPU",
-      "x86-64-v3, aarch64 or one of LLVM's CPU names (default: this CPU, or the device's)",
+      app, "--target", "NAME",
+      "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80 or opencl (default: the CPU)",
       Text(options.target));
+  AddFlagWithValue(app, "--precision", "TYPE",
+                   "tf32 or float16: round products' operands for CUDA's tensor cores",
+                   [&options](const std::string& text) {
+                     const std::optional<Precision> precision = ParsePrecision(text);
+                     options.precision = precision.value_or(Precision::kFloat32);
+                     return precision ? absl::OkStatus()
+                                      : InvalidError("expected float32, tf32 or float16");
+                   });
   AddDeviceFlags(app, options);
 }
 

@@ -15,6 +15,7 @@
 #include "support/status.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/target_choice.h"
 #include "tools/cli/units.h"
 
 namespace hone {
@@ -50,16 +51,16 @@ absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options) {
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(options));
   if (IsFrozenFile(options.database)) {
     HONE_ASSIGN_OR_RETURN(FrozenFile frozen, ReadFrozenFile(options.database));
-    if (options.threads != 0) frozen.target.threads = options.threads;
+    if (options.threads != 0 && !frozen.target.gpu) frozen.target.threads = options.threads;
     if (!options.target.empty()) {
-      HONE_ASSIGN_OR_RETURN(frozen.target,
-                            machine->ChooseTarget(options.target, frozen.target.threads));
+      CommonOptions chosen = options;
+      if (!frozen.target.gpu && !NamesGpu(options.target)) chosen.threads = frozen.target.threads;
+      HONE_ASSIGN_OR_RETURN(frozen.target, ChooseTarget(*machine, chosen));
     }
     return TargetRecords{std::move(machine), std::move(frozen.target), std::move(frozen.records)};
   }
   TargetRecords records{.machine = std::move(machine)};
-  HONE_ASSIGN_OR_RETURN(records.target,
-                        records.machine->ChooseTarget(options.target, options.threads));
+  HONE_ASSIGN_OR_RETURN(records.target, ChooseTarget(*records.machine, options));
   HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
   records.database = MakeDatabase(std::move(sql));
   return records;
@@ -73,7 +74,7 @@ absl::StatusOr<NetworkSchedules> FindSchedules(Database& records, const KernelGr
   const std::vector<const Workload*> unserved = schedules.source.Unserved(graph);
   if (unserved.empty()) return schedules;
 
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(target));
   HONE_ASSIGN_OR_RETURN(PredictedSchedules predicted,
                         PredictedSchedules::Create(pretrained, records, unserved, target));
   if (predicted.model().is_unusable) PrintWarning(kUnusableRankerWarning);

@@ -40,10 +40,12 @@ class LocalModel final : public RunnableModel {
 
 class LocalMachine final : public Machine {
  public:
-  absl::StatusOr<Target> ChooseTarget(std::string_view name, int threads) const override {
+  absl::StatusOr<Target> ChooseCpu(std::string_view name, int threads) const override {
     return ResolveTarget(name, threads);
   }
-  absl::Status CheckCanRun(const Target& target) const override { return CheckHostCanRun(target); }
+  absl::Status CheckCpuCanRun(const Target& target) const override {
+    return CheckHostCanRun(target);
+  }
   std::string processor() const override { return ProcessorName(); }
   int64_t cpus() const override { return sysconf(_SC_NPROCESSORS_ONLN); }
   Device& device() override { return worker_; }

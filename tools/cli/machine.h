@@ -42,8 +42,8 @@ class Machine {
   virtual ~Machine() = default;
 
   // As ResolveTarget, with this machine as "host" and its threads as the default.
-  virtual absl::StatusOr<Target> ChooseTarget(std::string_view name, int threads) const = 0;
-  virtual absl::Status CheckCanRun(const Target& target) const = 0;
+  virtual absl::StatusOr<Target> ChooseCpu(std::string_view name, int threads) const = 0;
+  virtual absl::Status CheckCpuCanRun(const Target& target) const = 0;
   virtual std::string processor() const = 0;
   virtual int64_t cpus() const = 0;
   // If so, its timings say nothing of any processor.

@@ -10,6 +10,7 @@
 
 #include "autotuner/tuning.h"
 #include "compiler/frontend/input_shapes.h"
+#include "compiler/target/target.h"
 
 namespace hone {
 
@@ -19,6 +20,7 @@ struct CommonOptions {
   std::string output;
   std::string database;
   std::string target;
+  Precision precision = Precision::kFloat32;
   std::vector<std::string> devices;
   std::string credentials;
   int threads = 0;

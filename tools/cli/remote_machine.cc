@@ -19,7 +19,7 @@ class RemoteMachine final : public Machine {
   RemoteMachine(std::unique_ptr<DevicePool> pool, Target own)
       : pool_(std::move(pool)), own_(std::move(own)) {}
 
-  absl::StatusOr<Target> ChooseTarget(std::string_view name, int threads) const override {
+  absl::StatusOr<Target> ChooseCpu(std::string_view name, int threads) const override {
     if (threads == 0) threads = own_.threads;
     if (!MeansHost(name)) return ResolveTarget(name, threads);
     Target target = own_;
@@ -27,7 +27,7 @@ class RemoteMachine final : public Machine {
     return target;
   }
 
-  absl::Status CheckCanRun(const Target& target) const override {
+  absl::Status CheckCpuCanRun(const Target& target) const override {
     if (is_emulated() && target.architecture == own_.architecture && target.cpu != own_.cpu) {
       return InvalidError("the device is emulated, so it cannot stand for ", target.cpu,
                           "; leave out --target");

@@ -27,7 +27,7 @@ absl::Status Execute(const ReportCommand& command) {
                         "same --db, --target, --threads and shapes");
   }
   report.model = command.model;
-  HONE_ASSIGN_OR_RETURN(const Target host, records.machine->ChooseTarget("host", 0));
+  HONE_ASSIGN_OR_RETURN(const Target host, records.machine->ChooseCpu("host", 0));
   if (!records.machine->is_emulated() && host.cpu == target.cpu &&
       host.features == target.features && host.threads >= target.threads) {
     HONE_ASSIGN_OR_RETURN(report.limits, records.machine->Limits(target));

@@ -113,11 +113,16 @@ std::string ToJson(const RunResult& result) {
     json["max_ms"] = latency->max_seconds * 1e3;
   }
   if (result.profile) {
-    json["peak_gflops"] = result.profile->limits.flops_per_second / 1e9;
-    json["bandwidth_gbs"] = result.profile->limits.bytes_per_second / 1e9;
+    const MachineLimits& limits = result.profile->limits;
+    if (limits.IsKnown()) {
+      json["peak_gflops"] = limits.flops_per_second / 1e9;
+      json["bandwidth_gbs"] = limits.bytes_per_second / 1e9;
+    }
     json["profile"] = Json::array();
-    for (const KernelProfile& kernel : result.profile->kernels)
-      json["profile"].push_back(Fields(kernel));
+    for (const KernelProfile& kernel : result.profile->kernels) {
+      Json& entry = json["profile"].emplace_back(Fields(kernel));
+      if (!limits.IsKnown()) entry["roofline"] = entry["bound"] = nullptr;
+    }
   }
   return Dump(json);
 }

@@ -16,6 +16,7 @@ namespace hone {
 namespace {
 
 std::string Describe(const Target& target) {
+  if (target.gpu) return target.cpu;
   return absl::StrCat(target.cpu, ", ", FormatCount(target.threads, "thread"));
 }
 
@@ -44,20 +45,26 @@ std::string ListNodes(std::span<const std::string> nodes) {
 }
 
 std::string ProfileTable(const ModelProfile& profile) {
-  std::string text = absl::StrFormat("%10s %6s %8s %8s %-7s  %-10s %s\n", "ms", "share", "GFLOP/s",
-                                     "roofline", "bound", "kernel", "computes  <- nodes");
+  const bool has_roofline = profile.limits.IsKnown();
+  std::string text =
+      absl::StrFormat("%10s %6s %8s%s  %-10s %s\n", "ms", "share", "GFLOP/s",
+                      has_roofline ? " roofline bound  " : "", "kernel", "computes  <- nodes");
   double total = 0;
   for (const KernelProfile& kernel : profile.kernels) {
-    absl::StrAppendFormat(&text, "%10.4f %5.1f%% %8.1f %7.0f%% %-7s  %-10s %s%s\n",
-                          kernel.seconds * 1e3, kernel.share * 100, kernel.gflops,
-                          kernel.roofline * 100, kernel.memory_bound ? "memory" : "compute",
+    const std::string roofline = absl::StrFormat(" %7.0f%% %-7s", kernel.roofline * 100,
+                                                 kernel.memory_bound ? "memory" : "compute");
+    absl::StrAppendFormat(&text, "%10.4f %5.1f%% %8.1f%s  %-10s %s%s\n", kernel.seconds * 1e3,
+                          kernel.share * 100, kernel.gflops, has_roofline ? roofline : "",
                           kernel.name, kernel.description, ListNodes(kernel.nodes));
     total += kernel.seconds;
   }
-  absl::StrAppendFormat(
-      &text, "%10.4f in %s\nRoofline: %.1f GFLOP/s in float32, %.1f GB/s from memory\n",
-      total * 1e3, FormatCount(std::ssize(profile.kernels), "call"),
-      profile.limits.flops_per_second / 1e9, profile.limits.bytes_per_second / 1e9);
+  absl::StrAppendFormat(&text, "%10.4f in %s\n", total * 1e3,
+                        FormatCount(std::ssize(profile.kernels), "call"));
+  if (has_roofline) {
+    absl::StrAppendFormat(&text, "Roofline: %.1f GFLOP/s in float32, %.1f GB/s from memory\n",
+                          profile.limits.flops_per_second / 1e9,
+                          profile.limits.bytes_per_second / 1e9);
+  }
   return text;
 }
 

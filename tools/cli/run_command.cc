@@ -20,6 +20,7 @@
 #include "tools/cli/paths.h"
 #include "tools/cli/results.h"
 #include "tools/cli/running.h"
+#include "tools/cli/target_choice.h"
 
 namespace hone {
 namespace {
@@ -48,7 +49,7 @@ absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
                                        std::span<const NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(command));
   const Target& target = records.target;
-  HONE_RETURN_IF_ERROR(records.machine->CheckCanRun(target));
+  HONE_RETURN_IF_ERROR(CheckCanRun(*records.machine, target));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command, given));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, InputsOf(module), given));
 
@@ -63,21 +64,25 @@ absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
 // The model's vector width and threads. A library may name a processor that this hone does not
 // know, or one whose virtual machine hid some of its instructions.
 absl::StatusOr<Target> TargetOf(const RunnableModel& model, const Machine& machine) {
-  absl::StatusOr<Target> named = machine.ChooseTarget(model.description().cpu, model.threads());
-  if (named.ok() && machine.CheckCanRun(*named).ok()) return named;
-  return machine.ChooseTarget("host", model.threads());
+  absl::StatusOr<Target> named = machine.ChooseCpu(model.description().cpu, model.threads());
+  if (named.ok() && machine.CheckCpuCanRun(*named).ok()) return named;
+  return machine.ChooseCpu("host", model.threads());
 }
 
 absl::StatusOr<ModelProfile> DescribeKernels(const RunnableModel& model, Machine& machine,
                                              const std::vector<double>& seconds) {
-  HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model, machine));
   ModelProfile profile;
-  HONE_ASSIGN_OR_RETURN(profile.limits, machine.Limits(target));
+  if (!NamesGpu(model.description().cpu)) {
+    HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model, machine));
+    HONE_ASSIGN_OR_RETURN(profile.limits, machine.Limits(target));
+  }
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
   for (const KernelDescription& kernel : model.description().kernels) {
     const double time = seconds[profile.kernels.size()];
     const auto flops = static_cast<double>(kernel.flops);
-    const double least = profile.limits.RooflineSeconds(flops, static_cast<double>(kernel.bytes));
+    const double least = profile.limits.IsKnown() ? profile.limits.RooflineSeconds(
+                                                        flops, static_cast<double>(kernel.bytes))
+                                                  : 0;
     const std::vector<std::string> lines = absl::StrSplit(kernel.description, '\n');
     profile.kernels.push_back({.name = kernel.name,
                                .description = lines.front(),

@@ -13,6 +13,7 @@
 #include "tools/cli/model_source.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/results.h"
+#include "tools/cli/target_choice.h"
 #include "tools/cli/tune_with_progress.h"
 
 namespace hone {
@@ -20,8 +21,7 @@ namespace hone {
 absl::Status Execute(const TuneCommand& command) {
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(command));
   HONE_ASSIGN_OR_RETURN(const Target target,
-                        machine->ChooseTarget(command.target, command.threads));
-  HONE_RETURN_IF_ERROR(At("tuning runs the code", machine->CheckCanRun(target)));
+                        ChooseMeasuredTarget(*machine, command, "tuning runs the code"));
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/true));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));

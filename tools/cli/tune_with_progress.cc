@@ -43,7 +43,7 @@ class StopSignals {
 absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const KernelGraph& graph,
                                              const Target& target, Database& database,
                                              Device& device) {
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(target));
   const StopSignals signals;
   ProgressDisplay display(command.seconds, command.trials, TerminalColumns());
   const TuneOptions options{

@@ -48,7 +48,7 @@ absl::Status AddPredictions(const KernelGraph& network,
         {network.workloads[k], report.target, SampleTimes(histories[k].records, kMostPredictions)});
   }
   HONE_ASSIGN_OR_RETURN(const std::vector<ExampleGroup> groups, MakeExamples(samples));
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker());
+  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(report.target));
   for (size_t k = 0; k < groups.size(); ++k) {
     const ExampleGroup& group = groups[k];
     HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, pretrained.Score(group));

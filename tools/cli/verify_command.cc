@@ -21,6 +21,7 @@
 #include "tools/cli/paths.h"
 #include "tools/cli/results.h"
 #include "tools/cli/running.h"
+#include "tools/cli/target_choice.h"
 
 namespace hone {
 namespace {
@@ -44,7 +45,7 @@ absl::StatusOr<Subject> LoadSubject(const VerifyCommand& command) {
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(command));
   subject.target = records.target;
   subject.machine = std::move(records.machine);
-  HONE_RETURN_IF_ERROR(subject.machine->CheckCanRun(subject.target));
+  HONE_RETURN_IF_ERROR(CheckCanRun(*subject.machine, subject.target));
   HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(command));
   HONE_ASSIGN_OR_RETURN(subject.module, LoadModule(command, given));
   HONE_ASSIGN_OR_RETURN(subject.inputs, ChooseInputs(command, InputsOf(subject.module), given));
@@ -96,7 +97,8 @@ absl::StatusOr<std::vector<OutputCheck>> CheckOutputs(const VerifyCommand& comma
   HONE_RETURN_IF_ERROR(At(command.model, run.status()));
   std::vector<OutputCheck> checks;
   for (const auto& [name, array] : run->outputs) {
-    const auto [mismatch, relative_error] = Compare(array, expected[checks.size()]);
+    const auto [mismatch, relative_error] =
+        Compare(array, expected[checks.size()], subject.target.Tolerance());
     checks.push_back({.name = name, .mismatch = mismatch, .relative_error = relative_error});
   }
   return checks;
@@ -147,7 +149,8 @@ absl::Status Execute(const VerifyCommand& command) {
   }
 
   HONE_ASSIGN_OR_RETURN(result.outputs, CheckOutputs(command, subject, expected));
-  result.checked_kernels = !result.Matches() && CheckHostCanRun(subject.target).ok();
+  result.checked_kernels =
+      !result.Matches() && !subject.target.gpu && CheckHostCanRun(subject.target).ok();
   if (result.checked_kernels) {
     HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
                           CheckKernels(subject, reference));

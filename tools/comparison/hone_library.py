@@ -14,6 +14,7 @@ from tools.comparison.engine import Arrays, Case, ComparisonError, Load, aligned
 API_VERSION = 1
 ERROR_BYTES = 1024
 CPU = 1
+CUDA = 2
 # DLPack's type code for each of NumPy's kinds.
 TYPE_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
 
@@ -76,6 +77,13 @@ class HoneCaller:
 
     def outputs(self) -> Arrays:
         return self._outputs
+
+    def move_to_cuda(self, name: str, like: NDArray[Any], address: int, is_input: bool) -> None:
+        """Binds memory of the first CUDA device, which holds an array of that type and shape."""
+        tensor = _describe(like)
+        tensor.data, tensor.device_type = address, CUDA
+        setter = self._library.hone_set_input if is_input else self._library.hone_set_output
+        _call(setter, self._context, name.encode(), byref(tensor))
 
     def _bind(self, setter: Any, arrays: Arrays) -> None:
         for name, array in arrays.items():

@@ -1,0 +1,217 @@
+#include "compiler/codegen/gpu/c_printer.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "compiler/codegen/emit.h"
+#include "compiler/codegen/gpu/c_arithmetic.h"
+#include "compiler/codegen/gpu/c_values.h"
+#include "compiler/codegen/gpu/preludes.h"
+#include "compiler/loop/expand.h"
+#include "compiler/loop/statement.h"
+#include "compiler/loop/verify.h"
+#include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/linear_form.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+
+constexpr std::string_view kLaneNames = "xyzw";
+
+class PhasePrinter {
+ public:
+  PhasePrinter(const Kernel& kernel, GpuApi api, const std::set<int>& misaligned)
+      : kernel_(kernel), api_(api), misaligned_(misaligned), out_(kernel) {}
+
+  std::string Print(const Phase& phase, std::string_view name) {
+    std::vector<std::string> parameters;
+    for (int id = 0; id < std::ssize(kernel_.buffers) && kernel_.buffers[id].IsArgument(); ++id) {
+      parameters.push_back(api_ == GpuApi::kCuda
+                               ? absl::StrCat(PointerType(id), " __restrict__ b", id)
+                               : absl::Substitute("GLOBAL u8* buffer$0, u64 offset$0", id));
+    }
+    out_.Open(absl::StrCat("KERNEL(", phase.threads, ") ", name, "(",
+                           absl::StrJoin(parameters, ", "), ")"));
+    if (phase.shared_bytes > 0) {
+      out_.Line(absl::StrCat("SHARED float4 scratch[", CeilDivInt(phase.shared_bytes, 16), "];"));
+    }
+    std::set<int> used;
+    Visit(*phase.body, [&](const Statement& statement) {
+      for (const int buffer : BuffersOf(statement)) used.insert(buffer);
+    });
+    for (const int buffer : used) Declare(buffer);
+    Print(*phase.body);
+    out_.Close();
+    return out_.text();
+  }
+
+ private:
+  std::string Qualifiers(int id) const {
+    const BufferScope scope = kernel_.buffers[id].scope;
+    if (scope == BufferScope::kScratch) return "LOCAL ";
+    return scope < BufferScope::kOutput ? "GLOBAL const " : "GLOBAL ";
+  }
+  std::string PointerType(int id) const {
+    return absl::StrCat(Qualifiers(id), StorageType(kernel_.buffers[id].type), "*");
+  }
+
+  void Declare(int id) {
+    const Buffer& buffer = kernel_.buffers[id];
+    if (buffer.scope == BufferScope::kRegisters) {
+      out_.Line(
+          absl::StrCat(StorageType(buffer.type), " b", id, "[", buffer.elements.int_value(), "];"));
+    } else if (buffer.scope == BufferScope::kScratch) {
+      out_.Line(absl::Substitute("$0 const b$1 = ($0)(scratch + $2);", PointerType(id), id,
+                                 buffer.source / 16));
+    } else if (api_ == GpuApi::kOpenCl) {
+      out_.Line(
+          absl::Substitute("$0 restrict b$1 = ($0)(buffer$1 + offset$1);", PointerType(id), id));
+    }
+  }
+
+  void Print(const Statement& statement) {
+    const auto print_children = [&] {
+      for (const StatementPtr& child : Children(statement)) Print(*child);
+    };
+    if (const auto* loop = statement.As<For>()) {
+      const std::string variable = out_.Introduce(loop->variable, loop->count);
+      if (loop->kind != LoopKind::kSerial) {
+        out_.Line(absl::StrCat("const int ", variable, " = ",
+                               loop->kind == LoopKind::kThread ? "THREAD;" : "BLOCK;"));
+        return print_children();
+      }
+      PrintUnrolling(*loop);
+      const int64_t count = loop->count.int_value();
+      out_.Open(absl::Substitute("for ($0 $1 = 0; $1 < $2; ++$1)",
+                                 count <= INT32_MAX ? "int" : "i64", variable, count));
+      print_children();
+      out_.Close();
+    } else if (const auto* branch = statement.As<If>()) {
+      out_.Open(absl::StrCat("if (", out_.Inline(branch->condition), ")"));
+      print_children();
+      out_.Close();
+    } else if (const auto* store = statement.As<Store>()) {
+      PrintStore(*store);
+    } else if (const auto* product = statement.As<MatrixProduct>()) {
+      const auto name = [](const MatrixProduct::Fragment& f) {
+        return absl::StrCat("b", f.buffer, " + ", f.offset);
+      };
+      out_.Line(absl::StrCat(product->precision == Precision::kTf32 ? "MMA_TF32(" : "MMA_FLOAT16(",
+                             name(product->sums), ", ", name(product->a), ", ", name(product->b),
+                             ");"));
+    } else if (statement.As<Barrier>() != nullptr) {
+      out_.Line("BARRIER;");
+    } else {
+      print_children();
+    }
+  }
+
+  // A short inner loop is unrolled whole, so that its offsets become constants. A loop over slices
+  // is left rolled, since copies of its body would only take registers.
+  void PrintUnrolling(const For& loop) {
+    constexpr int64_t kMostStatements = 1200;
+    int64_t statements = 0;
+    bool is_innermost = true;
+    bool has_barrier = false;
+    bool reads_global = false;
+    Visit(*loop.body, [&](const Statement& statement) {
+      ++statements;
+      is_innermost &= statement.As<For>() == nullptr;
+      has_barrier |= statement.As<Barrier>() != nullptr;
+      for (const int buffer : BuffersOf(statement))
+        reads_global |= kernel_.buffers[buffer].IsArgument();
+    });
+    if (has_barrier) {
+      out_.Line("#pragma unroll 1");
+    } else if (is_innermost && !reads_global &&
+               statements * loop.count.int_value() <= kMostStatements) {
+      out_.Line("#pragma unroll");
+    }
+  }
+
+  // The type that moves all lanes in one instruction, if the access is contiguous and aligned.
+  std::string VectorType(int id, const Expr& offset) const {
+    const Buffer& buffer = kernel_.buffers[id];
+    const int lanes = offset.lanes();
+    if (!offset.Is(kRamp) || offset[1].AsInt() != 1 || (lanes != 2 && lanes != 4) ||
+        buffer.scope == BufferScope::kRegisters || misaligned_.contains(id)) {
+      return "";
+    }
+    const LinearForm start = LinearForm::Of(offset[0]);
+    const auto is_aligned = [&](const LinearForm::Term& term) {
+      return term.coefficient % lanes == 0;
+    };
+    if (start.constant % lanes != 0 || !std::ranges::all_of(start.terms, is_aligned)) return "";
+    if (buffer.type == DType::kFloat32) return absl::StrCat("float", lanes);
+    return StorageType(buffer.type) == "u16" ? absl::StrCat("ushort", lanes) : "";
+  }
+
+  std::string VectorAt(int id, const Expr& offset, std::string_view type) {
+    return absl::StrCat("*(", Qualifiers(id), type, "*)&", out_.Element(id, offset[0]));
+  }
+
+  void LoadAsVector(const Expr& load) {
+    const std::string type = VectorType(load.id(), load[0]);
+    const bool has_mask = load.operands().size() == 2;
+    if (type.empty() || (has_mask && load[1].lanes() != 1) || out_.IsKnown(LaneOf(load, 0))) return;
+    std::string source = VectorAt(load.id(), load[0], type);
+    if (has_mask) source = absl::StrCat(out_.Name(load[1]), " ? ", source, " : ZERO(", type, ")");
+    const std::string name = out_.NewName();
+    out_.Line(absl::StrCat("const ", type, " ", name, " = ", source, ";"));
+    for (int lane = 0; lane < load.lanes(); ++lane) {
+      out_.Alias(LaneOf(load, lane), FromStorage(load.type(), name + "." + kLaneNames[lane]));
+    }
+  }
+
+  void PrintStore(const Store& store) {
+    Visit(store.value, [&](const Expr& node) {
+      if (node.Is(kLoad)) LoadAsVector(node);
+    });
+    const std::string type = VectorType(store.buffer, store.offset);
+    const std::string vector = type.empty() ? "" : out_.NewName();
+    if (!type.empty()) out_.Line(absl::StrCat(type, " ", vector, ";"));
+    // No lane reads what another writes, so they may go one after another.
+    for (int lane = 0; lane < store.offset.lanes(); ++lane) {
+      Expr value = LaneOf(store.value, lane);
+      // Storing rounds anyway.
+      if (value.Is(kCast) && IsFloat(value.type()) && value[0].type() == DType::kFloat32)
+        value = value[0];
+      const std::string text = ToStorage(store.value.type(), out_.Inline(value));
+      out_.Line(absl::StrCat(type.empty() ? out_.Element(store.buffer, LaneOf(store.offset, lane))
+                                          : vector + "." + kLaneNames[lane],
+                             " = ", text, ";"));
+    }
+    if (!type.empty())
+      out_.Line(absl::StrCat(VectorAt(store.buffer, store.offset, type), " = ", vector, ";"));
+    out_.ForgetWritableMemory();
+  }
+
+  const Kernel& kernel_;
+  GpuApi api_;
+  const std::set<int>& misaligned_;
+  ValuePrinter out_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> PrintGpuKernel(const Kernel& kernel, GpuApi api, std::string_view name,
+                                           const std::set<int>& misaligned) {
+  HONE_RETURN_IF_ERROR(Verify(kernel));
+  const Kernel expanded = Expand(kernel);
+  std::string text = Prelude(api);
+  for (int index = 0; const Phase& phase : expanded.phases) {
+    absl::StrAppend(
+        &text, "\n",
+        PhasePrinter(expanded, api, misaligned).Print(phase, PhaseSymbol(name, index++)));
+  }
+  return text;
+}
+
+}  // namespace hone

@@ -1,0 +1,91 @@
+#include "compiler/codegen/gpu/preludes.h"
+
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+
+namespace hone {
+namespace {
+
+constexpr std::string_view kSmallTypes = R"(typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned int u32;
+)";
+
+// NVRTC has no headers, so float16 and tensor cores are written in PTX.
+constexpr std::string_view kCuda = R"(typedef long long i64;
+typedef unsigned long long u64;
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define BLOCK ((int)blockIdx.x)
+#define THREAD ((int)threadIdx.x)
+#define BARRIER __syncthreads()
+#define ZERO(type) (type{})
+#define as_float(x) __uint_as_float(x)
+#define as_uint(x) __float_as_uint(x)
+#define as_double(x) __longlong_as_double((i64)(x))
+#define as_ulong(x) ((u64)__double_as_longlong(x))
+#ifdef __CUDA_ARCH__
+FUNCTION float from_float16(u16 bits) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+FUNCTION u16 to_float16(float x) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+#define MMA(shape_and_types, c, a, b) \
+  asm volatile("mma.sync.aligned." shape_and_types \
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"((c)[0]), "+f"((c)[1]), "+f"((c)[2]), "+f"((c)[3]) \
+      : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"((b)[0]), "r"((b)[1]))
+#define MMA_FLOAT16(c, a, b) MMA("m16n8k16.row.col.f32.f16.f16.f32", c, a, b)
+#define MMA_TF32(c, a, b) MMA("m16n8k8.row.col.f32.tf32.tf32.f32", c, a, b)
+#endif
+)";
+
+constexpr std::string_view kOpenCl = R"(typedef long i64;
+typedef unsigned long u64;
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+#define FUNCTION static inline
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local
+#define BLOCK ((int)get_group_id(0))
+#define THREAD ((int)get_local_id(0))
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define ZERO(type) ((type)(0))
+FUNCTION float from_float16(u16 bits) { return vload_half(0, (const __private half*)&bits); }
+FUNCTION u16 to_float16(float x) {
+  u16 bits;
+  vstore_half_rte(x, 0, (__private half*)&bits);
+  return bits;
+}
+)";
+
+constexpr std::string_view kBrainFloats =
+    R"(FUNCTION float from_bfloat16(u16 bits) { return as_float((u32)bits << 16); }
+FUNCTION u16 to_bfloat16(float x) {
+  return (u16)(x != x ? 0x7fc0u : (as_uint(x) + 0x7fffu + (as_uint(x) >> 16 & 1u)) >> 16);
+}
+)";
+
+}  // namespace
+
+std::string Prelude(GpuApi api) {
+  return absl::StrCat("#ifndef HONE_PRELUDE\n#define HONE_PRELUDE\n", kSmallTypes,
+                      api == GpuApi::kCuda ? kCuda : kOpenCl, kBrainFloats, "#endif\n");
+}
+
+}  // namespace hone

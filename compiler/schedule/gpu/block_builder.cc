@@ -1,0 +1,152 @@
+#include "compiler/schedule/gpu/block_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/tensor/integer_math.h"
+
+namespace hone {
+
+using enum ExprKind;
+
+std::vector<Expr> Unflatten(Expr index, std::span<const int64_t> extents) {
+  std::vector<Expr> point(extents.size());
+  for (size_t d = extents.size(); d-- > 0;) {
+    point[d] = d == 0 && extents[d] > 1 ? index : FloorMod(index, extents[d]);
+    index = FloorDiv(index, extents[d]);
+  }
+  return point;
+}
+
+std::vector<Expr> PointIn(const Box& box, const Expr& index) {
+  std::vector<Expr> point = Unflatten(index, box.extents);
+  for (size_t d = 0; d < point.size(); ++d) point[d] = point[d] + box.origin[d];
+  return point;
+}
+
+Expr Accumulate(ExprKind combine, const Expr& sum, const Expr& term) {
+  const bool fuses = combine == kAdd && term.Is(kMul) && IsFloat(term.type());
+  return fuses ? Fma(term[0], term[1], sum) : Binary(combine, sum, term);
+}
+
+BlockBuilder::BlockBuilder(const Workload& workload, const Storage& storage, Kernel& kernel,
+                           int64_t threads)
+    : workload_(workload), storage_(storage), kernel_(kernel), threads_(threads) {
+  simplifier_.Assume(thread_, threads);
+}
+
+Phase BlockBuilder::MakePhase(int64_t blocks, Body body) {
+  const Expr block = Variable(variables_++);
+  simplifier_.Assume(block, blocks);
+  StatementPtr threads = MakeFor(thread_, threads_, LoopKind::kThread, body(block));
+  return {.tasks = blocks,
+          .body = MakeFor(block, blocks, LoopKind::kParallel, std::move(threads)),
+          .threads = threads_,
+          .shared_bytes = shared_bytes_};
+}
+
+StatementPtr BlockBuilder::Loop(int64_t count, LoopKind kind, Body body) {
+  if (count <= 1) return count == 1 ? body(0) : nullptr;
+  const Expr variable = Variable(variables_++);
+  simplifier_.Assume(variable, count);
+  return MakeFor(variable, count, kind, body(variable));
+}
+
+StatementPtr BlockBuilder::When(const Expr& condition, StatementPtr body) const {
+  return MakeIf(simplifier_.Simplify(condition), std::move(body));
+}
+
+int BlockBuilder::AddBuffer(const Buffer& buffer) {
+  kernel_.buffers.push_back(buffer);
+  return static_cast<int>(kernel_.buffers.size()) - 1;
+}
+
+int BlockBuilder::AddRegisters(DType type, int64_t elements) {
+  return AddBuffer({BufferScope::kRegisters, type, elements});
+}
+
+int BlockBuilder::AddShared(DType type, int64_t elements) {
+  constexpr int64_t kVectorBytes = 16;
+  const int64_t offset = shared_top_;
+  shared_top_ += RoundUpInt(elements * ByteWidth(type), kVectorBytes);
+  shared_bytes_ = std::max(shared_bytes_, shared_top_);
+  return AddBuffer({BufferScope::kScratch, type, elements, offset});
+}
+
+int BlockBuilder::WordsOf(int shared) {
+  Buffer words = kernel_.buffers[shared];
+  words.elements = words.elements.int_value() * ByteWidth(words.type) / 4;
+  words.type = DType::kUInt32;
+  return AddBuffer(words);
+}
+
+void BlockBuilder::Keep(int tensor, const Box& part) {
+  const std::vector<Expr> shape(part.extents.begin(), part.extents.end());
+  const int64_t elements = std::max<int64_t>(CountElements(part.extents), 1);
+  kept_[tensor] = {AddShared(workload_.tensors[tensor].type, elements), part.origin,
+                   DenseStrides(shape)};
+}
+
+const BufferView& BlockBuilder::ViewOf(int tensor) const {
+  const auto kept = kept_.find(tensor);
+  return kept != kept_.end() ? kept->second : storage_.view(tensor);
+}
+
+Expr BlockBuilder::Get(int buffer, const Expr& offset) const {
+  return Load(buffer, kernel_.buffers[buffer].type, offset);
+}
+
+StatementPtr BlockBuilder::Put(int buffer, const Expr& offset, const Expr& value) const {
+  return MakeStore(buffer, simplifier_.Simplify(offset), simplifier_.Simplify(value));
+}
+
+StatementPtr BlockBuilder::PutElement(int tensor, std::span<const Expr> indices,
+                                      const Expr& value) const {
+  const BufferView& view = ViewOf(tensor);
+  return Put(view.buffer, view.Offset(indices), value);
+}
+
+bool BlockBuilder::IsAlwaysInside(const Job& job, const Expr& read) const {
+  const Simplifier axes(job.stage);
+  for (size_t d = 0; d < read.operands().size(); ++d) {
+    const auto [low, high] = axes.BoundsOf(read[d]);
+    if (low < 0 || high >= workload_.tensors[read.id()].shape[d].int_value()) return false;
+  }
+  return true;
+}
+
+Expr BlockBuilder::Evaluate(const Job& job, const Expr& value, std::span<const Expr> point,
+                            const Expr& guard) const {
+  const Expr is_valid = simplifier_.Simplify(guard);
+  // `needed` holds where the selects around `expr` choose it.
+  const auto flatten = [&](const auto& self, const Expr& expr, const Expr& needed) -> Expr {
+    if (expr.Is(kAxis)) return point[expr.id()];
+    if (expr.operands().empty() && !expr.Is(kRead)) return expr;
+    std::vector<Expr> operands;
+    for (const Expr& operand : expr.operands()) {
+      const bool is_branch = expr.Is(kSelect) && !operands.empty();
+      operands.push_back(self(
+          self, operand,
+          is_branch ? And(needed, operands.size() == 1 ? operands[0] : Not(operands[0])) : needed));
+    }
+    if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
+    const BufferView& view = ViewOf(expr.id());
+    const bool is_safe = needed.IsSameNode(is_valid) || IsAlwaysInside(job, expr);
+    return Load(view.buffer, expr.type(), view.Offset(operands), is_safe ? is_valid : needed);
+  };
+  return flatten(flatten, value, is_valid);
+}
+
+StatementPtr BlockBuilder::Finish(const Job& job, std::span<const Expr> point,
+                                  std::span<const Expr> accumulators) const {
+  std::vector<StatementPtr> stores;
+  for (const Job::Write& write : job.writes) {
+    std::vector<Expr> indices;
+    for (const Expr& index : write.indices) indices.push_back(Substitute(index, kAxis, point));
+    const Expr value = Substitute(Evaluate(job, write.value, point), kAccumulator, accumulators);
+    stores.push_back(PutElement(write.tensor, indices, value));
+  }
+  return MakeBlock(stores);
+}
+
+}  // namespace hone

@@ -1,0 +1,83 @@
+#include "compiler/schedule/gpu/staging.h"
+
+#include <utility>
+
+#include "compiler/tensor/integer_math.h"
+
+namespace hone {
+namespace {
+
+// Tensor cores would cut the last 13 bits off, which would bias every sum towards zero.
+Expr RoundToTf32(const Expr& value) {
+  const Expr bits = Bitcast(DType::kUInt32, value) + IntConstant(DType::kUInt32, 0x1000);
+  const Expr rounded = And(bits, IntConstant(DType::kUInt32, 0xffffe000));
+  const Expr is_finite = Less(Unary(ExprKind::kAbs, value), Highest(DType::kFloat32));
+  return Select(is_finite, Bitcast(DType::kFloat32, rounded), value);
+}
+
+}  // namespace
+
+Staging::Staging(const MatrixView& view, const MatrixView::Operand& operand, const BlockTile& tile,
+                 const TileLayout::Slice& slice, DType type, Expr first, BlockBuilder& builder)
+    : builder_(builder),
+      tile_(tile),
+      slice_(slice),
+      type_(type),
+      first_(std::move(first)),
+      size_(operand.index.size()),
+      depth_(view.depth.size()),
+      is_along_depth_(operand.is_depth_contiguous) {
+  // A vector lies wholly inside the operand or outside it.
+  const int64_t line = is_along_depth_ ? tile.depth : slice.size;
+  while ((is_along_depth_ ? depth_ : size_) % vector_ != 0 || line % vector_ != 0) vector_ /= 2;
+  rounds_ = CeilDivInt(slice.size * tile.depth / vector_, builder.threads());
+  registers_ = builder.AddRegisters(DType::kFloat32, rounds_ * vector_);
+  shared_ = builder.AddShared(type, tile.buffers * slice.elements);
+}
+
+StatementPtr Staging::ForEachLane(
+    absl::FunctionRef<StatementPtr(const Place& start, const Place& lane)> body) const {
+  const int64_t vectors_in_line = (is_along_depth_ ? tile_.depth : slice_.size) / vector_;
+  return builder_.Loop(rounds_, LoopKind::kUnrolled, [&](const Expr& round) {
+    const Expr number = round * builder_.threads() + builder_.thread();
+    const auto place = [&](const Expr& lane) {
+      const Expr line = FloorDiv(number, vectors_in_line);
+      const Expr along = FloorMod(number, vectors_in_line) * vector_ + lane;
+      return Place{is_along_depth_ ? line : along, is_along_depth_ ? along : line,
+                   round * vector_ + lane};
+    };
+    return builder_.When(Less(number, slice_.size * tile_.depth / vector_),
+                         builder_.Loop(vector_, LoopKind::kVectorized, [&](const Expr& lane) {
+                           return body(place(0), place(lane));
+                         }));
+  });
+}
+
+StatementPtr Staging::Fetch(const Expr& slice, Source source) const {
+  return ForEachLane([&](const Place& start, const Place& lane) {
+    Expr in_range = BoolConstant(true);
+    if (size_ % slice_.size != 0) in_range = Less(first_ + start.index, size_);
+    if (depth_ % tile_.depth != 0) {
+      in_range = And(in_range, Less(slice * tile_.depth + start.step, depth_));
+    }
+    const Expr value = source(first_ + lane.index, slice * tile_.depth + lane.step, in_range);
+    return builder_.Put(registers_, lane.slot,
+                        Select(in_range, value, Constant(DType::kFloat32, 0)));
+  });
+}
+
+StatementPtr Staging::Publish(const Expr& slice) const {
+  return ForEachLane([&](const Place&, const Place& lane) {
+    const Expr value = builder_.Get(registers_, lane.slot);
+    return builder_.Put(
+        shared_, OffsetOf(slice, lane.index, lane.step),
+        tile_.precision == Precision::kTf32 ? RoundToTf32(value) : Cast(type_, value));
+  });
+}
+
+Expr Staging::OffsetOf(const Expr& slice, const Expr& index, const Expr& step) const {
+  return FloorMod(slice, tile_.buffers) * slice_.elements + index * slice_.stride +
+         step * slice_.depth_stride;
+}
+
+}  // namespace hone
