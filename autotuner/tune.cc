@@ -51,7 +51,7 @@ double Now() {
 std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& target,
                                   const RecordedSchedules& recorded,
                                   const PredictedSchedules& predicted, CostModel& model,
-                                  Device& device, uint64_t seed) {
+                                  OptionLedger& ledger, Device& device, uint64_t seed) {
   const MeasureOptions measuring = {.weights_in_l3 = WeightsStayInL3(network.constants, target)};
   Random seeds(seed);
   std::vector<TuningTask> tasks(network.workloads.size());
@@ -63,7 +63,7 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
     task.flops = CountFlops(workload);
     task.space =
         std::make_unique<StartingSpace>(workload, target, predicted, recorded.related()[i]);
-    task.search = MakeGuidedSearch(*task.space, model, seeds.Next());
+    task.search = MakeGuidedSearch(*task.space, model, seeds.Next(), &ledger);
     task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
   }
   for (const WorkloadCall& call : network.calls) {
@@ -88,13 +88,14 @@ absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& targe
       const PredictedSchedules predicted,
       PredictedSchedules::Create(pretrained, database, recorded.Unserved(network), target));
   const std::unique_ptr<CostModel> model = MakeBoostedCostModel(predicted.model().ranker);
+  OptionLedger ledger;
   const std::unique_ptr<NetworkJudge> judge = MakeDeviceJudge(network, target, database, device);
   // A round must keep every core compiling, but the smaller it is, the sooner the search learns.
-  TuningJob job = {
-      .network_key = NetworkKey(network),
-      .tasks = MakeTasks(network, target, recorded, predicted, *model, device, options.seed),
-      .round_size = std::clamp(host.threads, 6, 24),
-      .remote_machines = device.remote_machines()};
+  TuningJob job = {.network_key = NetworkKey(network),
+                   .tasks = MakeTasks(network, target, recorded, predicted, *model, ledger, device,
+                                      options.seed),
+                   .round_size = std::clamp(host.threads, 6, 24),
+                   .remote_machines = device.remote_machines()};
   if (options.shard) {
     const std::vector<bool> own = WorkloadsOf(*options.shard, network);
     std::vector<TuningTask> all = std::exchange(job.tasks, {});

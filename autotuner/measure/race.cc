@@ -22,6 +22,10 @@ constexpr std::array<Heat, 3> kHeats = {{
     {.effort = {.pairs = 6, .seconds = 0.008}, .quantile = 0.5, .cutoff = 0.99},
 }};
 
+// Most candidates of a late search are ties, which more pairs would rarely turn into wins.
+constexpr size_t kPairsOfATie = 6;
+constexpr double kTyingRatio = 0.993;
+
 constexpr Effort kFinalLap = {.pairs = 14, .seconds = 0.02};
 constexpr int kMaxFinalLaps = 3;
 constexpr double kWinningRatio = 0.995;
@@ -48,6 +52,7 @@ absl::StatusOr<RaceResult> Race(Measurer& measurer, const Program& candidate,
     result.times.Append(times);
     result.ratio = result.times.RatioQuantile();
     if (result.times.RatioQuantile(heat.quantile) > heat.cutoff) return result;
+    if (result.times.candidate.size() >= kPairsOfATie && result.ratio > kTyingRatio) return result;
   }
   // The heats chose it for looking fast, so their timings flatter it.
   PairedTimes final;

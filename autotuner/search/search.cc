@@ -27,6 +27,11 @@ constexpr int kRandomDraws = 2;
 constexpr int kHints = 2;
 constexpr int kDrawsBeforeGivingUp = 256;
 constexpr size_t kPoolSize = 256;
+// The model chooses among this many options for a scout, and then among this many shapes of tasks.
+constexpr size_t kScoutedOptions = 3;
+constexpr int kScoutedTasks = 10;
+constexpr double kLeastHope = 0.04;
+constexpr int kTrialsForEachScout = 3;
 
 // What to derive a schedule from. With a seed, decisions that are not named are drawn at random.
 struct Recipe {
@@ -42,11 +47,14 @@ struct Entry {
 
 class GuidedSearch final : public Search {
  public:
-  GuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed)
-      : space_(space), model_(model), random_(seed) {}
+  GuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed, OptionLedger* ledger)
+      : space_(space), model_(model), ledger_(ledger), random_(seed) {}
 
   void Observe(const Trace& trace, std::optional<double> time, bool is_incumbent) override {
+    if (ledger_ != nullptr && time && incumbent_time_)
+      ledger_->Add(trace, incumbent_, *time / *incumbent_time_);
     if (is_incumbent) {
+      incumbent_time_ = time;
       incumbent_ = trace;
       rounds_since_gain_ = 0;
     }
@@ -69,6 +77,12 @@ class GuidedSearch final : public Search {
         batch.push_back(rival.candidate);
       }
     }
+    RecoverOptions(incumbent_);
+    const int scouts =
+        ledger_ == nullptr || request.finishing ? 0 : request.count / kTrialsForEachScout;
+    for (int i = 0; i < scouts && std::ssize(batch) < request.count; ++i) {
+      HONE_RETURN_IF_ERROR(Scout(batch));
+    }
     if (std::ssize(batch) == request.count) return batch;
     ProposalRequest rest = request;
     rest.count -= static_cast<int>(batch.size());
@@ -79,7 +93,6 @@ class GuidedSearch final : public Search {
 
  private:
   absl::StatusOr<std::vector<Candidate>> Generate(const ProposalRequest& request) {
-    RecoverOptions(incumbent_);
     for (auto& [time, trace] : fastest_) RecoverOptions(trace);
     const bool stalled = rounds_since_gain_++ % 3 == 2;
     if (request.finishing || stalled) {
@@ -124,6 +137,50 @@ class GuidedSearch final : public Search {
     HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, model_.Rank(costs));
     for (size_t i = 0; i < entries.size(); ++i) entries[i].score = scores[i];
     std::ranges::stable_sort(entries, {}, &Entry::score);
+    return absl::OkStatus();
+  }
+
+  // The options of the inner loops that are new to this workload, the most hopeful first.
+  std::multimap<double, std::pair<std::string, int64_t>> UntriedOptions() {
+    std::multimap<double, std::pair<std::string, int64_t>> options;
+    for (const Decision& decision : incumbent_.decisions) {
+      if (ShapesTasks(decision.name) || decision.name.starts_with(kAlgorithmDecision)) continue;
+      for (const int64_t option : decision.options) {
+        if (tried_.contains({decision.name, option})) continue;
+        const double hope = ledger_->Hope(decision.name, option) + random_.Uniform(0, 0.01);
+        if (hope < kLeastHope) options.insert({hope, {decision.name, option}});
+      }
+    }
+    return options;
+  }
+
+  // Adds the incumbent with one hopeful option changed, and its tasks fitted to that by the model.
+  absl::Status Scout(std::vector<Candidate>& batch) {
+    std::vector<Recipe> recipes;
+    std::vector<std::pair<std::string, int64_t>> contenders;
+    for (const auto& [hope, option] : UntriedOptions()) {
+      if (contenders.size() == kScoutedOptions) break;
+      contenders.push_back(option);
+      Choices choices = ChoicesOf(incumbent_);
+      choices[option.first] = option.second;
+      recipes.push_back({choices});
+      std::erase_if(choices, [](const auto& choice) { return ShapesTasks(choice.first); });
+      recipes.push_back({std::move(choices)});
+    }
+    std::vector<Entry> entries;
+    HONE_RETURN_IF_ERROR(Grow(recipes, entries));
+    if (entries.empty()) return absl::OkStatus();
+    entries.resize(1);
+    Trace tasks = entries[0].candidate.trace;
+    for (Decision& decision : tasks.decisions) {
+      tried_.emplace(decision.name, decision.value);
+      if (!ShapesTasks(decision.name)) decision.options = {decision.value};
+    }
+    recipes.clear();
+    for (int i = 0; i < kScoutedTasks; ++i) recipes.push_back({Mutate(tasks, random_)});
+    HONE_RETURN_IF_ERROR(Grow(recipes, entries));
+    spent_.insert(entries[0].key);
+    batch.push_back(std::move(entries[0].candidate));
     return absl::OkStatus();
   }
 
@@ -224,9 +281,11 @@ class GuidedSearch final : public Search {
 
   const SearchSpace& space_;
   CostModel& model_;
+  OptionLedger* ledger_;
   Random random_;
 
   Trace incumbent_;
+  std::optional<double> incumbent_time_;
   std::vector<Entry> rivals_;
   int rounds_since_gain_ = 0;
   std::multimap<double, Trace> fastest_;             // By measured time.
@@ -237,9 +296,9 @@ class GuidedSearch final : public Search {
 
 }  // namespace
 
-std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model,
-                                         uint64_t seed) {
-  return std::make_unique<GuidedSearch>(space, model, seed);
+std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed,
+                                         OptionLedger* ledger) {
+  return std::make_unique<GuidedSearch>(space, model, seed, ledger);
 }
 
 }  // namespace hone

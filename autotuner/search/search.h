@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "autotuner/cost_model/cost_model.h"
+#include "autotuner/search/option_ledger.h"
 #include "autotuner/search/search_space.h"
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/space.h"
@@ -44,7 +45,9 @@ class Search {
 };
 
 // Mutates the best schedules and lets `model` rank the results. When that stalls, and when
-// finishing, it does coordinate descent. Borrows `space` and `model`.
-std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed);
+// finishing, it does coordinate descent. With a ledger, it also scouts options that the model
+// shuns. Borrows all three.
+std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed,
+                                         OptionLedger* ledger = nullptr);
 
 }  // namespace hone

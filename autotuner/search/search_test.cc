@@ -94,6 +94,23 @@ TEST(SearchTest, ProposesARivalWhateverItsRank) {
   EXPECT_NE(search->Propose({.count = 1})->at(0).trace.steps, rival.steps);
 }
 
+TEST(SearchTest, ScoutsTheOptionThatWonInAnotherWorkload) {
+  const FakeSpace space(3, 6);
+  const Trace corner = space.Corner();
+  OptionLedger ledger;
+  for (const Decision& decision : corner.decisions) {
+    for (const int64_t option : decision.options) {
+      const bool wins = decision.name == "s0.d1" && option == 5;
+      ledger.Add(*space.Derive({{decision.name, option}}, nullptr), corner, wins ? 0.9 : 1.3);
+    }
+  }
+  const auto model = MakeBoostedCostModel();
+  const auto search = MakeGuidedSearch(space, *model, 1, &ledger);
+  search->Observe(corner, 1, /*is_incumbent=*/true);
+  ASSERT_OK_AND_ASSIGN(const auto batch, search->Propose({.count = 3}));
+  EXPECT_EQ(batch[0].trace.steps, space.Derive({{"s0.d1", 5}}, nullptr)->steps);
+}
+
 TEST(SearchTest, TakesAHintFromALikeWorkload) {
   Choices optimum;
   for (int i = 0; i < 8; ++i) optimum[absl::StrCat("s0.d", i)] = 1 + i % 3;

@@ -69,7 +69,8 @@ class Course {
 
   // The first guess counts as a trial.
   absl::StatusOr<int> GuidedTrials(CostModel& model, int number, uint64_t seed) {
-    const std::unique_ptr<Search> search = MakeGuidedSearch(space_, model, seed);
+    OptionLedger ledger;
+    const std::unique_ptr<Search> search = MakeGuidedSearch(space_, model, seed, &ledger);
     for (const Trace& guess : guesses_) {
       HONE_ASSIGN_OR_RETURN(Cost cost, space_.Estimate(guess));
       if (&guess == guesses_.data()) model.Learn(number, cost, 1);
