@@ -13,6 +13,7 @@
 #include "runtime/program.h"
 #include "runtime/system.h"
 #include "runtime/tensor_check.h"
+#include "runtime/vm.h"
 
 // Lives in one mapping with all that it points to.
 struct HoneContext {
@@ -63,7 +64,8 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
   auto* phases = carver.Take<Phase>(kProgram.phase_count);
   auto* arguments = carver.Take<void*>(kProgram.argument_count);
   auto* nanoseconds = carver.Take<int64_t>(kProgram.phase_count);
-  auto* regions = carver.Take<std::byte*>(kFirstTensorRegion + kProgram.tensor_count());
+  const size_t slots = kProgram.vm == nullptr ? 0 : kProgram.vm->slot_count;
+  auto* regions = carver.Take<std::byte*>(kFirstTensorRegion + kProgram.tensor_count() + slots);
   auto* own_outputs = carver.Take<std::byte*>(info.output_count);
   for (size_t output = 0; output < info.output_count; ++output) {
     const size_t tensor = info.input_count + output;
@@ -174,7 +176,7 @@ HoneStatus Resolve(HoneContext& context, HoneError* error) {
                   Role(other), tensors[other].name);
     }
   }
-  for (size_t i = 0; i < kProgram.argument_count; ++i) {
+  for (size_t i = 0; kProgram.vm == nullptr && i < kProgram.argument_count; ++i) {
     const ProgramArgument& argument = kProgram.arguments[i];
     void* pointer = context.regions[argument.region] + argument.offset;
     // Most have not moved, and writing them would take them out of the workers' caches.
@@ -188,6 +190,9 @@ HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
   const HoneStatus status = Resolve(context, error);
   if (status != HONE_OK) return status;
   if (context.gpu != nullptr) return context.gpu->Run(&Data(context, 0), nanoseconds, error);
+  if (kProgram.vm != nullptr)
+    return RunVm({context.pool, context.job, context.regions, context.arguments, nanoseconds},
+                 error);
   context.job.nanoseconds = nanoseconds;
   context.pool->run(context.pool, context.job);
   return HONE_OK;

@@ -61,7 +61,8 @@ typedef enum HoneStatus {
   HONE_OUT_OF_MEMORY = 3,
   HONE_DAMAGED_LIBRARY = 4,
   HONE_UNSUPPORTED_GPU = 5, /* It or its driver is missing, or too old. */
-  HONE_GPU_ERROR = 6        /* After a fault, CUDA is unusable until the process ends. */
+  HONE_GPU_ERROR = 6,       /* After a fault, CUDA is unusable until the process ends. */
+  HONE_PROGRAM_ERROR = 7    /* A match? failed, or calls were nested too deep. */
 } HoneStatus;
 
 /* A function that fails explains why in its last argument, unless that is NULL. */

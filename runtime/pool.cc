@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <memory>
@@ -95,9 +96,13 @@ class Pool : public HonePool {
   // A caller that finds the pool busy runs its own phases, and asks again before each.
   void Run(const Job& job) {
     const KernelFloatMode mode;
-    const pid_t process = threads > 1 ? getpid() : 0;
+    // The VM's scalar steps would spend most of their time on waking the workers.
+    const bool shares =
+        threads > 1 && std::ranges::any_of(std::span(job.phases, job.phase_count),
+                                           [](const Phase& phase) { return phase.tasks > 1; });
+    const pid_t process = shares ? getpid() : 0;
     for (size_t index = 0; index < job.phase_count; ++index) {
-      if (threads > 1 && TryLock(process)) {
+      if (shares && TryLock(process)) {
         // A forked child has the pool's memory and none of its threads.
         if (process_ != process) StartWorkers();
         scheduler_.Lead(job, index);

@@ -8,10 +8,11 @@
 #include "runtime/gpu/driver.h"
 #include "runtime/hone.h"
 #include "runtime/phase.h"
+#include "runtime/vm_code.h"
 
 namespace hone::runtime {
 
-// Regions are numbered: these two, then the inputs, then the outputs.
+// Regions are numbered: these two, then the inputs, then the outputs, then the VM's slots.
 inline constexpr size_t kArenaRegion = 0;
 inline constexpr size_t kWeightRegion = 1;
 inline constexpr size_t kFirstTensorRegion = 2;
@@ -57,6 +58,7 @@ struct Program {
   size_t scratch_bytes;
   const std::byte* weights;
   const GpuProgram* gpu;  // Null for a CPU.
+  const VmProgram* vm;    // Null if the phases simply run in order.
 
   size_t tensor_count() const { return info.input_count + info.output_count; }
 };

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "compiler/codegen/gpu/gpu_module.h"
+#include "compiler/target/control_flow.h"
 #include "compiler/target/target.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
@@ -27,10 +28,10 @@ struct ModelTensor {
 
 // Where an argument of a kernel starts. The arena and the weights are aligned to a page.
 struct ModelArgument {
-  enum class Region : uint8_t { kInput, kOutput, kArena, kWeights };
+  enum class Region : uint8_t { kInput, kOutput, kArena, kWeights, kSlot };
 
   Region region = Region::kArena;
-  int64_t index = 0;   // Which input or output.
+  int64_t index = 0;   // Which input, output or slot.
   int64_t offset = 0;  // In bytes.
 };
 
@@ -58,6 +59,8 @@ struct ModelImage {
   int64_t weight_bytes = 0;
   // Called once, if set, to hand over the weights piece by piece, in any order. Gaps are zero.
   std::function<absl::Status(const WeightSink&)> write_weights;
+  std::optional<ControlFlow> control;
+  std::vector<int64_t> control_constants;  // Their offsets in the weights.
 };
 
 // Writes the library into the empty `file`, and leaves it to the caller to commit. The same image

@@ -40,6 +40,11 @@ absl::Status CheckNames(const std::vector<ModelTensor>& tensors, std::string_vie
 
 absl::StatusOr<ProgramArgument> Locate(const ModelImage& image, const ModelArgument& argument) {
   using enum ModelArgument::Region;
+  if (argument.region == kSlot) {
+    return ProgramArgument{
+        runtime::kFirstTensorRegion + image.inputs.size() + image.outputs.size() + argument.index,
+        static_cast<size_t>(argument.offset)};
+  }
   size_t region = argument.region == kArena ? runtime::kArenaRegion : runtime::kWeightRegion;
   int64_t bytes = argument.region == kArena ? image.arena_bytes : image.weight_bytes;
   if (argument.region == kInput || argument.region == kOutput) {
@@ -160,6 +165,33 @@ size_t AddGpuProgram(const ModelImage& image, DataObject& object) {
   return start;
 }
 
+size_t AddVmProgram(const ModelImage& image, DataObject& object) {
+  using runtime::VmProgram;
+  std::vector<runtime::VmSegment> segments;
+  std::vector<int64_t> output_bytes;
+  runtime::VmSegment last = {};
+  size_t slots = 0;
+  auto step = image.steps.begin();
+  for (const auto& [call_count, input_count, outputs] : image.control->segments) {
+    last = {last.end_phase, last.end_phase, last.end_argument,  last.end_argument,
+            input_count,    outputs.size(), output_bytes.size()};
+    for (size_t i = 0; i < call_count; ++i, ++step) {
+      last.end_phase += step->call.phases.size();
+      last.end_argument += step->arguments.size();
+    }
+    segments.push_back(last);
+    output_bytes.insert(output_bytes.end(), outputs.begin(), outputs.end());
+    slots = std::max(slots, input_count + outputs.size());
+  }
+  const size_t start = object.Add(VmProgram{.slot_count = slots});
+  object.Point(start + offsetof(VmProgram, code), object.AddArray(image.control->code));
+  object.Point(start + offsetof(VmProgram, functions), object.AddArray(image.control->functions));
+  object.Point(start + offsetof(VmProgram, segments), object.AddArray(segments));
+  object.Point(start + offsetof(VmProgram, output_bytes), object.AddArray(output_bytes));
+  object.Point(start + offsetof(VmProgram, constants), object.AddArray(image.control_constants));
+  return start;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
@@ -205,6 +237,7 @@ absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
   object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol);
   if (image.target.gpu)
     object.Point(program + offsetof(Program, gpu), AddGpuProgram(image, object));
+  if (image.control) object.Point(program + offsetof(Program, vm), AddVmProgram(image, object));
   return object.Finish(runtime::kProgramSymbol, program, image.target.architecture);
 }
 

@@ -10,12 +10,14 @@
 #include "compiler/codegen/gpu/c_printer.h"
 #include "compiler/codegen/link_model.h"
 #include "compiler/driver/compile_kernel.h"
+#include "compiler/driver/control_flow.h"
 #include "compiler/driver/host_executor.h"
 #include "compiler/driver/parallel.h"
 #include "compiler/driver/steps.h"
 #include "compiler/driver/weights.h"
 #include "compiler/driver/workload_size.h"
 #include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/language/passes.h"
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/optimize.h"
 #include "compiler/schedule/lower.h"
@@ -69,14 +71,26 @@ absl::StatusOr<std::string> ListCode(const Kernel& kernel, const KernelGraph& gr
   return absl::StrCat("/*\n", module.log, "*/\n", module.text);
 }
 
-}  // namespace
-
-absl::StatusOr<Function> OptimizeModule(Module module) {
-  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  return Optimize(std::move(module.main()), [&](const Workload& workload,
-                                                std::span<const Array> inputs) {
+absl::StatusOr<Function> OptimizeFunction(Function function, HostExecutor& executor) {
+  return Optimize(std::move(function), [&](const Workload& workload,
+                                           std::span<const Array> inputs) {
     return IsSmall(workload) ? InterpretWorkload(workload, inputs) : executor.Run(workload, inputs);
   });
+}
+
+}  // namespace
+
+absl::StatusOr<Module> PrepareModule(Module module) {
+  HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
+  if (!IsDataflow(module.main())) return module;
+  HONE_ASSIGN_OR_RETURN(Function function, OptimizeModule(std::move(module)));
+  return Module{.functions = {std::move(function)}};
+}
+
+absl::StatusOr<Function> OptimizeModule(Module module) {
+  if (!IsDataflow(module.main())) return UnsupportedError("@main is not dataflow");
+  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
+  return OptimizeFunction(std::move(module.main()), executor);
 }
 
 PortNames NumberedPortNames(const KernelGraph& graph) {
@@ -99,12 +113,23 @@ std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
 }
 
 absl::StatusOr<Network> BuildNetwork(Module module) {
+  HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
+  return BuildNetworkAsWritten(std::move(module));
+}
+
+absl::StatusOr<Network> BuildNetworkAsWritten(Module module) {
   PortNames names{.inputs = {}, .outputs = OutputNames(module.main())};
   for (const Binding& parameter : module.main().parameters()) {
     names.inputs.push_back(parameter.As<ParameterNode>()->name);
   }
-  HONE_ASSIGN_OR_RETURN(const Function function, OptimizeModule(std::move(module)));
-  HONE_ASSIGN_OR_RETURN(KernelGraph graph, Fuse(function));
+  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
+  const auto build = [&](Function function) -> absl::StatusOr<KernelGraph> {
+    HONE_ASSIGN_OR_RETURN(function, OptimizeFunction(std::move(function), executor));
+    return Fuse(function);
+  };
+  HONE_ASSIGN_OR_RETURN(KernelGraph graph, IsDataflow(module.main())
+                                               ? build(std::move(module.main()))
+                                               : BuildWithControlFlow(module, build));
   return Network{.graph = std::move(graph), .names = std::move(names)};
 }
 
@@ -122,6 +147,9 @@ std::vector<std::string> DescribeWorkloads(const KernelGraph& graph) {
 absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
                                              const Target& target, const ScheduleSource& schedules,
                                              OutputFile& file) {
+  if (graph.control && target.gpu)
+    return UnsupportedError(
+        "a GPU takes only static graphs, and this model branches or recurses as it runs");
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
   std::vector<CompiledKernel> kernels(graph.workloads.size());
   HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
@@ -137,6 +165,9 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
   // Memory comes last, because the schedules decide the packed weights and the shared buffers.
   Weights weights(graph, kernels);
   HONE_ASSIGN_OR_RETURN(StepPlan plan, PlanSteps(graph, kernels, weights));
+  std::vector<int64_t> control_constants(graph.control ? graph.control->constant_count : 0);
+  for (int constant = 0; int64_t& offset : control_constants)
+    offset = weights.PlaceConstant(constant++);
   ModelImage image{
       .target = target,
       .inputs = NameTensors(graph.inputs, names.inputs),
@@ -145,7 +176,9 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
       .steps = std::move(plan.steps),
       .arena_bytes = plan.arena_bytes,
       .weight_bytes = weights.bytes(),
-      .write_weights = [&](const WeightSink& sink) { return weights.Write(executor, sink); }};
+      .write_weights = [&](const WeightSink& sink) { return weights.Write(executor, sink); },
+      .control = graph.control,
+      .control_constants = std::move(control_constants)};
   for (CompiledKernel& kernel : kernels) {
     if (kernel.module) {
       image.modules.push_back(*std::move(kernel.module));

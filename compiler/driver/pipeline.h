@@ -17,7 +17,10 @@
 
 namespace hone {
 
-// Runs the graph passes on @main. Large constants are folded by compiled code.
+// Simplifies the whole module, and runs the graph passes too if that leaves @main dataflow.
+absl::StatusOr<Module> PrepareModule(Module module);
+
+// Runs the graph passes on a dataflow @main. Large constants are folded by compiled code.
 absl::StatusOr<Function> OptimizeModule(Module module);
 
 // What the library's API calls the kernel graph's ports.
@@ -37,8 +40,10 @@ struct Network {
   PortNames names;
 };
 
-// Optimises and fuses.
+// Optimises and fuses. What partial evaluation cannot make a static graph of, the VM runs.
 absl::StatusOr<Network> BuildNetwork(Module module);
+// The same without partial evaluation.
+absl::StatusOr<Network> BuildNetworkAsWritten(Module module);
 
 std::string KernelName(size_t workload);
 

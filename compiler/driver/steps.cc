@@ -84,6 +84,8 @@ ModelArgument Place(const KernelArgument& argument, const WorkloadCall& call, in
   if (location.kind == StorageKind::kConstant) {
     return {.region = Region::kWeights, .offset = weights.PlaceConstant(location.index)};
   }
+  if (location.kind == StorageKind::kSlot)
+    return {Region::kSlot, location.index, location.byte_offset};
   return {.region = location.kind == StorageKind::kInput ? Region::kInput : Region::kOutput,
           .index = location.index,
           .offset = location.byte_offset};

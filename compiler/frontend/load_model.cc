@@ -1,5 +1,6 @@
 #include "compiler/frontend/load_model.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -13,6 +14,7 @@
 #include "compiler/frontend/onnx/data_locations.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/relay/dialect.h"
 #include "compiler/graph/graph.h"
 #include "compiler/graph/parser.h"
 #include "compiler/ops/ops.h"
@@ -29,12 +31,21 @@ absl::StatusOr<Module> LoadOnnx(std::string_view bytes, const std::string& path,
 }
 
 absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
-                                 const LoadOptions& options) {
-  ParseOptions parse_options = {.file_name = path};
+                                 const LoadOptions& options, const RelayOptions& relay) {
+  ParseOptions parse_options = {.file_name = path,
+                                .must_run = relay.must_run,
+                                .dialect = &TvmDialect(),
+                                .invent_constant = relay.invent_constant};
   for (const auto* given : {&options.input_shapes, &options.array_shapes}) {
     for (const auto& [name, shape] : *given) parse_options.input_shapes.try_emplace(name, shape);
   }
   HONE_ASSIGN_OR_RETURN(Module module, ParseModule(text, CheckCall, parse_options));
+
+  const auto is_plain = [](const Binding& input) {
+    return input.type.IsTensor() && !input.type.HasOpenSize();
+  };
+  if (module.Find("main") == nullptr || !std::ranges::all_of(module.main().parameters(), is_plain))
+    return module;
 
   // The parser has filled in the open dimensions. The names and the fixed ones must agree too.
   std::vector<DeclaredInput> inputs;
@@ -50,13 +61,22 @@ absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
 }  // namespace
 
 absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options) {
+  HONE_ASSIGN_OR_RETURN(ModelSource source, LoadSource(path, options, {}));
+  return std::move(source.module);
+}
+
+absl::StatusOr<ModelSource> LoadSource(const std::string& path, const LoadOptions& options,
+                                       const RelayOptions& relay) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
   const absl::StatusOr<ModelFormat> format = DetectModelFormat(file.bytes);
   if (!format.ok()) return At(path, format.status());
-  if (*format == ModelFormat::kRelayText) return LoadRelay(file.bytes, path, options);
+  if (*format == ModelFormat::kRelayText) {
+    HONE_ASSIGN_OR_RETURN(Module module, LoadRelay(file.bytes, path, options, relay));
+    return ModelSource{std::move(module), /*is_relay=*/true};
+  }
   absl::StatusOr<Module> module = LoadOnnx(file.bytes, path, options);
   if (!module.ok()) return At(path, module.status());
-  return module;
+  return ModelSource{*std::move(module)};
 }
 
 std::vector<std::string> ExternalDataFiles(const std::string& path) {

@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/frontend/input_shapes.h"  // IWYU pragma: export
 #include "compiler/graph/graph.h"
+#include "compiler/graph/type_inference.h"
 
 namespace hone {
 
@@ -13,6 +14,21 @@ namespace hone {
 // all known. The parameters of @main are the model's inputs, with their names and in their order.
 // Errors name the file.
 absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options = {});
+
+// As in ParseOptions.
+struct RelayOptions {
+  bool must_run = true;
+  ConstantInventor invent_constant = nullptr;
+};
+
+struct ModelSource {
+  Module module;
+  bool is_relay = false;
+};
+
+// LoadModel, with more say over Relay text. In both, Relay's @main may take more than tensors.
+absl::StatusOr<ModelSource> LoadSource(const std::string& path, const LoadOptions& options,
+                                       const RelayOptions& relay);
 
 // The paths of the other files that hold parts of the model at `path`. Empty if it cannot be read.
 std::vector<std::string> ExternalDataFiles(const std::string& path);

@@ -77,7 +77,7 @@ absl::StatusOr<ModelFormat> DetectTextFormat(std::string_view text) {
   }
   if (text.starts_with("{")) return InvalidError("this is JSON, not ONNX or Relay text");
   if (!absl::StrContains(text, "def") && !absl::StrContains(text, "fn") &&
-      !text.starts_with("#[")) {
+      !text.starts_with("type ") && !text.starts_with("#[")) {
     return InvalidError("this is text, but it defines no Relay function; give ONNX or Relay text");
   }
   return ModelFormat::kRelayText;

@@ -73,19 +73,6 @@ absl::StatusOr<std::vector<NamedArray>> ReadArchive(std::string_view bytes) {
   return arrays;
 }
 
-absl::StatusOr<std::vector<NamedArray>> ReadArrays(const FileContents& file) {
-  if (file.bytes.starts_with("PK")) return ReadArchive(file.bytes);
-  if (file.bytes.empty()) return InvalidError("the file is empty");
-  if (file.bytes.starts_with("version https://git-lfs")) {
-    return InvalidError("this is a Git LFS pointer; fetch the file with `git lfs pull`");
-  }
-  if (!file.bytes.starts_with(kNpyMagic)) {
-    return InvalidError("not an .npz or .npy file; save the arrays with numpy.savez");
-  }
-  HONE_ASSIGN_OR_RETURN(Array array, ParseNpy(file.bytes, file.owner));
-  return std::vector<NamedArray>{{"", std::move(array)}};
-}
-
 // Little-endian, each as wide as its type.
 template <typename... Integers>
 std::string Pack(Integers... values) {
@@ -158,6 +145,19 @@ Array WidenBFloat16(const Array& array) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::vector<NamedArray>> ReadArrays(const FileContents& file) {
+  if (file.bytes.starts_with("PK")) return ReadArchive(file.bytes);
+  if (file.bytes.empty()) return InvalidError("the file is empty");
+  if (file.bytes.starts_with("version https://git-lfs")) {
+    return InvalidError("this is a Git LFS pointer; fetch the file with `git lfs pull`");
+  }
+  if (!file.bytes.starts_with(kNpyMagic)) {
+    return InvalidError("not an .npz or .npy file; save the arrays with numpy.savez");
+  }
+  HONE_ASSIGN_OR_RETURN(Array array, ParseNpy(file.bytes, file.owner));
+  return std::vector<NamedArray>{{"", std::move(array)}};
+}
 
 absl::StatusOr<std::vector<NamedArray>> ReadNpz(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));

@@ -20,19 +20,6 @@
 namespace hone {
 namespace {
 
-// Puts step - 1 zeros after each element along `axis`.
-ValueOr Spread(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_t step) {
-  if (step == 1) return x;
-  std::vector<Ints> widths(x.rank() + 1, Ints{0, 0});
-  widths[axis + 1][1] = step - 1;
-  const ValueOr columns = writer.Call(Op::kExpandDims, {x}, {{"axis", axis + 1}});
-  HONE_ASSIGN_OR_RETURN(const TypedValue padded,
-                        writer.Call(Op::kPad, {columns, 0.0}, {{"pad_width", widths}}));
-  Shape shape = x.shape();
-  shape[axis] *= step;
-  return writer.Reshape(padded, shape);
-}
-
 // Gives [(group, phases..., output), input, reversed taps...].
 ValueOr PhaseWeights(NetworkWriter& writer, const TypedValue& weights, int64_t groups,
                      const Ints& phases) {
@@ -76,6 +63,18 @@ ValueOr Interleave(NetworkWriter& writer, const TypedValue& y, int64_t groups,
 
 }  // namespace
 
+ValueOr SpreadWithZeros(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_t step) {
+  if (step == 1) return x;
+  std::vector<Ints> widths(x.rank() + 1, Ints{0, 0});
+  widths[axis + 1][1] = step - 1;
+  const ValueOr columns = writer.Call(Op::kExpandDims, {x}, {{"axis", axis + 1}});
+  HONE_ASSIGN_OR_RETURN(const TypedValue padded,
+                        writer.Call(Op::kPad, {columns, 0.0}, {{"pad_width", widths}}));
+  Shape shape = x.shape();
+  shape[axis] *= step;
+  return writer.Reshape(padded, shape);
+}
+
 ValueOr TransposedConvolution(NetworkWriter& writer, const TypedValue& x, const TypedValue& weights,
                               int64_t groups, const std::vector<TransposedAxis>& axes) {
   constexpr std::array<Op, 3> kOps = {Op::kConv1d, Op::kConv2d, Op::kConv3d};
@@ -90,7 +89,7 @@ ValueOr TransposedConvolution(NetworkWriter& writer, const TypedValue& x, const 
     phases.push_back(axis.dilation == 1 && taps % axis.stride == 0 ? axis.stride : 1);
     dilations.push_back(axis.dilation);
     padding.push_back((taps / phases[k] - 1) * axis.dilation);
-    HONE_ASSIGN_OR_RETURN(spread, Spread(writer, spread, 2 + k, axis.stride / phases[k]));
+    HONE_ASSIGN_OR_RETURN(spread, SpreadWithZeros(writer, spread, 2 + k, axis.stride / phases[k]));
   }
   HONE_ASSIGN_OR_RETURN(
       TypedValue y,

@@ -16,6 +16,9 @@ struct TransposedAxis {
   int64_t outputs;
 };
 
+// Puts step - 1 zeros after each element along `axis`.
+ValueOr SpreadWithZeros(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_t step);
+
 // `x` is [batch, channels, spatial...] and `weights` [channels, outputs of a group, taps...], with
 // one to three spatial axes. `groups` divides the channels.
 ValueOr TransposedConvolution(NetworkWriter& writer, const TypedValue& x, const TypedValue& weights,

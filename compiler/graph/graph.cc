@@ -18,6 +18,76 @@ const Function* Module::Find(std::string_view name) const {
   return function == functions.end() ? nullptr : &*function;
 }
 
+const DataDefinition* Module::FindData(std::string_view name) const {
+  const auto data = std::ranges::find(data_types, name, &DataDefinition::name);
+  return data == data_types.end() ? nullptr : &*data;
+}
+
+ModuleIndex::ModuleIndex(const Module& module) {
+  for (int i = 0; const Function& function : module.functions)
+    functions_.emplace(function.name, i++);
+  for (const DataDefinition& data : module.data_types) {
+    for (int tag = 0; const ConstructorDefinition& constructor : data.constructors) {
+      constructors_.emplace(constructor.name, Constructor{&data, tag++});
+    }
+  }
+}
+
+int ModuleIndex::PositionOf(std::string_view function) const {
+  const auto found = functions_.find(function);
+  return found == functions_.end() ? -1 : found->second;
+}
+
+const ModuleIndex::Constructor* ModuleIndex::FindConstructor(std::string_view name) const {
+  const auto found = constructors_.find(name);
+  return found == constructors_.end() ? nullptr : &found->second;
+}
+
+bool IsDataflow(const Function& function) {
+  return std::ranges::all_of(function.bindings, [](const Binding& binding) {
+    if (binding.type.HasOpenSize()) return false;
+    if (binding.As<ParameterNode>() != nullptr) return binding.type.IsTensor();
+    return binding.node.index() <= Node(ProjectionNode{}).index();
+  });
+}
+
+ValueId Function::Add(Node node, std::vector<ValueId> operands, Type type) {
+  bindings.push_back({std::move(node), std::move(operands), std::move(type)});
+  return size() - 1;
+}
+
+ValueId Inline(const Function& callee, std::span<const ValueId> arguments, Function& caller) {
+  std::vector<ValueId> copies(arguments.begin(), arguments.end());
+  for (Binding binding : std::span(callee.bindings).subspan(arguments.size())) {
+    for (ValueId& operand : binding.operands) operand = copies[operand];
+    copies.push_back(caller.size());
+    caller.bindings.push_back(std::move(binding));
+  }
+  return copies[callee.result];
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a binding's type moves as the function
+// grows.
+std::vector<ValueId> Unpack(ValueId value, Type type, Function& function) {
+  if (!type.IsTuple()) return {value};
+  std::vector<ValueId> leaves;
+  for (int i = 0; const Type& field : type.fields()) {
+    const ValueId part = function[value].As<TupleNode>() != nullptr
+                             ? function[value].operands[i]
+                             : function.Add(ProjectionNode{i}, {value}, field);
+    for (const ValueId leaf : Unpack(part, field, function)) leaves.push_back(leaf);
+    ++i;
+  }
+  return leaves;
+}
+
+ValueId Pack(std::span<const ValueId>& leaves, const Type& type, Function& function) {
+  if (!type.IsTuple()) return std::exchange(leaves, leaves.subspan(1)).front();
+  std::vector<ValueId> fields;
+  for (const Type& field : type.fields()) fields.push_back(Pack(leaves, field, function));
+  return function.Add(TupleNode{}, std::move(fields), type);
+}
+
 Function& Module::main() { return functions[Find("main") - functions.data()]; }
 
 std::vector<std::string> OutputNames(const Function& function) {

@@ -128,6 +128,7 @@ absl::StatusOr<TokenStream> TokenStream::Read(std::string_view text, std::string
     return stream.Locate({.text = text}, InvalidError(message));
   };
   std::string_view sources;
+  std::string_view type;
   while (!(text = absl::StripLeadingAsciiWhitespace(text)).empty()) {
     if (std::string_view json = text;
         absl::ConsumePrefix(&json, "#[metadata]") || absl::ConsumePrefix(&json, "METADATA:")) {
@@ -142,12 +143,14 @@ absl::StatusOr<TokenStream> TokenStream::Read(std::string_view text, std::string
       if (length == kUnclosed) return error("this comment does not end");
       std::string_view comment = text.substr(0, length - 2);
       if (absl::ConsumePrefix(&comment, "/* from ")) sources = comment;
+      if (absl::ConsumePrefix(&comment, "/* ty=")) type = comment;
     } else {
       if (!absl::ascii_isgraph(text[0])) return error("this character is not part of Relay text");
       const Lexeme lexeme = Measure(text);
       length = lexeme.length;
       if (length == kUnclosed) return error("this string does not end");
-      stream.tokens_.push_back({lexeme.kind, text.substr(0, length), std::exchange(sources, {})});
+      stream.tokens_.push_back({lexeme.kind, text.substr(0, length), std::exchange(sources, {}),
+                                std::exchange(type, {})});
     }
     text.remove_prefix(length);
   }
@@ -163,6 +166,15 @@ const Token& TokenStream::Next() {
   const Token& token = Peek();
   ++next_;
   return token;
+}
+
+void TokenStream::SkipValue() {
+  for (int64_t depth = 0; Peek().kind != TokenKind::kEnd; Next()) {
+    const std::string_view text = Peek().text;
+    if (depth <= 0 && (text == "," || text == ":" || text == ")")) return;
+    if (text == "(" || text == "[" || text == "{") ++depth;
+    if (text == ")" || text == "]" || text == "}") --depth;
+  }
 }
 
 bool TokenStream::Accept(std::string_view text) {

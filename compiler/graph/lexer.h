@@ -29,6 +29,8 @@ struct Token {
   std::string_view text;
   // The strings in a comment /* from "a", "b" */ just before this token.
   std::string_view sources;
+  // Likewise, what follows "ty=" in TVM's comment.
+  std::string_view type;
 };
 
 class TokenStream {
@@ -42,6 +44,10 @@ class TokenStream {
 
   const Token& Peek(size_t ahead = 0) const;
   const Token& Next();
+  size_t position() const { return next_; }
+  void Seek(size_t position) { next_ = position; }
+  // Up to the next ',', ':' or ')' that is outside brackets.
+  void SkipValue();
   bool Sees(std::string_view text, size_t ahead = 0) const { return Peek(ahead).text == text; }
   bool Accept(std::string_view text);
   absl::Status Expect(std::string_view text);

@@ -83,30 +83,8 @@ absl::StatusOr<Array> DecodeTensor(const Json& entry) {
     return InvalidError("it is not base64");
   }
   std::string_view bytes = decoded;
-  TensorHeader header;
-  if (!Take(bytes, header) || header.magic != kTensorMagic || header.rank < 0 ||
-      header.rank > kMaxRank) {
-    return InvalidError("it does not start as a tensor does");
-  }
-  const std::optional<DType> type = TypeOf(header);
-  if (!type) return UnsupportedError("its element type is not supported");
-  Shape shape(header.rank);
-  int64_t byte_count = 0;
-  if (!std::ranges::all_of(shape, [&](int64_t& size) { return Take(bytes, size); }) ||
-      !Take(bytes, byte_count)) {
-    return InvalidError("it is cut short");
-  }
-  HONE_RETURN_IF_ERROR(Type::Tensor(*type, shape).Check());
-  if (byte_count != ElementCount(shape) * ByteWidth(*type) || byte_count != std::ssize(bytes)) {
-    return InvalidError("its ", bytes.size(), " bytes do not make a ",
-                        ToString(Type::Tensor(*type, shape)));
-  }
-  Array array(*type, std::move(shape));
-  std::memcpy(array.mutable_data(), bytes.data(), bytes.size());
-  if (*type == DType::kBool) {
-    for (int64_t i = 0; i < byte_count; ++i) array.SetInt(i, array.GetInt(i));
-  }
-  return array;
+  absl::StatusOr<Array> tensor = TakeTensor(bytes);
+  return tensor.ok() && !bytes.empty() ? InvalidError("it has bytes to spare") : tensor;
 }
 
 // These give null for what is missing or of another kind, and null has no items.
@@ -153,6 +131,34 @@ const Json& ConstantIndices(const Json& document) {
 }
 
 }  // namespace
+
+absl::StatusOr<Array> TakeTensor(std::string_view& bytes) {
+  TensorHeader header;
+  if (!Take(bytes, header) || header.magic != kTensorMagic || header.rank < 0 ||
+      header.rank > kMaxRank) {
+    return InvalidError("it does not start as a tensor does");
+  }
+  const std::optional<DType> type = TypeOf(header);
+  if (!type) return UnsupportedError("its element type is not supported");
+  Shape shape(header.rank);
+  int64_t byte_count = 0;
+  if (!std::ranges::all_of(shape, [&](int64_t& size) { return Take(bytes, size); }) ||
+      !Take(bytes, byte_count)) {
+    return InvalidError("it is cut short");
+  }
+  HONE_RETURN_IF_ERROR(Type::Tensor(*type, shape).Check());
+  if (byte_count != ElementCount(shape) * ByteWidth(*type) || byte_count > std::ssize(bytes)) {
+    return InvalidError("its ", bytes.size(), " bytes do not make a ",
+                        ToString(Type::Tensor(*type, shape)));
+  }
+  Array array(*type, std::move(shape));
+  std::memcpy(array.mutable_data(), bytes.data(), byte_count);
+  bytes.remove_prefix(byte_count);
+  if (*type == DType::kBool) {
+    for (int64_t i = 0; i < byte_count; ++i) array.SetInt(i, array.GetInt(i));
+  }
+  return array;
+}
 
 absl::StatusOr<std::vector<Array>> ParseMetadata(std::string_view json) {
   const Json document = Json::parse(json, nullptr, /*allow_exceptions=*/false);

@@ -11,6 +11,12 @@
 
 namespace hone {
 
+// The first word of a .params file.
+inline constexpr uint64_t kTvmParametersMagic = 0xF7E58D4F05049CB7;
+
+// Reads one tensor off the front of `bytes`, as the metadata and .params files hold it.
+absl::StatusOr<Array> TakeTensor(std::string_view& bytes);
+
 // Element i is meta[relay.Constant][i]. The section's other contents are ignored.
 absl::StatusOr<std::vector<Array>> ParseMetadata(std::string_view json);
 

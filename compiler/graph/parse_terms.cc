@@ -10,6 +10,8 @@
 namespace hone {
 namespace {
 
+constexpr size_t kMaxTypeVariables = 256;
+
 struct Number {
   DType type;
   std::string_view digits;
@@ -57,13 +59,13 @@ absl::StatusOr<DType> ParseElementType(TokenStream& tokens) {
 
 absl::StatusOr<Type> ParseTensorType(TokenStream& tokens) {
   Shape shape;
-  int64_t symbols = 0;
+
   HONE_RETURN_IF_ERROR(tokens.Expect("["));
   HONE_RETURN_IF_ERROR(tokens.Expect("("));
   HONE_RETURN_IF_ERROR(tokens.ReadList(")", [&]() -> absl::Status {
-    if (tokens.Sees("meta")) return BeyondDataflow(tokens, tokens.Peek(), "a named dimension");
-    if (tokens.Accept("?")) {
-      shape.push_back(SymbolicDimension(symbols++));
+    if (tokens.Sees("?") || tokens.Sees("meta")) {  // TVM keeps a named size in the metadata.
+      tokens.SkipValue();
+      shape.push_back(SymbolicDimension(0));
     } else {
       HONE_ASSIGN_OR_RETURN(shape.emplace_back(), ParseCount(tokens, "a size or '?'"));
     }
@@ -78,7 +80,7 @@ absl::StatusOr<Type> ParseTensorType(TokenStream& tokens) {
 // The rest of a list whose items may hold lists.
 template <typename Item>
 absl::StatusOr<std::vector<Item>> ParseItems(TokenStream& tokens, std::string_view close,
-                                             absl::StatusOr<Item> (*parse)(TokenStream&)) {
+                                             auto parse) {
   std::vector<Item> items;
   const auto parse_item = [&]() -> absl::Status {
     HONE_ASSIGN_OR_RETURN(Item item, parse(tokens));
@@ -114,22 +116,71 @@ absl::StatusOr<int64_t> ParseCount(TokenStream& tokens, std::string_view what) {
   return number.integer;
 }
 
-absl::StatusOr<Type> ParseType(TokenStream& tokens) {
+absl::StatusOr<std::vector<std::string>> ParseTypeVariables(TokenStream& tokens, TypeScope& scope) {
+  std::vector<std::string> names;
+  if (!tokens.Accept("[")) return names;
+  HONE_RETURN_IF_ERROR(tokens.ReadList("]", [&]() -> absl::Status {
+    HONE_ASSIGN_OR_RETURN(const Token name, tokens.Expect(TokenKind::kWord, "a name such as A"));
+    if (std::ranges::count(scope.variables, name.text) != 0) {
+      return tokens.Locate(name, InvalidError(name.text, " is already a type parameter here"));
+    }
+    if (scope.variables.size() == kMaxTypeVariables) {
+      return tokens.Locate(name, UnsupportedError("there are too many type parameters"));
+    }
+    scope.variables.push_back(names.emplace_back(name.text));
+    return absl::OkStatus();
+  }));
+  return names;
+}
+
+absl::StatusOr<Type> ParseType(TokenStream& tokens, TypeScope& scope) {
+  const auto parse_list = [&](std::string_view close) {
+    return ParseItems<Type>(tokens, close, [&](TokenStream&) { return ParseType(tokens, scope); });
+  };
+  const std::string_view word = tokens.Peek().text;
   if (tokens.Accept("Tensor")) return ParseTensorType(tokens);
+  if (tokens.Accept("_")) return Type::Unknown();
   if (tokens.Accept("(")) {
-    HONE_ASSIGN_OR_RETURN(std::vector<Type> fields, ParseItems(tokens, ")", ParseType));
+    HONE_ASSIGN_OR_RETURN(std::vector<Type> fields, parse_list(")"));
     return Type::Tuple(std::move(fields));
   }
-  if (tokens.Sees("fn")) return BeyondDataflow(tokens, tokens.Peek(), "a function type");
-  if (tokens.Sees("ref")) return BeyondDataflow(tokens, tokens.Peek(), "a reference");
-  if (tokens.Sees("[", 1)) return BeyondDataflow(tokens, tokens.Peek(), "a data type");
+  if (tokens.Accept("ref")) {
+    HONE_RETURN_IF_ERROR(tokens.Expect("("));
+    HONE_ASSIGN_OR_RETURN(const std::vector<Type> content, parse_list(")"));
+    if (content.size() != 1) return tokens.Unexpected("one type in ref(...)");
+    return Type::ReferenceTo(content[0]);
+  }
+  if (tokens.Accept("fn")) {
+    HONE_ASSIGN_OR_RETURN(const std::vector<std::string> variables,
+                          ParseTypeVariables(tokens, scope));
+    HONE_RETURN_IF_ERROR(tokens.Expect("("));
+    HONE_ASSIGN_OR_RETURN(std::vector<Type> parameters, parse_list(")"));
+    HONE_RETURN_IF_ERROR(tokens.Expect("->"));
+    Type result;
+    HONE_RETURN_IF_ERROR(tokens.Nested([&]() -> absl::Status {
+      HONE_ASSIGN_OR_RETURN(result, ParseType(tokens, scope));
+      return absl::OkStatus();
+    }));
+    scope.variables.resize(scope.variables.size() - variables.size());
+    return Type::FunctionOf(std::move(parameters), result, variables);
+  }
+  if (std::ranges::count(scope.variables, word) != 0)
+    return Type::Variable(std::string(tokens.Next().text));
+  if (scope.data_types.contains(word)) {
+    tokens.Next();
+    std::vector<Type> arguments;
+    if (tokens.Accept("[")) {
+      HONE_ASSIGN_OR_RETURN(arguments, parse_list("]"));
+    }
+    return Type::Data(std::string(word), std::move(arguments));
+  }
   HONE_ASSIGN_OR_RETURN(const DType type, ParseElementType(tokens));
   return Type::Tensor(type, {});
 }
 
 bool Matches(const Type& actual, const Type& declared) {
-  if (actual.IsTensor() != declared.IsTensor()) return false;
-  if (actual.IsTuple()) return std::ranges::equal(actual.fields(), declared.fields(), Matches);
+  if (actual.kind() != declared.kind()) return false;
+  if (!actual.IsTensor()) return std::ranges::equal(actual.fields(), declared.fields(), Matches);
   return actual.dtype() == declared.dtype() &&
          std::ranges::equal(actual.shape(), declared.shape(), [](int64_t size, int64_t expected) {
            return size == expected || IsSymbolic(expected);
@@ -142,7 +193,8 @@ absl::StatusOr<Attribute> ParseAttribute(TokenStream& tokens) {
   if (tokens.Accept("False")) return Attribute(false);
   if (tokens.Sees("[") || tokens.Sees("(")) {
     const std::string_view close = tokens.Next().text == "[" ? "]" : ")";
-    HONE_ASSIGN_OR_RETURN(Attribute::List items, ParseItems(tokens, close, ParseAttribute));
+    HONE_ASSIGN_OR_RETURN(Attribute::List items,
+                          ParseItems<Attribute>(tokens, close, ParseAttribute));
     return Attribute(std::move(items));
   }
   if (tokens.Peek().kind == TokenKind::kString) {
@@ -155,11 +207,6 @@ absl::StatusOr<Attribute> ParseAttribute(TokenStream& tokens) {
   }
   HONE_ASSIGN_OR_RETURN(const Number number, ParseNumber(tokens, "an attribute's value"));
   return IsFloat(number.type) ? Attribute(number.real) : Attribute(number.integer);
-}
-
-absl::Status BeyondDataflow(const TokenStream& tokens, const Token& token, std::string_view what) {
-  return tokens.Locate(
-      token, UnsupportedError(what, " is not supported: hone reads the dataflow part of Relay"));
 }
 
 }  // namespace hone

@@ -1,7 +1,11 @@
-// The parts of Relay text that mean the same in any scope: numbers, types and attributes.
+// The parts of Relay text that hold no expression: numbers, types and attributes.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/graph/attributes.h"
@@ -14,13 +18,19 @@ namespace hone {
 absl::StatusOr<Array> ParseLiteral(TokenStream& tokens);
 // An integer that is not negative.
 absl::StatusOr<int64_t> ParseCount(TokenStream& tokens, std::string_view what);
-// Each `?` is a symbolic dimension.
-absl::StatusOr<Type> ParseType(TokenStream& tokens);
+
+// The names that a type may use.
+struct TypeScope {
+  std::set<std::string, std::less<>> data_types;
+  std::vector<std::string> variables;
+};
+
+// Each `?` is a symbolic dimension, and each `_` an unknown.
+absl::StatusOr<Type> ParseType(TokenStream& tokens, TypeScope& scope);
+// Reads "[A, B]", if that comes next, and adds the names to `scope`.
+absl::StatusOr<std::vector<std::string>> ParseTypeVariables(TokenStream& tokens, TypeScope& scope);
 // Whether `declared` is `actual`, with some sizes left as `?`.
 bool Matches(const Type& actual, const Type& declared);
 absl::StatusOr<Attribute> ParseAttribute(TokenStream& tokens);
-
-// The error for a construct that Relay has, outside its dataflow part.
-absl::Status BeyondDataflow(const TokenStream& tokens, const Token& token, std::string_view what);
 
 }  // namespace hone

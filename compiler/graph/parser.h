@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
+#include "compiler/graph/type_inference.h"
 
 namespace hone {
 
@@ -13,9 +14,14 @@ struct ParseOptions {
   std::string file_name = "<text>";  // For messages.
   // Sizes for the `?` dimensions of @main's parameters. Other entries are left to the caller.
   std::map<std::string, Shape> input_shapes;
+  // If false, there need be no @main, and its `?` dimensions may stay open.
+  bool must_run = true;
+  const Dialect* dialect = nullptr;
+  // If set, a file may lack its metadata.
+  ConstantInventor invent_constant = nullptr;
 };
 
-// Reads the dataflow part of Relay text into a verified module. An error gives the file, the line
+// Reads Relay text into a verified module. An error gives the file, the line
 // and the column, and shows the line. For `rule`, pass CheckCall from compiler/ops/ops.h.
 absl::StatusOr<Module> ParseModule(std::string_view text, CallRule rule,
                                    const ParseOptions& options = {});

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 namespace hone {
@@ -30,6 +31,10 @@ std::string SpellName(std::string_view name) {
       !name.empty() && !absl::ascii_isdigit(name.front()) &&
       std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
   return plain ? std::string(name) : QuoteString(name);
+}
+
+std::string SpellVariables(std::span<const std::string> names) {
+  return names.empty() ? "" : absl::StrCat("[", absl::StrJoin(names, ", "), "]");
 }
 
 std::string SpellFloat(float value) { return ShortestDigits(value); }

@@ -1,6 +1,7 @@
 // How the text form spells names, strings and numbers.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,9 @@ std::string QuoteString(std::string_view text);
 
 // A name as it follows % or @: quoted unless it is a plain identifier.
 std::string SpellName(std::string_view name);
+
+// "[A, B]", or nothing for none.
+std::string SpellVariables(std::span<const std::string> names);
 
 // The shortest digits that read back as the same value, without a suffix.
 std::string SpellFloat(float value);

@@ -12,7 +12,6 @@
 namespace hone {
 namespace {
 
-using ::absl_testing::StatusIs;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -136,14 +135,6 @@ TEST(ParserTest, SaysWhatIsWrong) {
            {Main("sum(%x, axis=" + std::string(100000, '[')), "nested more than 200 deep"},
        }) {
     EXPECT_THAT(Parse(text).status().message(), HasSubstr(message));
-  }
-}
-
-TEST(ParserTest, NamesConstructsBeyondDataflow) {
-  for (const std::string& text : {Main("if (True) { %x } else { %x }"), Main("fn (%y) { %y }"),
-                                  Main("ref(%x)"), Main("@f(%x)"), Main("match (%x) { _ => %x }"),
-                                  std::string("type T { A }"), std::string("def @f[A]() {}")}) {
-    EXPECT_THAT(Parse(text), StatusIs(absl::StatusCode::kUnimplemented, HasSubstr("dataflow")));
   }
 }
 

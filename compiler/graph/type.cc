@@ -1,34 +1,71 @@
 #include "compiler/graph/type.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "compiler/graph/spelling.h"
 #include "support/status.h"
 
 namespace hone {
 
-Type::Type() : Type(TupleData{.fields = {}, .depth = 1, .size = 0, .leaves = 0}) {}
+Type::Type() : Type(Contents()) {}
 
-Type::Type(Data data) : data_(std::make_shared<const Data>(std::move(data))) {}
-
-Type Type::Tensor(DType dtype, Shape shape) { return Type(TensorData{dtype, std::move(shape)}); }
-
-Type Type::Tuple(std::vector<Type> fields) {
-  TupleData tuple{.fields = {}, .depth = 1, .size = std::ssize(fields), .leaves = 0};
-  for (const Type& field : fields) {
-    tuple.leaves += field.LeafCount();
-    if (const auto* inner = std::get_if<TupleData>(field.data_.get())) {
-      tuple.depth = std::max(tuple.depth, inner->depth + 1);
-      tuple.size += inner->size;
-    }
+Type::Type(Contents contents) {
+  contents.kinds = 1U << static_cast<unsigned>(contents.kind);
+  contents.has_open_size = std::ranges::any_of(contents.shape, IsSymbolic);
+  contents.depth = contents.kind == Kind::kTensor ? 0 : 1;
+  contents.size = std::ssize(contents.fields);
+  contents.leaves = 0;
+  for (const Type& field : contents.fields) {
+    contents.kinds |= field.data_->kinds;
+    contents.has_open_size |= field.HasOpenSize();
+    contents.depth = std::max(contents.depth, field.data_->depth + 1);
+    contents.size += field.data_->size;
+    contents.leaves += field.LeafCount();
   }
-  tuple.fields = std::move(fields);
-  return Type(std::move(tuple));
+  if (contents.kind != Kind::kTuple) contents.leaves = 1;
+  data_ = std::make_shared<const Contents>(std::move(contents));
+}
+
+Type Type::Tensor(DType dtype, Shape shape) {
+  return Type({.kind = Kind::kTensor, .dtype = dtype, .shape = std::move(shape)});
+}
+
+Type Type::Tuple(std::vector<Type> fields) { return Type({.fields = std::move(fields)}); }
+
+Type Type::FunctionOf(std::vector<Type> parameters, Type result,
+                      std::vector<std::string> variables) {
+  parameters.push_back(std::move(result));
+  return Type({.kind = Kind::kFunction,
+               .fields = std::move(parameters),
+               .variables = std::move(variables)});
+}
+
+Type Type::ReferenceTo(Type content) {
+  return Type({.kind = Kind::kReference, .fields = {std::move(content)}});
+}
+
+Type Type::Data(std::string name, std::vector<Type> arguments) {
+  return Type({.kind = Kind::kData, .fields = std::move(arguments), .name = std::move(name)});
+}
+
+Type Type::Variable(std::string name) {
+  return Type({.kind = Kind::kVariable, .name = std::move(name)});
+}
+
+Type Type::Unknown(int number) { return Type({.kind = Kind::kUnknown, .number = number}); }
+
+Type Type::MapFields(absl::FunctionRef<Type(const Type&)> change) const {
+  if (fields().empty()) return *this;
+  Contents contents = *data_;
+  for (Type& field : contents.fields) field = change(field);
+  return Type(std::move(contents));
 }
 
 std::vector<Type> Type::Leaves() const {
-  if (IsTensor()) return {*this};
+  if (!IsTuple()) return {*this};
   std::vector<Type> leaves;
   for (const Type& field : fields()) {
     for (Type& leaf : field.Leaves()) leaves.push_back(std::move(leaf));
@@ -36,13 +73,11 @@ std::vector<Type> Type::Leaves() const {
   return leaves;
 }
 
-int64_t Type::LeafCount() const { return IsTensor() ? 1 : std::get<TupleData>(*data_).leaves; }
-
 absl::Status Type::Check() const {
-  if (const auto* tuple = std::get_if<TupleData>(data_.get())) {
-    if (tuple->depth <= kMaxTupleDepth && tuple->size <= kMaxTupleSize) return absl::OkStatus();
-    return UnsupportedError("a tuple may hold ", kMaxTupleSize, " fields, nested ", kMaxTupleDepth,
-                            " deep");
+  if (!IsTensor()) {
+    if (data_->depth <= kMaxTupleDepth && data_->size <= kMaxTupleSize) return absl::OkStatus();
+    return UnsupportedError(IsTuple() ? "a tuple" : "a type", " may hold ", kMaxTupleSize,
+                            " fields, nested ", kMaxTupleDepth, " deep");
   }
   if (rank() > kMaxRank) {
     return UnsupportedError("a tensor may have ", kMaxRank, " dimensions, not ", rank());
@@ -62,16 +97,43 @@ absl::Status Type::Check() const {
 }
 
 bool operator==(const Type& a, const Type& b) {
-  if (a.data_ == b.data_) return true;
-  if (a.IsTensor() != b.IsTensor()) return false;
-  return a.IsTensor() ? a.dtype() == b.dtype() && a.shape() == b.shape() : a.fields() == b.fields();
+  const auto tie = [](const Type::Contents& c) {
+    return std::tie(c.kind, c.dtype, c.shape, c.name, c.number, c.variables, c.fields);
+  };
+  return a.data_ == b.data_ || tie(*a.data_) == tie(*b.data_);
+}
+
+Type SubstituteVariables(const Type& type, std::span<const std::string> names,
+                         std::span<const Type> types) {
+  if (!type.Holds(Type::Kind::kVariable)) return type;
+  if (type.kind() == Type::Kind::kVariable) {
+    const auto found = std::ranges::find(names, type.name());
+    return found == names.end() ? type : types[found - names.begin()];
+  }
+  return type.MapFields(
+      [&](const Type& field) { return SubstituteVariables(field, names, types); });
 }
 
 std::string ToString(const Type& type) {
-  if (type.IsTuple()) {
-    const auto append = [](std::string* out, const Type& field) { *out += ToString(field); };
-    return absl::StrCat("(", absl::StrJoin(type.fields(), ", ", append),
-                        type.fields().size() == 1 ? ",)" : ")");
+  const auto join = [](std::span<const Type> types) {
+    return absl::StrJoin(types, ", ", [](std::string* out, const Type& t) { *out += ToString(t); });
+  };
+  switch (type.kind()) {
+    case Type::Kind::kTuple:
+      return absl::StrCat("(", join(type.fields()), type.fields().size() == 1 ? ",)" : ")");
+    case Type::Kind::kFunction:
+      return absl::StrCat("fn ", SpellVariables(type.variables()), "(", join(type.parameters()),
+                          ") -> ", ToString(type.result()));
+    case Type::Kind::kReference:
+      return absl::StrCat("ref(", join(type.fields()), ")");
+    case Type::Kind::kData:
+    case Type::Kind::kVariable:
+      return type.fields().empty() ? type.name()
+                                   : absl::StrCat(type.name(), "[", join(type.fields()), "]");
+    case Type::Kind::kUnknown:
+      return "_";
+    case Type::Kind::kTensor:
+      break;
   }
   if (type.rank() == 0) return std::string(DTypeName(type.dtype()));
   const auto append = [](std::string* out, int64_t dimension) {

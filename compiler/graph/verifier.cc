@@ -1,10 +1,12 @@
 #include "compiler/graph/verifier.h"
 
+#include <algorithm>
 #include <set>
 #include <string_view>
 #include <utility>
 
 #include "compiler/graph/spelling.h"
+#include "compiler/graph/type_inference.h"
 #include "support/status.h"
 
 namespace hone {
@@ -109,7 +111,10 @@ absl::Status Verify(const Module& module, CallRule rule) {
     if (!names.insert(function.name).second) {
       return InvalidError("@", SpellName(function.name), " is defined twice");
     }
-    HONE_RETURN_IF_ERROR(Verify(function, rule));
+    if (IsDataflow(function)) HONE_RETURN_IF_ERROR(Verify(function, rule));
+  }
+  if (!std::ranges::all_of(module.functions, IsDataflow)) {
+    HONE_RETURN_IF_ERROR(InferTypes(module, rule).status());
   }
   return names.contains("main") ? absl::OkStatus() : InvalidError("there is no @main");
 }

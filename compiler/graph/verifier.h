@@ -6,6 +6,7 @@
 namespace hone {
 
 // Checks the order of bindings and the names, and that every type is the one its rule gives.
+// A function by itself must be dataflow.
 absl::Status Verify(const Function& function, CallRule rule);
 absl::Status Verify(const Module& module, CallRule rule);
 

@@ -3,6 +3,7 @@
 #include <utility>
 #include <variant>
 
+#include "compiler/interpreter/program_interpreter.h"
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
@@ -73,6 +74,7 @@ absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<con
     }
     values.push_back({inputs[i]});
   }
+  if (!IsDataflow(function)) return InterpretProgram(module, inputs, run);
   std::vector<int> uses_left = CountUses(function);
   for (const Binding& binding : std::span(function.bindings).subspan(inputs.size())) {
     HONE_ASSIGN_OR_RETURN(Value value, Evaluate(function, binding, values, run));

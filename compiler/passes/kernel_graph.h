@@ -2,16 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "compiler/target/control_flow.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone {
 
-enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate };
+enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate, kSlot };
 
 // Where an argument starts, aligned only for its type. The workload gives its shape and strides.
 struct Location {
@@ -48,6 +50,8 @@ struct KernelGraph {
   std::vector<int64_t> intermediate_bytes;
   std::vector<Workload> workloads;  // Canonical, with distinct keys.
   std::vector<WorkloadCall> calls;  // In the order in which they run.
+  // With it, the VM runs segments of the calls, which use slots in the place of inputs and outputs.
+  std::optional<ControlFlow> control;
 };
 
 // A line for each call.

@@ -22,6 +22,7 @@ ROWS = [
     ["compiler/ops"],
     ["compiler/interpreter"],
     ["compiler/frontend", "compiler/passes"],
+    ["compiler/language"],
     ["compiler/driver"],
     ["autotuner"],
     ["rpc"],

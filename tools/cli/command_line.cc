@@ -15,6 +15,7 @@
 #include "runtime/runner/worker_main.h"
 #include "support/status.h"
 #include "tools/cli/flags.h"
+#include "tools/cli/language_flags.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/record_flags.h"
 #include "tools/cli/units.h"
@@ -110,7 +111,8 @@ absl::Status ReadEmit(const std::string& text, Emit& emit) {
                                              {"llvm", Emit::kLlvm},
                                              {"asm", Emit::kAssembly},
                                              {"source", Emit::kSource}};
-  if (!forms.contains(text)) return InvalidError("'", text, "' is not graph, loops, llvm or asm");
+  if (!forms.contains(text))
+    return InvalidError("'", text, "' is not graph, loops, llvm, asm or source");
   emit = forms.at(text);
   return absl::OkStatus();
 }
@@ -124,6 +126,7 @@ CLI::App* AddCompile(CLI::App& root, CompileCommand& command) {
                    "Print graph, loops, llvm, asm or source; -o is then optional",
                    [&command](const std::string& text) { return ReadEmit(text, command.emit); });
   AddCommonFlags(app, command);
+  AddEmbeddedFlags(app, command);
   app.get_option("--emit")->excludes("--json");
   app.footer(
       R"(A kernel without a record of its own takes one that was tuned for a CPU with the same vectors or
@@ -220,6 +223,8 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   const CLI::App* verify_app = AddVerify(root, verify);
   BenchCommand bench;
   const CLI::App* bench_app = AddBench(root, bench);
+  OptCommand opt;
+  const CLI::App* opt_app = AddOpt(root, opt);
   DbCommand db;
   const CLI::App* db_app = AddDb(root, db);
   ReportCommand report;
@@ -244,9 +249,9 @@ Built-in networks, for zoo:NAME:
   };
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
-    return wrong_usage(
-        absl::StrCat("'", arguments[0],
-                     "' is not tune, compile, run, verify, bench, db, report, serve or doctor"));
+    return wrong_usage(absl::StrCat(
+        "'", arguments[0],
+        "' is not tune, compile, run, verify, bench, opt, db, report, serve or doctor"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -268,6 +273,8 @@ Built-in networks, for zoo:NAME:
     return bench;
   }
   if (compile_app->parsed()) {
+    if (const absl::Status status = SettleEmbeddedFlags(*compile_app, compile); !status.ok())
+      return wrong_usage(status.message());
     if (compile.output.empty() && compile.emit == Emit::kNothing) {
       return wrong_usage("name the library to write with -o, or print a stage with --emit");
     }
@@ -280,6 +287,7 @@ Built-in networks, for zoo:NAME:
     return run;
   }
   if (verify_app->parsed()) return verify;
+  if (opt_app->parsed()) return opt;
   if (report_app->parsed()) return report;
   if (doctor_app->parsed()) return doctor;
   if (db_app->parsed()) {
@@ -288,7 +296,7 @@ Built-in networks, for zoo:NAME:
         "give one of list, show, merge, export, import, prune, freeze, train or evaluate");
   }
   return wrong_usage(
-      "give a command: tune, compile, run, verify, bench, db, report, serve or doctor");
+      "give a command: tune, compile, run, verify, bench, opt, db, report, serve or doctor");
 }
 
 }  // namespace hone

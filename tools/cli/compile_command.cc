@@ -8,6 +8,7 @@
 #include "compiler/graph/printer.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/compile_to_c.h"
 #include "tools/cli/console.h"
 #include "tools/cli/library.h"
 #include "tools/cli/model_source.h"
@@ -18,10 +19,9 @@ namespace hone {
 namespace {
 
 absl::StatusOr<std::string> PrintGraph(const Module& module) {
-  HONE_ASSIGN_OR_RETURN(Function function, OptimizeModule(module));
+  HONE_ASSIGN_OR_RETURN(const Module prepared, PrepareModule(module));
   // The weights make the text a complete model, but they would flood a terminal.
-  return PrintModule({.functions = {std::move(function)}},
-                     {.metadata = isatty(STDOUT_FILENO) == 0});
+  return PrintModule(prepared, {.metadata = isatty(STDOUT_FILENO) == 0});
 }
 
 Listing ListingFor(Emit emit) {
@@ -34,7 +34,7 @@ absl::Status CheckForm(Emit emit, const Target& target) {
   if (!target.gpu) {
     if (emit != Emit::kSource) return absl::OkStatus();
     return UnsupportedError(
-        "--emit source is for CUDA and OpenCL; for a CPU, use --emit llvm or --emit asm");
+        "--emit source is for C, CUDA and OpenCL; for a CPU, use --emit llvm or --emit asm");
   }
   if (emit == Emit::kLlvm || (emit == Emit::kAssembly && target.gpu->api == GpuApi::kOpenCl)) {
     return UnsupportedError(target.cpu, " has no such form; use --emit source");
@@ -49,6 +49,7 @@ absl::Status Print(const CompileCommand& command, const absl::StatusOr<std::stri
 }  // namespace
 
 absl::Status Execute(const CompileCommand& command) {
+  if (command.target == "c") return ExecuteForC(command);
   HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(command));
   const Target& target = records.target;
   HONE_RETURN_IF_ERROR(CheckForm(command.emit, target));

@@ -27,8 +27,8 @@ void AddModel(CLI::App& app, CommonOptions& options, const std::string& help) {
 }
 
 void AddDatabaseFlag(CLI::App& app, CommonOptions& options) {
-  AddFlagWithValue(app, "--db", "FILE", "Tuning records (default: ~/.cache/hone/records.db)",
-                   Text(options.database));
+  AddFlagWithValue(app, "--db,--tuning-records", "FILE",
+                   "Tuning records (default: ~/.cache/hone/records.db)", Text(options.database));
 }
 
 void AddDeviceFlags(CLI::App& app, CommonOptions& options) {
@@ -43,7 +43,7 @@ void AddDeviceFlags(CLI::App& app, CommonOptions& options) {
 void AddTargetFlag(CLI::App& app, CommonOptions& options) {
   AddFlagWithValue(
       app, "--target", "NAME",
-      "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80 or opencl (default: the CPU)",
+      "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80, opencl or c (default: the CPU)",
       Text(options.target));
   AddFlagWithValue(app, "--precision", "TYPE",
                    "tf32 or float16: round products' operands for CUDA's tensor cores",
@@ -61,6 +61,10 @@ void AddModelFlags(CLI::App& app, CommonOptions& options) {
   AddTargetFlag(app, options);
   AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
                    Number(options.threads, 1, kMaxThreads));
+  AddSourceFlags(app, options);
+}
+
+void AddSourceFlags(CLI::App& app, CommonOptions& options) {
   AddFlagWithValue(app, "--input-shapes", "SHAPES",
                    R"(Sizes for open dimensions, as in "x:[1,3,224,224] y:[1,8]")",
                    [&options](const std::string& text) -> absl::Status {
@@ -68,7 +72,7 @@ void AddModelFlags(CLI::App& app, CommonOptions& options) {
                      return absl::OkStatus();
                    });
   AddFlagWithValue(app, "--params", "FILE",
-                   "An .npz file of weights for the parameters of the same names",
+                   "Weights for the parameters, by name: .npz, .params or .safetensors",
                    Text(options.params));
   app.add_flag("--random-params", options.random_params,
                "Give seeded weights to every parameter that no other flag names");

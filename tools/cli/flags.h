@@ -44,6 +44,8 @@ void AddJsonFlag(CLI::App& app, CommonOptions& options);
 void AddDeviceFlags(CLI::App& app, CommonOptions& options);
 // --target, and the devices that may stand for it.
 void AddTargetFlag(CLI::App& app, CommonOptions& options);
+// Those that give a model its shapes and weights.
+void AddSourceFlags(CLI::App& app, CommonOptions& options);
 // Those that decide a model's workloads and its target.
 void AddModelFlags(CLI::App& app, CommonOptions& options);
 // All of the above.

@@ -39,6 +39,7 @@ absl::Status RefuseMisses(const KernelGraph& graph, std::span<const std::optiona
 }  // namespace
 
 absl::StatusOr<SqlConnection> ConnectToRead(const CommonOptions& options) {
+  HONE_RETURN_IF_ERROR(RefuseTvmLog(options.database));
   const std::string path = DatabasePath(options);
   absl::StatusOr<SqlConnection> sql = ConnectToDatabase(path, DatabaseAccess::kRead);
   if (options.database.empty() && (path.empty() || absl::IsNotFound(sql.status()))) {

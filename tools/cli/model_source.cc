@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,8 @@
 #include "absl/strings/strip.h"
 #include "compiler/driver/bind_parameters.h"
 #include "compiler/frontend/load_model.h"
+#include "compiler/frontend/parameter_files.h"
+#include "compiler/language/interface.h"
 #include "models/zoo.h"
 #include "runtime/runner/loaded_model.h"
 #include "support/files.h"
@@ -25,7 +28,7 @@ namespace {
 const std::string& NameOf(const Binding& parameter) { return parameter.As<ParameterNode>()->name; }
 
 absl::StatusOr<Function> BindFile(Function function, const std::string& path) {
-  HONE_ASSIGN_OR_RETURN(std::vector<NamedArray> arrays, ReadNpz(path));
+  HONE_ASSIGN_OR_RETURN(std::vector<NamedArray> arrays, ReadParameters(path));
   std::set<std::string_view> parameters;
   for (const Binding& parameter : function.parameters()) parameters.insert(NameOf(parameter));
   ParameterValues values;
@@ -63,12 +66,68 @@ absl::StatusOr<Function> BindRandomWeights(Function function, const LoadOptions&
   }
   ParameterValues values;
   for (uint64_t seed = 1; const Binding& parameter : parameters) {
-    if (inputs.contains(NameOf(parameter))) continue;
+    if (inputs.contains(NameOf(parameter)) || parameter.type.HasOpenSize()) continue;
     absl::StatusOr<Array> weights = RandomWeights(parameter.type, seed++);
     HONE_RETURN_IF_ERROR(At(absl::StrCat("parameter '", NameOf(parameter), "'"), weights.status()));
     values.emplace(NameOf(parameter), *std::move(weights));
   }
   return BindParameters(std::move(function), values);
+}
+
+absl::StatusOr<ModelSource> ReadModel(const CommonOptions& options, const LoadOptions& shapes,
+                                      bool must_run) {
+  if (std::string_view name = options.model; absl::ConsumePrefix(&name, "zoo:")) {
+    HONE_ASSIGN_OR_RETURN(Module module, BuildZooModel(name, shapes));
+    return ModelSource{std::move(module)};
+  }
+  int64_t invented = 0;
+  const auto invent = [&](const Type& type, int64_t number) {
+    ++invented;
+    return RandomWeights(type, ~static_cast<uint64_t>(number));
+  };
+  absl::StatusOr<ModelSource> source = LoadSource(
+      options.model, shapes, {must_run, options.random_params ? invent : ConstantInventor()});
+  if (source.ok() && invented > 0) {
+    PrintWarning(absl::StrCat(
+        options.model,
+        " lacks its metadata, so its constants are random, in shapes that suit their uses"));
+  }
+  return source;
+}
+
+absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedArray> inputs,
+                            bool must_run) {
+  LoadOptions shapes{.input_shapes = options.input_shapes};
+  for (const NamedArray& input : inputs)
+    shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
+  HONE_ASSIGN_OR_RETURN(ModelSource source, ReadModel(options, shapes, must_run));
+  // As in TVM's tvmc, whose text has weights and inputs alike as parameters.
+  const bool names_inputs =
+      source.is_relay && !options.input_shapes.empty() && options.params.empty();
+  const bool binds = !options.params.empty() || options.random_params || names_inputs;
+  if (source.module.Find("main") == nullptr || (!must_run && !binds))
+    return std::move(source.module);
+
+  std::map<std::string, Shape> given;
+  for (const auto* list : {&shapes.input_shapes, &shapes.array_shapes}) {
+    for (const auto& [name, shape] : *list) given.try_emplace(name, shape);
+  }
+  absl::StatusOr<Module> module = FlattenInterface(std::move(source.module), given);
+  HONE_RETURN_IF_ERROR(At(options.model, module.status()));
+  Function& function = module->main();
+  if (!options.params.empty()) {
+    HONE_ASSIGN_OR_RETURN(function, BindFile(std::move(function), options.params));
+  }
+  const size_t before = function.parameters().size();
+  if (options.random_params || names_inputs) {
+    HONE_ASSIGN_OR_RETURN(function, BindRandomWeights(std::move(function), shapes));
+  }
+  if (const size_t count = before - function.parameters().size();
+      count > 0 && !options.random_params) {
+    PrintWarning(absl::StrCat("the parameters that --input-shapes does not name (", count, " of ",
+                              before, ") become random constants; give real ones with --params"));
+  }
+  return module;
 }
 
 }  // namespace
@@ -83,22 +142,11 @@ bool IsLibrary(const std::string& model) {
 
 absl::StatusOr<Module> LoadModule(const CommonOptions& options,
                                   std::span<const NamedArray> inputs) {
-  LoadOptions shapes{.input_shapes = options.input_shapes};
-  for (const NamedArray& input : inputs) {
-    shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
-  }
-  std::string_view name = options.model;
-  HONE_ASSIGN_OR_RETURN(Module module, absl::ConsumePrefix(&name, "zoo:")
-                                           ? BuildZooModel(name, shapes)
-                                           : LoadModel(options.model, shapes));
-  Function& function = module.main();
-  if (!options.params.empty()) {
-    HONE_ASSIGN_OR_RETURN(function, BindFile(std::move(function), options.params));
-  }
-  if (options.random_params) {
-    HONE_ASSIGN_OR_RETURN(function, BindRandomWeights(std::move(function), shapes));
-  }
-  return module;
+  return Load(options, inputs, /*must_run=*/true);
+}
+
+absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options) {
+  return Load(options, {}, /*must_run=*/false);
 }
 
 absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module) {

@@ -20,6 +20,9 @@ bool IsLibrary(const std::string& model);
 absl::StatusOr<Module> LoadModule(const CommonOptions& options,
                                   std::span<const NamedArray> inputs = {});
 
+// The same, but the module need not be one that can run, and @main keeps its own types.
+absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);
+
 // BuildNetwork, with the model's name in a failure.
 absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module);
 

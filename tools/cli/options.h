@@ -52,6 +52,21 @@ enum class Emit : uint8_t { kNothing, kGraph, kLoops, kLlvm, kAssembly, kSource 
 struct CompileCommand : CommonOptions {
   bool strict = false;
   Emit emit = Emit::kNothing;
+  // For --target c.
+  bool packs_archive = false;
+  std::string module_name = "default";
+};
+
+enum class LanguagePass : uint8_t {
+  kNormalForm,
+  kDeadCode,
+  kPartialEvaluation,
+  kGradient,
+  kOptimize
+};
+
+struct OptCommand : CommonOptions {
+  std::vector<LanguagePass> passes;
 };
 
 // Flags of the commands that run a model.
@@ -109,6 +124,6 @@ struct PrintCommand {
 
 using Command =
     std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand, BenchCommand,
-                 DbCommand, ReportCommand, DoctorCommand, ServeCommand, WorkerCommand>;
+                 OptCommand, DbCommand, ReportCommand, DoctorCommand, ServeCommand, WorkerCommand>;
 
 }  // namespace hone

@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "autotuner/database/frozen.h"
 #include "compiler/frontend/load_model.h"
 #include "support/status.h"
@@ -47,7 +49,25 @@ std::string DatabasePath(const CommonOptions& options) {
   return cache.empty() ? "" : (cache / "hone" / "records.db").string();
 }
 
+absl::Status RefuseTvmLog(const std::string& path) {
+  if (std::error_code error; !fs::is_regular_file(path, error)) return absl::OkStatus();
+  const absl::StatusOr<FileContents> file = ReadFile(path);
+  const std::string_view start =
+      file.ok() ? absl::StripLeadingAsciiWhitespace(absl::StripPrefix(file->bytes, "\xef\xbb\xbf"))
+                : "";
+  // AutoTVM's, the auto-scheduler's, and MetaSchedule's.
+  for (const std::string_view opening : {"{\"input\"", "{\"i\"", "[0,[[", "[0, [["}) {
+    if (!start.starts_with(opening)) continue;
+    return InvalidError(
+        path,
+        ": this is a tuning log of TVM's. Its schedules are for TVM's kernels, and cannot "
+        "apply to hone's; leave it out, or make records with 'hone tune'");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> WritableDatabasePath(const CommonOptions& options) {
+  HONE_RETURN_IF_ERROR(RefuseTvmLog(options.database));
   if (IsFrozenFile(options.database)) {
     return InvalidError(options.database,
                         ": frozen schedules cannot take records; name a database with --db, and "

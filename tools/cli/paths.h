@@ -17,6 +17,9 @@ std::string DatabasePath(const CommonOptions& options);
 // The same, for writing. Creates the default database's folder.
 absl::StatusOr<std::string> WritableDatabasePath(const CommonOptions& options);
 
+// Explains that one of TVM's tuning logs cannot serve as a database, if the file is one.
+absl::Status RefuseTvmLog(const std::string& path);
+
 struct Destination {
   std::string_view flag;
   std::string path;  // Empty if the flag was not given.

@@ -149,8 +149,8 @@ absl::Status Execute(const VerifyCommand& command) {
   }
 
   HONE_ASSIGN_OR_RETURN(result.outputs, CheckOutputs(command, subject, expected));
-  result.checked_kernels =
-      !result.Matches() && !subject.target.gpu && CheckHostCanRun(subject.target).ok();
+  result.checked_kernels = !result.Matches() && !subject.target.gpu &&
+                           !subject.network.graph.control && CheckHostCanRun(subject.target).ok();
   if (result.checked_kernels) {
     HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
                           CheckKernels(subject, reference));

@@ -1,0 +1,19 @@
+// Prints a CPU's kernels as C99, for one thread.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "compiler/loop/kernel.h"
+
+namespace hone {
+
+// Of a function that takes the scratch memory, and then the kernel's arguments.
+std::string PortableSignature(const Kernel& kernel, std::string_view name);
+absl::StatusOr<std::string> PrintPortableKernel(const Kernel& kernel, std::string_view name);
+
+// What these kernels need before them.
+std::string PortablePrelude(std::string_view kernels);
+
+}  // namespace hone

@@ -1,0 +1,35 @@
+// Pieces that Relay's operators and the gradients of layers are both made of.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/transposed_convolution.h"
+
+namespace hone {
+
+ValueOr Filled(NetworkWriter& writer, const Type& type, double value);
+
+// Sums over the axes along which `shape` would be broadcast to that of `x`.
+ValueOr SumTo(NetworkWriter& writer, const ValueOr& x, const Shape& shape);
+
+// Puts element i along `axis` at first + i * step, among `size` zeros.
+ValueOr Unslice(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_t first,
+                int64_t step, int64_t size);
+
+Ints InversePermutation(const Ints& axes);
+
+// The transposition from a layout such as "NHWC" to the standard one, which starts with `leading`
+// and goes on with the spatial axes. None, or "", is the standard one.
+absl::StatusOr<Ints> StandardOrder(const Attribute& layout, std::string_view leading, int64_t rank);
+
+// How a checked convolution or pool spreads its result back over its input, of this standard shape.
+std::vector<TransposedAxis> AxesBackTo(const Shape& input, const Attributes& attributes);
+
+// The gradient of a checked pool's input `x`, given that of its result.
+ValueOr PoolGradient(NetworkWriter& writer, const CallNode& pool, const TypedValue& x,
+                     const TypedValue& gradient);
+
+}  // namespace hone

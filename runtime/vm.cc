@@ -1,0 +1,217 @@
+#include "runtime/vm.h"
+
+#include <algorithm>
+#include <cstring>
+#include <ctime>
+
+#include "runtime/error.h"
+#include "runtime/program.h"
+#include "runtime/vm_heap.h"
+
+namespace hone::runtime {
+namespace {
+
+using enum Opcode;
+
+constexpr size_t kMostFrames = 2'000'000;
+constexpr size_t kMostRegisters = size_t{1} << 27U;
+
+int64_t Now() {
+  timespec time = {};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+// Of plain data, which starts as zeros.
+template <typename T>
+struct Stack {
+  Stack() = default;
+  Stack(const Stack&) = delete;
+  Stack& operator=(const Stack&) = delete;
+  ~Stack() { free(static_cast<void*>(items)); }
+
+  bool Reserve(size_t count) {
+    if (count <= capacity) return true;
+    void* larger = calloc(2 * count, sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+    if (larger == nullptr) return false;
+    std::copy_n(items, capacity, static_cast<T*>(larger));
+    free(static_cast<void*>(items));
+    items = static_cast<T*>(larger);
+    capacity = 2 * count;
+    return true;
+  }
+
+  T* items = nullptr;
+  size_t capacity = 0;
+};
+
+class Machine {
+ public:
+  Machine(const VmHost& host, HoneError* error) : host_(host), error_(error) {}
+
+  HoneStatus Run() {
+    top_ = vm_.functions[0].registers;
+    if (!registers_.Reserve(top_)) return FailOnMemory();
+    HoneStatus status = HONE_OK;
+    while (status == HONE_OK && next_ != nullptr) status = Step(static_cast<Opcode>(*next_++));
+    return status;
+  }
+
+ private:
+  struct Caller {
+    const int32_t* next;
+    size_t base;
+    int32_t result;
+  };
+
+  HoneStatus FailOnMemory() { return Fail(error_, HONE_OUT_OF_MEMORY, "out of memory"); }
+  int32_t Take() { return *next_++; }
+  VmValue*& TakeRegister() { return registers_.items[base_ + Take()]; }
+
+  HoneStatus Store(VmValue*& place, VmValue* value) {
+    VmHeap::Assign(place, value);
+    return value == nullptr ? FailOnMemory() : HONE_OK;
+  }
+
+  HoneStatus Borrow(VmValue*& place, std::byte* data) {
+    VmValue* value = heap_.New(0, 0);
+    if (value != nullptr) value->data = data;
+    return Store(place, value);
+  }
+
+  HoneStatus JumpUnless(bool condition) {
+    const int32_t place = Take();
+    if (!condition) next_ = vm_.code + place;
+    return HONE_OK;
+  }
+
+  HoneStatus Step(Opcode opcode) {
+    if (opcode == kRunKernels) return RunKernels(vm_.segments[Take()]);
+    if (opcode == kCall || opcode == kTailCall) return Call(opcode == kTailCall);
+    if (opcode == kJump) return JumpUnless(false);
+    if (opcode == kFailToMatch)
+      return Fail(error_, HONE_PROGRAM_ERROR, "no clause of a match? fits its value");
+    VmValue*& first = TakeRegister();
+    switch (opcode) {
+      case kInput:
+        return Borrow(first, host_.regions[kFirstTensorRegion + Take()]);
+      case kOutput: {
+        const size_t tensor = kProgram.info.input_count + Take();
+        memcpy(host_.regions[kFirstTensorRegion + tensor], first->data,
+               kProgram.tensors[tensor].bytes);
+        return HONE_OK;
+      }
+      case kConstant:
+        return Borrow(first, host_.regions[kWeightRegion] + vm_.constants[Take()]);
+      case kMake:
+        return Make(first);
+      case kField: {
+        VmValue* whole = TakeRegister();
+        return Store(first, whole->fields()[Take()]);
+      }
+      case kSetField:
+        return Store(first->fields()[0], TakeRegister());
+      case kMove:
+        return Store(first, TakeRegister());
+      case kDrop:
+        VmHeap::Assign(first, nullptr);
+        return HONE_OK;
+      case kJumpUnlessTrue:
+        return JumpUnless(*first->data != std::byte{0});
+      case kJumpUnlessTag:
+        return JumpUnless(first->tag == Take());
+      default:
+        return Return(first);
+    }
+  }
+
+  HoneStatus Make(VmValue*& place) {
+    const int32_t tag = Take();
+    VmValue* value = heap_.New(tag, Take());
+    for (int32_t i = 0; value != nullptr && i < value->field_count; ++i)
+      ++(value->fields()[i] = TakeRegister())->references;
+    return Store(place, value);
+  }
+
+  void ClearFrame() {
+    for (size_t i = base_; i < top_; ++i) VmHeap::Assign(registers_.items[i], nullptr);
+  }
+
+  HoneStatus Call(bool is_tail) {
+    const int32_t result = Take();
+    const size_t count = Take();
+    const VmFunction& function = vm_.functions[registers_.items[base_ + *next_]->tag];
+    if (depth_ == kMostFrames || top_ > kMostRegisters) {
+      return Fail(error_, HONE_PROGRAM_ERROR,
+                  "calls are nested %zu deep; the recursion may have no end", depth_);
+    }
+    if (!registers_.Reserve(top_ + function.registers) || !callers_.Reserve(depth_ + 1))
+      return FailOnMemory();
+    VmValue** const arguments = registers_.items + top_;
+    for (size_t i = 0; i < count; ++i) VmHeap::Assign(arguments[i], TakeRegister());
+    if (is_tail) {
+      ClearFrame();
+      for (size_t i = 0; i < count; ++i) std::swap(registers_.items[base_ + i], arguments[i]);
+    } else {
+      callers_.items[depth_++] = {next_, base_, result};
+      base_ = top_;
+    }
+    top_ = base_ + function.registers;
+    next_ = vm_.code + function.entry;
+    return HONE_OK;
+  }
+
+  HoneStatus Return(VmValue* value) {
+    const Caller caller = depth_ == 0 ? Caller{} : callers_.items[--depth_];
+    VmHeap::Assign(registers_.items[caller.base + caller.result], value);
+    ClearFrame();
+    top_ = base_;
+    base_ = caller.base;
+    next_ = caller.next;
+    return HONE_OK;
+  }
+
+  HoneStatus RunKernels(const VmSegment& segment) {
+    std::byte** slot = host_.regions + kFirstTensorRegion + kProgram.tensor_count();
+    for (size_t i = 0; i < segment.input_count; ++i) *slot++ = TakeRegister()->data;
+    for (size_t i = 0; i < segment.output_count; ++i) {
+      VmValue* output = heap_.NewTensor(vm_.output_bytes[segment.first_output + i]);
+      if (Store(TakeRegister(), output) != HONE_OK) return HONE_OUT_OF_MEMORY;
+      *slot++ = output->data;
+    }
+    for (size_t i = segment.first_argument; i < segment.end_argument; ++i) {
+      host_.arguments[i] =
+          host_.regions[kProgram.arguments[i].region] + kProgram.arguments[i].offset;
+    }
+    Job job = host_.job;
+    job.phase_count = host_.nanoseconds == nullptr ? segment.end_phase - segment.first_phase : 1;
+    for (size_t phase = segment.first_phase; phase < segment.end_phase; phase += job.phase_count) {
+      job.phases = host_.job.phases + phase;
+      const int64_t start = host_.nanoseconds == nullptr ? 0 : Now();
+      host_.pool->run(host_.pool, job);
+      if (host_.nanoseconds != nullptr) host_.nanoseconds[phase] += Now() - start;
+    }
+    return HONE_OK;
+  }
+
+  const VmProgram& vm_ = *kProgram.vm;
+  const VmHost& host_;
+  HoneError* error_;
+  VmHeap heap_;
+  Stack<VmValue*> registers_;
+  Stack<Caller> callers_;
+  size_t depth_ = 0;
+  // The running function's registers, and its next instruction.
+  size_t base_ = 0;
+  size_t top_ = 0;
+  const int32_t* next_ = vm_.code;
+};
+
+}  // namespace
+
+HoneStatus RunVm(const VmHost& host, HoneError* error) {
+  if (host.nanoseconds != nullptr) std::fill_n(host.nanoseconds, kProgram.phase_count, 0);
+  return Machine(host, error).Run();
+}
+
+}  // namespace hone::runtime

@@ -1,0 +1,46 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "compiler/graph/printer.h"
+#include "compiler/language/passes.h"
+#include "support/status.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/paths.h"
+
+namespace hone {
+namespace {
+
+absl::StatusOr<Module> Apply(LanguagePass pass, Module module) {
+  if (pass == LanguagePass::kNormalForm) return ToNormalForm(std::move(module));
+  if (pass == LanguagePass::kDeadCode) return EliminateDeadCode(std::move(module));
+  if (pass == LanguagePass::kPartialEvaluation) return PartiallyEvaluate(module);
+  if (module.Find("main") == nullptr) return InvalidError("there is no @main");
+  return pass == LanguagePass::kGradient ? Gradient(module) : PrepareModule(std::move(module));
+}
+
+}  // namespace
+
+absl::Status Execute(const OptCommand& command) {
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(command, /*executable=*/false));
+  HONE_ASSIGN_OR_RETURN(Module module, LoadAsWritten(command));
+  for (const LanguagePass pass : command.passes) {
+    absl::StatusOr<Module> result = Apply(pass, std::move(module));
+    HONE_RETURN_IF_ERROR(At(command.model, result.status()));
+    module = *std::move(result);
+  }
+  // The weights make the text a complete model, but they would flood a terminal.
+  const std::string text = PrintModule(
+      module, {.metadata = file || isatty(STDOUT_FILENO) == 0,
+               .lets = std::ranges::count(command.passes, LanguagePass::kNormalForm) != 0});
+  if (!file) return PrintResult(text);
+  HONE_RETURN_IF_ERROR(file->Append(text));
+  return file->Commit();
+}
+
+}  // namespace hone
