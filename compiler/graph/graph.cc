@@ -66,8 +66,8 @@ ValueId Inline(const Function& callee, std::span<const ValueId> arguments, Funct
   return copies[callee.result];
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): a binding's type moves as the function
-// grows.
+// `type` is a copy, because a binding's own moves as the function grows.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 std::vector<ValueId> Unpack(ValueId value, Type type, Function& function) {
   if (!type.IsTuple()) return {value};
   std::vector<ValueId> leaves;

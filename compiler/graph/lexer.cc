@@ -137,7 +137,7 @@ absl::StatusOr<TokenStream> TokenStream::Read(std::string_view text, std::string
     }
     size_t length = 0;
     if (text.starts_with("//")) {
-      length = std::min(text.find('\n'), text.size());
+      length = std::min(text.find_first_of("\r\n"), text.size());
     } else if (text.starts_with("/*")) {
       length = CommentLength(text);
       if (length == kUnclosed) return error("this comment does not end");

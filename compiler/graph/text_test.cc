@@ -68,6 +68,7 @@ TEST(ParserTest, IgnoresWhatHasNoMeaning) {
       "def @main(%x {virtual_device=VirtualDevice(kind='llvm')}: Tensor[(2,), float32],\r\n"
       "\thash=\"a\", executor=meta[Executor][0]) /* from /* nested */ here */ { exp(%x,) }\r\n",
       Main("exp(%x)"));
+  ExpectSame("// One.\rdef @main(%x: Tensor[(2), float32]) {\r  %x  // Two.\r}\r", Main("%x"));
   ExpectSame("v0.0.4\nfn (%x: Tensor[(2), float32]) { %x }", Main("%x"));
 }
 

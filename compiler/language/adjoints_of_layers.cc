@@ -76,7 +76,7 @@ ValueOr NormalizationAdjoint(const AdjointCall& c, size_t operand) {
       return Filled(w, c.operands[operand].type, 0);
     return total(operand == 1 ? w.Call(kMultiply, {g, normal}) : g);
   }
-  const ValueOr direct = w.Call(
+  ValueOr direct = w.Call(
       kMultiply, {attributes["scale"].AsBool() ? w.Call(kMultiply, {g, vector(1)}) : g, inverse});
   const ValueOr along = w.Call(kMultiply, {direct, normal});
   if (is_layer)

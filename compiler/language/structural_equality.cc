@@ -16,7 +16,7 @@ class Renamer {
       if (position == std::ssize(seen_)) seen_.push_back(type.name());
       return Type::Variable(std::to_string(position));
     }
-    const Type renamed = type.MapFields([&](const Type& field) { return Rename(field); });
+    Type renamed = type.MapFields([&](const Type& field) { return Rename(field); });
     if (!type.IsFunction()) return renamed;
     return Type::FunctionOf({renamed.parameters().begin(), renamed.parameters().end()},
                             renamed.result());

@@ -103,8 +103,8 @@ class AccessDescriber {
         period = std::gcd(period, std::llround(stride));
       }
     }
-    return std::min(std::ceil(run / kLineBytes) * static_cast<double>(kWayBytes / period),
-                    kWayBytes / kLineBytes);
+    const int64_t runs_per_way = kWayBytes / period;
+    return std::min(std::ceil(run / kLineBytes) * runs_per_way, kWayBytes / kLineBytes);
   }
 
   // Other kernels mostly leave each core a contiguous share of a tensor. A thread meets its own

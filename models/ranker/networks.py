@@ -19,12 +19,12 @@ from models.suite import Network
 
 # These run at a drawn size and batch.
 CONVOLUTIONAL = """
-    resnet18d resnet26 resnet14t resnet10t seresnet18 resnext26ts resnet26d resnetv2_50 res2net50_48w_2s
-    repvgg_a0 densenet121 inception_v3 dla34 hrnet_w18_small darknet17 cs3darknet_s selecsls42
-    ese_vovnet19b_dw regnetx_004 regnety_008 mobilenetv1_100 mobilenetv2_075 mobilenetv2_140
-    mobilenetv3_small_100 mobilenetv3_large_100 mobilenetv4_conv_small efficientnet_b1
-    efficientnet_lite0 efficientnet_es tinynet_c rexnet_100 ghostnet_100 lcnet_150 convnext_atto
-    convnext_pico poolformer_s12 legacy_xception gernet_s
+    resnet18d resnet26 resnet14t resnet10t seresnet18 resnext26ts resnet26d resnetv2_50
+    res2net50_48w_2s repvgg_a0 densenet121 inception_v3 dla34 hrnet_w18_small darknet17 cs3darknet_s
+    selecsls42 ese_vovnet19b_dw regnetx_004 regnety_008 mobilenetv1_100 mobilenetv2_075
+    mobilenetv2_140 mobilenetv3_small_100 mobilenetv3_large_100 mobilenetv4_conv_small
+    efficientnet_b1 efficientnet_lite0 efficientnet_es tinynet_c rexnet_100 ghostnet_100 lcnet_150
+    convnext_atto convnext_pico poolformer_s12 legacy_xception gernet_s
 """.split()  # noqa: SIM905
 FROM_TORCHVISION = ["googlenet", "shufflenet_v2_x1_5", "alexnet", "vgg11_bn"]
 # Two blocks of these have all of their kernels.

@@ -47,7 +47,7 @@ absl::StatusOr<Address> ChooseAddress(const std::string& listen, const AgentSett
     return InvalidError("ca.pem needs cert.pem and key.pem beside it");
   }
   // Every machine has IPv4's loopback, but not IPv6's.
-  const Address address = std::ranges::min(*addresses, {}, &Address::is_ipv6);
+  Address address = std::ranges::min(*addresses, {}, &Address::is_ipv6);
   if (address.is_loopback || (has_tls && settings.Authenticates())) return address;
   return InvalidError("--listen ", listen, ": the agent runs the code that it is sent, so beyond ",
                       "loopback it needs TLS, and a token or client certificates; make them with ",

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "runtime/runner/trial.pb.h"
 #include "runtime/runner/worker_main.h"
 #include "runtime/runner/worker_process.h"
@@ -51,7 +52,21 @@ TEST_F(GpuCommandsTest, OpenClRunsALibraryOfItsOwnDevice) {
 
 class OpenClTuningTest : public GpuCommandsTest, public testing::WithParamInterface<bool> {};
 
-// Timings decide which schedule wins, so only what follows from them is checked.
+// On some processors the usual first guess is already among PoCL's best. This one has no register
+// tile and takes several times as long, so that noise cannot decide the test.
+constexpr char kPoorGuess[] = R"(hone-trace 1
+decide product0.split 1
+decide product0.threads 128
+decide product0.across 2
+decide product0.columns 1
+decide product0.padding 0
+decide product0.depth 8
+decide product0.buffers 1
+fuse 2
+launch 128 1
+tile 2 2 1 1 8 1 0 0
+)";
+
 TEST_P(OpenClTuningTest, FindsABetterScheduleThatIsRight) {
   const TestAgent agent({Runfile("rpc/agent/hone-agent"), "--cache-folder", "."});
   std::vector<std::string> common = {"--target", "opencl"};
@@ -63,7 +78,13 @@ TEST_P(OpenClTuningTest, FindsABetterScheduleThatIsRight) {
     words.insert(words.end(), common.begin(), common.end());
     return words;
   };
-  const json tuned = Report(with({"tune", "dense.relay", "--trials", "16", "--no-early-stop"}));
+  ASSERT_THAT(Hone(with({"tune", "dense.relay", "--trials", "1"})), Succeeds());
+  Query(kDefaultDatabase, absl::StrCat("UPDATE selections SET best = first_guess;"
+                                       "DELETE FROM records WHERE outcome != 'guessed';"
+                                       "DELETE FROM verdicts;"
+                                       "UPDATE records SET trace = '",
+                                       kPoorGuess, "'"));
+  const json tuned = Report(with({"tune", "dense.relay", "--trials", "12", "--no-early-stop"}));
   EXPECT_LT(tuned["after_ms"], tuned["before_ms"]) << tuned;
   EXPECT_EQ(Query(kDefaultDatabase,
                   "SELECT count(*) FROM records WHERE outcome NOT IN ('measured', 'guessed')"),

@@ -18,7 +18,7 @@ namespace {
 using ::testing::HasSubstr;
 
 #define SYMBOL(library, name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
-#define API(name) SYMBOL(library_, name)
+#define API(name) SYMBOL(model_library, name)
 
 class CudaRuntimeTest : public Sandbox {
  protected:
@@ -29,11 +29,11 @@ class CudaRuntimeTest : public Sandbox {
     ASSERT_NE(driver_library_, nullptr) << dlerror();
     driver_ = SYMBOL(driver_library_, StandInControls)();
     *driver_ = {};
-    if (library_ == nullptr) {
+    if (model_library == nullptr) {
       ASSERT_THAT(Hone({"compile", "zoo:tiny-cnn", "--target", "cuda:sm_80", "-o", "m.so"}),
                   Succeeds());
-      library_ = dlopen("./m.so", RTLD_NOW);
-      ASSERT_NE(library_, nullptr) << dlerror();
+      model_library = dlopen("./m.so", RTLD_NOW);
+      ASSERT_NE(model_library, nullptr) << dlerror();
     }
     input_ = API(hone_input_info)(0);
     output_ = API(hone_output_info)(0);
@@ -97,7 +97,7 @@ class CudaRuntimeTest : public Sandbox {
     *driver_ = {.live_objects = driver_->live_objects};
   }
 
-  static inline void* library_ = nullptr;
+  static inline void* model_library = nullptr;
   void* driver_library_ = nullptr;
   StandInDriver* driver_ = nullptr;
   const HoneTensorInfo* input_ = nullptr;

@@ -58,7 +58,7 @@ class GpuProperty : public testing::TestWithParam<int> {
   absl::StatusOr<Trace> Draw(const Workload& workload, const Target& target) {
     absl::Status refusal;
     for (int attempt = 0; attempt < 8; ++attempt) {
-      HONE_ASSIGN_OR_RETURN(const Trace trace, DeriveSchedule(workload, target, {}, &random_));
+      HONE_ASSIGN_OR_RETURN(Trace trace, DeriveSchedule(workload, target, {}, &random_));
       refusal = At(ToString(trace), Lower(workload, trace, target).status());
       if (!absl::StrContains(refusal.message(), "the device allows")) {
         HONE_RETURN_IF_ERROR(refusal);
