@@ -1,6 +1,7 @@
 #include "rpc/credentials.h"
 
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
@@ -115,6 +116,8 @@ absl::Status WriteCredentials(const std::string& folder, const Credentials& cred
 }
 
 }  // namespace
+
+void SkipOpenSslCleanup() { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr); }
 
 absl::StatusOr<Credentials> ReadCredentials(const std::string& folder) {
   Credentials credentials;

@@ -19,6 +19,10 @@ struct Credentials {
   std::string token;        // token
 };
 
+// gRPC's threads may outlive main, and OpenSSL's exit handler would free what they free too. This
+// turns the handler off, but only before any other use of OpenSSL, so call it first in main.
+void SkipOpenSslCleanup();
+
 // None if `folder` is empty.
 absl::StatusOr<Credentials> ReadCredentials(const std::string& folder);
 

@@ -2,9 +2,11 @@
 #include <string_view>
 
 #include "rpc/agent/agent_main.h"
+#include "rpc/credentials.h"
 #include "runtime/runner/worker_main.h"
 
 int main(int argc, char** argv) {
+  hone::SkipOpenSslCleanup();
   if (argc == 2 && std::string_view(argv[1]) == hone::kWorkerArgument) return hone::RunWorker();
   return hone::RunAgent("hone-agent", {argv + 1, argv + argc}, hone::DescribeThisMachine());
 }

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/codegen/resolve_target.h"
 #include "rpc/agent/agent_main.h"
+#include "rpc/credentials.h"
 #include "runtime/runner/worker_main.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/commands.h"
@@ -40,6 +41,7 @@ int Main(const absl::StatusOr<Command>& command) {
 }  // namespace hone
 
 int main(int argc, char** argv) {
+  hone::SkipOpenSslCleanup();
   try {
     return hone::Main(hone::ParseCommandLine({argv + 1, argv + argc}));
   } catch (const std::bad_alloc&) {
