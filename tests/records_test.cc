@@ -190,9 +190,12 @@ TEST_F(RecordsTest, RecordsOfOtherShapesRefineTheCostModel) {
   EXPECT_EQ(nearby["from_estimate"], 2);
   EXPECT_GE(nearby["nearby_records"], 24);
   EXPECT_EQ(nearby["trained_records"], 0);
-  EXPECT_EQ(Report(train)["records"], records);
+  // Timings decide where the trials go, and a workload with none has nothing to compare.
+  const int comparable = std::stoi(Query(
+      "a.db", "SELECT sum(n) FROM (SELECT count(*) n FROM records GROUP BY workload) WHERE n > 1"));
+  EXPECT_EQ(Report(train)["records"], comparable);
   EXPECT_EQ(Count("a.db"), records);
-  EXPECT_EQ(OnModel(compile, "a.db")["trained_records"], records);
+  EXPECT_EQ(OnModel(compile, "a.db")["trained_records"], comparable);
   const std::string library = Read("m.so");
   OnModel(compile, "a.db");
   EXPECT_TRUE(Read("m.so") == library);
