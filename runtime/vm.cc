@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ctime>
 
 #include "runtime/error.h"
 #include "runtime/program.h"
+#include "runtime/system.h"
 #include "runtime/vm_heap.h"
 
 namespace hone::runtime {
@@ -15,12 +15,6 @@ using enum Opcode;
 
 constexpr size_t kMostFrames = 2'000'000;
 constexpr size_t kMostRegisters = size_t{1} << 27U;
-
-int64_t Now() {
-  timespec time = {};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
 
 // Of plain data, which starts as zeros.
 template <typename T>
@@ -187,9 +181,9 @@ class Machine {
     job.phase_count = host_.nanoseconds == nullptr ? segment.end_phase - segment.first_phase : 1;
     for (size_t phase = segment.first_phase; phase < segment.end_phase; phase += job.phase_count) {
       job.phases = host_.job.phases + phase;
-      const int64_t start = host_.nanoseconds == nullptr ? 0 : Now();
+      const int64_t start = host_.nanoseconds == nullptr ? 0 : Nanoseconds();
       host_.pool->run(host_.pool, job);
-      if (host_.nanoseconds != nullptr) host_.nanoseconds[phase] += Now() - start;
+      if (host_.nanoseconds != nullptr) host_.nanoseconds[phase] += Nanoseconds() - start;
     }
     return HONE_OK;
   }

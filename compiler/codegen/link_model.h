@@ -24,6 +24,8 @@ struct ModelTensor {
   std::string name;
   DType type = DType::kFloat32;
   Shape shape;
+
+  int64_t byte_size() const { return ElementCount(shape) * ByteWidth(type); }
 };
 
 // Where an argument of a kernel starts. The arena and the weights are aligned to a page.

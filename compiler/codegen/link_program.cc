@@ -19,10 +19,6 @@ using runtime::Program;
 using runtime::ProgramArgument;
 using runtime::ProgramPhase;
 
-int64_t ByteSize(const ModelTensor& tensor) {
-  return ElementCount(tensor.shape) * ByteWidth(tensor.type);
-}
-
 // The API finds tensors by C strings.
 absl::Status CheckNames(const std::vector<ModelTensor>& tensors, std::string_view role) {
   std::set<std::string_view> names;
@@ -55,7 +51,7 @@ absl::StatusOr<ProgramArgument> Locate(const ModelImage& image, const ModelArgum
     }
     region = runtime::kFirstTensorRegion + (argument.region == kInput ? 0 : image.inputs.size()) +
              argument.index;
-    bytes = ByteSize(tensors[argument.index]);
+    bytes = tensors[argument.index].byte_size();
   }
   if (argument.offset < 0 || argument.offset > bytes) {
     return BugError("an argument starts at byte ", argument.offset, " of ", bytes);
@@ -79,7 +75,7 @@ size_t AddTensors(const ModelImage& image, DataObject& object) {
     table.push_back({.tensor = {.device = {HONE_CPU, 0},
                                 .ndim = static_cast<int32_t>(tensor.shape.size()),
                                 .dtype = ToApiType(tensor.type)},
-                     .bytes = ByteSize(tensor)});
+                     .bytes = tensor.byte_size()});
   }
   const size_t start = object.AddArray(table);
   for (size_t row = start; const ModelTensor& tensor : tensors) {

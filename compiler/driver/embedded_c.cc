@@ -54,11 +54,12 @@ std::string Header(const EmbeddedC& code) {
   const auto describe = [&](std::string_view role, std::span<const ModelTensor> tensors) {
     std::string text = absl::Substitute("struct tvmgen_$0_$1 {\n$2", code.name, role,
                                         tensors.empty() ? "  char none;\n" : "");
-    for (const auto& [name, type, shape] : tensors) {
+    for (const ModelTensor& tensor : tensors) {
+      const auto& [name, type, shape] = tensor;
       absl::StrAppend(&text, "  void* ", name, "; /* ", ToString(Type::Tensor(type, shape)),
                       " */\n");
       absl::StrAppend(&sizes, "#define ", macro, "_", absl::AsciiStrToUpper(name), "_SIZE ",
-                      ElementCount(shape) * ByteWidth(type), "\n");
+                      tensor.byte_size(), "\n");
     }
     return text + "};\n\n";
   };

@@ -37,9 +37,9 @@ std::string Metadata(const EmbeddedC& code) {
   int64_t io_bytes = 0;
   const auto describe = [&](std::span<const ModelTensor> tensors) {
     Json table = Json::object();
-    for (const auto& [name, type, shape] : tensors) {
-      table[name] = {{"dtype", DTypeName(type)}, {"size", ElementCount(shape) * ByteWidth(type)}};
-      io_bytes += ElementCount(shape) * ByteWidth(type);
+    for (const ModelTensor& tensor : tensors) {
+      table[tensor.name] = {{"dtype", DTypeName(tensor.type)}, {"size", tensor.byte_size()}};
+      io_bytes += tensor.byte_size();
     }
     return table;
   };

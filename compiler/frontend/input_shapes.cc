@@ -155,6 +155,14 @@ class Resolver {
 
 }  // namespace
 
+std::map<std::string, Shape> LoadOptions::ShapesByName() const {
+  std::map<std::string, Shape> shapes;
+  for (const auto* given : {&input_shapes, &array_shapes}) {
+    for (const auto& [name, shape] : *given) shapes.try_emplace(name, shape);
+  }
+  return shapes;
+}
+
 absl::StatusOr<std::vector<Shape>> ResolveInputShapes(std::span<const DeclaredInput> inputs,
                                                       const LoadOptions& options) {
   Resolver resolver(inputs);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -30,6 +31,9 @@ struct LoadOptions {
   // From the arrays that the model is about to run on. `input_shapes` wins where both name an
   // input.
   std::vector<NamedShape> array_shapes = {};
+
+  // Both together.
+  std::map<std::string, Shape> ShapesByName() const;
 };
 
 // Fixed if it has only an extent, and open if it has none. Dimensions with the same symbol are

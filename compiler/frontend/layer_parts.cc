@@ -132,6 +132,28 @@ ValueOr Unslice(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_
   return writer.Call(kPad, {SpreadWithZeros(writer, x, axis, step)}, {{"pad_width", widths}});
 }
 
+ValueOr DepthToBlocks(NetworkWriter& writer, const TypedValue& x, int64_t block, bool is_dcr) {
+  const Shape& in = x.shape();
+  const int64_t depth = in[1] / block / block;
+  HONE_ASSIGN_OR_RETURN(
+      const TypedValue moved,
+      is_dcr ? writer.Transpose(writer.Reshape(x, {in[0], block, block, depth, in[2], in[3]}),
+                                {0, 3, 4, 1, 5, 2})
+             : writer.Transpose(writer.Reshape(x, {in[0], depth, block, block, in[2], in[3]}),
+                                {0, 1, 4, 2, 5, 3}));
+  return writer.Reshape(moved, {in[0], depth, in[2] * block, in[3] * block});
+}
+
+ValueOr BlocksToDepth(NetworkWriter& writer, const TypedValue& x, int64_t block) {
+  const Shape& in = x.shape();
+  const int64_t height = in[2] / block;
+  const int64_t width = in[3] / block;
+  HONE_ASSIGN_OR_RETURN(const TypedValue blocks,
+                        writer.Reshape(x, {in[0], in[1], height, block, width, block}));
+  return writer.Reshape(writer.Transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                        {in[0], in[1] * block * block, height, width});
+}
+
 Ints InversePermutation(const Ints& axes) {
   Ints inverse(axes.size());
   for (int64_t i = 0; i < std::ssize(axes); ++i) inverse[axes[i]] = i;

@@ -1,4 +1,4 @@
-// Pieces that Relay's operators and the gradients of layers are both made of.
+// Pieces of layers that the importers and the gradients share.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,10 @@ ValueOr SumTo(NetworkWriter& writer, const ValueOr& x, const Shape& shape);
 // Puts element i along `axis` at first + i * step, among `size` zeros.
 ValueOr Unslice(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_t first,
                 int64_t step, int64_t size);
+
+// These take NCHW. A block's offset is the outer part of the depth if `is_dcr`, and else the inner.
+ValueOr DepthToBlocks(NetworkWriter& writer, const TypedValue& x, int64_t block, bool is_dcr);
+ValueOr BlocksToDepth(NetworkWriter& writer, const TypedValue& x, int64_t block);
 
 Ints InversePermutation(const Ints& axes);
 

@@ -32,13 +32,11 @@ absl::StatusOr<Module> LoadOnnx(std::string_view bytes, const std::string& path,
 
 absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
                                  const LoadOptions& options, const RelayOptions& relay) {
-  ParseOptions parse_options = {.file_name = path,
-                                .must_run = relay.must_run,
-                                .dialect = &TvmDialect(),
-                                .invent_constant = relay.invent_constant};
-  for (const auto* given : {&options.input_shapes, &options.array_shapes}) {
-    for (const auto& [name, shape] : *given) parse_options.input_shapes.try_emplace(name, shape);
-  }
+  const ParseOptions parse_options = {.file_name = path,
+                                      .input_shapes = options.ShapesByName(),
+                                      .must_run = relay.must_run,
+                                      .dialect = &TvmDialect(),
+                                      .invent_constant = relay.invent_constant};
   HONE_ASSIGN_OR_RETURN(Module module, ParseModule(text, CheckCall, parse_options));
 
   const auto is_plain = [](const Binding& input) {

@@ -13,10 +13,6 @@ namespace {
 constexpr int64_t kMostKnownElements = 4096;
 constexpr int kDeepestKnownValue = 200;
 
-bool IsDraft(const Binding& binding, DraftNode::Kind kind) {
-  return binding.As<DraftNode>() != nullptr && binding.As<DraftNode>()->kind == kind;
-}
-
 }  // namespace
 
 // Only as far as tuples are written out.

@@ -10,6 +10,10 @@
 
 namespace hone {
 
+inline bool IsDraft(const Binding& binding, DraftNode::Kind kind) {
+  return binding.As<DraftNode>() != nullptr && binding.As<DraftNode>()->kind == kind;
+}
+
 class Elaboration {
  public:
   // Borrows both. A binding's type must be complete before anything here looks at it.

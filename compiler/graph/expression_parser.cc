@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "compiler/graph/body_parser.h"
+#include "compiler/graph/spelling.h"
 #include "support/status.h"
 
 namespace hone {
@@ -33,8 +34,6 @@ constexpr auto kInfixOperators = std::to_array<InfixOperator>({
     {"!=", 0, Op::kNotEqual},
 });
 
-constexpr auto kReferenceWords = std::to_array<std::string_view>({"ref", "ref_read", "ref_write"});
-
 bool IsForeign(const FileScope& file, std::string_view name) {
   return !FindOp(name) && file.options.dialect != nullptr && file.options.dialect->Knows(name);
 }
@@ -46,8 +45,8 @@ absl::Status UnknownOperator(const FileScope& file, const Token& first) {
         first, InvalidError("the constructor ", first.text, " is not defined above"));
   }
   const std::span<const Token> tokens = file.tokens.tokens();
-  const std::set<std::string_view> keywords = {"if",       "match",     "fn",      "ref",
-                                               "ref_read", "ref_write", first.text};
+  std::set<std::string_view> keywords = {"if", "match", "fn", first.text};
+  keywords.insert(kReferenceWords.begin(), kReferenceWords.end());
   std::set<std::string_view> others;
   for (size_t i = 0; i + 1 < tokens.size(); ++i) {
     const std::string_view word = tokens[i].text;

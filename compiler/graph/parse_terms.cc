@@ -59,7 +59,6 @@ absl::StatusOr<DType> ParseElementType(TokenStream& tokens) {
 
 absl::StatusOr<Type> ParseTensorType(TokenStream& tokens) {
   Shape shape;
-
   HONE_RETURN_IF_ERROR(tokens.Expect("["));
   HONE_RETURN_IF_ERROR(tokens.Expect("("));
   HONE_RETURN_IF_ERROR(tokens.ReadList(")", [&]() -> absl::Status {

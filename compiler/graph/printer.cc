@@ -1,7 +1,6 @@
 #include "compiler/graph/printer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
 #include <ranges>
@@ -237,8 +236,7 @@ class Printer {
       return operands.empty() ? node->constructor : SpellApplication(node->constructor, operands);
     }
     if (const auto* node = binding.As<ReferenceNode>()) {
-      constexpr std::array kWords = {"ref", "ref_read", "ref_write"};
-      return SpellApplication(kWords[static_cast<size_t>(node->action)], operands);
+      return SpellApplication(kReferenceWords[static_cast<size_t>(node->action)], operands);
     }
     const auto* constant = binding.As<ConstantNode>();
     if (constant == nullptr) return SpellTuple(operands);

@@ -1,11 +1,16 @@
 // How the text form spells names, strings and numbers.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace hone {
+
+// By ReferenceNode::Action.
+inline constexpr auto kReferenceWords =
+    std::to_array<std::string_view>({"ref", "ref_read", "ref_write"});
 
 // In double quotes, with C's escapes. UTF-8 stays as it is, and no comment can start or end inside.
 std::string QuoteString(std::string_view text);

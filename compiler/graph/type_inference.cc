@@ -128,10 +128,10 @@ class Inference {
   absl::Status Declare() {
     absl::Status status = binding().type.IsTensor() ? absl::OkStatus() : binding().type.Check();
     if (status.ok()) binding().type = Declare(binding().type, status);
-    const auto* draft = binding().As<DraftNode>();
-    if (draft != nullptr && draft->kind == DraftNode::Kind::kMissingConstant) {
+    if (IsMissing(site_.value)) {
+      const std::string& number = binding().As<DraftNode>()->name;
       status.Update(Expect("the constant", binding().type,
-                           missing_.try_emplace(draft->name, binding().type).first->second));
+                           missing_.try_emplace(number, binding().type).first->second));
     }
     return status;
   }
@@ -217,8 +217,7 @@ class Inference {
   }
 
   bool IsMissing(ValueId value) {
-    const auto* draft = function()[value].As<DraftNode>();
-    return draft != nullptr && draft->kind == DraftNode::Kind::kMissingConstant;
+    return IsDraft(function()[value], DraftNode::Kind::kMissingConstant);
   }
 
   absl::Status Expect(std::string_view what, const Type& actual, const Type& expected) {
@@ -246,8 +245,7 @@ class Inference {
   absl::StatusOr<bool> Yield(const Type& type) {
     if (!type.IsTensor()) HONE_RETURN_IF_ERROR(type.Check());
     const Type declared = types_.Instantiate(binding().type);
-    const bool is_ascription = binding().As<DraftNode>() != nullptr &&
-                               binding().As<DraftNode>()->kind == DraftNode::Kind::kAscription;
+    const bool is_ascription = IsDraft(binding(), DraftNode::Kind::kAscription);
     HONE_RETURN_IF_ERROR(is_ascription ? ExpectDeclared(type, declared)
                                        : Expect("the result", type, declared));
     binding().type = types_.Resolve(declared);

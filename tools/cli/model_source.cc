@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <cstdint>
-#include <map>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -108,11 +107,7 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
   if (source.module.Find("main") == nullptr || (!must_run && !binds))
     return std::move(source.module);
 
-  std::map<std::string, Shape> given;
-  for (const auto* list : {&shapes.input_shapes, &shapes.array_shapes}) {
-    for (const auto& [name, shape] : *list) given.try_emplace(name, shape);
-  }
-  absl::StatusOr<Module> module = FlattenInterface(std::move(source.module), given);
+  absl::StatusOr<Module> module = FlattenInterface(std::move(source.module), shapes.ShapesByName());
   HONE_RETURN_IF_ERROR(At(options.model, module.status()));
   Function& function = module->main();
   if (!options.params.empty()) {

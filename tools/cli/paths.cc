@@ -14,6 +14,7 @@
 #include "autotuner/database/frozen.h"
 #include "compiler/frontend/load_model.h"
 #include "support/status.h"
+#include "support/text_lines.h"
 
 namespace hone {
 namespace {
@@ -53,7 +54,7 @@ absl::Status RefuseTvmLog(const std::string& path) {
   if (std::error_code error; !fs::is_regular_file(path, error)) return absl::OkStatus();
   const absl::StatusOr<FileContents> file = ReadFile(path);
   const std::string_view start =
-      file.ok() ? absl::StripLeadingAsciiWhitespace(absl::StripPrefix(file->bytes, "\xef\xbb\xbf"))
+      file.ok() ? absl::StripLeadingAsciiWhitespace(absl::StripPrefix(file->bytes, kByteOrderMark))
                 : "";
   // AutoTVM's, the auto-scheduler's, and MetaSchedule's.
   for (const std::string_view opening : {"{\"input\"", "{\"i\"", "[0,[[", "[0, [["}) {

@@ -7,6 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/status/statusor.h"
+#include "compiler/frontend/layer_parts.h"
 #include "compiler/frontend/network_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
@@ -101,27 +102,12 @@ absl::StatusOr<int64_t> BlockSize(NodeWriter& node) {
 
 ValueOr DepthToSpace(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
-  const TypedValue& x = node.input(0);
-  const Shape& in = x.shape();
-  const int64_t depth = in[1] / (block * block);
-  const ValueOr moved =
-      node.String("mode", "DCR") == "DCR"
-          ? node.Transpose(node.Reshape(x, {in[0], block, block, depth, in[2], in[3]}),
-                           {0, 3, 4, 1, 5, 2})
-          : node.Transpose(node.Reshape(x, {in[0], depth, block, block, in[2], in[3]}),
-                           {0, 1, 4, 2, 5, 3});
-  return node.Reshape(moved, {in[0], depth, in[2] * block, in[3] * block});
+  return DepthToBlocks(node, node.input(0), block, node.String("mode", "DCR") == "DCR");
 }
 
 ValueOr SpaceToDepth(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
-  const Shape& in = node.input(0).shape();
-  const int64_t height = in[2] / block;
-  const int64_t width = in[3] / block;
-  HONE_ASSIGN_OR_RETURN(const TypedValue blocks,
-                        node.Reshape(node.input(0), {in[0], in[1], height, block, width, block}));
-  return node.Reshape(node.Transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                      {in[0], in[1] * block * block, height, width});
+  return BlocksToDepth(node, node.input(0), block);
 }
 
 }  // namespace

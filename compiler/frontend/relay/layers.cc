@@ -116,22 +116,8 @@ ValueOr PoolBackwards(RelayCall& c) {
 ValueOr DepthToSpace(RelayCall& c) {
   return InStandardLayout(c, "layout", 2, [&](const TypedValue& x) -> ValueOr {
     const int64_t block = c.Sizes("block_size", 1, 1, Ints{1})[0];
-    const Shape& s = x.shape();
-    if (c.name == "nn.space_to_depth") {
-      HONE_ASSIGN_OR_RETURN(const TypedValue blocks,
-                            c.Reshape(x, {s[0], s[1], s[2] / block, block, s[3] / block, block}));
-      return c.Reshape(c.Transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                       {s[0], s[1] * block * block, s[2] / block, s[3] / block});
-    }
-    const int64_t channels = s[1] / block / block;
-    HONE_ASSIGN_OR_RETURN(
-        const TypedValue blocks,
-        c.String("mode", "DCR") == "DCR"
-            ? c.Transpose(c.Reshape(x, {s[0], block, block, channels, s[2], s[3]}),
-                          {0, 3, 4, 1, 5, 2})
-            : c.Transpose(c.Reshape(x, {s[0], channels, block, block, s[2], s[3]}),
-                          {0, 1, 4, 2, 5, 3}));
-    return c.Reshape(blocks, {s[0], channels, s[2] * block, s[3] * block});
+    if (c.name == "nn.space_to_depth") return BlocksToDepth(c, x, block);
+    return DepthToBlocks(c, x, block, c.String("mode", "DCR") == "DCR");
   });
 }
 
