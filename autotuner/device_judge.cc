@@ -3,7 +3,6 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "autotuner/database/recorded_schedules.h"
@@ -21,6 +20,10 @@ constexpr double kSendAndLoadBytesPerSecond = 3e8;
 constexpr double kTimeoutSeconds = 120;
 constexpr double kSlowestFlopRate = 1e9;
 
+// The order in which a device takes the libraries.
+constexpr size_t kTuned = 0;
+constexpr size_t kUntuned = 1;
+
 class DeviceJudge final : public NetworkJudge {
  public:
   DeviceJudge(const KernelGraph& network, const Target& target, Database& database, Device& device)
@@ -28,16 +31,17 @@ class DeviceJudge final : public NetworkJudge {
 
   absl::StatusOr<double> Prepare() override {
     const auto start = std::chrono::steady_clock::now();
-    HONE_ASSIGN_OR_RETURN(untuned_, Compile(/*tuned=*/false));
+    HONE_ASSIGN_OR_RETURN(libraries_[kUntuned], Compile(/*tuned=*/false));
     const std::chrono::duration<double> compiling = std::chrono::steady_clock::now() - start;
     // Tuned kernels tend to be the larger ones.
     return 1.25 * compiling.count() +
-           2 * static_cast<double>(untuned_.size()) / kSendAndLoadBytesPerSecond;
+           2 * static_cast<double>(libraries_[kUntuned].size()) / kSendAndLoadBytesPerSecond;
   }
 
   absl::StatusOr<NetworkComparison> Compare(const Effort& effort) override {
-    std::array<Descriptor, 2> files = {Descriptor(), std::move(untuned_)};
-    HONE_ASSIGN_OR_RETURN(files[0], Compile(/*tuned=*/true));
+    if (!libraries_[kTuned].is_open()) {
+      HONE_ASSIGN_OR_RETURN(libraries_[kTuned], Compile(/*tuned=*/true));
+    }
     trial::Request request;
     request.set_threads(target_.threads);
     *request.mutable_time_models()->mutable_effort() = EncodeEffort(effort);
@@ -49,7 +53,7 @@ class DeviceJudge final : public NetworkJudge {
                           device_.Call(request,
                                        kTimeoutSeconds + effort.seconds +
                                            4 * (effort.pairs + 1) * flops / kSlowestFlopRate,
-                                       files));
+                                       libraries_));
 
     NetworkComparison comparison;
     HONE_ASSIGN_OR_RETURN(comparison.times, DecodeTimes(response));
@@ -84,7 +88,7 @@ class DeviceJudge final : public NetworkJudge {
   const Target& target_;
   Database& database_;
   Device& device_;
-  Descriptor untuned_;
+  std::array<Descriptor, 2> libraries_;
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ class NetworkJudge {
 
   // Builds the untuned network. Returns the seconds that Compare will need apart from its timing.
   virtual absl::StatusOr<double> Prepare() = 0;
+  // Builds the tuned network the first time. Each call loads both networks anew.
   virtual absl::StatusOr<NetworkComparison> Compare(const Effort& effort) = 0;
 };
 

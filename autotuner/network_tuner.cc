@@ -17,6 +17,12 @@ namespace hone {
 namespace {
 
 constexpr double kFinishingShare = 0.8;
+// A gain of the kernels that the whole network seldom fails to show.
+constexpr double kClearGainRatio = 0.95;
+
+bool IsNoSlower(const NetworkComparison& comparison) {
+  return comparison.times.RatioQuantile() <= 1;
+}
 
 class NetworkTuner {
  public:
@@ -138,10 +144,23 @@ class NetworkTuner {
     return {.pairs = 7, .seconds = std::clamp(options_.seconds.value_or(50) / 50, 0.1, 3.0)};
   }
 
+  // A spell of the machine, or where one side's pages happen to lie, can bias every pair of a
+  // comparison. So it takes two of three to overturn a clear gain of the kernels.
+  absl::StatusOr<NetworkComparison> CompareNetworks() {
+    const TuneProgress kernels = Progress();
+    const bool expects_gain =
+        kernels.tuned_estimate_seconds < kClearGainRatio * kernels.untuned_estimate_seconds;
+    HONE_ASSIGN_OR_RETURN(NetworkComparison comparison, judge_.Compare(FinalEffort()));
+    if (!expects_gain || !comparison.mismatch.empty() || IsNoSlower(comparison)) return comparison;
+    HONE_ASSIGN_OR_RETURN(comparison, judge_.Compare(FinalEffort()));
+    if (!comparison.mismatch.empty() || !IsNoSlower(comparison)) return comparison;
+    return judge_.Compare(FinalEffort());
+  }
+
   absl::Status Judge() {
     phase_ = TunePhase::kComparing;
     Report();
-    const absl::StatusOr<NetworkComparison> comparison = judge_.Compare(FinalEffort());
+    const absl::StatusOr<NetworkComparison> comparison = CompareNetworks();
     Verdict verdict = {.use_tuned = false};
     if (!comparison.ok()) {
       const absl::Status& status = comparison.status();

@@ -1,6 +1,7 @@
 #include "autotuner/network_tuner.h"
 
 #include <atomic>
+#include <cstddef>
 #include <memory>
 #include <set>
 #include <string>
@@ -55,9 +56,13 @@ class FakeJudge final : public NetworkJudge {
   }
   absl::StatusOr<NetworkComparison> Compare(const Effort& effort) override {
     machine_.now += 1 + effort.seconds;
+    const size_t turn = comparisons++;
+    if (turn < first_ratios.size()) return NetworkComparison{{{first_ratios[turn]}, {1}}, ""};
     return result;
   }
 
+  size_t comparisons = 0;
+  std::vector<double> first_ratios;  // These come before `result`.
   absl::StatusOr<NetworkComparison> result = NetworkComparison{{{3, 6, 3}, {4, 8, 4}}, ""};
 
  private:
@@ -253,6 +258,26 @@ TEST_F(NetworkTunerTest, TheVerdictIsAgainstANetworkThatIsSlowerWrongOrCrashes) 
   EXPECT_FALSE(verdict_on(NetworkComparison{{{2}, {1}}, ""}));
   EXPECT_FALSE(verdict_on(NetworkComparison{{{1}, {2}}, "they differ"}));
   EXPECT_FALSE(verdict_on(absl::AbortedError("crashed")));
+}
+
+TEST_F(NetworkTunerTest, ItTakesTwoComparisonsOfThreeToOverturnAClearGain) {
+  const std::vector<std::vector<double>> cases = {
+      {0.9}, {1.01, 0.9, 0.8}, {1.01, 1.02}, {1.01, 0.9, 1.03}};
+  for (const std::vector<double>& ratios : cases) {
+    SCOPED_TRACE(testing::PrintToString(ratios));
+    judge_.comparisons = 0;
+    judge_.first_ratios = ratios;
+    ASSERT_OK(Tune({{.decisions = 2}}, {}));
+    EXPECT_EQ(judge_.comparisons, ratios.size());
+    EXPECT_THAT(StoredVerdict(),
+                testing::Optional(testing::FieldsAre(1, ratios.back(), ratios.back() < 1)));
+  }
+}
+
+TEST_F(NetworkTunerTest, OneComparisonDecidesWhenTheKernelsGainedNothing) {
+  judge_.first_ratios = {1.01};
+  ASSERT_OK(Tune({{}}, {.seconds = 0}));
+  EXPECT_EQ(judge_.comparisons, 1);
 }
 
 }  // namespace
