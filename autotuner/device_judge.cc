@@ -45,6 +45,10 @@ class DeviceJudge final : public NetworkJudge {
     trial::Request request;
     request.set_threads(target_.threads);
     *request.mutable_time_models()->mutable_effort() = EncodeEffort(effort);
+    for (const Port& input : network_.inputs) {
+      const Shape shape = TypicalShape(input.shape.values());
+      request.mutable_time_models()->add_inputs()->mutable_shape()->Add(shape.begin(), shape.end());
+    }
     double flops = 0;
     for (const WorkloadCall& call : network_.calls) {
       flops += CountFlops(network_.workloads[call.workload]);

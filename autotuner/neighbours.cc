@@ -18,7 +18,7 @@ NeighbourIndex::Outline::Outline(const Workload& workload, int threads) {
   for (const Stage& stage : workload.stages) {
     std::vector<double> extents;
     for (const Expr& extent : stage.extents) {
-      extents.push_back(std::log2(std::max<int64_t>(EvaluateIndex(extent, {}, kTypicalSymbol), 1)));
+      extents.push_back(std::log2(std::max<int64_t>(EvaluateIndex(extent, {}), 1)));
     }
     if (const double points = std::reduce(extents.begin(), extents.end()); points > most) {
       most = points;

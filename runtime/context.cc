@@ -1,5 +1,6 @@
 // The API's contexts: the memory of a run, and where each kernel's arguments are.
 #include <algorithm>
+#include <cinttypes>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -24,10 +25,13 @@ struct HoneContext {
   hone::runtime::GpuContext* gpu;  // Null on a CPU.
 
   std::byte** regions;      // Where each starts. An input is null until it is set.
-  std::byte** own_outputs;  // By the output's index.
-  void** arguments;         // One for each of the program's.
-  int64_t* nanoseconds;     // One for each phase.
-  bool resolved;            // Whether `arguments` agrees with `regions`.
+  std::byte** own_outputs;  // By the output's index. Null for one that has HONE_ANY_SIZE.
+  hone::runtime::BoundTensor* tensors;
+  hone::runtime::Phase* phases;
+  hone::runtime::VmMemory vm;
+  void** arguments;      // One for each of the program's.
+  int64_t* nanoseconds;  // One for each phase.
+  bool resolved;         // Whether `arguments` agrees with `regions`.
 };
 
 namespace hone::runtime {
@@ -69,10 +73,29 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
   auto* own_outputs = carver.Take<std::byte*>(info.output_count);
   for (size_t output = 0; output < info.output_count; ++output) {
     const size_t tensor = info.input_count + output;
+    if (kProgram.tensors[tensor].bytes < 0) continue;
     auto* data = carver.Take<std::byte>(kProgram.tensors[tensor].bytes);
     if (mapping != nullptr) regions[kFirstTensorRegion + tensor] = own_outputs[output] = data;
   }
+  auto* tensors = carver.Take<BoundTensor>(kProgram.tensor_count());
+  for (size_t tensor = 0; tensor < kProgram.tensor_count(); ++tensor) {
+    const HoneTensorInfo& declared = kProgram.tensors[tensor];
+    auto* shape = carver.Take<int64_t>(declared.tensor.ndim, sizeof(int64_t));
+    if (mapping == nullptr) continue;
+    std::copy_n(declared.tensor.shape, declared.tensor.ndim, shape);
+    tensors[tensor] = {shape, declared.bytes};
+  }
+  const VmMemory vm = {
+      .sizes = carver.Take<int64_t>(kProgram.vm == nullptr ? 0 : kProgram.vm->size_count),
+      .open_arena = nullptr,
+      .open_arena_bytes = 0,
+      .new_outputs = carver.Take<VmValue*>(info.output_count),
+      .outputs = carver.Take<VmValue*>(info.output_count)};
   if (mapping == nullptr) return carver.used();
+
+  if (kProgram.vm != nullptr)
+    std::copy_n(kProgram.vm->initial_sizes, kProgram.vm->size_count, vm.sizes);
+  regions[kOpenArenaRegion] = mapping;  // For tensors that are empty.
 
   regions[kArenaRegion] = arena;
   regions[kWeightRegion] = model.copied_weights != nullptr
@@ -90,6 +113,9 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
       .gpu = nullptr,
       .regions = regions,
       .own_outputs = own_outputs,
+      .tensors = tensors,
+      .phases = phases,
+      .vm = vm,
       .arguments = arguments,
       .nanoseconds = nanoseconds,
       .resolved = false,
@@ -144,11 +170,17 @@ HoneStatus SetTensor(HoneContext& context, size_t tensor, const HoneTensor& give
       CheckTensor(Role(tensor), wanted, given,
                   context.gpu != nullptr ? context.gpu->cuda_ordinal() : -1, error);
   if (status != HONE_OK) return status;
+  BoundTensor& bound = context.tensors[tensor];
+  if (!std::equal(given.shape, given.shape + given.ndim, bound.shape)) {
+    std::copy_n(given.shape, given.ndim, bound.shape);
+    bound.bytes = BytesOf(given, given.shape);
+    context.resolved = false;
+  }
   // An empty tensor need have no data, but null would mean that it was never set.
   SetData(
       context, tensor,
-      wanted.bytes == 0 ? context.mapping : static_cast<std::byte*>(given.data) + given.byte_offset,
-      wanted.bytes != 0 && IsOnCudaDevice(given));
+      bound.bytes == 0 ? context.mapping : static_cast<std::byte*>(given.data) + given.byte_offset,
+      bound.bytes != 0 && IsOnCudaDevice(given));
   return HONE_OK;
 }
 
@@ -156,8 +188,29 @@ bool Overlap(const HoneContext& context, size_t a, size_t b) {
   const auto start = [&](size_t tensor) {
     return reinterpret_cast<uintptr_t>(Data(context, tensor));
   };
-  const auto end = [&](size_t tensor) { return start(tensor) + kProgram.tensors[tensor].bytes; };
+  const auto end = [&](size_t tensor) {
+    return start(tensor) + (start(tensor) == 0 ? 0 : context.tensors[tensor].bytes);
+  };
   return std::max(start(a), start(b)) < std::min(end(a), end(b));
+}
+
+// Compares a size of an input with the first one that has the same name.
+HoneStatus CheckNamedSize(const HoneContext& context, size_t input, int32_t axis,
+                          HoneError* error) {
+  const HoneTensorInfo* infos = kProgram.tensors;
+  const char* name = infos[input].size_names[axis];
+  const int64_t size = context.tensors[input].shape[axis];
+  for (size_t other = 0; *name != 0; ++other) {
+    for (int32_t k = 0; infos[other].size_names != nullptr && k < infos[other].tensor.ndim; ++k) {
+      if (strcmp(infos[other].size_names[k], name) != 0) continue;
+      const int64_t first = context.tensors[other].shape[k];
+      if (first == size) return HONE_OK;
+      return Fail(error, HONE_INVALID_ARGUMENT,
+                  "the size '%s' is %" PRId64 " in input '%s', but %" PRId64 " in input '%s'", name,
+                  first, infos[other].name, size, infos[input].name);
+    }
+  }
+  return HONE_OK;
 }
 
 // Checks the inputs and outputs together and points the kernels at them, if any has moved.
@@ -165,8 +218,12 @@ HoneStatus Resolve(HoneContext& context, HoneError* error) {
   if (context.resolved) return HONE_OK;
   const HoneTensorInfo* tensors = kProgram.tensors;
   for (size_t input = 0; input < kProgram.info.input_count; ++input) {
-    if (Data(context, input) != nullptr) continue;
-    return Fail(error, HONE_INVALID_ARGUMENT, "input '%s' has not been set", tensors[input].name);
+    if (Data(context, input) == nullptr)
+      return Fail(error, HONE_INVALID_ARGUMENT, "input '%s' has not been set", tensors[input].name);
+    for (int32_t axis = 0;
+         tensors[input].size_names != nullptr && axis < tensors[input].tensor.ndim; ++axis) {
+      if (CheckNamedSize(context, input, axis, error) != HONE_OK) return HONE_INVALID_ARGUMENT;
+    }
   }
   for (size_t output = kProgram.info.input_count; output < kProgram.tensor_count(); ++output) {
     for (size_t other = 0; other < output; ++other) {
@@ -191,7 +248,8 @@ HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
   if (status != HONE_OK) return status;
   if (context.gpu != nullptr) return context.gpu->Run(&Data(context, 0), nanoseconds, error);
   if (kProgram.vm != nullptr)
-    return RunVm({context.pool, context.job, context.regions, context.arguments, nanoseconds},
+    return RunVm({context.pool, context.job, context.phases, context.regions, context.tensors,
+                  context.arguments, context.vm, nanoseconds},
                  error);
   context.job.nanoseconds = nanoseconds;
   context.pool->run(context.pool, context.job);
@@ -234,6 +292,7 @@ HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** c
 void hone_context_release(HoneContext* context) {
   if (context == nullptr) return;
   if (context->gpu != nullptr) context->gpu->Release();
+  context->vm.Release();
   runtime::UnmapPages(context->mapping, context->mapping_bytes);
 }
 
@@ -264,6 +323,15 @@ HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTen
   if (!runtime::FindTensor(/*is_input=*/false, name, index, error)) return HONE_INVALID_ARGUMENT;
   *tensor = kProgram.tensors[index].tensor;
   tensor->data = runtime::Data(*context, index);
+  if (kProgram.tensors[index].bytes < 0) tensor->shape = context->tensors[index].shape;
+  if (tensor->data == nullptr) {
+    const runtime::VmValue* result = context->vm.outputs[index - kProgram.info.input_count];
+    if (result == nullptr)
+      return Fail(error, HONE_INVALID_ARGUMENT, "output '%s' has no shape until the model has run",
+                  name);
+    tensor->data = result->data;
+    tensor->shape = const_cast<int64_t*>(result->shape);
+  }
   if (context->gpu != nullptr && context->gpu->is_on_device(index)) {
     tensor->device = {HONE_CUDA, context->gpu->cuda_ordinal()};
   }

@@ -86,10 +86,16 @@ typedef struct HoneModelInfo {
   int64_t arena_bytes;
 } HoneModelInfo;
 
+/* A size that may differ from run to run. A tensor that has one has no strides, and -1 bytes. */
+enum { HONE_ANY_SIZE = -1 };
+
 typedef struct HoneTensorInfo {
   const char* name;
   HoneTensor tensor; /* Complete but for `data`: copy it and point it at your own. */
   int64_t bytes;
+  /* NULL, unless a size is HONE_ANY_SIZE. Then each axis has a name, which may be "", and the
+   * inputs' sizes that share a name must be equal. */
+  const char* const* size_names;
 } HoneTensorInfo;
 
 typedef struct HoneKernelInfo {
@@ -134,11 +140,14 @@ HoneStatus hone_set_input(HoneContext* context, const char* name, const HoneTens
                           HoneError* error);
 
 /* Later runs write the output to `tensor`'s data, which may overlap no other input or output. With
- * a NULL `tensor`, as at first, they write it to memory that the context owns. */
+ * a NULL `tensor`, as at first, they write it to memory that the context owns. If the output has
+ * HONE_ANY_SIZE, a run fails unless its result has the shape of `tensor`. */
 HoneStatus hone_set_output(HoneContext* context, const char* name, const HoneTensor* tensor,
                            HoneError* error);
 
-/* Describes the memory that runs write the output to. */
+/* Describes the memory that runs write the output to. If that is the context's and the output has
+ * HONE_ANY_SIZE, ask after each run: the data and shape last until the next run has ended, so they
+ * may be an input of that one. */
 HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTensor* tensor,
                            HoneError* error);
 

@@ -12,10 +12,11 @@
 
 namespace hone::runtime {
 
-// Regions are numbered: these two, then the inputs, then the outputs, then the VM's slots.
+// Regions are numbered: these three, then the inputs, then the outputs, then the VM's slots.
 inline constexpr size_t kArenaRegion = 0;
 inline constexpr size_t kWeightRegion = 1;
-inline constexpr size_t kFirstTensorRegion = 2;
+inline constexpr size_t kOpenArenaRegion = 2;  // For what has a size that only the VM knows.
+inline constexpr size_t kFirstTensorRegion = 3;
 
 struct ProgramArgument {
   size_t region;

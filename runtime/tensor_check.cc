@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdint>
-#include <span>
 
 #include "runtime/error.h"
 
@@ -53,8 +52,10 @@ bool SameType(HoneDataType a, HoneDataType b) {
   return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
 }
 
-bool SameShape(const HoneTensor& a, const HoneTensor& b) {
-  return std::ranges::equal(std::span(a.shape, a.ndim), std::span(b.shape, b.ndim));
+bool Fits(const int64_t* shape, const int64_t* wanted, int32_t rank) {
+  return std::equal(shape, shape + rank, wanted, [](int64_t size, int64_t expected) {
+    return size >= 0 && (size == expected || expected == HONE_ANY_SIZE);
+  });
 }
 
 bool IsRowMajor(const HoneTensor& tensor) {
@@ -69,6 +70,26 @@ bool IsRowMajor(const HoneTensor& tensor) {
 }
 
 }  // namespace
+
+HoneStatus CheckResultShape(const HoneTensorInfo& output, const int64_t* shape,
+                            const int64_t* wanted, HoneError* error) {
+  if (Fits(shape, wanted, output.tensor.ndim)) return HONE_OK;
+  Fail(error, HONE_INVALID_ARGUMENT, "output '%s' came to have shape ", output.name);
+  AppendList(error, shape, output.tensor.ndim);
+  Append(error, ", and should have ");
+  AppendList(error, wanted, output.tensor.ndim);
+  return HONE_INVALID_ARGUMENT;
+}
+
+int64_t BytesOf(const HoneTensor& like, const int64_t* shape) {
+  constexpr int64_t kMostBytes = int64_t{1} << 56U;
+  int64_t bytes = like.dtype.bits / 8;
+  for (int32_t axis = 0; axis < like.ndim; ++axis) {
+    if (shape[axis] < 0 || __builtin_mul_overflow(bytes, shape[axis], &bytes) || bytes > kMostBytes)
+      return -1;
+  }
+  return bytes;
+}
 
 bool IsOnCudaDevice(const HoneTensor& tensor) {
   return tensor.device.device_type == HONE_CUDA || tensor.device.device_type == kCudaManaged;
@@ -101,14 +122,15 @@ HoneStatus CheckTensor(const char* role, const HoneTensorInfo& wanted, const Hon
     return HONE_INVALID_ARGUMENT;
   }
   if (given.ndim < 0 || (given.ndim > 0 && given.shape == nullptr)) return refuse("has no shape");
-  if (!SameShape(given, wanted.tensor)) {
+  if (given.ndim != wanted.tensor.ndim || !Fits(given.shape, wanted.tensor.shape, given.ndim)) {
     refuse("has shape ");
     AppendList(error, given.shape, given.ndim);
     Append(error, ", but the model was compiled for ");
     AppendList(error, wanted.tensor.shape, wanted.tensor.ndim);
     return HONE_INVALID_ARGUMENT;
   }
-  if (wanted.bytes == 0) return HONE_OK;
+  const int64_t bytes = BytesOf(given, given.shape);
+  if (bytes <= 0) return bytes == 0 ? HONE_OK : refuse("is too large");
   if (!IsRowMajor(given)) {
     refuse("has strides ");
     AppendList(error, given.strides, given.ndim);

@@ -9,6 +9,13 @@ namespace hone::runtime {
 HoneStatus CheckTensor(const char* role, const HoneTensorInfo& wanted, const HoneTensor& given,
                        int cuda_ordinal, HoneError* error);
 
+// Whether the output's `shape` is `wanted`, where that is not HONE_ANY_SIZE.
+HoneStatus CheckResultShape(const HoneTensorInfo& output, const int64_t* shape,
+                            const int64_t* wanted, HoneError* error);
+
+// Of a tensor with the rank and type of `like`. It is negative if a size is, or if it is too large.
+int64_t BytesOf(const HoneTensor& like, const int64_t* shape);
+
 bool IsOnCudaDevice(const HoneTensor& tensor);
 
 }  // namespace hone::runtime

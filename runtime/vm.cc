@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "runtime/error.h"
 #include "runtime/program.h"
 #include "runtime/system.h"
-#include "runtime/vm_heap.h"
+#include "runtime/tensor_check.h"
+#include "runtime/vm_sizes.h"
 
 namespace hone::runtime {
 namespace {
@@ -67,9 +69,12 @@ class Machine {
     return value == nullptr ? FailOnMemory() : HONE_OK;
   }
 
-  HoneStatus Borrow(VmValue*& place, std::byte* data) {
+  HoneStatus Borrow(VmValue*& place, std::byte* data, const int64_t* shape) {
     VmValue* value = heap_.New(0, 0);
-    if (value != nullptr) value->data = data;
+    if (value != nullptr) {
+      value->data = data;
+      value->shape = shape;
+    }
     return Store(place, value);
   }
 
@@ -87,16 +92,16 @@ class Machine {
       return Fail(error_, HONE_PROGRAM_ERROR, "no clause of a match? fits its value");
     VmValue*& first = TakeRegister();
     switch (opcode) {
-      case kInput:
-        return Borrow(first, host_.regions[kFirstTensorRegion + Take()]);
-      case kOutput: {
-        const size_t tensor = kProgram.info.input_count + Take();
-        memcpy(host_.regions[kFirstTensorRegion + tensor], first->data,
-               kProgram.tensors[tensor].bytes);
-        return HONE_OK;
+      case kInput: {
+        const int32_t input = Take();
+        return Borrow(first, host_.regions[kFirstTensorRegion + input], host_.tensors[input].shape);
       }
-      case kConstant:
-        return Borrow(first, host_.regions[kWeightRegion] + vm_.constants[Take()]);
+      case kOutput:
+        return Output(first, Take());
+      case kConstant: {
+        const auto [offset, shape] = vm_.constants[Take()];
+        return Borrow(first, host_.regions[kWeightRegion] + offset, sizes_ + shape);
+      }
       case kMake:
         return Make(first);
       case kField: {
@@ -117,6 +122,29 @@ class Machine {
       default:
         return Return(first);
     }
+  }
+
+  HoneStatus Output(VmValue* value, size_t output) {
+    const size_t tensor = kProgram.info.input_count + output;
+    const HoneTensorInfo& info = kProgram.tensors[tensor];
+    std::byte* const given = host_.regions[kFirstTensorRegion + tensor];
+    const int64_t* wanted = given != nullptr ? host_.tensors[tensor].shape : info.tensor.shape;
+    if (const HoneStatus status = CheckResultShape(info, value->shape, wanted, error_);
+        status != HONE_OK)
+      return status;
+    const int64_t bytes = BytesOf(info.tensor, value->shape);
+    if (given != nullptr) {
+      memcpy(given, value->data, bytes);
+      return HONE_OK;
+    }
+    if (!VmHeap::Detach(value)) {
+      VmValue* copy = heap_.NewTensor(bytes, value->shape, info.tensor.ndim);
+      if (copy == nullptr) return FailOnMemory();
+      memcpy(copy->data, value->data, bytes);
+      VmHeap::Detach(value = copy);
+    }
+    host_.memory.new_outputs[output] = value;
+    return HONE_OK;
   }
 
   HoneStatus Make(VmValue*& place) {
@@ -165,22 +193,43 @@ class Machine {
     return HONE_OK;
   }
 
+  // Growing by half makes a size that creeps up, as a sequence's does, cost few new mappings.
+  bool ReserveOpenArena(size_t bytes) {
+    VmMemory& memory = host_.memory;
+    if (bytes > memory.open_arena_bytes) {
+      const size_t wanted = std::max(bytes, memory.open_arena_bytes / 2 * 3);
+      UnmapPages(memory.open_arena, memory.open_arena_bytes);
+      memory.open_arena = host_.regions[kOpenArenaRegion] = MapPages(wanted);
+      memory.open_arena_bytes = memory.open_arena == nullptr ? 0 : wanted;
+    }
+    return bytes <= memory.open_arena_bytes;
+  }
+
   HoneStatus RunKernels(const VmSegment& segment) {
+    const HoneStatus status =
+        ComputeSizes(segment, registers_.items + base_, next_, sizes_, error_);
+    if (status != HONE_OK) return status;
+    if (!ReserveOpenArena(sizes_[segment.open_arena_bytes])) return FailOnMemory();
     std::byte** slot = host_.regions + kFirstTensorRegion + kProgram.tensor_count();
     for (size_t i = 0; i < segment.input_count; ++i) *slot++ = TakeRegister()->data;
     for (size_t i = 0; i < segment.output_count; ++i) {
-      VmValue* output = heap_.NewTensor(vm_.output_bytes[segment.first_output + i]);
+      const auto [bytes, shape, sizes_kept] = vm_.outputs[segment.first_output + i];
+      VmValue* output = heap_.NewTensor(sizes_[bytes], sizes_ + shape, sizes_kept);
       if (Store(TakeRegister(), output) != HONE_OK) return HONE_OUT_OF_MEMORY;
       *slot++ = output->data;
     }
     for (size_t i = segment.first_argument; i < segment.end_argument; ++i) {
-      host_.arguments[i] =
-          host_.regions[kProgram.arguments[i].region] + kProgram.arguments[i].offset;
+      const auto [region, offset] = kProgram.arguments[i];
+      host_.arguments[i] = host_.regions[region] + offset + sizes_[vm_.argument_offsets[i]];
+    }
+    for (size_t i = segment.first_phase; i < segment.end_phase; ++i) {
+      host_.phases[i].tasks = sizes_[vm_.phase_sizes[i]];
+      host_.phases[i].symbols = sizes_ + vm_.phase_sizes[i] + 1;
     }
     Job job = host_.job;
     job.phase_count = host_.nanoseconds == nullptr ? segment.end_phase - segment.first_phase : 1;
     for (size_t phase = segment.first_phase; phase < segment.end_phase; phase += job.phase_count) {
-      job.phases = host_.job.phases + phase;
+      job.phases = host_.phases + phase;
       const int64_t start = host_.nanoseconds == nullptr ? 0 : Nanoseconds();
       host_.pool->run(host_.pool, job);
       if (host_.nanoseconds != nullptr) host_.nanoseconds[phase] += Nanoseconds() - start;
@@ -190,6 +239,7 @@ class Machine {
 
   const VmProgram& vm_ = *kProgram.vm;
   const VmHost& host_;
+  int64_t* sizes_ = host_.memory.sizes;
   HoneError* error_;
   VmHeap heap_;
   Stack<VmValue*> registers_;
@@ -205,7 +255,18 @@ class Machine {
 
 HoneStatus RunVm(const VmHost& host, HoneError* error) {
   if (host.nanoseconds != nullptr) std::fill_n(host.nanoseconds, kProgram.phase_count, 0);
-  return Machine(host, error).Run();
+  const HoneStatus status = Machine(host, error).Run();
+  const VmMemory& memory = host.memory;
+  for (size_t i = 0; i < kProgram.info.output_count; ++i) {
+    if (status == HONE_OK) std::swap(memory.outputs[i], memory.new_outputs[i]);
+    free(std::exchange(memory.new_outputs[i], nullptr));
+  }
+  return status;
+}
+
+void VmMemory::Release() {
+  UnmapPages(std::exchange(open_arena, nullptr), open_arena_bytes);
+  for (size_t i = 0; i < kProgram.info.output_count; ++i) free(outputs[i]);
 }
 
 }  // namespace hone::runtime

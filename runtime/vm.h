@@ -6,19 +6,42 @@
 
 #include "runtime/hone.h"
 #include "runtime/pool.h"
+#include "runtime/vm_heap.h"
 
 namespace hone::runtime {
+
+// One of the model's inputs or outputs, as a context has it now.
+struct BoundTensor {
+  int64_t* shape;
+  int64_t bytes;
+};
+
+// What the VM keeps in a context from one run to the next.
+struct VmMemory {
+  int64_t* sizes;
+  std::byte* open_arena;
+  size_t open_arena_bytes;
+  // For each output that has no memory in `regions`: this run's result, and the last one's, which
+  // may be among this run's inputs.
+  VmValue** new_outputs;
+  VmValue** outputs;
+
+  void Release();
+};
 
 // The parts of a context that the VM uses.
 struct VmHost {
   HonePool* pool;
-  Job job;  // With all of the program's phases.
+  Job job;
+  Phase* phases;  // All of the program's.
   std::byte** regions;
+  const BoundTensor* tensors;
   void** arguments;
+  VmMemory& memory;
   int64_t* nanoseconds;  // Unless null, receives each phase's total.
 };
 
-// Frees all that it allocates, even after a failure.
+// Frees all that it allocates, even after a failure, but for what is in VmMemory.
 HoneStatus RunVm(const VmHost& host, HoneError* error);
 
 }  // namespace hone::runtime

@@ -34,24 +34,77 @@ struct VmFunction {
   int64_t registers;
 };
 
+// Before a segment's kernels run, straight-line code works out their sizes, in *size registers*.
+enum class SizeOpcode : int32_t {  // NOLINT(performance-enum-size)
+  // Of the segment's input `a`: the size of axis `b`, or element `b`.
+  kDimension,
+  kInt64Element,
+  kInt32Element,
+  kBoolElement,
+  // These saturate, and dividing by 0 gives 0.
+  kAdd,
+  kMultiply,
+  kFloorDivide,
+  kMin,
+  kMax,
+  kIsLess,
+  kIsEqual,
+  kSelect,  // a ? b : c
+  // These fail the run with message `c`.
+  kExpectEqual,
+  kExpectAtMost,
+  kExpectBroadcast,
+};
+
+struct SizeInstruction {
+  SizeOpcode opcode;
+  int32_t to;
+  int32_t a;
+  int32_t b;
+  int32_t c;
+};
+
+struct VmOutput {
+  int32_t bytes;       // A size register.
+  int32_t shape;       // The first of its size registers.
+  int32_t sizes_kept;  // Its rank, or 0 if those registers never change.
+};
+
 // A run of the program's phases. Their arguments name its inputs and outputs as *slots*.
 struct VmSegment {
   size_t first_phase;
   size_t end_phase;
   size_t first_argument;
   size_t end_argument;
+  size_t first_instruction;  // In `size_code`.
+  size_t end_instruction;
   size_t input_count;
   size_t output_count;
-  size_t first_output;  // In `output_bytes`.
+  size_t first_output;
+  size_t open_arena_bytes;  // A size register.
+};
+
+struct VmConstant {
+  int64_t offset;  // In the weights.
+  int64_t shape;   // The first of its size registers.
 };
 
 struct VmProgram {
   const int32_t* code;
   const VmFunction* functions;
   const VmSegment* segments;
-  const int64_t* output_bytes;
-  const int64_t* constants;  // Offsets in the weights.
+  const VmOutput* outputs;
+  const VmConstant* constants;
   size_t slot_count;
+
+  const SizeInstruction* size_code;
+  const char* const* messages;
+  const int64_t* initial_sizes;
+  size_t size_count;
+  // Size registers. Each phase has its number of tasks in one, and its symbols in those after it.
+  // Each argument has one that adds to its offset.
+  const int32_t* phase_sizes;
+  const int32_t* argument_offsets;
 };
 
 }  // namespace hone::runtime

@@ -1,6 +1,7 @@
 // The VM's values, which count their references.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -13,7 +14,8 @@ struct VmValue {
   size_t references;
   int32_t tag;
   int32_t field_count;
-  std::byte* data;  // A tensor's.
+  std::byte* data;  // These two are a tensor's.
+  const int64_t* shape;
 
   // They follow it in memory, as a tensor's own elements do.
   VmValue** fields() { return reinterpret_cast<VmValue**>(this + 1); }
@@ -38,17 +40,30 @@ class VmHeap {
     auto* value =
         static_cast<VmValue*>(malloc(sizeof(VmValue) + field_count * sizeof(void*) + extra_bytes));
     if (value == nullptr) return nullptr;
-    *value = {&ring_, ring_.next, 0, tag, field_count, nullptr};
+    *value = {&ring_, ring_.next, 0, tag, field_count, nullptr, nullptr};
     return ring_.next = ring_.next->previous = value;
   }
 
-  VmValue* NewTensor(size_t bytes) {
+  // It keeps a copy of the first `sizes_kept` of `shape`, or with none, borrows them all.
+  VmValue* NewTensor(size_t bytes, const int64_t* shape, size_t sizes_kept) {
     const size_t alignment = bytes < 256 ? 8 : 64;
-    VmValue* value = New(0, 0, bytes + alignment - 8);
+    VmValue* value = New(kOwnsData, 0, sizes_kept * sizeof(int64_t) + bytes + alignment - 8);
     if (value == nullptr) return nullptr;
-    auto* end = reinterpret_cast<std::byte*>(value + 1);
+    auto* kept = reinterpret_cast<int64_t*>(value + 1);
+    auto* end = reinterpret_cast<std::byte*>(std::copy_n(shape, sizes_kept, kept));
+    value->shape = sizes_kept == 0 ? shape : kept;
     value->data = end + -reinterpret_cast<uintptr_t>(end) % alignment;
     return value;
+  }
+
+  // Takes a tensor from NewTensor out of the heap, for the caller to free, unless that is done
+  // already.
+  static bool Detach(VmValue* value) {
+    if (value->tag != kOwnsData) return false;
+    value->tag = 0;
+    ++value->references;
+    Unlink(value);
+    return true;
   }
 
   // Either may be null.
@@ -66,15 +81,21 @@ class VmHeap {
   }
 
  private:
-  static void Release(VmValue* value, VmValue*& dead) {
-    if (value == nullptr || --value->references > 0) return;
+  static constexpr int32_t kOwnsData = 1;  // A tensor's tag.
+
+  static void Unlink(VmValue* value) {
     value->previous->next = value->next;
     value->next->previous = value->previous;
+  }
+
+  static void Release(VmValue* value, VmValue*& dead) {
+    if (value == nullptr || --value->references > 0) return;
+    Unlink(value);
     value->next = dead;
     dead = value;
   }
 
-  VmValue ring_ = {&ring_, &ring_, 0, 0, 0, nullptr};
+  VmValue ring_ = {&ring_, &ring_, 0, 0, 0, nullptr, nullptr};
 };
 
 }  // namespace hone::runtime

@@ -115,6 +115,17 @@ TEST_F(DevicesTest, AClientThatVanishesFreesTheDevice) {
   }
 }
 
+TEST_F(DevicesTest, SizesThatVaryTravelWithTheArrays) {
+  const auto agent = Agent();
+  Write("open.relay", "def @main(%x: Tensor[(?), int32]) { concatenate((%x, -%x)) }");
+  WriteArrays("in.npz", {{"x", Array::FromInts(DType::kInt32, {2}, std::vector<int64_t>{3, 4})}});
+  ASSERT_THAT(Hone({"compile", "open.relay", "-o", "m.so"}), Succeeds());
+  ASSERT_THAT(Hone({"run", "m.so", "-i", "in.npz", "-o", "out.npz", "--device", agent->url()}),
+              Succeeds());
+  EXPECT_TRUE(ReadNpz("out.npz")->at(0).array ==
+              Array::FromInts(DType::kInt32, {4}, std::vector<int64_t>{3, 4, -3, -4}));
+}
+
 TEST_F(DevicesTest, RunsProfilesAndBenchesThroughHoneServe) {
   const TestAgent agent({Runfile("tools/cli/hone"), "serve", "--cache-folder", "."});
   Write("boards.txt", absl::StrCat("\xef\xbb\xbf# The lab\r\n\r\n ", agent.url(), "/  # Desk\r\n",

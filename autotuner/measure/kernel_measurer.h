@@ -21,7 +21,8 @@ struct MeasureOptions {
 // For MeasureOptions, given all of a network's weights.
 bool WeightsStayInL3(std::span<const Array> weights, const Target& target);
 
-// Compiles here, and runs on `device`. The workload has no symbols. Borrows it and the device.
+// Compiles here, and runs on `device`. Symbols take their typical values. Borrows the workload and
+// the device.
 std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,
                                              Device& device, const MeasureOptions& options);
 

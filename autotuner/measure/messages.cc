@@ -96,6 +96,7 @@ absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Ta
   }
   const KernelCall call = kernel.Call();
   program.set_scratch_bytes(call.scratch_bytes);
+  program.mutable_symbols()->Add(call.symbols.begin(), call.symbols.end());
   for (const PhaseCall& phase : call.phases) {
     trial::Phase& encoded = *program.add_phases();
     encoded.set_function(phase.function);

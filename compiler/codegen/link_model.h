@@ -1,6 +1,7 @@
 // Writes a standalone model: kernels, the order to call them in, the runtime and the weights.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -23,14 +24,16 @@ namespace hone {
 struct ModelTensor {
   std::string name;
   DType type = DType::kFloat32;
-  Shape shape;
+  Shape shape;  // It may have HONE_ANY_SIZE.
+  std::vector<std::string> size_names = {};
 
-  int64_t byte_size() const { return ElementCount(shape) * ByteWidth(type); }
+  bool IsOpen() const { return std::ranges::count(shape, HONE_ANY_SIZE) != 0; }
+  int64_t byte_size() const { return IsOpen() ? -1 : ElementCount(shape) * ByteWidth(type); }
 };
 
 // Where an argument of a kernel starts. The arena and the weights are aligned to a page.
 struct ModelArgument {
-  enum class Region : uint8_t { kInput, kOutput, kArena, kWeights, kSlot };
+  enum class Region : uint8_t { kInput, kOutput, kArena, kWeights, kSlot, kOpenArena };
 
   Region region = Region::kArena;
   int64_t index = 0;   // Which input, output or slot.
@@ -62,7 +65,7 @@ struct ModelImage {
   // Called once, if set, to hand over the weights piece by piece, in any order. Gaps are zero.
   std::function<absl::Status(const WeightSink&)> write_weights;
   std::optional<ControlFlow> control;
-  std::vector<int64_t> control_constants;  // Their offsets in the weights.
+  SizeProgram sizes;  // With `control`.
 };
 
 // Writes the library into the empty `file`, and leaves it to the caller to commit. The same image

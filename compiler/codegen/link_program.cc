@@ -36,6 +36,8 @@ absl::Status CheckNames(const std::vector<ModelTensor>& tensors, std::string_vie
 
 absl::StatusOr<ProgramArgument> Locate(const ModelImage& image, const ModelArgument& argument) {
   using enum ModelArgument::Region;
+  if (argument.region == kOpenArena)
+    return ProgramArgument{runtime::kOpenArenaRegion, static_cast<size_t>(argument.offset)};
   if (argument.region == kSlot) {
     return ProgramArgument{
         runtime::kFirstTensorRegion + image.inputs.size() + image.outputs.size() + argument.index,
@@ -67,6 +69,13 @@ std::vector<int64_t> RowMajorStrides(const Shape& shape) {
   return strides;
 }
 
+size_t AddStrings(const std::vector<std::string>& strings, DataObject& object) {
+  const size_t start = object.AddArray(std::vector<const char*>(strings.size()));
+  for (size_t i = 0; i < strings.size(); ++i)
+    object.Point(start + i * sizeof(char*), object.AddString(strings[i]));
+  return start;
+}
+
 size_t AddTensors(const ModelImage& image, DataObject& object) {
   std::vector<ModelTensor> tensors = image.inputs;
   tensors.insert(tensors.end(), image.outputs.begin(), image.outputs.end());
@@ -81,8 +90,14 @@ size_t AddTensors(const ModelImage& image, DataObject& object) {
   for (size_t row = start; const ModelTensor& tensor : tensors) {
     object.Point(row + offsetof(HoneTensorInfo, name), object.AddString(tensor.name));
     object.Point(row + offsetof(HoneTensorInfo, tensor.shape), object.AddArray(tensor.shape));
-    object.Point(row + offsetof(HoneTensorInfo, tensor.strides),
-                 object.AddArray(RowMajorStrides(tensor.shape)));
+    if (tensor.IsOpen()) {
+      std::vector<std::string> names = tensor.size_names;
+      names.resize(tensor.shape.size());
+      object.Point(row + offsetof(HoneTensorInfo, size_names), AddStrings(names, object));
+    } else {
+      object.Point(row + offsetof(HoneTensorInfo, tensor.strides),
+                   object.AddArray(RowMajorStrides(tensor.shape)));
+    }
     row += sizeof(HoneTensorInfo);
   }
   return start;
@@ -163,28 +178,23 @@ size_t AddGpuProgram(const ModelImage& image, DataObject& object) {
 
 size_t AddVmProgram(const ModelImage& image, DataObject& object) {
   using runtime::VmProgram;
-  std::vector<runtime::VmSegment> segments;
-  std::vector<int64_t> output_bytes;
-  runtime::VmSegment last = {};
+  const SizeProgram& sizes = image.sizes;
   size_t slots = 0;
-  auto step = image.steps.begin();
-  for (const auto& [call_count, input_count, outputs] : image.control->segments) {
-    last = {last.end_phase, last.end_phase, last.end_argument,  last.end_argument,
-            input_count,    outputs.size(), output_bytes.size()};
-    for (size_t i = 0; i < call_count; ++i, ++step) {
-      last.end_phase += step->call.phases.size();
-      last.end_argument += step->arguments.size();
-    }
-    segments.push_back(last);
-    output_bytes.insert(output_bytes.end(), outputs.begin(), outputs.end());
-    slots = std::max(slots, input_count + outputs.size());
-  }
-  const size_t start = object.Add(VmProgram{.slot_count = slots});
+  for (const runtime::VmSegment& segment : sizes.segments)
+    slots = std::max(slots, segment.input_count + segment.output_count);
+  const size_t start =
+      object.Add(VmProgram{.slot_count = slots, .size_count = sizes.initial_sizes.size()});
   object.Point(start + offsetof(VmProgram, code), object.AddArray(image.control->code));
   object.Point(start + offsetof(VmProgram, functions), object.AddArray(image.control->functions));
-  object.Point(start + offsetof(VmProgram, segments), object.AddArray(segments));
-  object.Point(start + offsetof(VmProgram, output_bytes), object.AddArray(output_bytes));
-  object.Point(start + offsetof(VmProgram, constants), object.AddArray(image.control_constants));
+  object.Point(start + offsetof(VmProgram, segments), object.AddArray(sizes.segments));
+  object.Point(start + offsetof(VmProgram, outputs), object.AddArray(sizes.outputs));
+  object.Point(start + offsetof(VmProgram, constants), object.AddArray(sizes.constants));
+  object.Point(start + offsetof(VmProgram, size_code), object.AddArray(sizes.code));
+  object.Point(start + offsetof(VmProgram, initial_sizes), object.AddArray(sizes.initial_sizes));
+  object.Point(start + offsetof(VmProgram, phase_sizes), object.AddArray(sizes.phase_sizes));
+  object.Point(start + offsetof(VmProgram, argument_offsets),
+               object.AddArray(sizes.argument_offsets));
+  object.Point(start + offsetof(VmProgram, messages), AddStrings(sizes.messages, object));
   return start;
 }
 

@@ -22,11 +22,12 @@ absl::StatusOr<Function> BindParameters(Function function, const ParameterValues
       kept.push_back(id);
       continue;
     }
-    if (const Type given = Type::Of(value->second); given != parameter.type) {
+    if (const Type given = Type::Of(value->second); !Matches(given, parameter.type)) {
       return InvalidError("'", value->first, "' is ", ToString(given), ", but the model takes ",
                           ToString(parameter.type));
     }
     parameter.node = ConstantNode{value->second};
+    parameter.type = Type::Of(value->second);
     bound.push_back(id);
   }
 

@@ -10,7 +10,32 @@
 
 namespace hone {
 
+namespace {
+
+std::vector<int64_t> TypicalSymbols(const Workload& workload) {
+  std::vector<int64_t> values(workload.symbol_count);
+  const auto collect = [&](std::span<const Expr> exprs) {
+    for (const Expr& expr : exprs) {
+      Visit(expr, [&](const Expr& e) {
+        if (e.Is(ExprKind::kSymbol)) values[e.id()] = TypicalValueOf(e);
+      });
+    }
+  };
+  for (const Tensor& tensor : workload.tensors) {
+    collect(tensor.shape);
+    collect(tensor.strides);
+  }
+  for (const Stage& stage : workload.stages) {
+    collect(stage.extents);
+    collect(stage.values);
+  }
+  return values;
+}
+
+}  // namespace
+
 KernelCall CompiledKernel::Call(std::span<const int64_t> symbols) const {
+  if (symbols.empty()) symbols = typical_symbols;
   KernelCall call{.phases = {},
                   .scratch_bytes = kernel.scratch_bytes,
                   .symbols = {symbols.begin(), symbols.end()}};
@@ -26,11 +51,11 @@ std::vector<KernelArgument> CompiledKernel::Arguments(std::span<const int64_t> s
   std::vector<KernelArgument> arguments;
   for (const Buffer& buffer : kernel.buffers) {
     if (!buffer.IsArgument()) break;
-    arguments.push_back(
-        {.scope = buffer.scope,
-         .source = buffer.source,
-         .type = buffer.type,
-         .bytes = EvaluateExtent(buffer.elements, symbols) * ByteWidth(buffer.type)});
+    arguments.push_back({.scope = buffer.scope,
+                         .source = buffer.source,
+                         .type = buffer.type,
+                         .bytes = EvaluateExtent(buffer.elements, symbols) * ByteWidth(buffer.type),
+                         .is_open = !buffer.elements.Is(ExprKind::kInt)});
   }
   return arguments;
 }
@@ -53,7 +78,8 @@ absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const Tra
   HONE_ASSIGN_OR_RETURN(LoweredWorkload lowered, Lower(workload, trace, target));
   CompiledKernel compiled{.name = std::string(name),
                           .kernel = std::move(lowered.kernel),
-                          .prepare = std::move(lowered.prepare)};
+                          .prepare = std::move(lowered.prepare),
+                          .typical_symbols = TypicalSymbols(workload)};
   if (target.gpu) {
     HONE_ASSIGN_OR_RETURN(std::string source,
                           PrintGpuSource(compiled.kernel, *target.gpu, name, misaligned));

@@ -25,6 +25,7 @@ struct KernelArgument {
   int64_t source = 0;  // As in Buffer.
   DType type = DType::kFloat32;
   int64_t bytes = 0;
+  bool is_open = false;  // Whether they depend on symbols.
 };
 
 struct CompiledKernel {
@@ -34,7 +35,10 @@ struct CompiledKernel {
   std::string object;
   std::optional<GpuModule> module;  // In its place, on a GPU.
 
-  // How to call it, and what to pass, when the workload's symbols have these values.
+  std::vector<int64_t> typical_symbols = {};
+
+  // How to call it, and what to pass, when the symbols have these values, or else their typical
+  // ones.
   KernelCall Call(std::span<const int64_t> symbols = {}) const;
   std::vector<KernelArgument> Arguments(std::span<const int64_t> symbols = {}) const;
 

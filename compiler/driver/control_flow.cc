@@ -1,21 +1,23 @@
 #include "compiler/driver/control_flow.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
 
 #include "compiler/language/bytecode.h"
+#include "compiler/passes/assign_symbols.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
-void AppendSegment(KernelGraph part, std::map<std::string, int>& workload_of_key,
-                   KernelGraph& whole) {
+void AppendSegment(KernelGraph part, SymbolTable symbols,
+                   std::map<std::string, int>& workload_of_key, KernelGraph& whole) {
   ControlFlow::Segment& segment =
       whole.control->segments.emplace_back(part.calls.size(), part.inputs.size());
-  for (const auto& [type, shape] : part.outputs)
-    segment.output_bytes.push_back(ElementCount(shape) * ByteWidth(type));
+  segment.symbols = std::move(symbols);
+  for (const Port& output : part.outputs) segment.outputs.push_back({output.type, output.shape});
   const auto relocate = [&](Location& location) {
     if (location.kind == StorageKind::kConstant) location.index += std::ssize(whole.constants);
     if (location.kind == StorageKind::kIntermediate)
@@ -44,16 +46,23 @@ absl::StatusOr<KernelGraph> BuildWithControlFlow(
   HONE_ASSIGN_OR_RETURN(Bytecode bytecode, CompileToBytecode(module));
   KernelGraph graph;
   for (const Binding& input : module.main().parameters())
-    graph.inputs.push_back({input.type.dtype(), input.type.shape()});
+    graph.inputs.push_back(
+        {input.type.dtype(), input.type.shape(), input.As<ParameterNode>()->size_names});
   for (const Type& output : module.main().result_type().Leaves())
     graph.outputs.push_back({output.dtype(), output.shape()});
   graph.control = {std::move(bytecode.code), std::move(bytecode.functions),
                    bytecode.constants.size()};
   graph.constants = std::move(bytecode.constants);
   std::map<std::string, int> workload_of_key;
-  for (Function& segment : bytecode.segments) {
-    HONE_ASSIGN_OR_RETURN(KernelGraph part, build(std::move(segment)));
-    AppendSegment(std::move(part), workload_of_key, graph);
+  // Then even a fixed size must be checked, since the value may have come through a `?`.
+  const bool has_open_size = std::ranges::any_of(module.functions, HasOpenSize);
+  for (Function& function : bytecode.segments) {
+    SymbolicFunction segment = {std::move(function)};
+    if (has_open_size) {
+      HONE_ASSIGN_OR_RETURN(segment, AssignSymbols(segment.function));
+    }
+    HONE_ASSIGN_OR_RETURN(KernelGraph part, build(std::move(segment.function)));
+    AppendSegment(std::move(part), std::move(segment.symbols), workload_of_key, graph);
   }
   return graph;
 }

@@ -50,7 +50,7 @@ class GraphMemory {
  public:
   GraphMemory(const KernelGraph& graph, std::span<const Array> inputs)
       : graph_(graph), inputs_(inputs), uses_left_(graph.intermediate_bytes.size()) {
-    for (const Port& port : graph.outputs) outputs_.emplace_back(port.type, port.shape);
+    for (const Port& port : graph.outputs) outputs_.emplace_back(port.type, port.shape.values());
     for (const WorkloadCall& call : graph.calls) {
       for (const int index : IntermediatesOf(call)) ++uses_left_[index];
     }
@@ -96,16 +96,18 @@ class GraphMemory {
   }
 
   const std::byte* Readable(const Location& location) {
-    const auto& [kind, index, offset] = location;
+    const auto& [kind, index, byte_offset] = location;
+    const int64_t offset = byte_offset.value();
     if (kind == StorageKind::kInput) return inputs_[index].data() + offset;
     if (kind == StorageKind::kConstant) return graph_.constants[index].data() + offset;
     return Writable(location);
   }
 
   std::byte* Writable(const Location& location) {
-    const auto& [kind, index, offset] = location;
+    const auto& [kind, index, byte_offset] = location;
+    const int64_t offset = byte_offset.value();
     if (kind == StorageKind::kOutput) return outputs_[index].mutable_data() + offset;
-    const Shape bytes = {graph_.intermediate_bytes[index]};
+    const Shape bytes = {graph_.intermediate_bytes[index].value()};
     return intermediates_.try_emplace(index, DType::kUInt8, bytes).first->second.mutable_data() +
            offset;
   }

@@ -69,7 +69,7 @@ absl::StatusOr<CompileReport> CompileChain(const std::vector<int>& constants,
   KernelGraph graph{.inputs = {port},
                     .outputs = {port},
                     .constants = {weights, weights},
-                    .intermediate_bytes = std::vector<int64_t>(constants.size() - 1, 16 * 37 * 4),
+                    .intermediate_bytes = Sizes(constants.size() - 1, 16 * 37 * 4),
                     .workloads = {Canonicalize(Product(16))}};
   Location previous{.kind = StorageKind::kInput};
   for (int step = 0; const int constant : constants) {

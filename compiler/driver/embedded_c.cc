@@ -55,7 +55,7 @@ std::string Header(const EmbeddedC& code) {
     std::string text = absl::Substitute("struct tvmgen_$0_$1 {\n$2", code.name, role,
                                         tensors.empty() ? "  char none;\n" : "");
     for (const ModelTensor& tensor : tensors) {
-      const auto& [name, type, shape] = tensor;
+      const auto& [name, type, shape, size_names] = tensor;
       absl::StrAppend(&text, "  void* ", name, "; /* ", ToString(Type::Tensor(type, shape)),
                       " */\n");
       absl::StrAppend(&sizes, "#define ", macro, "_", absl::AsciiStrToUpper(name), "_SIZE ",
@@ -156,7 +156,8 @@ absl::StatusOr<EmbeddedC> CompileToC(const Network& network, std::string_view na
   const KernelGraph& graph = network.graph;
   if (graph.control)
     return UnsupportedError(
-        "--target c takes only static graphs, and this model branches or recurses as it runs");
+        "--target c takes only static graphs, and this model branches, recurses or has sizes that "
+        "vary as it runs");
   std::set<std::string> taken = {"WORKSPACE"};
   EmbeddedC code{.name = std::string(name),
                  .inputs = NameTensors(graph.inputs, network.names.inputs),

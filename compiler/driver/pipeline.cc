@@ -13,6 +13,7 @@
 #include "compiler/driver/control_flow.h"
 #include "compiler/driver/host_executor.h"
 #include "compiler/driver/parallel.h"
+#include "compiler/driver/size_program.h"
 #include "compiler/driver/steps.h"
 #include "compiler/driver/weights.h"
 #include "compiler/driver/workload_size.h"
@@ -45,7 +46,8 @@ Misalignments FindMisalignments(const KernelGraph& graph, size_t workload) {
   Misalignments misaligned;
   const auto add = [&](BufferScope scope, std::span<const Location> locations) {
     for (int64_t i = 0; i < std::ssize(locations); ++i) {
-      if (locations[i].byte_offset % kGpuArgumentAlignment != 0) misaligned.emplace(scope, i);
+      if (locations[i].byte_offset.AsInt().value_or(1) % kGpuArgumentAlignment != 0)
+        misaligned.emplace(scope, i);
     }
   };
   for (const WorkloadCall& call : graph.calls) {
@@ -107,7 +109,10 @@ std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
   std::vector<ModelTensor> tensors;
   tensors.reserve(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    tensors.push_back({.name = names[i], .type = ports[i].type, .shape = ports[i].shape});
+    tensors.push_back({.name = names[i],
+                       .type = ports[i].type,
+                       .shape = ports[i].shape.values(),
+                       .size_names = ports[i].size_names});
   }
   return tensors;
 }
@@ -149,7 +154,8 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
                                              OutputFile& file) {
   if (graph.control && target.gpu)
     return UnsupportedError(
-        "a GPU takes only static graphs, and this model branches or recurses as it runs");
+        "a GPU takes only static graphs, and this model branches, recurses or has sizes that vary "
+        "as it runs");
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
   std::vector<CompiledKernel> kernels(graph.workloads.size());
   HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
@@ -165,9 +171,8 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
   // Memory comes last, because the schedules decide the packed weights and the shared buffers.
   Weights weights(graph, kernels);
   HONE_ASSIGN_OR_RETURN(StepPlan plan, PlanSteps(graph, kernels, weights));
-  std::vector<int64_t> control_constants(graph.control ? graph.control->constant_count : 0);
-  for (int constant = 0; int64_t& offset : control_constants)
-    offset = weights.PlaceConstant(constant++);
+  SizeProgram sizes =
+      graph.control ? PlanSizes(*graph.control, graph, kernels, plan, weights) : SizeProgram();
   ModelImage image{
       .target = target,
       .inputs = NameTensors(graph.inputs, names.inputs),
@@ -178,7 +183,7 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
       .weight_bytes = weights.bytes(),
       .write_weights = [&](const WeightSink& sink) { return weights.Write(executor, sink); },
       .control = graph.control,
-      .control_constants = std::move(control_constants)};
+      .sizes = std::move(sizes)};
   for (CompiledKernel& kernel : kernels) {
     if (kernel.module) {
       image.modules.push_back(*std::move(kernel.module));

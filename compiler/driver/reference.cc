@@ -55,6 +55,7 @@ absl::StatusOr<std::vector<Array>> Reference::Run(const Workload& workload,
 }
 
 Comparison Compare(const Array& actual, const Array& expected, double least_tolerance) {
+  if (actual.shape() != expected.shape()) return {DescribeMismatch(actual, expected), HUGE_VAL};
   double squared_error = 0;
   double squared_norm = 0;
   for (int64_t i = 0, size = actual.size(); i < size; ++i) {

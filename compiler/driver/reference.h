@@ -38,7 +38,7 @@ struct Comparison {
   double relative_error = 0;  // In the 2-norm, over the finite elements. May be infinite.
 };
 
-// DescribeMismatch, with a tolerance that suits the type. The arrays have one type and shape.
+// DescribeMismatch, with a tolerance that suits the type. The arrays have one type.
 Comparison Compare(const Array& actual, const Array& expected, double least_tolerance = 0);
 
 }  // namespace hone

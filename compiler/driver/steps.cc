@@ -28,6 +28,9 @@ std::string Describe(const WorkloadCall& call) {
 
 int64_t Saturate(double count) { return static_cast<int64_t>(std::min(count, 0x1p62)); }
 
+// The VM adds any other.
+int64_t FixedOffset(const Location& location) { return location.byte_offset.AsInt().value_or(0); }
+
 // Until the arena is planned, an argument in it has its buffer's number as its index.
 class ArenaBuffers {
  public:
@@ -36,12 +39,14 @@ class ArenaBuffers {
 
   // Steps come in order.
   ModelArgument UseIntermediate(const Location& location, int step) {
+    if (!unused_bytes_[location.index].IsFixed())
+      return {.region = Region::kOpenArena, .offset = FixedOffset(location)};
     Lifetime& lifetime = lifetimes_[location.index];
-    if (const int64_t bytes = std::exchange(unused_bytes_[location.index], 0); bytes > 0) {
+    if (const int64_t bytes = std::exchange(unused_bytes_[location.index], 0).value(); bytes > 0) {
       lifetime = {.bytes = bytes, .first = step};
     }
     lifetime.last = step;
-    return {.region = Region::kArena, .index = location.index, .offset = location.byte_offset};
+    return {.region = Region::kArena, .index = location.index, .offset = FixedOffset(location)};
   }
 
   ModelArgument AddShared(int64_t bytes, int step) {
@@ -68,13 +73,15 @@ class ArenaBuffers {
   }
 
  private:
-  std::vector<int64_t> unused_bytes_;  // An intermediate's size, until its first use.
-  std::vector<Lifetime> lifetimes_;    // The intermediates, then the kernels' shared buffers.
+  Sizes unused_bytes_;               // An intermediate's size, until its first use.
+  std::vector<Lifetime> lifetimes_;  // The intermediates, then the kernels' shared buffers.
 };
 
 ModelArgument Place(const KernelArgument& argument, const WorkloadCall& call, int step,
                     ArenaBuffers& arena, Weights& weights) {
-  if (argument.scope == BufferScope::kShared) return arena.AddShared(argument.bytes, step);
+  if (argument.scope == BufferScope::kShared)
+    return argument.is_open ? ModelArgument{.region = Region::kOpenArena}
+                            : arena.AddShared(argument.bytes, step);
   if (argument.scope == BufferScope::kPrepared) {
     return {.region = Region::kWeights, .offset = weights.PlacePrepared(call, argument)};
   }
@@ -85,10 +92,10 @@ ModelArgument Place(const KernelArgument& argument, const WorkloadCall& call, in
     return {.region = Region::kWeights, .offset = weights.PlaceConstant(location.index)};
   }
   if (location.kind == StorageKind::kSlot)
-    return {Region::kSlot, location.index, location.byte_offset};
+    return {Region::kSlot, location.index, FixedOffset(location)};
   return {.region = location.kind == StorageKind::kInput ? Region::kInput : Region::kOutput,
           .index = location.index,
-          .offset = location.byte_offset};
+          .offset = FixedOffset(location)};
 }
 
 }  // namespace

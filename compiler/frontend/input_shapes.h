@@ -32,7 +32,10 @@ struct LoadOptions {
   // input.
   std::vector<NamedShape> array_shapes = {};
 
-  // Both together.
+  // The arrays themselves. A model may be specialised on those whose values decide its shapes.
+  std::map<std::string, Array> arrays = {};
+
+  // Both kinds of shape together.
   std::map<std::string, Shape> ShapesByName() const;
 };
 
@@ -49,8 +52,8 @@ struct DeclaredInput {
   std::optional<std::vector<DeclaredDimension>> dimensions;
 };
 
-// The shape of each input, in order. Fails if `options` contradicts the model or leaves a
-// dimension open.
+// The shape of each input, in order, with -1 for a dimension that stays open. Fails if `options`
+// contradicts the model or leaves a rank open.
 absl::StatusOr<std::vector<Shape>> ResolveInputShapes(std::span<const DeclaredInput> inputs,
                                                       const LoadOptions& options);
 

@@ -34,7 +34,8 @@ ValueOr AverageGradient(NetworkWriter& writer, const Attributes& attributes, con
   const bool with_padding = attributes["count_include_pad"] == true;
   Shape kernel = {x.shape()[1], 1};
   for (size_t k = 0; k < axes.size(); ++k) {
-    const auto [stride, dilation, before, length] = axes[k];
+    const auto& [stride, dilation, before, outputs] = axes[k];
+    const int64_t length = outputs.value();
     const int64_t end =
         before + length + (with_padding ? attributes["padding"].AsInts()[axes.size() + k] : 0);
     HONE_RETURN_IF_ERROR(CheckTableSize(std::max(g.shape()[2 + k], sizes[k])));
@@ -73,7 +74,8 @@ ValueOr MaximumGradient(NetworkWriter& writer, const Attributes& attributes, con
   std::vector<Ints> widths(2, Ints{0, 0});
   std::vector<Ints> crops = widths;
   for (size_t k = 0; k < axes.size(); ++k) {
-    const auto [stride, dilation, before, length] = axes[k];
+    const auto& [stride, dilation, before, outputs] = axes[k];
+    const int64_t length = outputs.value();
     widths.push_back({before, std::max<int64_t>((y.shape()[2 + k] - 1) * stride +
                                                     (sizes[k] - 1) * dilation + 1 - before - length,
                                                 0)});
@@ -107,16 +109,33 @@ ValueOr MaximumGradient(NetworkWriter& writer, const Attributes& attributes, con
 }  // namespace
 
 ValueOr Filled(NetworkWriter& writer, const Type& type, double value) {
-  return writer.BroadcastTo(writer.Scalar(type.dtype(), value), type.shape());
+  return writer.BroadcastTo(writer.Scalar(type.dtype(), value), type.sizes());
 }
 
-ValueOr SumTo(NetworkWriter& writer, const ValueOr& x, const Shape& shape) {
-  if (!x.ok() || x->shape() == shape) return x;
+ValueOr SumTo(NetworkWriter& writer, const ValueOr& x, const Sizes& shape) {
+  if (!x.ok() || x->sizes() == shape) return x;
   Ints axes;
   for (int64_t axis = 0, added = x->rank() - std::ssize(shape); axis < x->rank(); ++axis) {
     if (axis < added || (shape[axis - added] == 1 && x->shape()[axis] != 1)) axes.push_back(axis);
   }
   return writer.Reshape(axes.empty() ? x : writer.Call(kSum, {x}, {{"axis", axes}}), shape);
+}
+
+ValueOr Arange(NetworkWriter& writer, const TypedValue& start, const TypedValue& stop,
+               const TypedValue& step, DType type) {
+  // With integers, the length is size arithmetic, and needs no kernel.
+  const bool is_integral =
+      IsInteger(start.dtype()) && IsInteger(stop.dtype()) && IsInteger(step.dtype());
+  const DType wide = is_integral ? DType::kInt64 : DType::kFloat64;
+  const auto scalar = [&](const TypedValue& x) { return writer.Cast(writer.Reshape(x, {}), wide); };
+  const ValueOr first = scalar(start);
+  const ValueOr stride = scalar(step);
+  const ValueOr count = writer.Call(
+      kNegative,
+      {writer.Call(kFloorDivide, {writer.Call(kSubtract, {first, scalar(stop)}), stride})});
+  HONE_ASSIGN_OR_RETURN(const Sizes length, writer.SizesIn(writer.Cast(count, DType::kInt64)));
+  const ValueOr steps = writer.Cast(writer.Iota(Max(length[0], 0)), wide);
+  return writer.Cast(writer.Call(kAdd, {first, writer.Call(kMultiply, {steps, stride})}), type);
 }
 
 ValueOr Unslice(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_t first,
@@ -133,8 +152,8 @@ ValueOr Unslice(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_
 }
 
 ValueOr DepthToBlocks(NetworkWriter& writer, const TypedValue& x, int64_t block, bool is_dcr) {
-  const Shape& in = x.shape();
-  const int64_t depth = in[1] / block / block;
+  const Sizes& in = x.sizes();
+  const Size depth = FloorDiv(in[1], block * block);
   HONE_ASSIGN_OR_RETURN(
       const TypedValue moved,
       is_dcr ? writer.Transpose(writer.Reshape(x, {in[0], block, block, depth, in[2], in[3]}),
@@ -145,9 +164,9 @@ ValueOr DepthToBlocks(NetworkWriter& writer, const TypedValue& x, int64_t block,
 }
 
 ValueOr BlocksToDepth(NetworkWriter& writer, const TypedValue& x, int64_t block) {
-  const Shape& in = x.shape();
-  const int64_t height = in[2] / block;
-  const int64_t width = in[3] / block;
+  const Sizes& in = x.sizes();
+  const Size height = FloorDiv(in[2], block);
+  const Size width = FloorDiv(in[3], block);
   HONE_ASSIGN_OR_RETURN(const TypedValue blocks,
                         writer.Reshape(x, {in[0], in[1], height, block, width, block}));
   return writer.Reshape(writer.Transpose(blocks, {0, 3, 5, 1, 2, 4}),
@@ -187,6 +206,8 @@ std::vector<TransposedAxis> AxesBackTo(const Shape& input, const Attributes& att
 
 ValueOr PoolGradient(NetworkWriter& writer, const CallNode& pool, const TypedValue& x,
                      const TypedValue& gradient) {
+  if (x.type.HasOpenSize() || gradient.type.HasOpenSize())
+    return UnsupportedError("its operands' sizes must be fixed");
   HONE_ASSIGN_OR_RETURN(const Ints order, StandardOrder(pool.attributes["layout"], "NC", x.rank()));
   HONE_ASSIGN_OR_RETURN(const TypedValue data, writer.Transpose(x, order));
   HONE_ASSIGN_OR_RETURN(const TypedValue g, writer.Transpose(gradient, order));

@@ -13,7 +13,11 @@ namespace hone {
 ValueOr Filled(NetworkWriter& writer, const Type& type, double value);
 
 // Sums over the axes along which `shape` would be broadcast to that of `x`.
-ValueOr SumTo(NetworkWriter& writer, const ValueOr& x, const Shape& shape);
+ValueOr SumTo(NetworkWriter& writer, const ValueOr& x, const Sizes& shape);
+
+// NumPy's arange, of scalars that are known only when it runs.
+ValueOr Arange(NetworkWriter& writer, const TypedValue& start, const TypedValue& stop,
+               const TypedValue& step, DType type);
 
 // Puts element i along `axis` at first + i * step, among `size` zeros.
 ValueOr Unslice(NetworkWriter& writer, const TypedValue& x, int64_t axis, int64_t first,

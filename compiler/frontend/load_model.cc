@@ -39,17 +39,18 @@ absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
                                       .invent_constant = relay.invent_constant};
   HONE_ASSIGN_OR_RETURN(Module module, ParseModule(text, CheckCall, parse_options));
 
-  const auto is_plain = [](const Binding& input) {
-    return input.type.IsTensor() && !input.type.HasOpenSize();
-  };
-  if (module.Find("main") == nullptr || !std::ranges::all_of(module.main().parameters(), is_plain))
+  if (module.Find("main") == nullptr ||
+      !std::ranges::all_of(module.main().parameters(), &Type::IsTensor, &Binding::type))
     return module;
 
-  // The parser has filled in the open dimensions. The names and the fixed ones must agree too.
+  // The parser has filled in the sizes that are given. The names and the fixed ones must agree too.
   std::vector<DeclaredInput> inputs;
   for (const Binding& parameter : module.main().parameters()) {
+    const std::vector<std::string>& names = parameter.As<ParameterNode>()->size_names;
     std::vector<DeclaredDimension> dimensions;
-    for (const int64_t extent : parameter.type.shape()) dimensions.push_back({.extent = extent});
+    for (const int64_t extent : parameter.type.shape())
+      dimensions.push_back(
+          {.extent = extent, .symbol = names.empty() ? "" : names[dimensions.size()]});
     inputs.push_back({parameter.As<ParameterNode>()->name, std::move(dimensions)});
   }
   HONE_RETURN_IF_ERROR(At(path, ResolveInputShapes(inputs, options).status()));

@@ -239,7 +239,7 @@ TEST_F(LoadModelTest, ReadsRelayText) {
       "}\r\n";
   ASSERT_OK_AND_ASSIGN(const Module module, Load(text, {.array_shapes = {{"x", {2, 3}}}}));
   EXPECT_EQ(module.main().result_type().shape(), Shape({2, 3}));
-  EXPECT_THAT(Load(text), Fails("--input-shapes"));
+  EXPECT_EQ(Load(text)->main().result_type().shape(), Shape({kOpenSize, 3}));
   EXPECT_THAT(Load(text, {.input_shapes = {{"x", {2, 4}}}}), Fails("model/file"));
   EXPECT_THAT(Load(text, {.input_shapes = {{"x", {2, 3}}, {"y", {1}}}}),
               Fails("'y', which is not an input"));

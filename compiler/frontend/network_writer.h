@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,6 +20,7 @@
 
 namespace hone {
 
+// A size that is `?` in the function has a formula here, in the writer's symbols.
 struct TypedValue {
   ValueId id = 0;
   Type type;
@@ -25,6 +28,7 @@ struct TypedValue {
   // Of a tensor.
   DType dtype() const { return type.dtype(); }
   const Shape& shape() const { return type.shape(); }
+  const Sizes& sizes() const { return type.sizes(); }
   int64_t rank() const { return type.rank(); }
 };
 
@@ -39,32 +43,61 @@ class NetworkWriter {
 
   explicit NetworkWriter(GraphBuilder& builder) : builder_(builder) {}
 
-  ValueOr Parameter(std::string name, const Type& type);
+  // Sizes that share a name share a symbol.
+  ValueOr Parameter(std::string name, const Type& type, std::vector<std::string> size_names = {});
+  // For a value that has been added to the builder. Each `?` of a tensor becomes a new symbol.
+  TypedValue Adopt(ValueId value, const Type& type);
   TypedValue Constant(Array value);
   TypedValue Scalar(DType type, double value);
-  // The int64 vector 0, 1, ..., count - 1.
-  ValueOr Iota(int64_t count);
+  // The int64 vector 0, 1, ..., length - 1.
+  ValueOr Iota(const Size& length);
+  // Between sizes and tensors: an int64 vector, a scalar, and the elements of a few integers.
+  ValueOr SizeVector(const Sizes& sizes);
+  ValueOr SizeScalar(DType type, const Size& size);
+  absl::StatusOr<Sizes> SizesIn(const ValueOr& integers);
 
+  // A call whose attributes have symbols becomes a dynamic one.
   ValueOr Call(Op op, const std::vector<Operand>& operands, Attributes attributes = {});
   ValueOr Tuple(const std::vector<ValueOr>& fields);
   ValueOr Field(const ValueOr& tuple, int index);
 
   // These give back `x` itself when there is nothing to do.
   ValueOr Cast(const ValueOr& x, DType type);
-  ValueOr Reshape(const ValueOr& x, const Shape& shape);
+  ValueOr Reshape(const ValueOr& x, const Sizes& shape);
   ValueOr Transpose(const ValueOr& x, const Ints& axes);
-  ValueOr BroadcastTo(const ValueOr& x, const Shape& shape);
+  ValueOr BroadcastTo(const ValueOr& x, const Sizes& shape);
   // As x[begin:end:step] does in Python, along a valid `axis`.
-  ValueOr Slice(const ValueOr& x, int64_t axis, int64_t begin, int64_t end, int64_t step = 1);
+  ValueOr Slice(const ValueOr& x, int64_t axis, const Size& begin, const Size& end,
+                int64_t step = 1);
 
   // Lays a vector along `axis` of a tensor of this rank, for broadcasting.
   ValueOr AlongAxis(const ValueOr& vector, int64_t axis, int64_t rank);
   ValueOr Gelu(const ValueOr& x);
 
+  GraphBuilder& builder() const { return builder_; }
+  // Symbols are numbered as they are made.
+  int symbol_count() const { return static_cast<int>(symbols_->anchors.size()); }
+
  private:
+  // A symbol is an axis of a tensor, or an element of an int64 vector.
+  struct Anchor {
+    ValueId value = 0;
+    int64_t place = 0;
+    bool is_element = false;
+  };
+
+  struct Symbols {
+    std::vector<Anchor> anchors;
+    std::map<std::string, Size> named;
+  };
+
   ValueOr Typed(const absl::StatusOr<ValueId>& value) const;
+  Size NewSymbol(const Anchor& anchor);
+  // Numbers the symbols in `attributes` from 0, and gives the vector of their values.
+  absl::StatusOr<ValueId> GatherSymbols(Attributes& attributes);
 
   GraphBuilder& builder_;
+  std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();  // Copies share them.
 };
 
 // Refuses a table of indices or the like that is too long to compute while loading a model.

@@ -47,11 +47,11 @@ ValueOr PhaseWeights(NetworkWriter& writer, const TypedValue& weights, int64_t g
 ValueOr Interleave(NetworkWriter& writer, const TypedValue& y, int64_t groups,
                    int64_t group_outputs, const Ints& phases) {
   const int64_t rank = std::ssize(phases);
-  const Shape& shape = y.shape();
-  Shape split = {shape[0], groups};
+  const Sizes& shape = y.sizes();
+  Sizes split = {shape[0], groups};
   split.insert(split.end(), phases.begin(), phases.end());
   split.push_back(group_outputs);
-  Shape merged = {shape[0], groups * group_outputs};
+  Sizes merged = {shape[0], groups * group_outputs};
   Ints order = {0, 1, 2 + rank};
   for (int64_t k = 0; k < rank; ++k) {
     split.push_back(shape[2 + k]);
@@ -70,7 +70,7 @@ ValueOr SpreadWithZeros(NetworkWriter& writer, const TypedValue& x, int64_t axis
   const ValueOr columns = writer.Call(Op::kExpandDims, {x}, {{"axis", axis + 1}});
   HONE_ASSIGN_OR_RETURN(const TypedValue padded,
                         writer.Call(Op::kPad, {columns, 0.0}, {{"pad_width", widths}}));
-  Shape shape = x.shape();
+  Sizes shape = x.sizes();
   shape[axis] *= step;
   return writer.Reshape(padded, shape);
 }
@@ -98,10 +98,10 @@ ValueOr TransposedConvolution(NetworkWriter& writer, const TypedValue& x, const 
   HONE_ASSIGN_OR_RETURN(y, Interleave(writer, y, groups, weights.shape()[1], phases));
 
   // Outputs that no tap reaches are zeros.
-  const std::vector<Ints> none(y.rank(), Ints{0, 0});
-  std::vector<Ints> widths = none;
+  const std::vector<Sizes> none(y.rank(), Sizes{0, 0});
+  std::vector<Sizes> widths = none;
   for (int64_t k = 0; k < rank; ++k)
-    widths[2 + k][1] = std::max<int64_t>(axes[k].first + axes[k].outputs - y.shape()[2 + k], 0);
+    widths[2 + k][1] = Max(axes[k].first + axes[k].outputs - y.sizes()[2 + k], 0);
   ValueOr result = widths == none ? y : writer.Call(Op::kPad, {y, 0.0}, {{"pad_width", widths}});
   for (int64_t k = 0; k < rank; ++k)
     result = writer.Slice(result, 2 + k, axes[k].first, axes[k].first + axes[k].outputs);

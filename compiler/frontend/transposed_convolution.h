@@ -13,7 +13,7 @@ struct TransposedAxis {
   int64_t stride;
   int64_t dilation;
   int64_t first;
-  int64_t outputs;
+  Size outputs;
 };
 
 // Puts step - 1 zeros after each element along `axis`.

@@ -37,7 +37,9 @@ absl::Status BodyParser::ParseParameters(bool is_global) {
     if (tokens_.Sees("=", 1)) {  // The other attributes only guide TVM's own compiler.
       HONE_ASSIGN_OR_RETURN(const Token key, tokens_.Expect(TokenKind::kWord, "an attribute"));
       tokens_.Next();
-      if (is_global && key.text == "output_tensor_names") return ParseOutputNames();
+      if (is_global && key.text == "output_tensor_names")
+        return ParseStrings(function_.output_names);
+      if (is_global && key.text == "size_names") return ParseSizeNames();
       tokens_.SkipValue();
       return absl::OkStatus();
     }
@@ -56,11 +58,28 @@ absl::Status BodyParser::ParseParameters(bool is_global) {
   });
 }
 
-absl::Status BodyParser::ParseOutputNames() {
+absl::Status BodyParser::ParseSizeNames() {
+  HONE_RETURN_IF_ERROR(tokens_.Expect("["));
+  ValueId next = 0;
+  return tokens_.ReadList("]", [&]() -> absl::Status {
+    const Token& start = tokens_.Peek();
+    if (next == function_.size())
+      return tokens_.Locate(start,
+                            InvalidError("size_names has more lists than there are parameters"));
+    Binding& parameter = function_.bindings[next++];
+    std::vector<std::string>& names = std::get<ParameterNode>(parameter.node).size_names;
+    HONE_RETURN_IF_ERROR(ParseStrings(names));
+    if (names.empty() || std::ssize(names) == parameter.type.rank()) return absl::OkStatus();
+    return tokens_.Locate(
+        start, InvalidError("a list of size_names must be empty, or have a name for each axis"));
+  });
+}
+
+absl::Status BodyParser::ParseStrings(std::vector<std::string>& strings) {
   HONE_RETURN_IF_ERROR(tokens_.Expect("["));
   return tokens_.ReadList("]", [&]() -> absl::Status {
     HONE_ASSIGN_OR_RETURN(const Token name, tokens_.Expect(TokenKind::kString, "a string"));
-    HONE_ASSIGN_OR_RETURN(function_.output_names.emplace_back(), tokens_.Unquote(name));
+    HONE_ASSIGN_OR_RETURN(strings.emplace_back(), tokens_.Unquote(name));
     return absl::OkStatus();
   });
 }

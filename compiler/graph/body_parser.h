@@ -51,7 +51,8 @@ class BodyParser {
 
   // In body_parser.cc: functions, statements and variables.
   absl::Status ParseParameters(bool is_global);
-  absl::Status ParseOutputNames();
+  absl::Status ParseSizeNames();
+  absl::Status ParseStrings(std::vector<std::string>& strings);
   absl::StatusOr<ValueId> ParseBody();
   absl::StatusOr<ValueId> ParseFunction();
   absl::StatusOr<Type> ParseAnnotation(std::string_view introducer);

@@ -34,7 +34,7 @@ std::optional<Array> Elaboration::Evaluate(const Binding& binding, Lookup operan
   if (IsDraft(binding, DraftNode::Kind::kAscription)) return operand(binding.operands[0]);
   const auto* call = binding.As<CallNode>();
   if (call == nullptr || !binding.type.IsTensor() || binding.type.HasOpenSize() ||
-      ElementCount(binding.type.shape()) > kMostKnownElements) {
+      call->IsDynamic() || ElementCount(binding.type.shape()) > kMostKnownElements) {
     return std::nullopt;
   }
   std::vector<Array> operands;

@@ -43,12 +43,19 @@ const ModuleIndex::Constructor* ModuleIndex::FindConstructor(std::string_view na
   return found == constructors_.end() ? nullptr : &found->second;
 }
 
-bool IsDataflow(const Function& function) {
-  return std::ranges::all_of(function.bindings, [](const Binding& binding) {
-    if (binding.type.HasOpenSize()) return false;
-    if (binding.As<ParameterNode>() != nullptr) return binding.type.IsTensor();
-    return binding.node.index() <= Node(ProjectionNode{}).index();
+bool HasOpenSize(const Function& function) {
+  return std::ranges::any_of(function.bindings, [](const Binding& binding) {
+    const auto* call = binding.As<CallNode>();
+    return binding.type.HasOpenSize() || (call != nullptr && call->IsDynamic());
   });
+}
+
+bool IsDataflow(const Function& function) {
+  return !HasOpenSize(function) &&
+         std::ranges::all_of(function.bindings, [](const Binding& binding) {
+           if (binding.As<ParameterNode>() != nullptr) return binding.type.IsTensor();
+           return binding.node.index() <= Node(ProjectionNode{}).index();
+         });
 }
 
 ValueId Function::Add(Node node, std::vector<ValueId> operands, Type type) {

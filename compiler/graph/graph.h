@@ -28,6 +28,8 @@ using ValueId = int;
 // A value that the caller passes.
 struct ParameterNode {
   std::string name;  // The model's own: any text, unique in its function.
+  // None, or one for each axis. The `?` sizes of @main's inputs that share a name must be equal.
+  std::vector<std::string> size_names = {};
   friend bool operator==(const ParameterNode&, const ParameterNode&) = default;
 };
 
@@ -40,6 +42,11 @@ struct ConstantNode {
 struct CallNode {
   Op op;
   Attributes attributes;
+
+  // If so, its last operand is an int64 vector: the values of the symbols in its attributes.
+  bool IsDynamic() const { return attributes[kDynamic] == true; }
+  static constexpr std::string_view kDynamic = "dynamic";
+
   friend bool operator==(const CallNode&, const CallNode&) = default;
 };
 
@@ -218,6 +225,9 @@ class ModuleIndex {
   std::map<std::string, int, std::less<>> functions_;
   std::map<std::string, Constructor, std::less<>> constructors_;
 };
+
+// Whether a type has a `?`, or a call is dynamic.
+bool HasOpenSize(const Function& function);
 
 // Whether it only applies operators to tensors of known sizes.
 bool IsDataflow(const Function& function);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "compiler/tensor/parse_workload.h"
 #include "support/status.h"
 
 namespace hone {
@@ -64,7 +65,7 @@ absl::StatusOr<Type> ParseTensorType(TokenStream& tokens) {
   HONE_RETURN_IF_ERROR(tokens.ReadList(")", [&]() -> absl::Status {
     if (tokens.Sees("?") || tokens.Sees("meta")) {  // TVM keeps a named size in the metadata.
       tokens.SkipValue();
-      shape.push_back(SymbolicDimension(0));
+      shape.push_back(kOpenSize);
     } else {
       HONE_ASSIGN_OR_RETURN(shape.emplace_back(), ParseCount(tokens, "a size or '?'"));
     }
@@ -177,15 +178,6 @@ absl::StatusOr<Type> ParseType(TokenStream& tokens, TypeScope& scope) {
   return Type::Tensor(type, {});
 }
 
-bool Matches(const Type& actual, const Type& declared) {
-  if (actual.kind() != declared.kind()) return false;
-  if (!actual.IsTensor()) return std::ranges::equal(actual.fields(), declared.fields(), Matches);
-  return actual.dtype() == declared.dtype() &&
-         std::ranges::equal(actual.shape(), declared.shape(), [](int64_t size, int64_t expected) {
-           return size == expected || IsSymbolic(expected);
-         });
-}
-
 absl::StatusOr<Attribute> ParseAttribute(TokenStream& tokens) {
   if (tokens.Accept("None") || tokens.Accept("nullptr")) return Attribute();
   if (tokens.Accept("True")) return Attribute(true);
@@ -199,6 +191,15 @@ absl::StatusOr<Attribute> ParseAttribute(TokenStream& tokens) {
   if (tokens.Peek().kind == TokenKind::kString) {
     HONE_ASSIGN_OR_RETURN(std::string text, tokens.Unquote(tokens.Next()));
     return Attribute(std::move(text));
+  }
+  if (tokens.Accept("size")) {
+    HONE_RETURN_IF_ERROR(tokens.Expect("("));
+    HONE_ASSIGN_OR_RETURN(const Token token, tokens.Expect(TokenKind::kString, "a formula"));
+    HONE_ASSIGN_OR_RETURN(const std::string formula, tokens.Unquote(token));
+    const absl::StatusOr<Size> size = ParseSize(formula);
+    HONE_RETURN_IF_ERROR(tokens.Locate(token, size.status()));
+    HONE_RETURN_IF_ERROR(tokens.Expect(")"));
+    return Attribute(*size);
   }
   if (tokens.Sees("meta")) {
     return tokens.Locate(tokens.Peek(),

@@ -25,12 +25,10 @@ struct TypeScope {
   std::vector<std::string> variables;
 };
 
-// Each `?` is a symbolic dimension, and each `_` an unknown.
+// Each `?` is kOpenSize, and each `_` an unknown.
 absl::StatusOr<Type> ParseType(TokenStream& tokens, TypeScope& scope);
 // Reads "[A, B]", if that comes next, and adds the names to `scope`.
 absl::StatusOr<std::vector<std::string>> ParseTypeVariables(TokenStream& tokens, TypeScope& scope);
-// Whether `declared` is `actual`, with some sizes left as `?`.
-bool Matches(const Type& actual, const Type& declared);
 absl::StatusOr<Attribute> ParseAttribute(TokenStream& tokens);
 
 }  // namespace hone

@@ -124,11 +124,7 @@ class ModuleParser {
     if (!declared.IsTensor() || !declared.HasOpenSize()) return absl::OkStatus();
     const std::string& name = input.As<ParameterNode>()->name;
     const auto given = file_.options.input_shapes.find(name);
-    if (given == file_.options.input_shapes.end()) {
-      if (!file_.options.must_run) return absl::OkStatus();
-      return InvalidError("input '", name, "' is ", ToString(declared),
-                          "; give its sizes with --input-shapes");
-    }
+    if (given == file_.options.input_shapes.end()) return absl::OkStatus();
     Type type = Type::Tensor(declared.dtype(), given->second);
     if (!Matches(type, declared)) {
       return InvalidError("input '", name, "' is ", ToString(declared), ", so it cannot be ",

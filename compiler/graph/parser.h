@@ -14,7 +14,7 @@ struct ParseOptions {
   std::string file_name = "<text>";  // For messages.
   // Sizes for the `?` dimensions of @main's parameters. Other entries are left to the caller.
   std::map<std::string, Shape> input_shapes;
-  // If false, there need be no @main, and its `?` dimensions may stay open.
+  // If false, there need be no @main.
   bool must_run = true;
   const Dialect* dialect = nullptr;
   // If set, a file may lack its metadata.

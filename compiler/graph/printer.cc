@@ -144,6 +144,12 @@ class Printer {
       items.push_back(
           absl::StrCat(spellings_.back(), ": ", ToString(parameter.type), SpellSources(parameter)));
     }
+    std::vector<std::string> size_names;
+    for (const Binding& parameter : function.parameters())
+      size_names.push_back(
+          absl::StrCat("[", SpellStrings(parameter.As<ParameterNode>()->size_names), "]"));
+    if (std::ranges::count(size_names, "[]") != std::ssize(size_names))
+      items.push_back(absl::StrCat("size_names=[", absl::StrJoin(size_names, ", "), "]"));
     if (!function.output_names.empty()) {
       items.push_back(
           absl::StrCat("output_tensor_names=[", SpellStrings(function.output_names), "]"));

@@ -77,7 +77,7 @@ TEST(ParserTest, InputShapesFixUnknownDimensions) {
   ASSERT_OK_AND_ASSIGN(const Module module,
                        ParseModule(kText, CheckCall, {.input_shapes = {{"x", {5, 2}}}}));
   EXPECT_THAT(module.main().result_type().shape(), ElementsAre(5, 2));
-  EXPECT_THAT(Parse(kText).status().message(), HasSubstr("--input-shapes"));
+  EXPECT_THAT(Parse(kText)->main().result_type().shape(), ElementsAre(kOpenSize, 2));
   EXPECT_THAT(ParseModule(kText, CheckCall, {.input_shapes = {{"x", {5, 3}}}}).status().message(),
               HasSubstr("cannot be"));
 }

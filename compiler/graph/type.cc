@@ -14,7 +14,9 @@ Type::Type() : Type(Contents()) {}
 
 Type::Type(Contents contents) {
   contents.kinds = 1U << static_cast<unsigned>(contents.kind);
-  contents.has_open_size = std::ranges::any_of(contents.shape, IsSymbolic);
+  for (const Size& size : contents.sizes)
+    contents.shape.push_back(size.AsInt().value_or(kOpenSize));
+  contents.has_open_size = std::ranges::count(contents.shape, kOpenSize) != 0;
   contents.depth = contents.kind == Kind::kTensor ? 0 : 1;
   contents.size = std::ssize(contents.fields);
   contents.leaves = 0;
@@ -29,8 +31,8 @@ Type::Type(Contents contents) {
   data_ = std::make_shared<const Contents>(std::move(contents));
 }
 
-Type Type::Tensor(DType dtype, Shape shape) {
-  return Type({.kind = Kind::kTensor, .dtype = dtype, .shape = std::move(shape)});
+Type Type::Tensor(DType dtype, Sizes sizes) {
+  return Type({.kind = Kind::kTensor, .dtype = dtype, .sizes = std::move(sizes)});
 }
 
 Type Type::Tuple(std::vector<Type> fields) { return Type({.fields = std::move(fields)}); }
@@ -84,9 +86,7 @@ absl::Status Type::Check() const {
   }
   int64_t elements = 1;
   for (const int64_t dimension : shape()) {
-    if (IsSymbolic(dimension)) {
-      return UnsupportedError(ToString(*this), " has a dimension of unknown size");
-    }
+    if (dimension < kOpenSize) return InvalidError(ToString(*this), " has a negative size");
     // An empty tensor still has strides, so its other dimensions count.
     if (dimension > kMaxElements / elements) {
       return UnsupportedError(ToString(*this), " is too large: the limit is 2^48 elements");
@@ -98,7 +98,7 @@ absl::Status Type::Check() const {
 
 bool operator==(const Type& a, const Type& b) {
   const auto tie = [](const Type::Contents& c) {
-    return std::tie(c.kind, c.dtype, c.shape, c.name, c.number, c.variables, c.fields);
+    return std::tie(c.kind, c.dtype, c.sizes, c.name, c.number, c.variables, c.fields);
   };
   return a.data_ == b.data_ || tie(*a.data_) == tie(*b.data_);
 }
@@ -112,6 +112,29 @@ Type SubstituteVariables(const Type& type, std::span<const std::string> names,
   }
   return type.MapFields(
       [&](const Type& field) { return SubstituteVariables(field, names, types); });
+}
+
+Shape TypicalShape(Shape shape) {
+  constexpr int64_t kTypicalLength = 64;
+  const bool has_batch = shape.size() > 2 || (shape.size() == 2 && shape[1] == kOpenSize);
+  if (has_batch && shape[0] == kOpenSize) shape[0] = 1;
+  std::ranges::replace(shape, kOpenSize, kTypicalLength);
+  return shape;
+}
+
+Type WithoutSymbols(const Type& type) {
+  if (!type.HasOpenSize()) return type;
+  return type.IsTensor() ? Type::Tensor(type.dtype(), type.shape())
+                         : type.MapFields(WithoutSymbols);
+}
+
+bool Matches(const Type& actual, const Type& declared) {
+  const auto fits = [](int64_t size, int64_t wanted) {
+    return size == wanted || wanted == kOpenSize;
+  };
+  return actual.kind() == declared.kind() && actual.dtype() == declared.dtype() &&
+         std::ranges::equal(actual.shape(), declared.shape(), fits) &&
+         std::ranges::equal(actual.fields(), declared.fields(), Matches);
 }
 
 std::string ToString(const Type& type) {
@@ -137,7 +160,7 @@ std::string ToString(const Type& type) {
   }
   if (type.rank() == 0) return std::string(DTypeName(type.dtype()));
   const auto append = [](std::string* out, int64_t dimension) {
-    *out += IsSymbolic(dimension) ? "?" : absl::StrCat(dimension);
+    *out += dimension == kOpenSize ? "?" : absl::StrCat(dimension);
   };
   return absl::StrCat("Tensor[(", absl::StrJoin(type.shape(), ", ", append), "), ",
                       DTypeName(type.dtype()), "]");

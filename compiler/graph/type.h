@@ -11,12 +11,13 @@
 #include "absl/status/status.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
+#include "compiler/tensor/size.h"
 
 namespace hone {
 
-// A dimension is a size, or a negative number that names a symbol. Only sizes compile.
-constexpr int64_t SymbolicDimension(int64_t symbol) { return -1 - symbol; }
-constexpr bool IsSymbolic(int64_t dimension) { return dimension < 0; }
+// The `?` of a type: any size, which may differ each time. Within one dataflow function, the
+// compiler puts symbols in its place: see passes/assign_symbols.h.
+inline constexpr int64_t kOpenSize = -1;
 
 // Within these limits, index arithmetic cannot overflow and a walk over a type is short.
 inline constexpr int kMaxRank = 32;
@@ -30,7 +31,7 @@ class Type {
   enum class Kind : uint8_t { kTensor, kTuple, kFunction, kReference, kData, kVariable, kUnknown };
 
   Type();  // The empty tuple.
-  static Type Tensor(DType dtype, Shape shape);
+  static Type Tensor(DType dtype, Sizes sizes);
   static Type Tuple(std::vector<Type> fields);
   static Type Of(const Array& array) { return Tensor(array.type(), array.shape()); }
   // It is polymorphic in `variables`.
@@ -50,7 +51,8 @@ class Type {
 
   // Of a tensor.
   DType dtype() const { return data_->dtype; }
-  const Shape& shape() const { return data_->shape; }
+  const Sizes& sizes() const { return data_->sizes; }
+  const Shape& shape() const { return data_->shape; }  // kOpenSize for each that is not fixed.
   int rank() const { return static_cast<int>(shape().size()); }
 
   // A tuple's fields, a reference's content, a data type's arguments, or a function's parameters
@@ -78,7 +80,7 @@ class Type {
   std::vector<Type> Leaves() const;
   int64_t LeafCount() const { return data_->leaves; }
 
-  // Fails on a symbolic dimension, or past the limits above. Does not check the fields of a tuple.
+  // Fails past the limits above. Does not check the fields of a tuple.
   absl::Status Check() const;
 
   friend bool operator==(const Type& a, const Type& b);
@@ -87,13 +89,14 @@ class Type {
   struct Contents {
     Kind kind = Kind::kTuple;
     DType dtype = DType::kBool;
-    Shape shape;
+    Sizes sizes;
     std::vector<Type> fields;
     std::vector<std::string> variables;
     std::string name;
     int number = 0;
 
     // These follow from the rest.
+    Shape shape;
     unsigned kinds = 0;
     bool has_open_size = false;
     int depth = 0;
@@ -109,6 +112,15 @@ class Type {
 // Puts types[i] in the place of each variable called names[i].
 Type SubstituteVariables(const Type& type, std::span<const std::string> names,
                          std::span<const Type> types);
+
+// With a guess for each `?`, at which to estimate and to tune: 1 for a batch, and else 64.
+Shape TypicalShape(Shape shape);
+
+// With `?` for each size that is not fixed.
+Type WithoutSymbols(const Type& type);
+
+// Whether a value of the type `actual` is sure to have the type `declared`.
+bool Matches(const Type& actual, const Type& declared);
 
 // As Relay writes it: "Tensor[(2, 3), float32]".
 std::string ToString(const Type& type);

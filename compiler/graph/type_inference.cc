@@ -12,7 +12,6 @@
 #include "absl/functional/overload.h"
 #include "absl/strings/str_join.h"
 #include "compiler/graph/elaboration.h"
-#include "compiler/graph/open_sizes.h"
 #include "compiler/graph/patterns.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/unifier.h"
@@ -64,6 +63,22 @@ void ForEachUnknown(const Type& type, absl::FunctionRef<void(const Type&)> visit
   for (const Type& field : type.fields()) ForEachUnknown(field, visit);
 }
 
+// Of two types that agree, with `?` wherever either has one.
+Type Join(const Type& a, const Type& b) {
+  if (!b.HasOpenSize() || a.kind() != b.kind()) return a;
+  size_t next = 0;
+  if (!a.IsTensor())
+    return a.MapFields([&](const Type& field) { return Join(field, b.fields()[next++]); });
+  Shape shape = a.shape();
+  for (int64_t& size : shape) size = std::min(size, b.shape()[next++]);
+  return Type::Tensor(a.dtype(), shape);
+}
+
+// Branches may differ in a size that their result is declared to leave open.
+bool Covers(const Type& declared, const Type& branch) {
+  return declared.HasOpenSize() && declared.IsTensors() && Matches(branch, declared);
+}
+
 class Inference {
  public:
   Inference(Module module, CallRule rule, const DraftContext& context, bool closes_sizes)
@@ -71,7 +86,8 @@ class Inference {
         index_(module_),
         rule_(rule),
         context_(context),
-        closes_sizes_(closes_sizes) {}
+        closes_sizes_(closes_sizes),
+        types_(/*is_gradual=*/!closes_sizes) {}
 
   absl::StatusOr<Module> Run() && {
     for (int function = 0; function < std::ssize(module_.functions); ++function) {
@@ -117,7 +133,7 @@ class Inference {
                                    type.fields().size()));
       }
     }
-    if (type.IsTensor() && !type.HasOpenSize()) status.Update(type.Check());
+    if (type.IsTensor()) status.Update(type.Check());
     const bool is_input = function().name == "main" && binding().As<ParameterNode>() != nullptr;
     if (type.IsTensor() && type.HasOpenSize() && closes_sizes_ && !is_input) {
       return open_.emplace_back(site_, types_.Fresh(), type).unknown;
@@ -195,7 +211,8 @@ class Inference {
     for (const auto& [site, unknown, declared] : open_) {
       const bool was_unknown = types_.Resolve(unknown).IsUnknown();
       site_ = site;
-      HONE_RETURN_IF_ERROR(Locate(ExpectDeclared(unknown, declared)));
+      if (!Matches(types_.Resolve(unknown), declared))
+        HONE_RETURN_IF_ERROR(Locate(ExpectDeclared(unknown, declared)));
       if (was_unknown) HONE_RETURN_IF_ERROR(Retry(waiting_));
     }
     guesses_ = true;
@@ -306,8 +323,9 @@ class Inference {
       if (!operand.IsTensors())
         return InvalidError(OpName(call.op), " takes tensors, not ", ToString(operand));
     }
-    const absl::StatusOr<Type> type =
-        all.HasOpenSize() ? TypeWithOpenSizes(call, operands, rule_) : rule_(call, operands);
+    if (!call.IsDynamic() && call.attributes.HasSymbols())
+      return InvalidError("only a call with dynamic=True may have a size(...) in its attributes");
+    const absl::StatusOr<Type> type = rule_(call, operands);
     if (type.ok()) return Yield(*type);
     if (context_.dialect != nullptr && context_.dialect->Knows(OpName(call.op)) &&
         InferForeignCall(OpName(call.op), call.attributes).ok()) {
@@ -320,9 +338,6 @@ class Inference {
     const Type all = Type::Tuple(Operands());
     if (all.Holds(Kind::kUnknown)) return false;
     if (!all.IsTensors()) return InvalidError(name, " takes tensors, not ", ToString(all));
-    if (all.HasOpenSize())
-      return UnsupportedError(name,
-                              " needs its operands' sizes; give the inputs' with --input-shapes");
     const absl::StatusOr<Type> type =
         elaborations_[site_.function].Expand(site_.value, name, attributes, all.Leaves());
     HONE_RETURN_IF_ERROR(At(name, type.status()));
@@ -383,7 +398,7 @@ class Inference {
 
   absl::StatusOr<bool> InferBranch(BranchNode::Kind kind) {
     const Type subject = Operand(0);
-    const Type result = types_.Fresh();
+    Type result = types_.Fresh();
     if (kind == BranchNode::Kind::kIf)
       HONE_RETURN_IF_ERROR(Expect("the condition", subject, Type::Tensor(DType::kBool, {})));
     std::vector<Pattern> patterns;
@@ -391,8 +406,13 @@ class Inference {
       const Binding& open = function()[function()[binding().operands[arm]].operands[0]];
       patterns.push_back(open.As<OpenNode>()->pattern);
       HONE_RETURN_IF_ERROR(Expect(absl::StrCat("pattern ", arm), open.type, subject));
+      if (Covers(binding().type, Operand(arm))) {
+        result = binding().type;
+        continue;
+      }
       HONE_RETURN_IF_ERROR(
           Expect(absl::StrCat("like the first, branch ", arm), Operand(arm), result));
+      result = Join(types_.Resolve(result), Operand(arm));
     }
     if (kind != BranchNode::Kind::kMatch) return Yield(result);
     HONE_ASSIGN_OR_RETURN(const std::vector<Pattern> unmatched,
@@ -475,8 +495,10 @@ absl::StatusOr<Module> InferTypes(const Module& module, CallRule rule,
     return std::ranges::any_of(function.bindings,
                                [](const Binding& b) { return b.type.HasOpenSize(); });
   };
-  if (typed.ok() || std::ranges::none_of(module.functions, has_open_size)) return typed;
-  return Inference(module, rule, context, /*closes_sizes=*/false).Run();
+  if (typed.ok()) return typed;
+  // A `?` may also come from an operator.
+  absl::StatusOr<Module> gradual = Inference(module, rule, context, /*closes_sizes=*/false).Run();
+  return gradual.ok() || std::ranges::any_of(module.functions, has_open_size) ? gradual : typed;
 }
 
 }  // namespace hone

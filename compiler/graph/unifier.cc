@@ -66,8 +66,8 @@ bool Unifier::UnifyResolved(const Type& a, const Type& b) {
     solutions_[unknown] = solution;
     return true;
   }
-  const auto sizes_agree = [](int64_t x, int64_t y) {
-    return x == y || IsSymbolic(x) || IsSymbolic(y);
+  const auto sizes_agree = [&](int64_t x, int64_t y) {
+    return x == y || (is_gradual_ && (x == kOpenSize || y == kOpenSize));
   };
   return a.kind() == b.kind() && a.dtype() == b.dtype() && a.name() == b.name() &&
          std::ranges::equal(a.shape(), b.shape(), sizes_agree) &&

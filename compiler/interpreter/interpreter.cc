@@ -25,14 +25,6 @@ absl::StatusOr<Value> InterpretStatic(const Workload& workload, std::span<const 
   return InterpretWorkload(workload, inputs);
 }
 
-absl::StatusOr<Value> RunCall(const CallNode& call, std::span<const Array> operands,
-                              WorkloadRunner run) {
-  std::vector<Type> types;
-  for (const Array& operand : operands) types.push_back(Type::Of(operand));
-  HONE_ASSIGN_OR_RETURN(const Workload workload, WorkloadOfCall(call, types));
-  return run(workload, operands);
-}
-
 absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
                                const std::vector<Value>& values, WorkloadRunner run) {
   if (const auto* constant = binding.As<ConstantNode>()) return Value{constant->value};
@@ -44,15 +36,32 @@ absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
   for (const ValueId operand : binding.operands) {
     operands.insert(operands.end(), values[operand].begin(), values[operand].end());
   }
-  if (const auto* call = binding.As<CallNode>()) return RunCall(*call, operands, run);
+  if (const auto* call = binding.As<CallNode>()) return InterpretCall(*call, operands, run);
   return operands;
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
+                                                 std::span<const Array> operands,
+                                                 WorkloadRunner run) {
+  if (call.IsDynamic()) {
+    Sizes values;
+    for (int64_t k = 0; k < operands.back().size(); ++k)
+      values.emplace_back(operands.back().GetInt(k));
+    SizeChecks none;
+    HONE_ASSIGN_OR_RETURN(const CallNode bound, BindDynamicCall(call, values, none));
+    return InterpretCall(bound, operands.first(operands.size() - 1), run);
+  }
+  std::vector<Type> types;
+  for (const Array& operand : operands) types.push_back(Type::Of(operand));
+  HONE_ASSIGN_OR_RETURN(const Workload workload, WorkloadOfCall(call, types));
+  return run(workload, operands);
+}
+
+absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
                                                  std::span<const Array> operands) {
-  return RunCall(call, operands, InterpretStatic);
+  return InterpretCall(call, operands, InterpretStatic);
 }
 
 absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<const Array> inputs) {
@@ -68,7 +77,7 @@ absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<con
   }
   std::vector<Value> values;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (Type::Of(inputs[i]) != parameters[i].type) {
+    if (!Matches(Type::Of(inputs[i]), parameters[i].type)) {
       return InvalidError("input '", parameters[i].As<ParameterNode>()->name, "' must be ",
                           ToString(parameters[i].type), ", not ", ToString(Type::Of(inputs[i])));
     }

@@ -24,5 +24,8 @@ absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<con
 // The result of one call, or the fields of its tuple.
 absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
                                                  std::span<const Array> operands);
+absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
+                                                 std::span<const Array> operands,
+                                                 WorkloadRunner run);
 
 }  // namespace hone

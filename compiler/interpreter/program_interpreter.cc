@@ -178,11 +178,14 @@ class Machine {
     for (const Value& operand : operands)
       types.push_back(Type::Of(arrays.emplace_back(operand->tensor)));
     auto& [known_types, workload] = workloads_[&binding];
-    if (known_types != types || workload.tensors.empty()) {
-      HONE_ASSIGN_OR_RETURN(workload, WorkloadOfCall(*binding.As<CallNode>(), types));
+    const CallNode& call = *binding.As<CallNode>();
+    if (!call.IsDynamic() && (known_types != types || workload.tensors.empty())) {
+      HONE_ASSIGN_OR_RETURN(workload, WorkloadOfCall(call, types));
       known_types = types;
     }
-    HONE_ASSIGN_OR_RETURN(std::vector<Array> results, run_(workload, arrays));
+    HONE_ASSIGN_OR_RETURN(std::vector<Array> results, call.IsDynamic()
+                                                          ? InterpretCall(call, arrays, run_)
+                                                          : run_(workload, arrays));
     std::vector<Value> fields;
     for (Array& result : results) fields.push_back(TensorOf(std::move(result)));
     return binding.type.IsTensor() ? fields[0] : TupleOf(std::move(fields));

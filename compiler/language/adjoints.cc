@@ -72,6 +72,12 @@ ValueOr ElementwiseAdjoint(const AdjointCall& c, size_t operand) {
       return w.Call(kDivide, {times(0.5), y});
     case kRsqrt:
       return w.Call(kDivide, {times(w.Call(kMultiply, {y, -0.5})), x});
+    case kSin:
+      return times(w.Call(kCos, {x}));
+    case kCos:
+      return times(w.Call(kNegative, {w.Call(kSin, {x})}));
+    case kAtan:
+      return w.Call(kDivide, {g, w.Call(kAdd, {square(x), 1.0})});
     case kExp:
       return times(y);
     case kLog:
@@ -269,6 +275,8 @@ ValueOr Adjoint(const AdjointCall& call, size_t operand) {
       return MovementAdjoint(call, operand);
     case OpFamily::kGather:
       return GatherAdjoint(call);
+    case OpFamily::kScan:
+      return NoGradient(call.call.op);
     case OpFamily::kReduction:
       return ReductionAdjoint(call, operand);
     case OpFamily::kNormalization:

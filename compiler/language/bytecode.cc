@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "compiler/graph/blocks.h"
+#include "compiler/ops/size_arithmetic.h"
 #include "support/status.h"
 
 namespace hone {
@@ -126,7 +127,10 @@ class FunctionWriter {
       deaths.emplace(source_.last_uses[value], value);
       if (binding.As<CallNode>() != nullptr ||
           (needs_gathered && binding.As<ProjectionNode>() != nullptr)) {
-        gathered_.insert(value);
+        const auto* call = binding.As<CallNode>();
+        if (call != nullptr && call->IsDynamic() && opaque_.contains(binding.operands.back()))
+          WriteSegment(value);
+        Gather(value);
         continue;
       }
       if (needs_gathered || binding.As<ApplyNode>() != nullptr ||
@@ -140,6 +144,16 @@ class FunctionWriter {
     if (!tree_.IsFunction(block)) DropDead(deaths, kNever);
   }
 
+  void Gather(ValueId value) {
+    const Binding& binding = function_[value];
+    gathered_.insert(value);
+    const bool follows =
+        binding.AsCall(Op::kSizesOf) != nullptr ||
+        (IsSizeArithmetic(function_, binding) &&
+         std::ranges::none_of(binding.operands, [&](ValueId v) { return opaque_.contains(v); }));
+    if (!follows) opaque_.insert(value);
+  }
+
   void DropDead(std::multimap<ValueId, ValueId>& deaths, ValueId next) {
     for (; gathered_.empty() && !deaths.empty() && deaths.begin()->first < next;
          deaths.erase(deaths.begin())) {
@@ -151,6 +165,7 @@ class FunctionWriter {
   // Runs the gathered operators, for the statements from `next` on.
   void WriteSegment(ValueId next) {
     const std::set<ValueId> members = std::exchange(gathered_, {});
+    opaque_.clear();
     Function segment;
     std::map<ValueId, ValueId> copies;
     std::vector<int> ports;
@@ -158,8 +173,10 @@ class FunctionWriter {
       for (const ValueId operand : function_[member].operands) {
         if (members.contains(operand) || copies.contains(operand) || IsStatic(function_[operand]))
           continue;
-        copies[operand] =
-            segment.Add(ParameterNode{absl::StrCat(operand)}, {}, function_[operand].type);
+        ParameterNode parameter{absl::StrCat(operand)};
+        if (const auto* input = function_[operand].As<ParameterNode>())
+          parameter.size_names = input->size_names;
+        copies[operand] = segment.Add(std::move(parameter), {}, function_[operand].type);
         ports.push_back(Register(operand));
       }
     }
@@ -265,6 +282,9 @@ class FunctionWriter {
   std::map<ValueId, int> registers_;
   int register_count_ = 0;
   std::set<ValueId> gathered_;
+  // Those among them whose elements only a kernel can find. A size that needs one starts a new
+  // segment.
+  std::set<ValueId> opaque_;
 };
 
 // Register `depth` holds the value.
@@ -301,11 +321,6 @@ absl::StatusOr<Bytecode> CompileToBytecode(const Module& module) {
   std::vector<Source> sources;
   std::vector<std::pair<int, ValueId>> blocks;
   for (const Function& function : module.functions) {
-    const auto open = std::ranges::find_if(function.bindings, &Type::HasOpenSize, &Binding::type);
-    if (open != function.bindings.end()) {
-      return UnsupportedError("@", function.name, " has a ", ToString(open->type),
-                              " whose size varies as it runs, and kernels need fixed sizes");
-    }
     blocks.emplace_back(sources.size(), kWholeBody);
     sources.emplace_back(function);
   }

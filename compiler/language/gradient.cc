@@ -259,7 +259,7 @@ absl::StatusOr<Module> TapedGradient(const Module& module) {
   std::string main_name = "main_forward";
   while (module.Find(main_name) != nullptr) main_name += '_';
   for (const Function& function : module.functions) {
-    if (std::ranges::any_of(function.bindings, &Type::HasOpenSize, &Binding::type)) {
+    if (HasOpenSize(function)) {
       return UnsupportedError(
           "@", function.name,
           " has sizes that are not known; give the inputs' with --input-shapes");

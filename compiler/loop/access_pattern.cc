@@ -55,7 +55,7 @@ class AccessDescriber {
   bool IsMisaligned(const Access& access, const Expr& offset) const {
     const double vector_bytes = tile_.lanes * access.element_bytes;
     const std::vector<int64_t> zeros(trips_.size());
-    const auto start = static_cast<double>(EvaluateIndex(offset, zeros, kTypicalSymbol));
+    const auto start = static_cast<double>(EvaluateIndex(offset, zeros));
     bool misaligned = std::fmod(start, tile_.lanes) != 0;
     for (size_t i = 0; i < trips_.size(); ++i) {
       misaligned |= Kind(i) != LoopKind::kVectorized && trips_[i] > 1 &&
@@ -112,7 +112,7 @@ class AccessDescriber {
   double ForeignBytes(const Access& access, double thread_bytes) const {
     const Buffer& buffer = kernel_.buffers[access.buffer];
     if (!buffer.IsArgument() || buffer.scope == BufferScope::kPrepared) return 0;
-    const auto elements = static_cast<double>(EvaluateIndex(buffer.elements, {}, kTypicalSymbol));
+    const auto elements = static_cast<double>(EvaluateIndex(buffer.elements, {}));
     const double bytes = elements * access.element_bytes;
     const bool divides_it = !trips_.empty() && Kind(0) == LoopKind::kParallel &&
                             access.strides[0] * tile_.loops[0]->trips() > 0.6 * bytes;

@@ -132,7 +132,7 @@ class TileCounter {
     std::vector<int64_t> variables(loops_.size());
     std::set<int64_t> offsets;
     for (int64_t& lane = variables[vector_.id()]; lane < std::max<int64_t>(lanes_, 1); ++lane) {
-      offsets.insert(EvaluateIndex(offset, variables, kTypicalSymbol));
+      offsets.insert(EvaluateIndex(offset, variables));
     }
     const bool are_close = *offsets.rbegin() - *offsets.begin() < 2 * static_cast<int64_t>(lanes_);
     return static_cast<double>(are_close ? std::min<size_t>(offsets.size(), 2) : offsets.size());

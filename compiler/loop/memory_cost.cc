@@ -82,7 +82,7 @@ class TrafficCounter {
       if (family == families.end()) {
         family = families.insert(family, {Access(buffer, type, offset, loops_), {}});
       }
-      const int64_t start = EvaluateIndex(offset, zeros, kTypicalSymbol) * ByteWidth(type);
+      const int64_t start = EvaluateIndex(offset, zeros) * ByteWidth(type);
       if (std::ranges::count(family->starts, start) == 0) family->starts.push_back(start);
     };
     add(store.buffer, store.value.type(), store.offset);

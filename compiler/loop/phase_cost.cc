@@ -46,7 +46,7 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
   auto owner = std::make_unique<const Profile>(ProfileNest(*phase.body));
   const Profile& profile = *owner;
   PhaseCost cost{.profile = std::move(owner),
-                 .tasks = static_cast<double>(EvaluateIndex(phase.tasks, {}, kTypicalSymbol)),
+                 .tasks = static_cast<double>(EvaluateIndex(phase.tasks, {})),
                  .share = BusiestShare(profile, target.threads),
                  .instructions = CountInstructions(kernel, profile, target),
                  .memory = CountTraffic(kernel, profile, target)};

@@ -22,13 +22,13 @@ Profile Outline(const Statement& statement) {
 void Count(Profile& profile, double weight, std::vector<int64_t>& variables) {
   profile.runs += weight;
   const auto* branch = profile.statement->As<If>();
-  if (branch != nullptr && EvaluateIndex(branch->condition, variables, kTypicalSymbol) == 0) return;
+  if (branch != nullptr && EvaluateIndex(branch->condition, variables) == 0) return;
   const For* loop = profile.loop();
   if (loop == nullptr) {
     for (Profile& child : profile.children) Count(child, weight, variables);
     return;
   }
-  const int64_t count = EvaluateIndex(loop->count, variables, kTypicalSymbol);
+  const int64_t count = EvaluateIndex(loop->count, variables);
   profile.iterations += weight * static_cast<double>(count);
   const auto enter = [&](int64_t value, int64_t times) {
     if (times <= 0) return;
@@ -65,11 +65,11 @@ Access::Access(int buffer, DType type, const Expr& offset, LoopStack loops)
     : buffer(buffer), element_bytes(static_cast<double>(ByteWidth(type))), strides(loops.size()) {
   const uint64_t used = VariablesOf(offset);
   std::vector<int64_t> variables(loops.size());
-  const int64_t start = EvaluateIndex(offset, variables, kTypicalSymbol);
+  const int64_t start = EvaluateIndex(offset, variables);
   for (size_t i = 0; i < loops.size(); ++i) {
     if ((used & VariablesOf(loops[i]->loop()->variable)) == 0) continue;
     const int64_t steps = variables[i] = std::max<int64_t>(std::llround(loops[i]->trips()) - 1, 1);
-    const int64_t moved = EvaluateIndex(offset, variables, kTypicalSymbol) - start;
+    const int64_t moved = EvaluateIndex(offset, variables) - start;
     strides[i] = std::abs(static_cast<double>(moved)) / static_cast<double>(steps) * element_bytes;
     variables[i] = 0;
   }

@@ -9,9 +9,6 @@
 
 namespace hone {
 
-// Symbols count as this in estimates.
-inline constexpr int64_t kTypicalSymbol = 128;
-
 struct Profile {
   const Statement* statement = nullptr;
   double runs = 0;        // In the whole phase.

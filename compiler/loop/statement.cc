@@ -110,15 +110,15 @@ Expr ReduceLanes(ExprKind combine, const Expr& vector) {
   return Expr::Make(kReduceLanes, vector.type(), 1, static_cast<int64_t>(combine), {vector});
 }
 
-int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables, int64_t symbol) {
-  const auto operand = [&](size_t i) { return EvaluateIndex(index[i], variables, symbol); };
+int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables) {
+  const auto operand = [&](size_t i) { return EvaluateIndex(index[i], variables); };
   switch (index.kind()) {
     case kInt:
       return index.int_value();
     case kVariable:
       return variables[index.id()];
     case kSymbol:
-      return symbol;
+      return TypicalValueOf(index);
     case kRamp:
       return operand(0);
     case kSelect:

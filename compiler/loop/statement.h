@@ -109,7 +109,7 @@ Expr Broadcast(const Expr& value, int lanes);
 Expr ReduceLanes(ExprKind combine, const Expr& vector);
 
 // The value of an index or a condition, with variables[i] for Variable(i). It serves analyses that
-// cannot know data or symbols, so any element of memory counts as 0 and any symbol as `symbol`.
-int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables, int64_t symbol = 0);
+// cannot know data or symbols, so any element of memory counts as 0 and a symbol as typical.
+int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables);
 
 }  // namespace hone

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone {
@@ -40,7 +39,7 @@ TensorRef Accumulate(WorkloadBuilder& builder, ExprKind combine, const std::vect
   // Like terms, as in a flat image, all round the same way: beyond this many, by about 1e-4.
   constexpr int64_t kLongestFloat32Sum = 8192;
   const bool is_long =
-      combine == ExprKind::kAdd && ElementCount(ToShape(over)) > kLongestFloat32Sum;
+      combine == ExprKind::kAdd && !ToSizes(over).Product().IsAtMost(kLongestFloat32Sum);
   DType type = DType::kFloat32;
   const TensorRef result =
       builder.Reduce(combine, shape, over, [&](const Indices& i, const Indices& r) {
@@ -63,7 +62,7 @@ Rows::Rows(const std::vector<Expr>& full_shape, Ints reduced, bool keep_axes)
   }
 }
 
-int64_t Rows::length() const { return ElementCount(ToShape(over_)); }
+Size Rows::length() const { return ToSizes(over_).Product(); }
 
 Indices Rows::RowOf(const Indices& i) const {
   Indices row;

@@ -36,7 +36,7 @@ class Rows {
 
   const std::vector<Expr>& shape() const { return shape_; }
   const std::vector<Expr>& over() const { return over_; }
-  int64_t length() const;
+  Size length() const;
 
   // The row of element `i` of the full shape, and element `r` of a row.
   Indices RowOf(const Indices& i) const;

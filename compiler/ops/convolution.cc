@@ -3,21 +3,20 @@
 #include "compiler/ops/accumulation.h"
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
 #include "compiler/ops/window.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
-absl::StatusOr<int64_t> ReadGroups(OpCall& call, int64_t channels, const Shape& kernel) {
+absl::StatusOr<int64_t> ReadGroups(OpCall& call, const Size& channels, const Shape& kernel) {
   HONE_ASSIGN_OR_RETURN(const int64_t groups, call.Int("groups", 1));
-  if (groups < 1 || channels % groups != 0 || kernel[0] % groups != 0) {
+  if (groups < 1 || channels.AsInt().value_or(0) % groups != 0 || kernel[0] % groups != 0) {
     return InvalidError("groups=", groups, " must divide the ", channels, " input and ", kernel[0],
                         " output channels");
   }
-  if (kernel[1] != channels / groups) {
-    return InvalidError("the data has ", channels / groups,
+  if (!call.checks().Equal(channels, Size(kernel[1]) * groups)) {
+    return InvalidError("the data has ", FloorDiv(channels, groups),
                         " channels in a group, but the weight takes ", kernel[1]);
   }
   return groups;
@@ -36,8 +35,9 @@ absl::Status DefineConvolution(OpCall& call, int rank) {
       AxisOrder::Read(call, "out_layout", AxisOrder::kData, rank, data_order.name()));
   if (out_order.name() == data_order.name()) call.Record("out_layout", {});
 
-  const Shape data = ToShape(data_order.ToStandard(call[0].shape));
-  const Shape kernel = ToShape(kernel_order.ToStandard(call[1].shape));
+  const Sizes data = ToSizes(data_order.ToStandard(call[0].shape));
+  if (!call.shape(1).IsFixed()) return UnsupportedError("the sizes of its weights must be fixed");
+  const Shape kernel = ToSizes(kernel_order.ToStandard(call[1].shape)).values();
   const Ints sizes(kernel.begin() + kFirstSpatialAxis, kernel.end());
   HONE_RETURN_IF_ERROR(call.ExpectRedundant("channels", kernel[0]));
   HONE_RETURN_IF_ERROR(call.ExpectRedundant("kernel_size", sizes));

@@ -5,7 +5,7 @@
 
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
+#include "compiler/ops/trigonometry.h"
 #include "support/status.h"
 
 namespace hone {
@@ -14,9 +14,9 @@ namespace {
 using Operands = const std::vector<Expr>&;
 
 absl::Status Map(OpCall& call, absl::FunctionRef<Expr(Operands)> formula) {
-  Shape broadcast;
+  Sizes broadcast;
   for (size_t k = 0; k < call.operands().size(); ++k) {
-    HONE_ASSIGN_OR_RETURN(broadcast, BroadcastShapes(broadcast, call.shape(k)));
+    HONE_ASSIGN_OR_RETURN(broadcast, BroadcastShapes(broadcast, call.shape(k), call.checks()));
   }
   const std::vector<Expr> shape = ToExtents(broadcast);
   return call.Return(call.builder().Compute(shape, [&](const Indices& i) {
@@ -150,7 +150,8 @@ absl::Status DefinePower(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kNumbers));
   const DType type = call[0].type;
   if (IsFloat(type)) return Map(call, Apply<ExprKind::kPow>);
-  HONE_ASSIGN_OR_RETURN(const Shape broadcast, BroadcastShapes(call.shape(0), call.shape(1)));
+  HONE_ASSIGN_OR_RETURN(const Sizes broadcast,
+                        BroadcastShapes(call.shape(0), call.shape(1), call.checks()));
   const std::vector<Expr> shape = ToExtents(broadcast);
   const int64_t bits = 8 * ByteWidth(type);
   const Expr one = IntConstant(type, 1);
@@ -176,6 +177,18 @@ absl::Status DefineCast(OpCall& call) {
              [&](Operands x) { return type == DType::kBool ? IsNonZero(x[0]) : Cast(type, x[0]); });
 }
 
+absl::Status DefineReinterpret(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("dtype"));
+  const DType from = call[0].type;
+  if (ByteWidth(type) != ByteWidth(from))
+    return InvalidError(DTypeName(from), " and ", DTypeName(type), " differ in width");
+  // A boolean is only ever the byte 0 or 1.
+  return Map(call, [&](Operands x) {
+    if (type == DType::kBool) return IsNonZero(x[0]);
+    return IsFloat(type) || IsFloat(from) ? Bitcast(type, x[0]) : Cast(type, x[0]);
+  });
+}
+
 absl::Status DefineClip(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kNumbers));
   HONE_ASSIGN_OR_RETURN(const double low, call.Float("a_min"));
@@ -196,10 +209,17 @@ Definition FindElementwise(Op op) {
   switch (op) {
     case Op::kPower:
       return DefinePower;
+    case Op::kSin:
+    case Op::kCos:
+      return DefineSineOrCosine;
+    case Op::kAtan:
+      return DefineArctangent;
     case Op::kWhere:
       return DefineWhere;
     case Op::kCast:
       return DefineCast;
+    case Op::kReinterpret:
+      return DefineReinterpret;
     case Op::kClip:
       return DefineClip;
     case Op::kLeakyRelu:

@@ -11,6 +11,7 @@ Definition FindAlongAxis(Op op);
 Definition FindReshape(Op op);
 Definition FindMovement(Op op);
 Definition FindGather(Op op);
+Definition FindScan(Op op);
 Definition FindReduction(Op op);
 Definition FindNormalization(Op op);
 Definition FindProduct(Op op);

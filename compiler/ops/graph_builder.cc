@@ -50,6 +50,11 @@ absl::StatusOr<ValueId> GraphBuilder::Add(Binding binding) {
   return function_.size() - 1;
 }
 
+ValueId GraphBuilder::Append(Binding binding) {
+  function_.bindings.push_back(std::move(binding));
+  return function_.size() - 1;
+}
+
 const Array* GraphBuilder::ConstantOf(ValueId value) const {
   const auto* constant = function_[value].As<ConstantNode>();
   return constant == nullptr ? nullptr : &constant->value;

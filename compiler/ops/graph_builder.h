@@ -31,6 +31,11 @@ class GraphBuilder {
   // Adds a binding with its own sources, inferring its type afresh.
   absl::StatusOr<ValueId> Add(Binding binding);
 
+  // Adds a binding of any kind as it is, for InferTypes to check.
+  ValueId Append(Binding binding);
+  // Takes back all but the first `size` bindings.
+  void Truncate(int size) { function_.bindings.resize(size); }
+
   // References to bindings last until the next one is added.
   const Binding& operator[](ValueId value) const { return function_[value]; }
   const Function& function() const { return function_; }

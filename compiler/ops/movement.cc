@@ -4,7 +4,6 @@
 
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
 #include "compiler/ops/slicing.h"
 #include "support/status.h"
 
@@ -31,7 +30,7 @@ absl::Status DefineTranspose(OpCall& call) {
 
 struct Part {
   TensorRef tensor;
-  int64_t start;
+  Size start;
 };
 
 // Bisects, so that many parts make no deep expression.
@@ -45,17 +44,17 @@ Expr ReadParts(std::span<const Part> parts, int axis, const Indices& i) {
 absl::Status DefineConcatenate(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectSameType());
   HONE_ASSIGN_OR_RETURN(const int axis, call.Axis("axis", call[0].rank(), 0));
-  Shape shape = call.shape(0);
+  Sizes shape = call.shape(0);
   shape[axis] = 0;
   std::vector<Part> parts;
   for (size_t k = 0; k < call.operands().size(); ++k) {
     HONE_RETURN_IF_ERROR(call.ExpectRank(k, call[0].rank()));
-    Shape expected = shape;
+    Sizes expected = shape;
     expected[axis] = call.shape(k)[axis];
     HONE_RETURN_IF_ERROR(call.ExpectShape(k, expected));
-    if (expected[axis] > 0) parts.push_back({call[k], shape[axis]});
+    if (expected[axis] != 0) parts.push_back({call[k], shape[axis]});
     shape[axis] += expected[axis];
-    HONE_RETURN_IF_ERROR(CheckShape(shape));
+    HONE_RETURN_IF_ERROR(CheckShape(shape, call.checks()));
   }
   if (parts.empty()) return call.Return(call[0]);
   return call.Return(call.builder().Compute(
@@ -63,13 +62,17 @@ absl::Status DefineConcatenate(OpCall& call) {
 }
 
 absl::Status DefineBroadcastTo(OpCall& call) {
-  HONE_ASSIGN_OR_RETURN(const Shape target, call.IntList("shape"));
-  HONE_RETURN_IF_ERROR(CheckShape(target));
+  HONE_ASSIGN_OR_RETURN(const Sizes target, call.SizeList("shape"));
+  HONE_RETURN_IF_ERROR(CheckShape(target, call.checks()));
   // Relay prints this attribute, and ignores it.
   HONE_RETURN_IF_ERROR(call.ElementType("dtype", call[0].type).status());
   call.Record("dtype", {});
-  HONE_ASSIGN_OR_RETURN(const Shape broadcast, BroadcastShapes(call.shape(0), target));
-  if (broadcast != target) {
+  const Sizes from = call.shape(0);
+  const auto broadcasts = [&](const Size& a, const Size& b) {
+    return call.checks().Broadcasts(a, b);
+  };
+  if (from.size() > target.size() ||
+      !std::equal(from.rbegin(), from.rend(), target.rbegin(), broadcasts)) {
     return InvalidError("cannot broadcast ", DescribeShape(call.shape(0)), " to ",
                         DescribeShape(target));
   }
@@ -79,17 +82,17 @@ absl::Status DefineBroadcastTo(OpCall& call) {
 }
 
 absl::Status DefineTile(OpCall& call) {
-  HONE_ASSIGN_OR_RETURN(Ints repeats, call.IntList("reps"));
-  HONE_RETURN_IF_ERROR(CheckShape(repeats));
-  Shape sizes = call.shape(0);
+  HONE_ASSIGN_OR_RETURN(Sizes repeats, call.SizeList("reps"));
+  HONE_RETURN_IF_ERROR(CheckShape(repeats, call.checks()));
+  Sizes sizes = call.shape(0);
   const size_t rank = std::max(sizes.size(), repeats.size());
   const size_t added = rank - sizes.size();
   sizes.insert(sizes.begin(), added, 1);
   repeats.insert(repeats.begin(), rank - repeats.size(), 1);
   call.Record("reps", repeats);
-  Shape shape;
+  Sizes shape;
   for (size_t axis = 0; axis < rank; ++axis) {
-    HONE_RETURN_IF_ERROR(CheckShape({sizes[axis], repeats[axis]}));
+    HONE_RETURN_IF_ERROR(CheckShape({sizes[axis], repeats[axis]}, call.checks()));
     shape.push_back(sizes[axis] * repeats[axis]);
   }
   return call.Return(call.builder().Compute(ToExtents(shape), [&](const Indices& i) {
@@ -102,8 +105,8 @@ absl::Status DefineTile(OpCall& call) {
 }
 
 absl::Status ReturnFilled(OpCall& call, const Expr& value) {
-  HONE_ASSIGN_OR_RETURN(const Shape shape, call.IntList("shape"));
-  HONE_RETURN_IF_ERROR(CheckShape(shape));
+  HONE_ASSIGN_OR_RETURN(const Sizes shape, call.SizeList("shape"));
+  HONE_RETURN_IF_ERROR(CheckShape(shape, call.checks()));
   return call.Return(
       call.builder().Compute(ToExtents(shape), [&](const Indices& /*i*/) { return value; }));
 }
@@ -117,6 +120,27 @@ absl::Status DefineFull(OpCall& call) {
 absl::Status DefineZerosOrOnes(OpCall& call) {
   HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("dtype"));
   return ReturnFilled(call, Constant(type, call.op() == Op::kOnes ? 1 : 0));
+}
+
+absl::Status DefineIota(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(const Size length, call.OneSize("length"));
+  return call.Return(call.builder().Compute({length}, [](const Indices& i) { return i[0]; }));
+}
+
+absl::Status ReturnSizes(OpCall& call, const Sizes& sizes) {
+  if (std::ssize(sizes) > kMaxRank)
+    return UnsupportedError("it takes at most ", kMaxRank, " values");
+  return call.Return(call.builder().Compute({std::ssize(sizes)}, [&](const Indices& i) {
+    Expr value = sizes.empty() ? Size() : sizes.back();
+    for (int64_t k = std::ssize(sizes) - 2; k >= 0; --k)
+      value = Select(Equal(i[0], k), sizes[k], value);
+    return value;
+  }));
+}
+
+absl::Status DefineSizes(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(const Sizes values, call.SizeList("values"));
+  return ReturnSizes(call, values);
 }
 
 }  // namespace
@@ -142,6 +166,12 @@ Definition FindMovement(Op op) {
     case Op::kZeros:
     case Op::kOnes:
       return DefineZerosOrOnes;
+    case Op::kIota:
+      return DefineIota;
+    case Op::kSizes:
+      return DefineSizes;
+    case Op::kSizesOf:
+      return [](OpCall& call) { return ReturnSizes(call, call.shape(0)); };
     default:
       return nullptr;
   }

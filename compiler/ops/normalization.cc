@@ -2,6 +2,7 @@
 
 #include "compiler/ops/accumulation.h"
 #include "compiler/ops/families.h"
+#include "compiler/ops/indexing.h"
 #include "support/status.h"
 
 namespace hone {
@@ -82,7 +83,7 @@ absl::Status DefineLayerNorm(OpCall& call) {
   WorkloadBuilder& builder = call.builder();
   const TensorRef& data = call[0];
   const Rows rows(data.shape, {normalizer.axis()});
-  const Expr length = Constant(normalizer.type(), static_cast<double>(rows.length()));
+  const Expr length = SizeAs(normalizer.type(), rows.length());
   const TensorRef sum =
       rows.Reduce(builder, ExprKind::kAdd, [&](const Indices& i) { return Widen(data(i)); });
   const TensorRef mean =

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_join.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone {
@@ -21,7 +20,7 @@ absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
 
 }  // namespace
 
-Shape OpCall::shape(size_t operand) const { return ToShape(operands_[operand].shape); }
+Sizes OpCall::shape(size_t operand) const { return ToSizes(operands_[operand].shape); }
 
 absl::Status OpCall::ExpectType(size_t operand, Domain domain) const {
   const DType type = operands_[operand].type;
@@ -52,8 +51,8 @@ absl::Status OpCall::ExpectRank(size_t operand, int rank) const {
                       " dimensions, but its shape is ", DescribeShape(shape(operand)));
 }
 
-absl::Status OpCall::ExpectShape(size_t operand, const Shape& expected) const {
-  if (shape(operand) == expected) return absl::OkStatus();
+absl::Status OpCall::ExpectShape(size_t operand, const Sizes& expected) const {
+  if (checks_.Equal(shape(operand), expected)) return absl::OkStatus();
   return InvalidError("operand ", operand + 1, " must have shape ", DescribeShape(expected),
                       ", not ", DescribeShape(shape(operand)));
 }
@@ -138,19 +137,35 @@ absl::StatusOr<DType> OpCall::ElementType(std::string_view name, std::optional<D
   return Mistyped(name, "an element type such as \"float32\"");
 }
 
-absl::StatusOr<Ints> OpCall::IntList(std::string_view name, std::optional<Ints> fallback) {
+absl::StatusOr<Sizes> OpCall::SizeList(std::string_view name, std::optional<Sizes> fallback) {
   const Attribute& given = Raw(name);
-  const auto is_integer = [](const Attribute& item) { return item.As<int64_t>() != nullptr; };
-  if (is_integer(given)) {
-    fallback = Ints{given.AsInt()};
+  if (given.IsSize()) {
+    fallback = Sizes{given.AsSize()};
   } else if (const auto* list = given.As<Attribute::List>();
-             list != nullptr && std::ranges::all_of(*list, is_integer)) {
-    fallback = given.AsInts();
+             list != nullptr && std::ranges::all_of(*list, &Attribute::IsSize)) {
+    fallback = given.AsSizes();
   } else if (Has(name) || !fallback) {
     return Mistyped(name, "a list of integers");
   }
   Record(name, *fallback);
   return *std::move(fallback);
+}
+
+absl::StatusOr<Size> OpCall::OneSize(std::string_view name, std::optional<Size> fallback) {
+  if (const Attribute& given = Raw(name); given.IsSize()) {
+    fallback = given.AsSize();
+  } else if (Has(name) || !fallback) {
+    return Mistyped(name, "an integer");
+  }
+  Record(name, *fallback);
+  return *std::move(fallback);
+}
+
+absl::StatusOr<Ints> OpCall::IntList(std::string_view name, std::optional<Ints> fallback) {
+  HONE_ASSIGN_OR_RETURN(const Sizes sizes, SizeList(name, std::move(fallback)));
+  if (!sizes.IsFixed())
+    return UnsupportedError("attribute ", name, " must be known when compiling");
+  return sizes.values();
 }
 
 absl::StatusOr<int> OpCall::Axis(std::string_view name, int rank, std::optional<int64_t> fallback) {
@@ -175,6 +190,8 @@ absl::StatusOr<Ints> OpCall::DistinctAxes(std::string_view name, int rank, Ints 
 absl::Status OpCall::ExpectRedundant(std::string_view name, const Attribute& actual) {
   const Attribute& given = Raw(name);
   if (given.IsNone() || given == actual) return absl::OkStatus();
+  if (given.IsSize() && actual.IsSize() && checks_.Equal(given.AsSize(), actual.AsSize()))
+    return absl::OkStatus();
   return InvalidError("attribute ", name, " is ", ToString(given), ", but the operands make it ",
                       ToString(actual));
 }

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/builder.h"
+#include "compiler/tensor/size_checks.h"
 
 namespace hone {
 
@@ -22,18 +23,20 @@ enum class Domain : uint8_t { kAny, kBooleans, kBits, kIntegers, kNumbers, kFloa
 // attribute that is never read is an error. Without a fallback, an attribute is required.
 class OpCall {
  public:
-  OpCall(const CallNode& node, std::span<const TensorRef> operands, WorkloadBuilder& builder)
-      : node_(node), operands_(operands), builder_(builder) {}
+  OpCall(const CallNode& node, std::span<const TensorRef> operands, WorkloadBuilder& builder,
+         SizeChecks& checks)
+      : node_(node), operands_(operands), builder_(builder), checks_(checks) {}
 
   Op op() const { return node_.op; }
   WorkloadBuilder& builder() { return builder_; }
+  SizeChecks& checks() const { return checks_; }
   std::span<const TensorRef> operands() const { return operands_; }
   const TensorRef& operator[](size_t operand) const { return operands_[operand]; }
-  Shape shape(size_t operand) const;
+  Sizes shape(size_t operand) const;
 
   absl::Status ExpectType(size_t operand, Domain domain) const;
   absl::Status ExpectRank(size_t operand, int rank) const;
-  absl::Status ExpectShape(size_t operand, const Shape& expected) const;
+  absl::Status ExpectShape(size_t operand, const Sizes& expected) const;
   // Of the operands from `first` on.
   absl::Status ExpectSameType(size_t first = 0) const;
 
@@ -50,6 +53,8 @@ class OpCall {
   absl::StatusOr<DType> ElementType(std::string_view name, std::optional<DType> fallback = {});
   // A bare integer is a list of one.
   absl::StatusOr<Ints> IntList(std::string_view name, std::optional<Ints> fallback = {});
+  absl::StatusOr<Sizes> SizeList(std::string_view name, std::optional<Sizes> fallback = {});
+  absl::StatusOr<Size> OneSize(std::string_view name, std::optional<Size> fallback = {});
   // These count negative axes from the end.
   absl::StatusOr<int> Axis(std::string_view name, int rank, std::optional<int64_t> fallback = {});
   absl::StatusOr<Ints> DistinctAxes(std::string_view name, int rank, Ints fallback);
@@ -72,6 +77,7 @@ class OpCall {
   const CallNode& node_;
   std::span<const TensorRef> operands_;
   WorkloadBuilder& builder_;
+  SizeChecks& checks_;
   std::vector<std::string> read_;
   Attributes checked_;
   std::vector<TensorRef> results_;

@@ -8,12 +8,22 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/builder.h"
+#include "compiler/tensor/size_checks.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone {
 
-// The type rule. It also puts the call's attributes in their checked form, which op.h lists.
+// The type rule. It also puts the call's attributes in their checked form, which op.h lists,
+// unless the call is dynamic or an operand has a `?`: that form depends on the sizes.
 absl::StatusOr<Type> CheckCall(CallNode& call, std::span<const Type> operands);
+
+// What must hold of the symbols in a call and its operands' types.
+absl::StatusOr<std::vector<SizeCheck>> ChecksOfCall(const CallNode& call,
+                                                    std::span<const Type> operands);
+
+// The plain call that a dynamic one is, given the elements of its last operand.
+absl::StatusOr<CallNode> BindDynamicCall(const CallNode& call, const Sizes& values,
+                                         SizeChecks& checks);
 
 // Adds the stages of `call` to `builder`, and returns its result, or the fields of its tuple.
 // A result may be one of the operands.
@@ -24,16 +34,13 @@ absl::StatusOr<std::vector<TensorRef>> DefineCall(const CallNode& call,
 // The workload of one call, with a dense input for each operand and an output for each result.
 absl::StatusOr<Workload> WorkloadOfCall(const CallNode& call, std::span<const Type> operands);
 
-// A static shape as extents, and back.
-std::vector<Expr> ToExtents(std::span<const int64_t> shape);
-Shape ToShape(std::span<const Expr> extents);
-
 enum class OpFamily : uint8_t {
   kElementwise,  // Broadcasts its operands. No attribute names an axis.
   kAlongAxis,    // bias_add, prelu and dropout.
   kReshape,      // Keeps the elements in row-major order.
   kMovement,     // Copies or fills: transpose, slices, concatenate, pad and the like.
   kGather,       // Reads at indices that are data.
+  kScan,         // Each result depends on a whole axis: scatter, order and running sum.
   kReduction,
   kNormalization,
   kProduct,

@@ -6,7 +6,6 @@
 #include "compiler/ops/accumulation.h"
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
 #include "compiler/ops/window.h"
 #include "support/status.h"
 
@@ -29,15 +28,15 @@ class Pool {
   }
 
   const AxisOrder& order() const { return order_; }
-  Shape input_shape() const { return ToShape(order_.ToStandard(call_[0].shape)); }
+  Sizes input_shape() const { return ToSizes(order_.ToStandard(call_[0].shape)); }
   // The value that changes no window's result.
   Expr Neutral() const { return IdentityOf(combine(), call_[0].type); }
 
   // `count` gives the divisor of an average.
-  absl::Status Return(const Ints& outputs, const Ints& taps,
+  absl::Status Return(const Sizes& outputs, const Sizes& taps,
                       absl::FunctionRef<Expr(const Indices& i, const Indices& r)> element,
                       absl::FunctionRef<Expr(const Indices& i)> count) const {
-    Shape standard = input_shape();
+    Sizes standard = input_shape();
     std::ranges::copy(outputs, standard.begin() + kFirstSpatialAxis);
     const std::vector<Expr> shape = order_.FromStandard(ToExtents(standard));
     const DType type = call_[0].type;
@@ -68,10 +67,11 @@ class Pool {
 
 // How many of a window's taps fall on the input, or on the input and its padding. At least 1.
 Expr CountTaps(const WindowAxis& axis, const Expr& window, bool with_padding) {
-  const int64_t low = with_padding ? 0 : axis.before;
-  const int64_t high = axis.before + axis.input + (with_padding ? axis.after : 0);
-  const int64_t last_tap = (axis.output - 1) * axis.stride + (axis.size - 1) * axis.dilation;
-  if (low == 0 && last_tap < high) return axis.size;
+  const Size low = with_padding ? 0 : axis.before;
+  const Size high = axis.before + axis.input + (with_padding ? axis.after : 0);
+  const Size last_tap = (axis.output - 1) * axis.stride + (axis.size - 1) * axis.dilation;
+  const bool stays_inside = axis.overhang == 0 && (with_padding || axis.after == 0);
+  if (low == 0 && (stays_inside || high.IsAtLeast(last_tap + 1))) return axis.size;
   const Expr start = window * axis.stride;
   const Expr first = Max(CeilDiv(low - start, axis.dilation), 0);
   const Expr end = Min(CeilDiv(high - start, axis.dilation), axis.size);
@@ -81,7 +81,7 @@ Expr CountTaps(const WindowAxis& axis, const Expr& window, bool with_padding) {
 absl::Status DefineSliding(OpCall& call, Pooling pooling, int rank) {
   HONE_ASSIGN_OR_RETURN(const Pool pool, Pool::Read(call, pooling, rank));
   HONE_ASSIGN_OR_RETURN(const Ints sizes, ReadSpatialSizes(call, "pool_size", rank));
-  HONE_RETURN_IF_ERROR(CheckShape(sizes));
+  HONE_RETURN_IF_ERROR(CheckShape(sizes, call.checks()));
   HONE_ASSIGN_OR_RETURN(const bool ceil_mode, call.Bool("ceil_mode", false));
   bool with_padding = false;
   if (pooling == Pooling::kAverage) {
@@ -91,7 +91,7 @@ absl::Status DefineSliding(OpCall& call, Pooling pooling, int rank) {
                         ReadWindow(call, pool.input_shape(), sizes, ceil_mode));
   const TensorRef padded =
       PadForWindow(call.builder(), call[0], pool.order(), window, pool.Neutral());
-  Ints outputs;
+  Sizes outputs;
   for (const WindowAxis& axis : window) outputs.push_back(axis.output);
   const auto element = [&](Indices i, const Indices& r) {
     for (int k = 0; k < rank; ++k) {
@@ -111,26 +111,26 @@ absl::Status DefineSliding(OpCall& call, Pooling pooling, int rank) {
 
 // Covers an axis with `output` windows, which overlap and differ in length unless they divide it.
 struct AdaptiveAxis {
-  int64_t input;
+  Size input;
   int64_t output;
 
-  bool IsEven() const { return input % output == 0; }
-  int64_t Longest() const { return input / output + (IsEven() ? 0 : 2); }
+  bool IsEven() const { return input.DividedExactly(output).has_value(); }
+  Size Longest() const { return FloorDiv(input, output) + (IsEven() ? 0 : 2); }
   Expr Start(const Expr& window) const {
     return IsEven() ? window * Longest() : FloorDiv(window * input, output);
   }
   Expr Length(const Expr& window) const {
-    return IsEven() ? Longest() : CeilDiv((window + 1) * input, output) - Start(window);
+    return IsEven() ? Expr(Longest()) : CeilDiv((window + 1) * input, output) - Start(window);
   }
 };
 
 absl::Status ReturnAdaptive(const OpCall& call, const Pool& pool, const Ints& outputs) {
-  const Shape shape = pool.input_shape();
+  const Sizes shape = pool.input_shape();
   std::vector<AdaptiveAxis> axes;
-  Ints taps;
+  Sizes taps;
   for (size_t k = 0; k < outputs.size(); ++k) {
     axes.push_back({.input = shape[kFirstSpatialAxis + k], .output = outputs[k]});
-    HONE_RETURN_IF_ERROR(CheckShape({axes[k].input, axes[k].output}));
+    HONE_RETURN_IF_ERROR(CheckShape({axes[k].input, axes[k].output}, call.checks()));
     taps.push_back(axes[k].Longest());
   }
   const auto element = [&](Indices i, const Indices& r) {
@@ -156,9 +156,12 @@ absl::Status ReturnAdaptive(const OpCall& call, const Pool& pool, const Ints& ou
 
 absl::Status DefineAdaptive(OpCall& call, Pooling pooling, int rank) {
   HONE_ASSIGN_OR_RETURN(const Pool pool, Pool::Read(call, pooling, rank));
-  const Shape shape = pool.input_shape();
-  const Ints inputs(shape.begin() + kFirstSpatialAxis, shape.end());
-  HONE_ASSIGN_OR_RETURN(const Ints outputs, ReadSpatialSizes(call, "output_size", rank, inputs));
+  const Sizes shape = pool.input_shape();
+  const Sizes inputs(shape.begin() + kFirstSpatialAxis, shape.end());
+  HONE_ASSIGN_OR_RETURN(
+      const Ints outputs,
+      ReadSpatialSizes(call, "output_size", rank,
+                       inputs.IsFixed() ? std::optional(inputs.values()) : std::nullopt));
   return ReturnAdaptive(call, pool, outputs);
 }
 

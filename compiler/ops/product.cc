@@ -3,7 +3,6 @@
 #include "compiler/ops/accumulation.h"
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone {
@@ -40,16 +39,17 @@ absl::Status ReturnProduct(OpCall& call, bool transpose_a, bool transpose_b) {
   HONE_ASSIGN_OR_RETURN(const DType type, ReadProductType(call));
   const Factor a(call[0], !transpose_a);
   const Factor b(call[1], transpose_b);
-  if (a.depth() != b.depth()) {
+  const Sizes depths = {Size::Of(a.depth()), Size::Of(b.depth())};
+  if (!call.checks().Equal(depths[0], depths[1])) {
     return InvalidError("cannot multiply ", DescribeShape(call.shape(0)), " by ",
-                        DescribeShape(call.shape(1)), ": the summed axes have sizes ",
-                        a.depth().int_value(), " and ", b.depth().int_value());
+                        DescribeShape(call.shape(1)), ": the summed axes have sizes ", depths[0],
+                        " and ", depths[1]);
   }
   if (call.op() != Op::kBatchMatmul && b.is_matrix()) {
-    HONE_RETURN_IF_ERROR(call.ExpectRedundant("units", b.width().int_value()));
+    HONE_RETURN_IF_ERROR(call.ExpectRedundant("units", Size::Of(b.width())));
   }
-  HONE_ASSIGN_OR_RETURN(const Shape broadcast,
-                        BroadcastShapes(ToShape(a.batch()), ToShape(b.batch())));
+  HONE_ASSIGN_OR_RETURN(const Sizes broadcast,
+                        BroadcastShapes(ToSizes(a.batch()), ToSizes(b.batch()), call.checks()));
   const std::vector<Expr> batch = ToExtents(broadcast);
   std::vector<Expr> shape = batch;
   if (a.is_matrix()) shape.push_back(a.width());
@@ -62,7 +62,8 @@ absl::Status ReturnProduct(OpCall& call, bool transpose_a, bool transpose_b) {
     };
     return read(a, batch.size()) * read(b, i.size() - 1);
   };
-  const TensorRef sum = call.builder().Reduce(ExprKind::kAdd, shape, {a.depth()}, term);
+  const TensorRef sum =
+      call.builder().Reduce(ExprKind::kAdd, shape, {depths[depths[1].IsFixed() ? 1 : 0]}, term);
   return call.Return(CastTensor(call.builder(), sum, type));
 }
 

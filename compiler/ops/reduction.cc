@@ -6,7 +6,6 @@
 #include "compiler/ops/accumulation.h"
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
-#include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone {
@@ -35,9 +34,9 @@ absl::Status DefineSimple(OpCall& call) {
   return call.Return(CastTensor(call.builder(), result, call[0].type));
 }
 
-absl::Status ReturnQuotient(OpCall& call, const TensorRef& sum, int64_t count) {
+absl::Status ReturnQuotient(OpCall& call, const TensorRef& sum, const Size& count) {
   return call.Return(call.builder().Compute(sum.shape, [&](const Indices& i) {
-    return Cast(call[0].type, sum(i) / Constant(sum.type, static_cast<double>(count)));
+    return Cast(call[0].type, sum(i) / SizeAs(sum.type, count));
   }));
 }
 
@@ -56,12 +55,12 @@ absl::Status DefineVariance(OpCall& call) {
   HONE_ASSIGN_OR_RETURN(const Rows rows, ReadRows(call));
   HONE_ASSIGN_OR_RETURN(const bool unbiased, call.Bool("unbiased", false));
   const Rows means(call[0].shape, call.checked_attributes()["axis"].AsInts(), /*keep_axes=*/true);
-  HONE_RETURN_IF_ERROR(call.ExpectShape(1, ToShape(means.shape())));
+  HONE_RETURN_IF_ERROR(call.ExpectShape(1, ToSizes(means.shape())));
   const TensorRef sum = rows.Reduce(call.builder(), ExprKind::kAdd, [&](const Indices& i) {
     const Expr centred = Widen(call[0](i)) - Widen(call[1](means.RowOf(i)));
     return centred * centred;
   });
-  return ReturnQuotient(call, sum, std::max<int64_t>(rows.length() - (unbiased ? 1 : 0), 0));
+  return ReturnQuotient(call, sum, Max(rows.length() - (unbiased ? 1 : 0), 0));
 }
 
 // As in NumPy, NaN beats every number. Several axes count as one, flattened.
@@ -69,7 +68,8 @@ absl::Status DefineArgExtreme(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kNumbers));
   HONE_ASSIGN_OR_RETURN(const Rows rows, ReadRows(call));
   HONE_ASSIGN_OR_RETURN(const bool last, call.Bool("select_last_index", false));
-  if (rows.length() == 0 || rows.length() > std::numeric_limits<int32_t>::max()) {
+  if (!call.checks().AtMost(1, rows.length()) ||
+      !call.checks().AtMost(rows.length(), std::numeric_limits<int32_t>::max())) {
     return InvalidError("it chooses among 1 to 2^31 - 1 elements, not ", rows.length());
   }
   Expr zero = IntConstant(DType::kInt32, 0);
@@ -87,7 +87,7 @@ absl::Status DefineArgExtreme(OpCall& call) {
       const Expr is_nan = NotEqual(value, value);
       wins = Or(wins, last ? is_nan : And(is_nan, Equal(best[0], best[0])));
     }
-    const Expr position = Cast(DType::kInt32, Flatten(r, ToShape(rows.over())));
+    const Expr position = Cast(DType::kInt32, Flatten(r, ToSizes(rows.over())));
     return std::vector{Select(wins, value, best[0]), Select(wins, position, best[1])};
   };
   const Expr worst = highest ? Lowest(type) : Highest(type);

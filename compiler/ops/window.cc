@@ -21,30 +21,36 @@ absl::Status ExpectAtLeast(int64_t lowest, std::string_view name, const Ints& va
 }
 
 // The padding before each axis, then after each.
-absl::StatusOr<Ints> ReadPadding(OpCall& call, size_t spatial_rank) {
-  HONE_ASSIGN_OR_RETURN(const Ints given, call.IntList("padding", Ints{0}));
+absl::StatusOr<Sizes> ReadPadding(OpCall& call, size_t spatial_rank) {
+  HONE_ASSIGN_OR_RETURN(const Sizes given, call.SizeList("padding", Sizes{0}));
   if (given.size() != 1 && given.size() != spatial_rank && given.size() != 2 * spatial_rank) {
     return InvalidError("attribute padding must have 1, ", spatial_rank, " or ", 2 * spatial_rank,
                         " values, not ", given.size());
   }
-  HONE_RETURN_IF_ERROR(ExpectAtLeast(0, "padding", given));
-  Ints padding;
+  HONE_RETURN_IF_ERROR(given.IsFixed() ? ExpectAtLeast(0, "padding", given.values())
+                                       : absl::OkStatus());
+  if (!std::ranges::all_of(given,
+                           [&](const Size& width) { return call.checks().AtMost(0, width); }))
+    return InvalidError("padding must not be negative");
+  Sizes padding;
   for (size_t k = 0; k < 2 * spatial_rank; ++k) padding.push_back(given[k % given.size()]);
   call.Record("padding", padding);
   return padding;
 }
 
-absl::Status CountWindows(WindowAxis& axis, bool ceil_mode) {
-  const int64_t padded = axis.before + axis.input + axis.after;
+absl::Status CountWindows(WindowAxis& axis, bool ceil_mode, SizeChecks& checks) {
+  const Size padded = axis.before + axis.input + axis.after;
   const int64_t span = (axis.size - 1) * axis.dilation + 1;
-  const int64_t travel = padded - span + (ceil_mode ? axis.stride - 1 : 0);
-  if (travel < 0) {
+  const Size travel = padded - span + (ceil_mode ? axis.stride - 1 : 0);
+  if (!checks.AtMost(0, travel)) {
     return InvalidError("a window that spans ", span, " does not fit a padded input of ", padded);
   }
-  axis.output = travel / axis.stride + 1;
+  axis.output = FloorDiv(travel, axis.stride) + 1;
   // ONNX and PyTorch drop a last window that would start beyond the input.
-  if (ceil_mode && (axis.output - 1) * axis.stride >= axis.before + axis.input) --axis.output;
-  axis.overhang = std::max<int64_t>((axis.output - 1) * axis.stride + span - padded, 0);
+  if (ceil_mode && !axis.after.IsAtMost(span - axis.stride))
+    axis.output -= (axis.before + axis.input - (axis.output - 1) * axis.stride).IfPositive(0, 1);
+  axis.overhang = ceil_mode ? axis.stride - 1 : 0;
+  if (padded.IsFixed()) axis.overhang = Max((axis.output - 1) * axis.stride + span - padded, 0);
   return absl::OkStatus();
 }
 
@@ -92,13 +98,13 @@ absl::StatusOr<Ints> ReadSpatialSizes(OpCall& call, std::string_view name, int s
   return sizes;
 }
 
-absl::StatusOr<std::vector<WindowAxis>> ReadWindow(OpCall& call, const Shape& shape,
+absl::StatusOr<std::vector<WindowAxis>> ReadWindow(OpCall& call, const Sizes& shape,
                                                    const Ints& sizes, bool ceil_mode) {
   const int rank = static_cast<int>(sizes.size());
   HONE_RETURN_IF_ERROR(ExpectAtLeast(1, "the window's size", sizes));
   HONE_ASSIGN_OR_RETURN(const Ints strides, ReadSpatialSizes(call, "strides", rank, Ints{1}));
   HONE_ASSIGN_OR_RETURN(const Ints dilation, ReadSpatialSizes(call, "dilation", rank, Ints{1}));
-  HONE_ASSIGN_OR_RETURN(const Ints padding, ReadPadding(call, rank));
+  HONE_ASSIGN_OR_RETURN(const Sizes padding, ReadPadding(call, rank));
   std::vector<WindowAxis> window;
   for (int k = 0; k < rank; ++k) {
     window.push_back({.input = shape[kFirstSpatialAxis + k],
@@ -107,7 +113,7 @@ absl::StatusOr<std::vector<WindowAxis>> ReadWindow(OpCall& call, const Shape& sh
                       .dilation = dilation[k],
                       .before = padding[k],
                       .after = padding[rank + k]});
-    HONE_RETURN_IF_ERROR(CountWindows(window.back(), ceil_mode));
+    HONE_RETURN_IF_ERROR(CountWindows(window.back(), ceil_mode, call.checks()));
   }
   return window;
 }

@@ -40,14 +40,14 @@ inline constexpr size_t kFirstSpatialAxis = 2;
 
 // A window's way along one spatial axis.
 struct WindowAxis {
-  int64_t input;
+  Size input;
   int64_t size;
   int64_t stride;
   int64_t dilation;
-  int64_t before;  // Padding.
-  int64_t after;
-  int64_t overhang;  // How far the last window passes the padding, in ceil mode.
-  int64_t output;
+  Size before;  // Padding.
+  Size after;
+  Size overhang;  // How far the last window may pass the padding, in ceil mode.
+  Size output;
 
   // The position in the padded input of a window's tap.
   Expr Tap(const Expr& window, const Expr& tap) const { return window * stride + tap * dilation; }
@@ -58,7 +58,7 @@ absl::StatusOr<Ints> ReadSpatialSizes(OpCall& call, std::string_view name, int s
                                       std::optional<Ints> fallback = {});
 
 // Reads strides, dilation and padding. `shape` is the data's, in the standard order.
-absl::StatusOr<std::vector<WindowAxis>> ReadWindow(OpCall& call, const Shape& shape,
+absl::StatusOr<std::vector<WindowAxis>> ReadWindow(OpCall& call, const Sizes& shape,
                                                    const Ints& sizes, bool ceil_mode);
 
 TensorRef PadForWindow(WorkloadBuilder& builder, const TensorRef& data, const AxisOrder& order,

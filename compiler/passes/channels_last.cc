@@ -123,7 +123,7 @@ class Converter {
     HONE_ASSIGN_OR_RETURN(result,
                           builder.Call(Op::kTranspose, {result}, {{"axes", ToFirst(rank)}}));
     transposes_back_.insert(result);
-    return AddReshape(builder, result, binding.type.shape());
+    return AddReshape(builder, result, binding.type.sizes());
   }
 
  private:
@@ -147,7 +147,7 @@ class Converter {
     const Type type = builder.TypeOf(value);
     if (type.rank() == 0) return value;
     if (type.rank() == rank && transposes_back_.contains(value)) return builder[value].operands[0];
-    HONE_ASSIGN_OR_RETURN(value, AddReshape(builder, value, WithRank(type.shape(), rank)));
+    HONE_ASSIGN_OR_RETURN(value, AddReshape(builder, value, WithRank(type.sizes(), rank)));
     return AddTranspose(builder, value, ToLast(rank));
   }
 

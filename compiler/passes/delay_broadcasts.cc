@@ -11,14 +11,16 @@ absl::StatusOr<ValueId> Delay(GraphBuilder& builder, const Binding& binding, Val
   if (!is_broadcast && !IsCallOf(binding, OpFamily::kElementwise)) return builder.Add(binding);
   Binding narrow = binding;
   for (ValueId& operand : narrow.operands) {
-    if (builder[operand].AsCall(Op::kBroadcastTo) != nullptr) {
-      operand = builder[operand].operands[0];
+    const Binding& source = builder[operand];
+    if (source.AsCall(Op::kBroadcastTo) != nullptr &&
+        !MayOrMayNotBroadcast(builder[source.operands[0]].type.sizes(), source.type.sizes())) {
+      operand = source.operands[0];
     }
   }
   HONE_ASSIGN_OR_RETURN(const ValueId value,
                         is_broadcast ? narrow.operands[0] : builder.Add(narrow));
   if (builder[value].type == binding.type) return value;
-  return AddBroadcast(builder, value, binding.type.shape());
+  return AddBroadcast(builder, value, binding.type.sizes());
 }
 
 }  // namespace

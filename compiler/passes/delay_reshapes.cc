@@ -12,24 +12,24 @@ namespace hone {
 namespace {
 
 // The shape before a reshape that merges the axes of something computed.
-std::optional<Shape> ShapeBeforeMerge(const GraphBuilder& builder, const Binding& binding) {
+std::optional<Sizes> ShapeBeforeMerge(const GraphBuilder& builder, const Binding& binding) {
   if (binding.AsCall(Op::kReshape) == nullptr) return std::nullopt;
   const Binding& source = builder[binding.operands[0]];
   if (source.As<CallNode>() == nullptr || IsCallOf(source, OpFamily::kMovement) ||
-      OnlySplitsAxes(source.type.shape(), binding.type.shape())) {
+      OnlySplitsAxes(source.type.sizes(), binding.type.sizes())) {
     return std::nullopt;
   }
-  return source.type.shape();
+  return source.type.sizes();
 }
 
 // The shape in which `operand` broadcasts to `before` just as it now does to `after`.
-std::optional<Shape> OperandShape(const Shape& operand, const Shape& after, const Shape& before) {
-  if (ElementCount(operand) == 1) return Shape();
+std::optional<Sizes> OperandShape(const Sizes& operand, const Sizes& after, const Sizes& before) {
+  if (operand.Product() == 1) return Sizes();
   StridedLayout broadcast = DenseLayout(WithRank(operand, std::ssize(after)));
   broadcast.shape = after;
   const std::optional<StridedLayout> reshaped = Reshape(broadcast, before);
   if (!reshaped) return std::nullopt;
-  Shape shape = before;
+  Sizes shape = before;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (reshaped->strides[axis] == 0) shape[axis] = 1;
   }
@@ -38,20 +38,20 @@ std::optional<Shape> OperandShape(const Shape& operand, const Shape& after, cons
 
 absl::StatusOr<ValueId> Delay(GraphBuilder& builder, const Binding& binding, ValueId /*old*/) {
   if (binding.AsCall(Op::kReshape) != nullptr) {
-    return AddReshape(builder, binding.operands[0], binding.type.shape());
+    return AddReshape(builder, binding.operands[0], binding.type.sizes());
   }
   if (!IsCallOf(binding, OpFamily::kElementwise)) return builder.Add(binding);
-  const Shape& after = binding.type.shape();
-  std::optional<Shape> before;
+  const Sizes& after = binding.type.sizes();
+  std::optional<Sizes> before;
   for (const ValueId operand : binding.operands) {
-    if (!before && builder[operand].type.shape() == after) {
+    if (!before && builder[operand].type.sizes() == after) {
       before = ShapeBeforeMerge(builder, builder[operand]);
     }
   }
   if (!before) return builder.Add(binding);
   Binding early = binding;
   for (ValueId& operand : early.operands) {
-    const std::optional<Shape> shape = OperandShape(builder[operand].type.shape(), after, *before);
+    const std::optional<Sizes> shape = OperandShape(builder[operand].type.sizes(), after, *before);
     if (!shape) return builder.Add(binding);
     HONE_ASSIGN_OR_RETURN(operand, AddReshape(builder, operand, *shape));
   }

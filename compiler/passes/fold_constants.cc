@@ -47,6 +47,7 @@ std::vector<bool> FindKnownValues(const Function& function) {
     const Binding& binding = function[value];
     known[value] = binding.As<ConstantNode>() != nullptr;
     if (binding.As<CallNode>() == nullptr || !binding.type.IsTensor() ||
+        binding.type.HasOpenSize() || binding.As<CallNode>()->attributes.HasSymbols() ||
         !std::ranges::all_of(binding.operands,
                              [&](ValueId operand) -> bool { return known[operand]; })) {
       continue;

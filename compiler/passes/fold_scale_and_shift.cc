@@ -71,7 +71,7 @@ absl::Status Fold(GraphBuilder& builder, Linear& linear, Op op, ValueId constant
   HONE_ASSIGN_OR_RETURN(vector, AddBroadcast(builder, vector, {linear.channels()}));
   if (op == Op::kMultiply) {
     ValueId& weights = linear.call.operands[1];
-    const Shape shape =
+    const Sizes shape =
         VectorAlong(linear.weight_axis, builder[weights].type.rank(), linear.channels());
     HONE_ASSIGN_OR_RETURN(const ValueId scale, AddReshape(builder, vector, shape));
     HONE_ASSIGN_OR_RETURN(weights, builder.Call(op, {weights, scale}));
@@ -114,7 +114,7 @@ class Folder {
       const auto found = open_.find(function_[old].operands[side]);
       const Array* constant = builder.ConstantOf(binding.operands[1 - side]);
       if (found != open_.end() && constant != nullptr &&
-          VariesOnlyAlong(constant->shape(), found->second.call.type.shape(),
+          VariesOnlyAlong(constant->shape(), found->second.call.type.sizes(),
                           found->second.result_axis)) {
         return side;
       }

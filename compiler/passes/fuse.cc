@@ -15,6 +15,7 @@
 #include "compiler/passes/rewriting.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
+#include "compiler/tensor/own_symbols.h"
 #include "support/status.h"
 
 namespace hone {
@@ -27,7 +28,7 @@ Location LocationOf(const Place& place, DType type) {
 }
 
 std::string ShapeText(const Type& type) {
-  return type.rank() == 0 ? "scalar" : absl::StrJoin(type.shape(), "x");
+  return type.rank() == 0 ? "scalar" : absl::StrJoin(type.sizes(), "x");
 }
 
 // Writes the workload and the call for one store.
@@ -64,7 +65,9 @@ class KernelWriter {
     builder_.Output(result, ToExtents(store.destination.layout.strides));
     call_.outputs = {LocationOf(store.destination, result.type)};
     absl::StrAppend(&call_.description, "-> ", ShapeText(function_[store.value].type));
-    return {Canonicalize(std::move(builder_).Finish()), std::move(call_)};
+    Workload workload = Canonicalize(std::move(builder_).Finish());
+    call_.symbols = GiveOwnSymbols(workload);
+    return {std::move(workload), std::move(call_)};
   }
 
  private:
@@ -81,7 +84,7 @@ class KernelWriter {
   }
 
   TensorRef Literal(const Type& type, const Expr& value) {
-    return builder_.Compute(ToExtents(type.shape()), [&](const Indices&) { return value; });
+    return builder_.Compute(ToExtents(type.sizes()), [&](const Indices&) { return value; });
   }
 
   // Float constants are arguments, one for each use, so that no key depends on their values.
@@ -89,7 +92,7 @@ class KernelWriter {
     if (const auto found = tensors_.find(value); found != tensors_.end()) return found->second;
     const Type& type = function_[value].type;
     const DType dtype = type.dtype();
-    if (ElementCount(type.shape()) == 0) return Literal(type, Constant(dtype, 0));
+    if (type.sizes().Product() == 0) return Literal(type, Constant(dtype, 0));
     const Array* constant = ConstantOf(function_[value]);
     if (constant != nullptr && constant->size() == 1) {
       if (!IsFloat(dtype)) return Literal(type, IntConstant(dtype, constant->GetInt(0)));
@@ -110,7 +113,7 @@ class KernelWriter {
       if (layout.strides[axis] != 0) stored.push_back(axis);
     }
     std::ranges::stable_sort(stored, std::greater(),
-                             [&](int64_t axis) { return layout.strides[axis]; });
+                             [&](int64_t axis) { return Roughly(layout.strides[axis]); });
     const std::vector<Expr> shape = ToExtents(Permute(layout.shape, stored));
     const TensorRef argument =
         place.kind == StorageKind::kConstant
@@ -128,7 +131,7 @@ class KernelWriter {
   WorkloadCall call_;
 };
 
-Port PortOf(const Type& type) { return {.type = type.dtype(), .shape = type.shape()}; }
+Port PortOf(const Type& type) { return {.type = type.dtype(), .shape = type.sizes()}; }
 
 }  // namespace
 

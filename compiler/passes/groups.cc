@@ -87,7 +87,7 @@ class Grouper {
     ValueId anchor = kNone;
   };
 
-  int64_t SizeOf(ValueId value) const { return ElementCount(function_[value].type.shape()); }
+  Size SizeOf(ValueId value) const { return function_[value].type.sizes().Product(); }
   bool IsFree(ValueId value) const { return value < function_.size() && root_[value] == kNone; }
   bool IsElementwise(ValueId value) const {
     return IsCallOf(function_[value], OpFamily::kElementwise);
@@ -180,7 +180,7 @@ class Grouper {
     bool is_broadcast = false;
     for (const ValueId user : users_[value]) {
       if (root_[user] != root) return kNone;
-      is_broadcast |= IsElementwise(user) && SizeOf(user) > SizeOf(value);
+      is_broadcast |= IsElementwise(user) && SizeOf(user) != SizeOf(value) && SizeOf(user) != 0;
     }
     // Small tensors such as masks stay outside the loops that reuse them.
     const auto is_anchor = [&](ValueId member) { return IsAnchor(function_[member]); };
@@ -211,7 +211,8 @@ class Grouper {
 bool IsAnchor(const Binding& binding) {
   return std::ranges::any_of(
       std::initializer_list<OpFamily>{OpFamily::kProduct, OpFamily::kConvolution, OpFamily::kPool,
-                                      OpFamily::kReduction, OpFamily::kNormalization},
+                                      OpFamily::kReduction, OpFamily::kNormalization,
+                                      OpFamily::kScan},
       [&](OpFamily family) { return IsCallOf(binding, family); });
 }
 

@@ -14,7 +14,7 @@ namespace {
 using Users = std::vector<std::vector<ValueId>>;
 
 bool AllAre(const Attribute& list, int64_t value) {
-  return std::ranges::all_of(list.AsInts(), [&](int64_t item) { return item == value; });
+  return std::ranges::all_of(list.AsList(), [&](const Attribute& item) { return item == value; });
 }
 
 bool IsPointwise(const Function& function, const Binding& binding, const std::string& layout) {
@@ -41,7 +41,7 @@ bool CanHoist(const Function& function, const Users& users, const Binding& pool)
   const Binding& convolution = function[sum.operands[0]];
   const std::string& layout = call->attributes["layout"].AsString();
   return users[sum.operands[0]].size() == 1 && IsPointwise(function, convolution, layout) &&
-         VariesOnlyAlong(function[sum.operands[1]].type.shape(), convolution.type.shape(),
+         VariesOnlyAlong(function[sum.operands[1]].type.sizes(), convolution.type.sizes(),
                          static_cast<int64_t>(layout.find('C')));
 }
 

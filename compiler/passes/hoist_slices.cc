@@ -19,8 +19,8 @@ constexpr int64_t kWhole = -1;
 // The elements from `begin` up to `end` along one axis, or the whole tensor.
 struct Part {
   int64_t axis = kWhole;
-  int64_t begin = 0;
-  int64_t end = 0;
+  Size begin = 0;
+  Size end = 0;
 
   bool IsWhole() const { return axis == kWhole; }
   Part Along(int64_t other) const { return other == kWhole ? Part() : Part{other, begin, end}; }
@@ -30,11 +30,11 @@ struct Part {
 // The part that a slice takes, if it cuts one axis and skips nothing within it.
 Part PartTakenBy(const Function& function, const Binding& binding) {
   const CallNode* slice = binding.AsCall(Op::kStridedSlice);
-  if (slice == nullptr || ElementCount(binding.type.shape()) == 0) return {};
-  const Shape& from = function[binding.operands[0]].type.shape();
-  const Shape& to = binding.type.shape();
-  const Ints begins = slice->attributes["begin"].AsInts();
-  const Ints steps = slice->attributes["strides"].AsInts();
+  if (slice == nullptr || binding.type.sizes().Product() == 0) return {};
+  const Sizes& from = function[binding.operands[0]].type.sizes();
+  const Sizes& to = binding.type.sizes();
+  const Sizes begins = slice->attributes["begin"].AsSizes();
+  const Sizes steps = slice->attributes["strides"].AsSizes();
   Part part;
   for (int64_t axis = 0; axis < std::ssize(from); ++axis) {
     if (steps[axis] != 1 || (to[axis] != from[axis] && !part.IsWhole())) return {};
@@ -44,15 +44,15 @@ Part PartTakenBy(const Function& function, const Binding& binding) {
 }
 
 // The operand's axis that broadcasts to the result's `axis`, unless the operand is repeated there.
-int64_t BroadcastAxis(const Shape& operand, const Shape& result, int64_t axis) {
+int64_t BroadcastAxis(const Sizes& operand, const Sizes& result, int64_t axis) {
   const int64_t own = axis + std::ssize(operand) - std::ssize(result);
   return own >= 0 && operand[own] == result[axis] ? own : kWhole;
 }
 
 // The axis of `from` that a reshape turns into `axis` of `to`, without splitting or merging it.
-std::optional<int64_t> AxisBeforeReshape(const Shape& from, const Shape& to, int64_t axis) {
-  const int64_t outer = ElementCount(Shape(to.begin(), to.begin() + axis));
-  int64_t passed = 1;
+std::optional<int64_t> AxisBeforeReshape(const Sizes& from, const Sizes& to, int64_t axis) {
+  const Size outer = to.Product(0, axis);
+  Size passed = 1;
   for (int64_t own = 0; own < std::ssize(from); passed *= from[own++]) {
     if (passed == outer && from[own] == to[axis]) return own;
   }
@@ -60,11 +60,11 @@ std::optional<int64_t> AxisBeforeReshape(const Shape& from, const Shape& to, int
 }
 
 std::optional<Ints> ProductAxes(const Function& function, const Binding& product, int64_t axis) {
-  const Shape& result = product.type.shape();
+  const Sizes& result = product.type.sizes();
   const Attributes& attributes = product.As<CallNode>()->attributes;
   Ints axes;
   for (const int64_t side : {0, 1}) {
-    const Shape& operand = function[product.operands[side]].type.shape();
+    const Sizes& operand = function[product.operands[side]].type.sizes();
     if (operand.size() < 2) return std::nullopt;
     const int64_t in_matrix = axis - (std::ssize(result) - 2);  // 0 for rows, 1 for columns.
     const bool transposed = attributes[side == 0 ? "transpose_a" : "transpose_b"].AsBool();
@@ -79,11 +79,11 @@ std::optional<Ints> ProductAxes(const Function& function, const Binding& product
 std::optional<Ints> OperandAxes(const Function& function, const Binding& binding, int64_t axis) {
   const CallNode* call = binding.As<CallNode>();
   if (call == nullptr) return std::nullopt;
-  const Shape& result = binding.type.shape();
+  const Sizes& result = binding.type.sizes();
   Ints axes(binding.operands.size(), kWhole);
   if (IsCallOf(binding, OpFamily::kElementwise)) {
     for (size_t i = 0; i < axes.size(); ++i) {
-      axes[i] = BroadcastAxis(function[binding.operands[i]].type.shape(), result, axis);
+      axes[i] = BroadcastAxis(function[binding.operands[i]].type.sizes(), result, axis);
     }
     return axes;
   }
@@ -93,7 +93,7 @@ std::optional<Ints> OperandAxes(const Function& function, const Binding& binding
     case Op::kTranspose:
       return Ints{call->attributes["axes"].AsInts()[axis]};
     case Op::kReshape: {
-      const Shape& from = function[binding.operands[0]].type.shape();
+      const Sizes& from = function[binding.operands[0]].type.sizes();
       const std::optional<int64_t> before = AxisBeforeReshape(from, result, axis);
       return before ? std::optional(Ints{*before}) : std::nullopt;
     }
@@ -166,7 +166,7 @@ absl::StatusOr<Function> HoistSlices(const Function& function) {
                                                              part.begin, part.end));
         }
         if (binding.AsCall(Op::kReshape) == nullptr) return builder.Add(std::move(narrow));
-        Shape shape = binding.type.shape();
+        Sizes shape = binding.type.sizes();
         shape[narrowing->result.axis] = narrowing->result.end - narrowing->result.begin;
         return AddReshape(builder, narrow.operands[0], shape);
       });

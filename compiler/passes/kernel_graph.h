@@ -9,6 +9,7 @@
 #include "compiler/target/control_flow.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
+#include "compiler/tensor/size.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone {
@@ -19,7 +20,7 @@ enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate, kS
 struct Location {
   StorageKind kind = StorageKind::kIntermediate;
   int index = 0;  // In the kernel graph's list for that kind.
-  int64_t byte_offset = 0;
+  Size byte_offset = 0;
 
   friend bool operator==(const Location&, const Location&) = default;
 };
@@ -34,12 +35,14 @@ struct WorkloadCall {
   std::vector<Location> outputs;
   std::vector<std::string> nodes;  // The names of the model's nodes that it computes.
   std::string description;         // Such as "nn.matmul(8x64, 64x32) add nn.relu -> 8x32".
+  Sizes symbols = {};              // The values of the workload's.
 };
 
-// A model's input or output, which is dense.
+// A model's input or output, which is dense. Those of the VM may have kOpenSize.
 struct Port {
   DType type = DType::kFloat32;
-  Shape shape;
+  Sizes shape;
+  std::vector<std::string> size_names = {};  // As in ParameterNode.
 };
 
 struct KernelGraph {
@@ -47,7 +50,7 @@ struct KernelGraph {
   std::vector<Port> outputs;  // Its results, in order. Calls write all of their elements.
   // A constant's shape may differ from that of the tensor that reads it.
   std::vector<Array> constants;
-  std::vector<int64_t> intermediate_bytes;
+  Sizes intermediate_bytes;
   std::vector<Workload> workloads;  // Canonical, with distinct keys.
   std::vector<WorkloadCall> calls;  // In the order in which they run.
   // With it, the VM runs segments of the calls, which use slots in the place of inputs and outputs.

@@ -24,10 +24,10 @@ struct Rearrangement {
 
 Rearrangement Identity(const GraphBuilder& builder, ValueId value) {
   return {.source = value,
-          .walk = {{.extent = ElementCount(builder[value].type.shape()), .stride = 1}}};
+          .walk = {{.extent = builder[value].type.sizes().Product(), .stride = 1}}};
 }
 
-std::optional<Rearrangement> Transpose(const Rearrangement& operand, const Shape& shape,
+std::optional<Rearrangement> Transpose(const Rearrangement& operand, const Sizes& shape,
                                        const Ints& axes) {
   const std::optional<std::vector<Runs>> dealt = DealToAxes(operand.walk, shape);
   if (!dealt) return std::nullopt;
@@ -39,7 +39,7 @@ std::optional<Rearrangement> Transpose(const Rearrangement& operand, const Shape
 
 // The axes of the transpose's result. Where these can be the axes of `shape`, unit ones included,
 // no reshape has to follow.
-Runs ChooseAxes(const Runs& walk, const Shape& shape) {
+Runs ChooseAxes(const Runs& walk, const Sizes& shape) {
   const std::optional<std::vector<Runs>> dealt = DealToAxes(walk, shape);
   if (!dealt) return walk;
   Runs axes;
@@ -51,17 +51,18 @@ Runs ChooseAxes(const Runs& walk, const Shape& shape) {
 }
 
 absl::StatusOr<ValueId> Emit(GraphBuilder& builder, const Rearrangement& rearrangement,
-                             const Shape& shape) {
+                             const Sizes& shape) {
   if (rearrangement.walk.size() <= 1) return AddReshape(builder, rearrangement.source, shape);
   const Runs runs = ChooseAxes(rearrangement.walk, shape);
   // Unit axes stay in their places. The others lie in the source by falling stride.
   Ints places;
   for (int64_t axis = 0; axis < std::ssize(runs); ++axis) {
-    if (runs[axis].extent > 1) places.push_back(axis);
+    if (runs[axis].extent != 1) places.push_back(axis);
   }
   Ints by_stride = places;
-  std::ranges::sort(by_stride, std::greater(), [&](int64_t axis) { return runs[axis].stride; });
-  Shape source_shape(runs.size(), 1);
+  std::ranges::sort(by_stride, std::greater(),
+                    [&](int64_t axis) { return Roughly(runs[axis].stride); });
+  Sizes source_shape(runs.size(), 1);
   Ints axes(runs.size());
   std::iota(axes.begin(), axes.end(), 0);
   for (size_t rank = 0; rank < places.size(); ++rank) {
@@ -80,19 +81,24 @@ absl::StatusOr<Function> MergeRearrangements(const Function& function) {
   return RewriteFunction(function, [&](GraphBuilder& builder, const Binding& binding, ValueId old) {
     const CallNode* transpose = binding.AsCall(Op::kTranspose);
     if ((transpose == nullptr && binding.AsCall(Op::kReshape) == nullptr) ||
-        ElementCount(binding.type.shape()) == 0) {
+        binding.type.sizes().Product() == 0) {
       return builder.Add(binding);
     }
     const ValueId operand = binding.operands[0];
     std::optional<Rearrangement>& chain = chains[old];
     chain = chains[function[old].operands[0]].value_or(Identity(builder, operand));
+    // Only the run may know that a reshape keeps the number of elements.
+    if (builder[operand].type.sizes().Product() != binding.type.sizes().Product()) {
+      chain.reset();
+      return builder.Add(binding);
+    }
     if (transpose != nullptr) {
-      const Shape& shape = builder[operand].type.shape();
+      const Sizes& shape = builder[operand].type.sizes();
       const Ints axes = transpose->attributes["axes"].AsInts();
       chain = Transpose(*chain, shape, axes);
       if (!chain) chain = Transpose(Identity(builder, operand), shape, axes);
     }
-    return chain ? Emit(builder, *chain, binding.type.shape()) : builder.Add(binding);
+    return chain ? Emit(builder, *chain, binding.type.sizes()) : builder.Add(binding);
   });
 }
 

@@ -17,7 +17,7 @@ absl::StatusOr<ValueId> AlongAxis(GraphBuilder& builder, const Binding& binding,
   const int64_t axis = binding.As<CallNode>()->attributes["axis"].AsInt();
   const int rank = builder[binding.operands[0]].type.rank();
   return AddReshape(builder, vector,
-                    VectorAlong(axis, rank, ElementCount(builder[vector].type.shape())));
+                    VectorAlong(axis, rank, builder[vector].type.sizes().Product()));
 }
 
 absl::StatusOr<ValueId> AddCast(GraphBuilder& builder, ValueId value, DType type) {
@@ -65,9 +65,9 @@ absl::StatusOr<ValueId> ExpandSplit(GraphBuilder& builder, const Binding& bindin
   const Attributes& attributes = binding.As<CallNode>()->attributes;
   const int64_t axis = attributes["axis"].AsInt();
   std::vector<ValueId> parts;
-  int64_t begin = 0;
+  Size begin = 0;
   for (const Type& part : binding.type.fields()) {
-    const int64_t end = begin + part.shape()[axis];
+    const Size end = begin + part.sizes()[axis];
     HONE_ASSIGN_OR_RETURN(parts.emplace_back(),
                           AddSlice(builder, binding.operands[0], axis, begin, end));
     begin = end;
@@ -76,7 +76,7 @@ absl::StatusOr<ValueId> ExpandSplit(GraphBuilder& builder, const Binding& bindin
 }
 
 absl::StatusOr<ValueId> Fill(GraphBuilder& builder, const Type& type, double value) {
-  return AddBroadcast(builder, builder.Scalar(type.dtype(), value), type.shape());
+  return AddBroadcast(builder, builder.Scalar(type.dtype(), value), type.sizes());
 }
 
 // A take at one constant index is a slice.
@@ -87,15 +87,17 @@ absl::StatusOr<ValueId> NormalizeTake(GraphBuilder& builder, const Binding& bind
     return builder.Add(binding);
   }
   const int64_t axis = attributes["axis"].AsInt();
-  const int64_t extent = builder[binding.operands[0]].type.shape()[axis];
-  int64_t index = indices->GetInt(0);
-  if (index < 0 && IsSigned(indices->type()) && attributes["mode"].AsString() != "clip") {
-    index += extent;
-  }
-  if (index < 0 || index >= extent) return builder.Add(binding);
+  const Size extent = builder[binding.operands[0]].type.sizes()[axis];
+  const int64_t given = indices->GetInt(0);
+  const bool from_end =
+      given < 0 && IsSigned(indices->type()) && attributes["mode"].AsString() != "clip";
+  // The call has made sure that the axis has an element, unless its result is empty.
+  const int64_t least = extent.AsInt().value_or(1);
+  if (given < (from_end ? -least : 0) || given >= least) return builder.Add(binding);
+  const Size index = from_end ? extent + given : given;
   HONE_ASSIGN_OR_RETURN(const ValueId slice,
                         AddSlice(builder, binding.operands[0], axis, index, index + 1));
-  return AddReshape(builder, slice, binding.type.shape());
+  return AddReshape(builder, slice, binding.type.sizes());
 }
 
 // The scheduler repacks weights anyway, so transposing them first would be a wasted copy.
@@ -138,7 +140,7 @@ absl::StatusOr<ValueId> NormalizeAdaptivePool(GraphBuilder& builder, const Bindi
   Ints axes;
   for (int axis = 0; axis < binding.type.rank(); ++axis) {
     if (layout[axis] == 'N' || layout[axis] == 'C') continue;
-    if (binding.type.shape()[axis] != 1) return builder.Add(binding);
+    if (binding.type.sizes()[axis] != 1) return builder.Add(binding);
     axes.push_back(axis);
   }
   return builder.Call(reduction, binding.operands, {{"axis", axes}, {"keepdims", true}});
@@ -164,13 +166,15 @@ absl::StatusOr<ValueId> Normalize(GraphBuilder& builder, const Binding& binding,
       return ExpandSplit(builder, binding);
     case Op::kTake:
       return NormalizeTake(builder, binding);
+    case Op::kSizesOf:
+      return builder.Call(Op::kSizes, {}, {{"values", builder[operands[0]].type.sizes()}});
     case Op::kZeros:
     case Op::kOnes:
       return Fill(builder, binding.type, call->op == Op::kOnes ? 1 : 0);
     case Op::kFull: {
       HONE_ASSIGN_OR_RETURN(const ValueId value,
                             AddCast(builder, operands[0], binding.type.dtype()));
-      return AddBroadcast(builder, value, binding.type.shape());
+      return AddBroadcast(builder, value, binding.type.sizes());
     }
     case Op::kBiasAdd: {
       HONE_ASSIGN_OR_RETURN(const ValueId bias, AlongAxis(builder, binding, operands[1]));
@@ -195,7 +199,7 @@ absl::StatusOr<ValueId> Normalize(GraphBuilder& builder, const Binding& binding,
   }
   switch (FamilyOf(call->op)) {
     case OpFamily::kReshape:
-      return AddReshape(builder, operands[0], binding.type.shape());
+      return AddReshape(builder, operands[0], binding.type.sizes());
     case OpFamily::kProduct:
       return NormalizeProduct(builder, binding);
     case OpFamily::kConvolution:

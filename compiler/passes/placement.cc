@@ -23,7 +23,7 @@ void CollectTensors(const Function& function, ValueId value, std::vector<ValueId
 
 bool HasContiguousRows(const StridedLayout& layout) {
   for (size_t axis = layout.shape.size(); axis-- > 0;) {
-    if (layout.shape[axis] > 1) return layout.strides[axis] == 1;
+    if (layout.shape[axis] != 1 && layout.shape[axis] != 0) return layout.strides[axis] == 1;
   }
   return true;
 }
@@ -68,7 +68,7 @@ class Placer {
   }
 
  private:
-  const Shape& ShapeOf(ValueId value) const { return function_[value].type.shape(); }
+  const Sizes& ShapeOf(ValueId value) const { return function_[value].type.sizes(); }
   bool IsRoot(ValueId value) const { return !groups_.members[value].empty(); }
   bool IsConcatenation(ValueId value) const {
     return function_[value].AsCall(Op::kConcatenate) != nullptr;
@@ -83,7 +83,7 @@ class Placer {
   }
   Place Allocate(ValueId value) {
     Place place = NextIntermediate(value);
-    placement_.intermediate_bytes.push_back(ElementCount(ShapeOf(value)) *
+    placement_.intermediate_bytes.push_back(ShapeOf(value).Product() *
                                             ByteWidth(function_[value].type.dtype()));
     return place;
   }
@@ -111,7 +111,7 @@ class Placer {
     const int64_t joined = binding.As<CallNode>()->attributes["axis"].AsInt();
     const Place& whole = placement_.places[concatenation];
     std::vector<Place> parts;
-    int64_t begin = 0;
+    Size begin = 0;
     for (const ValueId operand : binding.operands) {
       StridedLayout& layout = parts.emplace_back(whole).layout;
       layout.shape = ShapeOf(operand);
@@ -124,7 +124,7 @@ class Placer {
 
   // Asks the producer of `value` to write it at `place`. The first request wins.
   bool Request(ValueId value, Place place) {
-    if (ElementCount(ShapeOf(value)) == 0) return false;
+    if (ShapeOf(value).Product() == 0) return false;
     bool is_shared = uses_[value] > 1;
     for (int step = 0; step < kLongestViewChain; ++step) {
       const std::optional<ValueView>& view = groups_.views[value];
@@ -143,7 +143,7 @@ class Placer {
   }
 
   void Emit(ValueStore store) {
-    if (ElementCount(ShapeOf(store.value)) > 0) placement_.stores.push_back(std::move(store));
+    if (ShapeOf(store.value).Product() != 0) placement_.stores.push_back(std::move(store));
   }
 
   void Deliver(ValueId value, const Place& place, ValueId user) {

@@ -33,7 +33,7 @@ struct Placement {
   std::vector<Place> places;       // For each tensor that is not inside a group.
   std::vector<ValueStore> stores;  // In order.
   std::vector<Array> constants;
-  std::vector<int64_t> intermediate_bytes;
+  Sizes intermediate_bytes;
 };
 
 Placement PlaceValues(const Function& function, const Groups& groups);

@@ -69,7 +69,7 @@ std::optional<LayerNorm> MatchNormalization(const Function& function, const Bind
 
 absl::StatusOr<ValueId> AddLayerNorm(GraphBuilder& builder, const LayerNorm& norm) {
   const Type type = builder.TypeOf(norm.data);
-  const Shape vector = {type.shape()[norm.axis]};
+  const Sizes vector = {type.sizes()[norm.axis]};
   builder.SetSources(norm.sources);
   std::vector<ValueId> operands = {norm.data};
   for (const auto& [given, neutral] : {std::pair(norm.gamma, 1.0), std::pair(norm.beta, 0.0)}) {
@@ -91,9 +91,9 @@ std::optional<LayerNorm> MatchAffine(const GraphBuilder& builder, const Binding&
     std::optional<LayerNorm> norm = open[old.operands[side]];
     if (!norm || norm->beta || (scales && norm->gamma)) continue;
     const ValueId vector = binding.operands[1 - side];
-    const Shape& shape = builder[norm->data].type.shape();
-    if (!VariesOnlyAlong(builder[vector].type.shape(), shape, norm->axis) ||
-        ElementCount(builder[vector].type.shape()) != shape[norm->axis]) {
+    const Sizes& shape = builder[norm->data].type.sizes();
+    if (!VariesOnlyAlong(builder[vector].type.sizes(), shape, norm->axis) ||
+        builder[vector].type.sizes().Product() != shape[norm->axis]) {
       continue;
     }
     (scales ? norm->gamma : norm->beta) = vector;

@@ -36,55 +36,60 @@ void AppendSources(std::vector<std::string>& sources, const Binding& binding) {
   }
 }
 
-absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Shape& shape) {
+absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Sizes& shape) {
   if (builder[value].AsCall(Op::kReshape) != nullptr) value = builder[value].operands[0];
-  if (builder[value].type.shape() == shape) return value;
-  if (const Array* array = builder.ConstantOf(value)) {
-    return builder.Constant(array->Reshaped(shape));
+  if (builder[value].type.sizes() == shape) return value;
+  if (const Array* array = builder.ConstantOf(value); array != nullptr && shape.IsFixed()) {
+    return builder.Constant(array->Reshaped(shape.values()));
   }
   Attributes attributes = {{"newshape", shape}};
-  if (ElementCount(shape) == 0) attributes.Set("allowzero", true);
+  if (shape.Product() == 0) attributes.Set("allowzero", true);
   return builder.Call(Op::kReshape, {value}, attributes);
 }
 
 absl::StatusOr<ValueId> AddTranspose(GraphBuilder& builder, ValueId value, const Ints& axes) {
-  const Shape shape = builder[value].type.shape();
+  const Sizes shape = builder[value].type.sizes();
   Ints long_axes = axes;
   std::erase_if(long_axes, [&](int64_t axis) { return shape[axis] == 1; });
   if (std::ranges::is_sorted(long_axes)) return AddReshape(builder, value, Permute(shape, axes));
   return builder.Call(Op::kTranspose, {value}, {{"axes", axes}});
 }
 
-absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Shape& shape) {
-  if (ElementCount(builder[value].type.shape()) == ElementCount(shape) && ElementCount(shape) > 0) {
+absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Sizes& shape) {
+  if (builder[value].type.sizes().Product() == shape.Product() && shape.Product() != 0) {
     return AddReshape(builder, value, shape);
   }
   return builder.Call(Op::kBroadcastTo, {value}, {{"shape", shape}});
 }
 
-absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis, int64_t begin,
-                                 int64_t end) {
-  Ints ends = builder[value].type.shape();
-  Ints begins(ends.size(), 0);
-  begins[axis] = begin;
-  ends[axis] = end;
-  return builder.Call(Op::kStridedSlice, {value}, {{"begin", begins}, {"end", ends}});
+absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis,
+                                 const Size& begin, const Size& end) {
+  return builder.Call(Op::kStridedSlice, {value},
+                      {{"axes", Ints{axis}},
+                       {"begin", Sizes{begin}},
+                       {"end", Sizes{end - begin}},
+                       {"slice_mode", "exact"}});
 }
 
-Shape VectorAlong(int64_t axis, int64_t rank, int64_t extent) {
-  Shape shape(rank - axis, 1);
+Sizes VectorAlong(int64_t axis, int64_t rank, const Size& extent) {
+  Sizes shape(rank - axis, 1);
   shape.front() = extent;
   return shape;
 }
 
-bool VariesOnlyAlong(const Shape& operand, const Shape& shape, int64_t axis) {
+bool VariesOnlyAlong(const Sizes& operand, const Sizes& shape, int64_t axis) {
   if (operand.size() > shape.size()) return false;
-  Shape aligned = WithRank(operand, std::ssize(shape));
+  Sizes aligned = WithRank(operand, std::ssize(shape));
   if (aligned[axis] == shape[axis]) aligned[axis] = 1;
-  return std::ranges::all_of(aligned, [](int64_t extent) { return extent == 1; });
+  return std::ranges::all_of(aligned, [](const Size& extent) { return extent == 1; });
 }
 
-Shape WithRank(Shape shape, int64_t rank) {
+bool MayOrMayNotBroadcast(const Sizes& operand, const Sizes& shape) {
+  return !std::equal(operand.rbegin(), operand.rend(), shape.rbegin(),
+                     [](const Size& own, const Size& size) { return own == size || own == 1; });
+}
+
+Sizes WithRank(Sizes shape, int64_t rank) {
   shape.insert(shape.begin(), rank - std::ssize(shape), 1);
   return shape;
 }

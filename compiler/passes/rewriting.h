@@ -33,21 +33,24 @@ std::vector<std::vector<ValueId>> FindUsers(const Function& function);
 void AppendSources(std::vector<std::string>& sources, const Binding& binding);
 
 // These add no call where none is needed.
-absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Shape& shape);
+absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Sizes& shape);
 absl::StatusOr<ValueId> AddTranspose(GraphBuilder& builder, ValueId value, const Ints& axes);
-absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Shape& shape);
+absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Sizes& shape);
 
-absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis, int64_t begin,
-                                 int64_t end);
+absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis,
+                                 const Size& begin, const Size& end);
 
 // The shape of a vector that lies along `axis` of a tensor of this rank.
-Shape VectorAlong(int64_t axis, int64_t rank, int64_t extent);
+Sizes VectorAlong(int64_t axis, int64_t rank, const Size& extent);
 
 // Whether `operand` broadcasts to `shape` and varies along no axis but `axis`.
-bool VariesOnlyAlong(const Shape& operand, const Shape& shape, int64_t axis);
+bool VariesOnlyAlong(const Sizes& operand, const Sizes& shape, int64_t axis);
+
+// Whether broadcasting depends on whether one of the operand's sizes turns out to be 1.
+bool MayOrMayNotBroadcast(const Sizes& operand, const Sizes& shape);
 
 // `shape` with leading axes of extent 1, up to `rank`.
-Shape WithRank(Shape shape, int64_t rank);
+Sizes WithRank(Sizes shape, int64_t rank);
 
 // items[order[0]], items[order[1]] and so on.
 template <typename Items>

@@ -20,11 +20,11 @@ bool ChangesNothing(const Function& function, const Binding& binding) {
   if (binding.operands.empty() || function[binding.operands[0]].type != binding.type) return false;
   if (const CallNode* pad = binding.AsCall(Op::kPad)) {
     return std::ranges::all_of(pad->attributes["pad_width"].AsList(),
-                               [](const Attribute& width) { return width.AsInts() == Ints{0, 0}; });
+                               [](const Attribute& width) { return width == Ints{0, 0}; });
   }
   if (binding.AsCall(Op::kConcatenate) != nullptr) return true;
   const std::optional<ValueView> view = ValueView::Match(function, binding);
-  const StridedLayout dense = DenseLayout(binding.type.shape());
+  const StridedLayout dense = DenseLayout(binding.type.sizes());
   return view && view->Apply(dense) == dense;
 }
 
@@ -39,14 +39,14 @@ absl::StatusOr<ValueId> AbsorbPad(GraphBuilder& builder, const Binding& binding)
   Binding merged = binding;
   Attributes& attributes = std::get<CallNode>(merged.node).attributes;
   const std::string layout = attributes["data_layout"].AsString();
-  Ints padding = attributes["padding"].AsInts();
+  Sizes padding = attributes["padding"].AsSizes();
   const size_t spatial_rank = padding.size() / 2;
   const std::string_view spatial = std::string_view("DHW").substr(3 - spatial_rank);
   for (size_t axis = 0; axis < layout.size(); ++axis) {
-    const Ints width = pad->attributes["pad_width"].AsList()[axis].AsInts();
-    if (width == Ints{0, 0}) continue;
+    const Sizes width = pad->attributes["pad_width"].AsList()[axis].AsSizes();
+    if (width == Sizes{0, 0}) continue;
     const size_t position = spatial.find(layout[axis]);
-    if (position == std::string_view::npos || width[0] < 0 || width[1] < 0) {
+    if (position == std::string_view::npos || !width[0].IsAtLeast(0) || !width[1].IsAtLeast(0)) {
       return builder.Add(binding);
     }
     padding[position] += width[0];

@@ -93,7 +93,7 @@ class Storages {
   static constexpr int kUnwritten = -1;
 
   int& At(const Location& location, int64_t offset) {
-    return storages_[location.kind].at(location.index).at(location.byte_offset + offset);
+    return storages_[location.kind].at(location.index).at(location.byte_offset.value() + offset);
   }
 
   std::map<StorageKind, std::vector<std::vector<int>>> storages_;
@@ -124,11 +124,11 @@ absl::StatusOr<std::vector<Array>> Execute(const KernelGraph& graph,
   Storages storages;
   for (const Array& input : inputs) storages.Add(StorageKind::kInput, input);
   for (const Array& constant : graph.constants) storages.Add(StorageKind::kConstant, constant);
-  for (const int64_t bytes : graph.intermediate_bytes) {
+  for (const int64_t bytes : graph.intermediate_bytes.values()) {
     storages.Add(StorageKind::kIntermediate, bytes);
   }
   for (const Port& port : graph.outputs) {
-    storages.Add(StorageKind::kOutput, ElementCount(port.shape) * ByteWidth(port.type));
+    storages.Add(StorageKind::kOutput, ElementCount(port.shape.values()) * ByteWidth(port.type));
   }
   for (const WorkloadCall& call : graph.calls) {
     HONE_RETURN_IF_ERROR(
@@ -138,9 +138,9 @@ absl::StatusOr<std::vector<Array>> Execute(const KernelGraph& graph,
   for (const Port& port : graph.outputs) {
     const Location location{.kind = StorageKind::kOutput,
                             .index = static_cast<int>(outputs.size())};
-    const Tensor flat{.type = port.type, .shape = {ElementCount(port.shape)}, .strides = {1}};
+    const Tensor flat{.type = port.type, .shape = {port.shape.Product()}, .strides = {1}};
     HONE_ASSIGN_OR_RETURN(const Array array, storages.Read(location, flat));
-    outputs.push_back(array.Reshaped(port.shape));
+    outputs.push_back(array.Reshaped(port.shape.values()));
   }
   return outputs;
 }

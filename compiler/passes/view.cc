@@ -9,19 +9,23 @@
 namespace hone {
 
 std::optional<ValueView::Index> ValueView::MatchIndex(const Expr& expr) {
-  if (expr.Is(ExprKind::kInt)) return Index{.first = expr.int_value()};
+  const auto as_size = [](const Expr& part) {
+    return Size::TryOf(part, [](const Expr&) { return std::nullopt; });
+  };
+  if (const std::optional<Size> size = as_size(expr)) return Index{.first = *size};
   if (expr.Is(ExprKind::kAxis)) return Index{.step = 1, .axis = expr.id()};
   if (!expr.Is(ExprKind::kAdd) && !expr.Is(ExprKind::kSub) && !expr.Is(ExprKind::kMul)) {
     return std::nullopt;
   }
-  const bool swap = expr[0].Is(ExprKind::kInt) && !expr.Is(ExprKind::kSub);
+  const bool swap = as_size(expr[0]) && !expr.Is(ExprKind::kSub);
   std::optional<Index> index = MatchIndex(expr[swap ? 1 : 0]);
-  const std::optional<int64_t> constant = expr[swap ? 0 : 1].AsInt();
+  const std::optional<Size> constant = as_size(expr[swap ? 0 : 1]);
   if (!index || !constant) return std::nullopt;
   if (expr.Is(ExprKind::kMul)) {
-    if (*constant <= 0 || *constant > kMaxElements) return std::nullopt;
-    index->first *= *constant;
-    index->step *= *constant;
+    const int64_t factor = constant->AsInt().value_or(0);
+    if (factor <= 0 || factor > kMaxElements) return std::nullopt;
+    index->first *= factor;
+    index->step *= factor;
   } else {
     index->first += expr.Is(ExprKind::kAdd) ? *constant : -*constant;
   }
@@ -36,10 +40,10 @@ std::optional<ValueView> ValueView::Match(const Function& function, const Bindin
   }
   const Type& operand = function[binding.operands[0]].type;
   ValueView view;
-  view.from_ = operand.shape();
-  view.to_ = binding.type.shape();
+  view.from_ = operand.sizes();
+  view.to_ = binding.type.sizes();
   if (is_reshape) return view;
-  if (ElementCount(view.to_) == 0) return std::nullopt;
+  if (view.to_.Product() == 0) return std::nullopt;
 
   WorkloadBuilder builder;
   const TensorRef input = builder.Input(operand.dtype(), ToExtents(view.from_));
@@ -61,14 +65,12 @@ std::optional<ValueView> ValueView::Match(const Function& function, const Bindin
 
 bool ValueView::ReadsAll() const {
   if (!reads_) return true;
-  Shape read;
+  Sizes read;
   for (const Index& index : *reads_) read.push_back(index.axis < 0 ? 1 : to_[index.axis]);
   return read == from_;
 }
 
-bool ValueView::IsInvertible() const {
-  return ReadsAll() && ElementCount(from_) == ElementCount(to_);
-}
+bool ValueView::IsInvertible() const { return ReadsAll() && from_.Product() == to_.Product(); }
 
 bool ValueView::KeepsAxesApart() const {
   return reads_ ? IsInvertible() : OnlySplitsAxes(from_, to_);
@@ -76,7 +78,7 @@ bool ValueView::KeepsAxesApart() const {
 
 std::optional<StridedLayout> ValueView::Apply(const StridedLayout& operand) const {
   if (!reads_) return Reshape(operand, to_);
-  StridedLayout result{.shape = to_, .strides = Ints(to_.size(), 0), .offset = operand.offset};
+  StridedLayout result{.shape = to_, .strides = Sizes(to_.size(), 0), .offset = operand.offset};
   for (size_t axis = 0; axis < from_.size(); ++axis) {
     const Index& index = (*reads_)[axis];
     result.offset += index.first * operand.strides[axis];

@@ -31,7 +31,7 @@ class ValueView {
  private:
   // One index into the operand: first + step * (the result's index on `axis`, if there is one).
   struct Index {
-    int64_t first = 0;
+    Size first = 0;
     int64_t step = 0;
     int axis = -1;
   };
@@ -39,8 +39,8 @@ class ValueView {
   static std::optional<Index> MatchIndex(const Expr& expr);
   bool IsInvertible() const;
 
-  Shape from_;
-  Shape to_;
+  Sizes from_;
+  Sizes to_;
   std::optional<std::vector<Index>> reads_;
 };
 

@@ -9,7 +9,7 @@ namespace hone {
 
 using enum ExprKind;
 
-int64_t TypicalExtent(const Expr& extent) { return extent.AsInt().value_or(128); }
+int64_t TypicalExtent(const Expr& extent) { return EvaluateExtent(extent); }
 
 std::optional<int64_t> ElementStride(const Workload& workload, const Expr& read, int axis) {
   const Tensor& tensor = workload.tensors[read.id()];

@@ -3,24 +3,44 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
+#include "compiler/tensor/symbol_table.h"
 #include "runtime/vm_code.h"
 
 namespace hone {
 
 struct ControlFlow {
+  struct Output {
+    DType type = DType::kFloat32;
+    Sizes shape;
+  };
+
   // The next `call_count` of the model's calls. Its inputs and then its outputs are the slots.
   struct Segment {
     size_t call_count = 0;
     size_t input_count = 0;
-    std::vector<int64_t> output_bytes;
+    std::vector<Output> outputs;
+    SymbolTable symbols;  // Those in its calls and outputs.
   };
 
   std::vector<int32_t> code;
   std::vector<runtime::VmFunction> functions;
   size_t constant_count = 0;  // The code's own, which are the model's first.
   std::vector<Segment> segments;
+};
+
+// The tables of runtime::VmProgram that depend on the kernels.
+struct SizeProgram {
+  std::vector<runtime::VmSegment> segments;
+  std::vector<runtime::VmOutput> outputs;
+  std::vector<runtime::VmConstant> constants;
+  std::vector<runtime::SizeInstruction> code;
+  std::vector<std::string> messages;
+  std::vector<int64_t> initial_sizes;
+  std::vector<int32_t> phase_sizes;
+  std::vector<int32_t> argument_offsets;
 };
 
 }  // namespace hone

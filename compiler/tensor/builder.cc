@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/tensor/size.h"
+
 namespace hone {
 namespace {
 
@@ -78,7 +80,8 @@ TensorRef WorkloadBuilder::Pad(const TensorRef& source, const std::vector<Expr>&
   if (std::ranges::all_of(before, is_zero) && std::ranges::all_of(after, is_zero)) return source;
   std::vector<Expr> shape;
   shape.reserve(source.rank());
-  for (int d = 0; d < source.rank(); ++d) shape.push_back(before[d] + source.shape[d] + after[d]);
+  for (int d = 0; d < source.rank(); ++d)
+    shape.push_back(Size::Of(before[d] + source.shape[d] + after[d]));
   return Compute(std::move(shape), [&](const Indices& i) {
     Expr inside = BoolConstant(true);
     Indices shifted;

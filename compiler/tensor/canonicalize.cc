@@ -19,9 +19,9 @@ constexpr int kLargestInlinedSize = 1500;
 bool IsIndexMap(const Expr& value) { return value.Is(kRead) || value.Is(kFloat) || value.Is(kInt); }
 
 double PointCount(std::span<const Expr> extents) {
-  constexpr double kTypicalSymbol = 64;
+  constexpr double kAnySize = 64;  // The form must not depend on typical values.
   double count = 1;
-  for (const Expr& e : extents) count *= e.Is(kInt) ? e.int_value() : kTypicalSymbol;
+  for (const Expr& e : extents) count *= e.Is(kInt) ? e.int_value() : kAnySize;
   return count;
 }
 
@@ -78,7 +78,7 @@ bool MoveScaleAfterSum(Workload& workload, int index) {
   if (!reduction || reduction->combine != kAdd || !reduction->term.Is(kMul) ||
       (type != DType::kFloat32 && type != DType::kFloat64) || sum.initial[0] != Constant(type, 0) ||
       !std::ranges::all_of(std::span(sum.extents).subspan(sum.rank),
-                           [](const Expr& e) { return e.AsInt() > 0; })) {
+                           [](const Expr& e) { return e.AsInt() != 0; })) {
     return false;
   }
   const Expr& scaled = reduction->term[0];

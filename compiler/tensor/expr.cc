@@ -17,6 +17,8 @@ namespace {
 
 using enum ExprKind;
 
+constexpr int64_t kSymbolNumbers = int64_t{1} << 32U;
+
 uint64_t Mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
   return hash ^ (hash >> 29U);
@@ -187,7 +189,14 @@ Expr Highest(DType type) {
   return IntConstant(type, std::numeric_limits<int64_t>::max() >> (64 - 8 * ByteWidth(type)));
 }
 
-Expr Symbol(int id) { return Expr::Make(kSymbol, kIndexType, 1, id); }
+// The payload has the number in its low half, then the sign's bit, then the typical value.
+Expr Symbol(int id, int64_t typical, bool is_signed) {
+  const int64_t high = 2 * std::clamp<int64_t>(typical, 0, (1 << 30) - 1) + (is_signed ? 1 : 0);
+  return Expr::Make(kSymbol, kIndexType, 1, high * kSymbolNumbers + id);
+}
+int64_t TypicalValueOf(const Expr& symbol) { return symbol.int_value() / kSymbolNumbers / 2; }
+bool IsSignedSymbol(const Expr& symbol) { return symbol.int_value() / kSymbolNumbers % 2 != 0; }
+
 Expr Axis(int id) { return Expr::Make(kAxis, kIndexType, 1, id); }
 Expr Accumulator(int id, DType type) { return Expr::Make(kAccumulator, type, 1, id); }
 Expr Variable(int id) { return Expr::Make(kVariable, kIndexType, 1, id); }
@@ -294,10 +303,14 @@ Expr Substitute(const Expr& expr, const Expr& leaf, const Expr& value) {
 
 int64_t EvaluateExtent(const Expr& extent, std::span<const int64_t> symbols) {
   if (extent.Is(kInt)) return extent.int_value();
-  const std::vector<Expr> values(symbols.begin(), symbols.end());
-  const Expr folded = Substitute(extent, kSymbol, values);
-  CHECK(folded.Is(kInt)) << "no value for " << ToString(extent);
-  return folded.int_value();
+  if (extent.Is(kSymbol)) return symbols.empty() ? TypicalValueOf(extent) : symbols[extent.id()];
+  CHECK_GE(extent.operands().size(), 2) << "no value for " << ToString(extent);
+  const auto operand = [&](size_t i) { return EvaluateExtent(extent[i], symbols); };
+  if (extent.Is(kSelect)) return operand(operand(0) != 0 ? 1 : 2);
+  const int64_t a = operand(0);
+  const int64_t b = operand(1);
+  if (extent.Is(kFloorDiv) && b < 0) return FloorDivInt(-a, -b);
+  return FoldIntegers(extent.kind(), a, b).value_or(0);
 }
 
 std::string ToString(const Expr& expr) {
@@ -313,7 +326,11 @@ std::string ToString(const Expr& expr) {
     case kFloat:
       if (expr.type() == DType::kFloat32) return absl::StrFormat("%.9gf", expr.float_value());
       return absl::StrFormat("%s(%.17g)", DTypeName(expr.type()), expr.float_value());
-    case kSymbol:
+    case kSymbol: {
+      const int64_t typical = TypicalValueOf(expr);
+      return absl::StrCat(IsSignedSymbol(expr) ? "z" : name, expr.id(),
+                          typical == kTypicalSymbol ? "" : absl::StrCat("~", typical));
+    }
     case kAxis:
     case kAccumulator:
     case kVariable:

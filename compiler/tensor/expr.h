@@ -142,7 +142,11 @@ Expr BoolConstant(bool value);
 Expr Lowest(DType type);
 Expr Highest(DType type);
 
-Expr Symbol(int id);
+// Estimates and trials take a symbol at its typical value. Only a signed one may be negative.
+inline constexpr int64_t kTypicalSymbol = 128;
+Expr Symbol(int id, int64_t typical = kTypicalSymbol, bool is_signed = false);
+int64_t TypicalValueOf(const Expr& symbol);
+bool IsSignedSymbol(const Expr& symbol);
 Expr Axis(int id);
 Expr Accumulator(int id, DType type);
 Expr Variable(int id);
@@ -187,7 +191,7 @@ Expr Rewrite(const Expr& expr, absl::FunctionRef<Expr(const Expr&)> rewrite);
 Expr Substitute(const Expr& expr, ExprKind leaf, std::span<const Expr> values);
 Expr Substitute(const Expr& expr, const Expr& leaf, const Expr& value);
 
-// The value of an extent or stride, given the workload's symbols.
+// The value of an extent or stride, given the workload's symbols, or else at their typical values.
 int64_t EvaluateExtent(const Expr& extent, std::span<const int64_t> symbols = {});
 
 // Exact: different expressions print differently.

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "compiler/tensor/edit.h"
-#include "compiler/tensor/simplify.h"
+#include "compiler/tensor/linear_form.h"
+#include "compiler/tensor/size.h"
 
 namespace hone {
 namespace {
@@ -35,7 +36,7 @@ void EraseDimension(Workload& workload, int id, int d) {
       return Read(id, read.type(), std::move(indices));
     });
   }
-  if (has_next) tensor.shape[d + 1] = tensor.shape[d] * tensor.shape[d + 1];
+  if (has_next) tensor.shape[d + 1] = Size::Of(tensor.shape[d] * tensor.shape[d + 1]);
   tensor.shape.erase(tensor.shape.begin() + d);
   if (!tensor.strides.empty()) tensor.strides.erase(tensor.strides.begin() + d);
 }
@@ -55,7 +56,7 @@ class MergeFinder {
     if (!merge_.axes.emplace(index, axis).second) return true;
     const Stage& stage = workload_.stages[index];
     if (axis + 1 >= stage.axis_count() || axis + 1 == stage.rank ||
-        !stage.extents[axis + 1].Is(kInt) || stage.extents[axis + 1].int_value() == 0) {
+        stage.extents[axis + 1].AsInt() == 0) {
       return false;
     }
     if (axis < stage.rank &&
@@ -100,15 +101,14 @@ class MergeFinder {
   static bool IsRun(const Expr& index, const Stage& stage, int axis) {
     const std::optional<int64_t> outer = StrideAlong(index, Axis(axis));
     const std::optional<int64_t> inner = StrideAlong(index, Axis(axis + 1));
-    return outer && inner && *outer == *inner * stage.extents[axis + 1].int_value();
+    return outer && inner && Size(*outer) == Size::Of(stage.extents[axis + 1]) * *inner;
   }
 
   bool AddDimensions(int id, int d) {
     if (!merge_.dimensions.emplace(id, d).second) return true;
     const Tensor& tensor = workload_.tensors[id];
     if (!tensor.strides.empty() &&
-        !Simplifier().CanProve(
-            Equal(tensor.strides[d], tensor.strides[d + 1] * tensor.shape[d + 1]))) {
+        Size::Of(tensor.strides[d]) != Size::Of(tensor.strides[d + 1] * tensor.shape[d + 1])) {
       return false;
     }
     if (tensor.IsInput()) return true;  // Any other read can multiply its indices out.
@@ -139,7 +139,7 @@ void Apply(const Merge& merge, Workload& workload) {
     // Every use is now outer * extent + inner, so the inner axis can run over both.
     Stage& stage = workload.stages[index];
     for (Expr& value : stage.values) value = Substitute(value, Axis(axis), 0);
-    stage.extents[axis + 1] = stage.extents[axis] * stage.extents[axis + 1];
+    stage.extents[axis + 1] = Size::Of(stage.extents[axis] * stage.extents[axis + 1]);
     EraseAxis(stage, axis);
   }
   for (Stage& stage : workload.stages) SimplifyStage(stage);

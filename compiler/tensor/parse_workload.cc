@@ -67,8 +67,17 @@ absl::StatusOr<Expr> MakeNumber(DType type, std::string_view digits) {
 
 double Volume(const std::vector<Expr>& extents) {
   double volume = 1;
-  for (const Expr& extent : extents) volume *= std::max<double>(extent.int_value(), 1);
+  for (const Expr& extent : extents) volume *= std::max<double>(EvaluateExtent(extent), 1);
   return volume;
+}
+
+// Sums and products of what is not negative, which is all that a workload's extents are.
+bool IsPlainSize(const Expr& size) {
+  return !Contains(size, [](const Expr& e) {
+    if (e.type() != kIndexType) return true;
+    if (e.Is(kSymbol)) return IsSignedSymbol(e);
+    return e.Is(kInt) ? e.int_value() < 0 : !e.Is(kAdd) && !e.Is(kMul);
+  });
 }
 
 class WorkloadParser {
@@ -76,13 +85,17 @@ class WorkloadParser {
   explicit WorkloadParser(std::string_view text) : rest_(text) {}
 
   absl::StatusOr<Workload> Parse() {
-    HONE_RETURN_IF_ERROR(Expect("hone-workload 1\nsymbols 0\n"));
+    HONE_RETURN_IF_ERROR(Expect("hone-workload 1\nsymbols "));
+    workload_.symbol_count = Numbered(TakeWord(), "").value_or(0);
+    HONE_RETURN_IF_ERROR(Expect("\n"));
     while (!rest_.empty()) {
       HONE_RETURN_IF_ERROR(rest_.starts_with('s') ? ParseStage() : ParseTensor());
       HONE_RETURN_IF_ERROR(Expect("\n"));
     }
     return std::move(workload_);
   }
+
+  absl::StatusOr<Expr> ParseExpr() { return ParseExpr(0); }
 
  private:
   bool Accept(std::string_view text) { return absl::ConsumePrefix(&rest_, text); }
@@ -105,6 +118,17 @@ class WorkloadParser {
     const bool valid = absl::ConsumePrefix(&word, prefix) && absl::SimpleAtoi(word, &number) &&
                        number >= 0 && number < kMaxNumbered;
     return valid ? std::optional(number) : std::nullopt;
+  }
+
+  static std::optional<Expr> SymbolNamed(std::string_view word) {
+    const size_t mark = word.find('~');
+    const bool is_signed = word.starts_with('z');
+    const std::optional<int> id = Numbered(word.substr(0, mark), is_signed ? "z" : "n");
+    int64_t typical = kTypicalSymbol;
+    if (!id ||
+        (mark != std::string_view::npos && !absl::SimpleAtoi(word.substr(mark + 1), &typical)))
+      return std::nullopt;
+    return Symbol(*id, typical, is_signed);
   }
 
   absl::StatusOr<int> TensorNamed(std::string_view word) const {
@@ -133,7 +157,7 @@ class WorkloadParser {
   absl::StatusOr<std::vector<Expr>> ParseSizes() {
     HONE_ASSIGN_OR_RETURN(std::vector<Expr> sizes, ParseEnclosed("[", "]"));
     for (const Expr& size : sizes) {
-      if (size.type() != kIndexType || size.AsInt().value_or(-1) < 0) {
+      if (!IsPlainSize(size)) {
         return InvalidError("an extent or a stride is no whole number");
       }
     }
@@ -154,6 +178,7 @@ class WorkloadParser {
     if (depth > kMaxDepth) return InvalidError("an expression is over ", kMaxDepth, " deep");
     if (Accept("(")) return ParseInfix(depth);
     std::string_view word = TakeWord();
+    if (const std::optional<Expr> symbol = SymbolNamed(word)) return *symbol;
     if (const std::optional<int> axis = Numbered(word, "i")) return Axis(*axis);
     if (const std::optional<int> id = Numbered(word, "acc"); id && *id < std::ssize(initial_)) {
       return Accumulator(*id, initial_[*id].type());
@@ -197,7 +222,7 @@ class WorkloadParser {
     } else if (tensor.role != TensorRole::kTemporary) {
       tensor.strides = DenseStrides(tensor.shape);
     }
-    const auto is_huge = [](const Expr& stride) { return stride.int_value() > kMaxPoints; };
+    const auto is_huge = [](const Expr& stride) { return Volume({stride}) > kMaxPoints; };
     if (volume > kMaxPoints || std::ranges::any_of(tensor.strides, is_huge)) {
       return InvalidError("a tensor is too large");
     }
@@ -244,6 +269,22 @@ absl::StatusOr<Workload> ParseWorkload(std::string_view text) {
     return InvalidError("the text is no workload in canonical form");
   }
   return workload;
+}
+
+absl::StatusOr<Size> ParseSize(std::string_view text) {
+  constexpr size_t kLongest = 1 << 16;
+  if (text.size() > kLongest) return InvalidError("a size's formula is too long");
+  HONE_ASSIGN_OR_RETURN(const Expr formula, WorkloadParser(text).ParseExpr());
+  // A product of sums would grow without bound when it is multiplied out.
+  const bool is_expanded = !Contains(formula, [](const Expr& e) {
+    return e.Is(kMul) && std::ranges::any_of(e.operands(), [](const Expr& factor) {
+             return factor.Is(kAdd) || factor.Is(kSub);
+           });
+  });
+  const std::optional<Size> size =
+      is_expanded ? Size::TryOf(formula, [](const Expr&) { return std::nullopt; }) : std::nullopt;
+  if (!size || ToString(formula) != text) return InvalidError("this is no size as hone writes one");
+  return *size;
 }
 
 }  // namespace hone

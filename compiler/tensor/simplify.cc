@@ -89,7 +89,7 @@ Bounds Simplifier::BoundsOf(const LinearForm& form) const {
 Bounds Simplifier::BoundsOfAtom(const Expr& atom) const {
   switch (atom.kind()) {
     case kSymbol:
-      return {0, kNone};
+      return {IsSignedSymbol(atom) ? -kNone : 0, kNone};
     case kAxis:
     case kVariable: {
       const std::vector<Bounds>& slots = atom.Is(kAxis) ? axes_ : variables_;

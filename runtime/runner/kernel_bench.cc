@@ -125,6 +125,7 @@ absl::StatusOr<KernelBench::LoadedProgram*> KernelBench::Load(const std::string&
   }
   KernelCall call;
   call.scratch_bytes = program.scratch_bytes();
+  call.symbols.assign(program.symbols().begin(), program.symbols().end());
   for (const trial::Phase& phase : program.phases()) {
     call.phases.push_back({.function = phase.function(), .tasks = phase.tasks()});
   }

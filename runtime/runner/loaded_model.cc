@@ -116,13 +116,14 @@ struct LoadedModel::State {
     HoneContext* new_context = nullptr;
     HONE_RETURN_IF_ERROR(Check(api.context_create(model.get(), pool.get(), &new_context, &error)));
     context.reset(new_context, api.context_release);
-    for (size_t i = 0; i < description.outputs.size(); ++i) {
-      const HoneTensorInfo& info = *api.output_info(i);
-      HoneTensor tensor;
-      HONE_RETURN_IF_ERROR(Check(api.get_output(context.get(), info.name, &tensor, &error)));
-      outputs.emplace_back(static_cast<const std::byte*>(tensor.data), info.bytes);
-    }
     return absl::OkStatus();
+  }
+
+  // Empty if it has HONE_ANY_SIZE, until there has been a run.
+  HoneTensor Output(size_t index) const {
+    HoneTensor tensor = {};
+    const char* name = description.outputs[index].name.c_str();
+    return api.get_output(context.get(), name, &tensor, nullptr) == HONE_OK ? tensor : HoneTensor{};
   }
 
   Api api;
@@ -130,9 +131,15 @@ struct LoadedModel::State {
   std::shared_ptr<HonePool> pool;
   std::shared_ptr<HoneModel> model;
   std::shared_ptr<HoneContext> context;
-  std::vector<std::span<const std::byte>> outputs;
+
   HoneError error = {};
 };
+
+int64_t BytesOf(const TensorDescription& tensor) {
+  int64_t bytes = tensor.type.bits / 8;
+  for (const int64_t extent : tensor.shape) bytes *= extent;
+  return bytes;
+}
 
 bool LooksLikeLibrary(std::string_view bytes) { return bytes.starts_with(ELFMAG); }
 
@@ -193,7 +200,12 @@ absl::StatusOr<RunTimes> LoadedModel::Run(const RunPlan& plan) {
 }
 
 std::span<const std::byte> LoadedModel::Output(size_t index) const {
-  return state_->outputs[index];
+  return {static_cast<const std::byte*>(state_->Output(index).data),
+          static_cast<size_t>(BytesOf(DescribeOutput(index)))};
+}
+
+TensorDescription LoadedModel::DescribeOutput(size_t index) const {
+  return Describe(HoneTensorInfo{description().outputs[index].name.c_str(), state_->Output(index)});
 }
 
 absl::StatusOr<std::vector<double>> LoadedModel::Time(int runs) {

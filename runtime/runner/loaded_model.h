@@ -19,8 +19,11 @@ namespace hone {
 struct TensorDescription {
   std::string name;
   HoneDataType type = {};
-  std::vector<int64_t> shape;
+  std::vector<int64_t> shape;  // In a model's description, it may have HONE_ANY_SIZE.
 };
+
+// Of a tensor whose sizes are all known.
+int64_t BytesOf(const TensorDescription& tensor);
 
 struct KernelDescription {
   std::string name;
@@ -80,8 +83,10 @@ class LoadedModel {
   absl::Status Run();
   absl::StatusOr<RunTimes> Run(const RunPlan& plan);
 
-  // The bytes of description().outputs[index], which each run overwrites.
+  // The bytes of description().outputs[index], and its shape, in the last run. The next one ends
+  // them.
   std::span<const std::byte> Output(size_t index) const;
+  TensorDescription DescribeOutput(size_t index) const;
 
   // The seconds that each of `runs` calls took. It does not warm up first.
   absl::StatusOr<std::vector<double>> Time(int runs);

@@ -1,6 +1,7 @@
 #include "runtime/runner/model_requests.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -22,10 +23,21 @@ namespace {
 // No cache holds more, so one model's run cannot slow the other's by evicting its weights.
 constexpr int64_t kCacheableWeightBytes = 128 << 20;
 
-int64_t BytesOf(const TensorDescription& tensor) {
-  int64_t bytes = tensor.type.bits / 8;
-  for (const int64_t extent : tensor.shape) bytes *= extent;
-  return bytes;
+// The model's inputs, in the shapes that the request gives.
+absl::StatusOr<std::vector<TensorDescription>> InputsOf(
+    const LoadedModel& model, const google::protobuf::RepeatedPtrField<trial::Tensor>& given) {
+  constexpr double kMostElements = 1e15;
+  std::vector<TensorDescription> inputs = model.description().inputs;
+  for (int i = 0; TensorDescription& input : inputs) {
+    if (i < given.size()) input.shape.assign(given[i].shape().begin(), given[i].shape().end());
+    double elements = 1;
+    for (const int64_t size : input.shape)
+      elements *= size < 0 ? HUGE_VAL : std::max(static_cast<double>(size), 1.0);
+    if (elements > kMostElements)
+      return InvalidError("the request gives input '", input.name, "' no valid shape");
+    ++i;
+  }
+  return inputs;
 }
 
 absl::StatusOr<std::shared_ptr<std::byte>> MakeInput(const TensorDescription& input,
@@ -83,7 +95,9 @@ absl::Status ServeTimeModels(const trial::TimeModels& request, std::span<const D
   }
   std::vector<std::shared_ptr<std::byte>> inputs;
   Random random(1);
-  for (const TensorDescription& input : models[0].description().inputs) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<TensorDescription> tensors,
+                        InputsOf(models[0], request.inputs()));
+  for (const TensorDescription& input : tensors) {
     HONE_ASSIGN_OR_RETURN(inputs.emplace_back(), MakeInput(input, random));
     for (LoadedModel& model : models) {
       HONE_RETURN_IF_ERROR(model.SetInput(input, inputs.back().get()));
@@ -116,7 +130,9 @@ absl::Status ServeRunModel(const trial::RunModel& request, std::span<const Descr
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(files[1].Path()));
   std::string_view rest = file.bytes;
   std::vector<std::shared_ptr<std::byte>> inputs;
-  for (const TensorDescription& input : model->description().inputs) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<TensorDescription> tensors,
+                        InputsOf(*model, request.inputs()));
+  for (const TensorDescription& input : tensors) {
     const int64_t bytes = BytesOf(input);
     if (std::ssize(rest) < bytes) return InvalidError("the inputs are too short");
     HONE_ASSIGN_OR_RETURN(inputs.emplace_back(), AllocatePages(std::max<int64_t>(bytes, 1)));
@@ -129,6 +145,10 @@ absl::Status ServeRunModel(const trial::RunModel& request, std::span<const Descr
   response.mutable_candidate_seconds()->Add(times.calls.begin(), times.calls.end());
   response.mutable_kernel_seconds()->Add(times.kernels.begin(), times.kernels.end());
   AddOutputs(*model, response);
+  for (size_t i = 0; trial::Tensor& output : *response.mutable_model()->mutable_outputs()) {
+    output.clear_shape();
+    Encode(model->DescribeOutput(i++), output);
+  }
   return absl::OkStatus();
 }
 

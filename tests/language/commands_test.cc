@@ -45,6 +45,19 @@ TEST_F(RelayCommandsTest, ARecursiveProgramTunesCompilesAndVerifies) {
   ExpectRefusal({"compile", "loop.relay", "--target", "c", "-o", "m.c"}, {"only static graphs"});
 }
 
+TEST_F(RelayCommandsTest, OneLibraryIsTunedForAllSizesAndRunsAtEach) {
+  Write("open.relay", "def @main(%x: Tensor[(?, ?), float32]) { nn.dense(%x, %x) }");
+  const auto tuned = Report({"tune", "open.relay", "--trials", "6"});
+  EXPECT_GT(tuned["trials"], 0);
+  EXPECT_TRUE(tuned.contains("after_ms"));
+  EXPECT_GT(Report({"compile", "open.relay", "-o", "m.so"})["from_records"], 0);
+  WriteArrays("x.npz", {{"x", Floats({2, 1}, {1, 2})}});
+  EXPECT_TRUE(Outputs({"m.so"}).at(0).array == Floats({2, 2}, {1, 2, 2, 4}));
+  EXPECT_THAT(Hone({"run", "m.so", "--input-shapes", "x:[70,3]", "--profile"}), Succeeds());
+  ExpectRefusal({"run", "m.so"}, {"'x'", "--input-shapes"});
+  ExpectRefusal({"compile", "open.relay", "--target", "c", "-o", "m.c"}, {"only static graphs"});
+}
+
 TEST_F(RelayCommandsTest, OptAppliesPassesInOrder) {
   ASSERT_THAT(Hone({"opt", "loop.relay", "--passes", "gradient,partial-eval,dce", "-o", "g.relay"}),
               Succeeds());

@@ -37,12 +37,15 @@ absl::StatusOr<LoadedModel> CompileAsWritten(const Module& module) {
 absl::StatusOr<Arrays> RunModel(LoadedModel& model, const Module& module,
                                 std::span<const Array> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i)
-    HONE_RETURN_IF_ERROR(model.SetInput(model.description().inputs[i], inputs[i].data()));
+    HONE_RETURN_IF_ERROR(model.SetInput(
+        {model.description().inputs[i].name, model.description().inputs[i].type, inputs[i].shape()},
+        inputs[i].data()));
   HONE_RETURN_IF_ERROR(model.Run());
   Arrays outputs;
   for (const Type& type : module.main().result_type().Leaves()) {
     const std::span<const std::byte> bytes = model.Output(outputs.size());
-    std::ranges::copy(bytes, outputs.emplace_back(type.dtype(), type.shape()).mutable_data());
+    const Shape shape = model.DescribeOutput(outputs.size()).shape;
+    std::ranges::copy(bytes, outputs.emplace_back(type.dtype(), shape).mutable_data());
   }
   return outputs;
 }

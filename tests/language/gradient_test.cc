@@ -55,6 +55,7 @@ void Check(const std::vector<Shape>& shapes, std::string_view body, std::string_
 TEST(GradientTest, Elementwise) {
   Check({{2, 3}, {3}}, "(%a + %b) * (%a - %b) / (abs(%b) + 1f64) + negative(%a)");
   Check({{5}}, "exp(%a) + tanh(%a) * sigmoid(%a) + erf(%a) + floor(%a)");
+  Check({{5}}, "sin(%a * 5f64) * cos(%a) + atan(%a * 3f64) + sort(%a) * %a");
   Check({{5}, {}}, "let %p = abs(%a); log(%p) + sqrt(%p) + rsqrt(%p) + power(%p, %b)");
   Check({{6}, {6}},
         "maximum(%a, %b) * minimum(%a, %b) + where(%a < %b, %a, %b * %b) + mod(%a, %b)");

@@ -67,6 +67,42 @@ TEST(TvmOperatorsTest, Movement) {
         {1, 2, 3, 1}, {-1, 2, 2.5, 0, 3, -3});
 }
 
+TEST(TvmOperatorsTest, Angles) {
+  Check({{5}}, R"(sin(%a * 1000f) + cos(%a * 7f) * tan(%a))", {5},
+        {7.69965, 0.631263, -2.00101, -0.814054, 0.97936});
+  Check({{5}}, R"(atan(%a * 9f) + asin(%a / 2.5f) * 2f + acos(%a / -2.5f))", {5},
+        {-1.85656, 5.86798, -1.12389, 7.80957, -0.385405});
+}
+
+TEST(TvmOperatorsTest, OrdersAndRunningSums) {
+  Check({{20}}, R"(sort(%a))", {20},
+        {-3, -2.5, -2, -1.5, -1.5, -1, -1, -0.5, -0.5, 0, 0, 0.5, 1, 1.5, 2, 2, 2.5, 2.5, 3, 3});
+  Check({{20}}, R"(argsort(%a, is_ascend=False, dtype="float32"))", {20},
+        {5, 18, 3, 16, 1, 14, 12, 10, 8, 6, 19, 4, 17, 2, 15, 0, 13, 11, 9, 7});
+  Check({{5}}, R"(argsort(sqrt(%a), dtype="float32"))", {5}, {1, 3, 0, 2, 4});
+  Check({{2, 3}}, R"(let %t = topk(%a, k=2, dtype="float32"); concatenate((%t.0, %t.1)))", {4, 2},
+        {2, -1, 3, 2.5, 1, 2, 2, 0});
+  Check({{20}}, R"(cumsum(%a))", {20}, {-1.5, 0.5,  -0.5, 2,    1.5, 4.5,  4.5, 1.5, 2,   -0.5,
+                                        0.5,  -1.5, 0,    -1.5, 0.5, -0.5, 2,   1.5, 4.5, 4.5});
+  Check({{2, 3}}, R"(cumprod(%a, axis=1, exclusive=True))", {2, 3}, {1, -1.5, -3, 1, 2.5, -1.25});
+}
+
+TEST(TvmOperatorsTest, Indexing) {
+  Check({{2, 3}, {2, 3}}, R"(scatter(%a, cast(%b > 0f, dtype="int32"), %b, axis=1))", {2, 3},
+        {-2, 1.5, -1, -1, 2, 3});
+  Check({{2, 3}, {2, 3}}, R"(scatter_add(%a, cast(%b > 0f, dtype="int32"), %b, axis=0))", {2, 3},
+        {-3, 0, -2, 3.5, 1.5, 4.5});
+  Check(
+      {{3, 2}, {2, 2}},
+      R"(scatter_nd(%a, reshape(arange(0, 3, 2, dtype="int32"), newshape=[1, 2]), %b, mode="max"))",
+      {3, 2}, {1, 2, -1, 2.5, 1.5, 3});
+  Check({{2, 3}}, R"(cast(argwhere(%a > 0f), dtype="float32"))", {3, 2}, {0, 1, 1, 0, 1, 2});
+  Check({{3, 3}}, R"(trilu(%a, 1) + trilu(%a, -1, upper=False))", {3, 3},
+        {0, 2, -1, 2.5, 0, 3, 0, -3, 0});
+  Check({{3, 3}}, R"(let %i = arange(0, 3, 1, dtype="int32"); adv_index((%a, %i, -1 - %i)))", {3},
+        {-1, -0.5, 0});
+}
+
 TEST(TvmOperatorsTest, Layers) {
   Check({{1, 4, 1, 2}}, "nn.lrn(%a, size=3, alpha=0.5f, bias=1f)", {1, 4, 1, 2},
         {-1.08417, 0.947335, -0.708469, 0.850859, -0.43384, 0.891642, 0, -1.06066});

@@ -9,5 +9,6 @@ void AddProductBenchmarks(Workbench& workbench);
 void AddConvolutionBenchmarks(Workbench& workbench);
 void AddThreadPoolBenchmarks(Workbench& workbench);
 void AddCompileTimeBenchmarks(Workbench& workbench);
+void AddProgramBenchmarks(Workbench& workbench);
 
 }  // namespace hone

@@ -63,6 +63,7 @@ absl::Status RunBenchmarks(std::span<char*> arguments) {
   AddConvolutionBenchmarks(workbench);
   AddThreadPoolBenchmarks(workbench);
   AddCompileTimeBenchmarks(workbench);
+  AddProgramBenchmarks(workbench);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::ClearRegisteredBenchmarks();
   benchmark::Shutdown();

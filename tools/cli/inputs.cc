@@ -1,5 +1,6 @@
 #include "tools/cli/inputs.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -48,7 +49,7 @@ absl::StatusOr<std::vector<Array>> Match(std::span<const ModelTensor> tensors, D
       continue;
     }
     arrays.push_back(InTypeOf(tensor, direction, *match.mapped()));
-    if (const Type actual = Type::Of(arrays.back()); actual != expected) {
+    if (const Type actual = Type::Of(arrays.back()); !Matches(actual, expected)) {
       problems.push_back(absl::StrCat("'", tensor.name, "' is ", ToString(actual),
                                       ", but the model ", verb, " ", ToString(expected)));
     }
@@ -82,8 +83,15 @@ absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
                                                 std::span<const ModelTensor> inputs,
                                                 std::span<const NamedArray> given) {
   const bool seeded = options.input.empty();
+  std::vector<ModelTensor> sized(inputs.begin(), inputs.end());
+  for (ModelTensor& input : sized) {
+    const auto named = std::ranges::find_if(options.input_shapes, [&](const NamedShape& shape) {
+      return shape.name == input.name || (shape.name.empty() && inputs.size() == 1);
+    });
+    if (input.IsOpen() && named != options.input_shapes.end()) input.shape = named->shape;
+  }
   absl::StatusOr<std::vector<Array>> arrays =
-      seeded ? SeededInputs(inputs) : MatchInputs(inputs, given);
+      seeded ? SeededInputs(sized) : MatchInputs(inputs, given);
   HONE_RETURN_IF_ERROR(At(seeded ? options.model : options.input, arrays.status()));
   return arrays;
 }
@@ -101,6 +109,11 @@ absl::StatusOr<std::vector<Array>> MatchOutputs(std::span<const ModelTensor> out
 absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const ModelTensor> inputs) {
   int64_t bytes = 0;
   for (const ModelTensor& input : inputs) {
+    if (input.IsOpen()) {
+      return InvalidError("input '", input.name, "' is ",
+                          ToString(Type::Tensor(input.type, input.shape)),
+                          "; give its sizes with --input-shapes, or an array with -i");
+    }
     bytes += ElementCount(input.shape) * ByteWidth(input.type);
     HONE_RETURN_IF_ERROR(At(absl::StrCat("input '", input.name, "'"), CheckFitsInMemory(bytes)));
   }

@@ -22,14 +22,17 @@ class LocalModel final : public RunnableModel {
 
   absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const RunPlan& plan) override {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      HONE_RETURN_IF_ERROR(model_.SetInput(description().inputs[i], inputs[i].data()));
+      const TensorDescription& input = description().inputs[i];
+      HONE_RETURN_IF_ERROR(
+          model_.SetInput({input.name, input.type, inputs[i].shape()}, inputs[i].data()));
     }
     ModelRun run;
     HONE_ASSIGN_OR_RETURN(run.times, model_.Run(plan));
     HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors, ToTensors(description().outputs));
-    for (const auto& [name, type, shape] : tensors) {
-      const std::byte* data = model_.Output(run.outputs.size()).data();
-      run.outputs.push_back({.name = name, .array = Array(type, shape, data, /*owner=*/nullptr)});
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      run.outputs.push_back({.name = tensors[i].name,
+                             .array = Array(tensors[i].type, model_.DescribeOutput(i).shape,
+                                            model_.Output(i).data(), /*owner=*/nullptr)});
     }
     return run;
   }

@@ -70,7 +70,10 @@ class RemoteModel final : public RunnableModel {
 
   absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const RunPlan& plan) override {
     HONE_ASSIGN_OR_RETURN(files_[1], Descriptor::InMemory(""));
+    request_.mutable_run_model()->clear_inputs();
     for (const Array& input : inputs) {
+      request_.mutable_run_model()->add_inputs()->mutable_shape()->Add(input.shape().begin(),
+                                                                       input.shape().end());
       const auto size = static_cast<size_t>(input.byte_size());
       if (!files_[1].Write({reinterpret_cast<const char*>(input.data()), size})) {
         return absl::ErrnoToStatus(errno, "cannot gather the inputs");
@@ -82,8 +85,10 @@ class RemoteModel final : public RunnableModel {
     HONE_ASSIGN_OR_RETURN(const trial::Response response,
                           device_.Call(request_, kNoTimeout, files_));
 
-    HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors, ToTensors(description_.outputs));
-    if (response.outputs_size() != std::ssize(tensors) ||
+    HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors,
+                          ToTensors(Decode(response.model().outputs())));
+    if (tensors.size() != description_.outputs.size() ||
+        response.outputs_size() != std::ssize(tensors) ||
         response.candidate_seconds_size() != plan.timed ||
         response.kernel_seconds_size() !=
             (plan.profiled > 0 ? std::ssize(description_.kernels) : 0)) {

@@ -64,7 +64,7 @@ ValueOr ShapeOf(NodeWriter& node) {
   return IntVector(node, {shape.begin() + start, shape.begin() + end});
 }
 
-ValueOr Size(NodeWriter& node) { return IntScalar(node, ElementCount(node.input(0).shape())); }
+ValueOr SizeOf(NodeWriter& node) { return IntScalar(node, ElementCount(node.input(0).shape())); }
 
 // ceil((limit - start) / delta), within [0, kMaxElements].
 int64_t RangeLength(const Array& start, const Array& limit, const Array& delta) {
@@ -110,7 +110,7 @@ std::vector<OnnxOperator> OnnxConstants() {
       {"ConstantOfShape", ConstantOfShape, 1, 1, {{"value", kTensor}}},
       {"Range", Range, 3},
       {"Shape", ShapeOf, 1, 1, {{"start", kInt}, {"end", kInt}}},
-      {"Size", Size},
+      {"Size", SizeOf},
   };
 }
 

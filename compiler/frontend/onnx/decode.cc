@@ -114,7 +114,8 @@ OnnxTensor DecodeTensor(TensorProto& tensor, ExternalData& external) {
   HONE_ASSIGN_OR_RETURN(const DType type, DecodeOnnxType(tensor.data_type()));
   if (tensor.has_segment()) return UnsupportedError("a tensor stored in segments");
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
-  if (std::ranges::any_of(shape, IsSymbolic)) return InvalidError("it has a negative dimension");
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    return InvalidError("it has a negative dimension");
   HONE_RETURN_IF_ERROR(Type::Tensor(type, shape).Check());
   HONE_ASSIGN_OR_RETURN(Array array, DecodeData(tensor, type, shape, external));
   if (type != DType::kBool) return array;

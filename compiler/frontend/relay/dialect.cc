@@ -32,6 +32,7 @@ const std::map<std::string_view, std::vector<std::string_view>>& DynamicOperator
           {"squeeze", {"", "axis"}},
           {"expand_dims", {"", "axis"}},
           {"strided_slice", {"", "begin", "end", "strides"}},
+          {"topk", {"", "k"}},
           {"one_hot", {"", "", "", "depth"}},
           {"nn.pad", {"", "pad_width", ""}},
           {"nn.upsampling", {"", "scale_h", "scale_w"}},
@@ -41,34 +42,62 @@ const std::map<std::string_view, std::vector<std::string_view>>& DynamicOperator
   return *kOperators;
 }
 
-Attribute ToAttribute(const Array& array, std::string_view name) {
-  Attribute::List items;
-  for (int64_t i = 0; i < array.size(); ++i)
-    items.push_back(IsFloat(array.type()) ? Attribute(array.GetFloat(i)) : array.GetInt(i));
-  if (items.size() == 1 && (array.shape().empty() || name == "axis" || name.starts_with("scale_")))
+Attribute InShape(Attribute::List items, const Shape& shape, std::string_view name) {
+  if (items.size() == 1 &&
+      (shape.empty() || name == "axis" || name == "k" || name.starts_with("scale_")))
     return items[0];
-  if (array.shape().size() != 2) return items;
+  if (shape.size() != 2) return items;
   Attribute::List rows;
-  for (auto row = items.begin(); row != items.end(); row += array.shape()[1])
-    rows.emplace_back(Attribute::List(row, row + array.shape()[1]));
+  for (auto row = items.begin(); row != items.end(); row += shape[1])
+    rows.emplace_back(Attribute::List(row, row + shape[1]));
   return rows;
 }
 
-absl::Status MakeStatic(const ForeignCall& source, RelayCall& call) {
+absl::Status TurnOperandsIntoAttributes(const ForeignCall& source, RelayCall& call) {
   const std::vector<std::string_view>& roles = DynamicOperators().at(call.name);
   if (roles.size() != call.operands.size())
     return InvalidError("it takes ", roles.size(), " operands, not ", call.operands.size());
   for (size_t i = roles.size(); i-- > 0;) {
     if (roles[i].empty()) continue;
-    const std::optional<Array> value = source.known(i);
-    if (!value)
-      return UnsupportedError(
-          "operand ", i + 1,
-          " must follow from constants and shapes, since kernels need fixed sizes");
-    call.attributes.Set(roles[i], ToAttribute(*value, roles[i]));
+    const TypedValue operand = call.operands[i];
     call.operands.erase(call.operands.begin() + static_cast<int64_t>(i));
+    Attribute::List items;
+    if (const std::optional<Array> array = source.known(i)) {
+      for (int64_t k = 0; k < array->size(); ++k)
+        items.push_back(IsFloat(array->type()) ? Attribute(array->GetFloat(k)) : array->GetInt(k));
+    } else if (roles[i] == "roi" || roles[i].starts_with("scale_")) {
+      call.run_time_floats.emplace(roles[i], operand);
+      continue;
+    } else {
+      const absl::StatusOr<Sizes> sizes = call.SizesIn(operand);
+      HONE_RETURN_IF_ERROR(At(absl::StrCat("operand ", i + 1), sizes.status()));
+      items.assign(sizes->begin(), sizes->end());
+    }
+    call.attributes.Set(roles[i], InShape(std::move(items), operand.shape(), roles[i]));
   }
   return absl::OkStatus();
+}
+
+// squeeze or expand_dims, at axes that are known only when it runs. The rank is known even so.
+ValueOr MoveUnitAxes(RelayCall& c) {
+  const bool squeezes = c.name == "squeeze";
+  const Attribute& given = c.attributes["axis"];
+  Sizes axes =
+      given.IsSize() ? Sizes{given.AsSize()} : c.OpenSizes("axis", std::ssize(given.AsList()), 0);
+  const int64_t count = squeezes ? std::ssize(axes) : c.Counts("num_newaxis", 1, 0, Ints{1})[0];
+  const int64_t rank = c.x().rank() + (squeezes ? -count : count);
+  if (rank < 0 || rank > kMaxRank)
+    return InvalidError("its result cannot have ", rank, " dimensions");
+  for (Size& axis : axes) axis = (-axis).IfPositive(axis + c.x().rank() + (squeezes ? 0 : 1), axis);
+  Sizes shape(rank, 1);
+  Size removed = 0;
+  for (int64_t from = 0; from < c.x().rank(); ++from) {
+    // One that is removed has size 1, so it does no harm that the next takes its place.
+    const Size to = squeezes ? from - removed : (axes[0] - from).IfPositive(from, from + count);
+    for (int64_t k = 0; k < rank; ++k) shape[k] = (to - k).IfZero(c.x().sizes()[from], shape[k]);
+    for (const Size& axis : axes) removed += (axis - from).IfZero(1, 0);
+  }
+  return c.Reshape(c.x(), shape);
 }
 
 absl::Status CheckForm(const RelayOperator& op, const RelayCall& call) {
@@ -94,10 +123,10 @@ std::optional<Shape> GuessKernel(RelayCall& call, const Type& data) {
   const absl::StatusOr<Ints> kernel_order =
       StandardOrder(call.attributes["kernel_layout"], "OI", data.rank());
   if (!data_order.ok() || !kernel_order.ok()) return std::nullopt;
-  Ints sizes = call.Sizes("kernel_size", data.rank() - 2, 1);
+  Ints sizes = call.Counts("kernel_size", data.rank() - 2, 1);
   sizes.insert(sizes.begin(),
-               {call.Sizes("channels", 1, 1)[0],
-                data.shape()[(*data_order)[1]] / call.Sizes("groups", 1, 1, Ints{1})[0]});
+               {call.Counts("channels", 1, 1)[0],
+                data.shape()[(*data_order)[1]] / call.Counts("groups", 1, 1, Ints{1})[0]});
   Shape shape;
   for (const int64_t axis : InversePermutation(*kernel_order)) shape.push_back(sizes[axis]);
   return shape;
@@ -119,7 +148,8 @@ std::optional<Shape> GuessShape(Op op, RelayCall& call, const Type& data, int64_
 class Tvm final : public Dialect {
  public:
   Tvm() {
-    for (const auto& family : {RelayTensorOperators(), RelayLayers(), RelayResizing()}) {
+    for (const auto& family :
+         {RelayTensorOperators(), RelayIndexing(), RelayLayers(), RelayResizing()}) {
       for (const RelayOperator& op : family) operators_.emplace(op.name, op);
     }
   }
@@ -139,7 +169,9 @@ class Tvm final : public Dialect {
                             call.Parameter(absl::StrCat(call.operands.size()), type));
       call.operands.push_back(operand);
     }
-    if (absl::ConsumePrefix(&call.name, "dyn.")) HONE_RETURN_IF_ERROR(MakeStatic(source, call));
+    if (call.attributes.HasSymbols()) return InvalidError("its attributes must be constants");
+    if (absl::ConsumePrefix(&call.name, "dyn."))
+      HONE_RETURN_IF_ERROR(TurnOperandsIntoAttributes(source, call));
     const ValueOr result = Write(source, call);
     HONE_RETURN_IF_ERROR(call.status);
     HONE_RETURN_IF_ERROR(result.status());
@@ -172,6 +204,8 @@ class Tvm final : public Dialect {
 
  private:
   ValueOr Write(const ForeignCall& source, RelayCall& call) const {
+    if ((call.name == "squeeze" || call.name == "expand_dims") && call.attributes.HasSymbols())
+      return MoveUnitAxes(call);
     const auto found = operators_.find(call.name);
     if (found == operators_.end())
       return call.Call(*FindOp(call.name), {call.operands.begin(), call.operands.end()},

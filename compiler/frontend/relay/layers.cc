@@ -17,29 +17,30 @@ ValueOr Square(RelayCall& c, const ValueOr& x) { return c.Call(kMultiply, {x, x}
 
 ValueOr LocalResponseNorm(RelayCall& c) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(c.x().rank(), 1));
-  const int64_t size = c.Sizes("size", 1, 1, Ints{5})[0];
-  const std::span<const int64_t> shape = c.x().shape();
-  const ValueOr rows = c.Reshape(Square(c, c.x()), {ElementCount(shape.first(axis)), shape[axis],
-                                                    ElementCount(shape.subspan(axis + 1))});
+  const int64_t size = c.Counts("size", 1, 1, Ints{5})[0];
+  const Sizes& shape = c.x().sizes();
+  const ValueOr rows = c.Reshape(Square(c, c.x()), {shape.Product(0, axis), shape[axis],
+                                                    shape.Product(axis + 1, c.x().rank())});
   const ValueOr means = c.Call(kAvgPool1d, {rows},
                                {{"pool_size", size},
                                 {"padding", Ints{size / 2, (size - 1) / 2}},
                                 {"layout", "NWC"},
                                 {"count_include_pad", true}});
-  const ValueOr base =
-      c.Call(kAdd, {c.Call(kMultiply, {c.Reshape(means, c.x().shape()), c.Float("alpha", 1e-4)}),
-                    c.Float("bias", 2)});
+  const ValueOr base = c.Call(
+      kAdd,
+      {c.Call(kMultiply, {c.Reshape(means, shape), c.Float("alpha", 1e-4)}), c.Float("bias", 2)});
   return c.Call(kDivide, {c.x(), c.Call(kPower, {base, c.Float("beta", 0.75)})});
 }
 
 // An instance norm has a group for each channel.
 ValueOr GroupNorm(RelayCall& c) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(c.x().rank(), 1));
-  Shape shape = c.x().shape();
-  const int64_t groups = c.name == "nn.group_norm" ? c.Int("num_groups") : shape[axis];
-  if (groups < 1 || shape[axis] % groups != 0)
+  Sizes shape = c.x().sizes();
+  const bool has_groups = c.name == "nn.group_norm";
+  const Size groups = has_groups ? c.Int("num_groups") : shape[axis];
+  if (groups.IsAtMost(0) || (shape[axis].IsFixed() && !shape[axis].DividedExactly(groups)))
     return InvalidError(groups, " groups do not divide ", shape[axis], " channels");
-  shape[axis] /= groups;
+  shape[axis] = has_groups ? FloorDiv(shape[axis], groups) : 1;
   shape.insert(shape.begin() + axis, groups);
   const Attributes within = {
       {"axis", axis == 0 ? Ints{0} : Ints{0, axis}}, {"exclude", true}, {"keepdims", true}};
@@ -48,7 +49,7 @@ ValueOr GroupNorm(RelayCall& c) {
   const ValueOr inverse = c.Call(
       kRsqrt,
       {c.Call(kAdd, {c.Call(kMean, {Square(c, centred)}, within), c.Float("epsilon", 1e-5)})});
-  ValueOr y = c.Reshape(c.Call(kMultiply, {centred, inverse}), c.x().shape());
+  ValueOr y = c.Reshape(c.Call(kMultiply, {centred, inverse}), c.x().sizes());
   if (c.Bool("scale", true))
     y = c.Call(kMultiply, {y, c.AlongAxis(c.operands[1], axis, c.x().rank())});
   return c.Bool("center", true) ? c.Call(kBiasAdd, {y, c.operands[2]}, {{"axis", axis}}) : y;
@@ -61,11 +62,11 @@ ValueOr L2Normalize(RelayCall& c) {
 }
 
 ValueOr CrossEntropy(RelayCall& c) {
-  if (c.x().rank() != 2 || c.x().type != c.operands[1].type)
+  if (c.x().rank() != 2 || WithoutSymbols(c.x().type) != WithoutSymbols(c.operands[1].type))
     return InvalidError("it takes two matrices of one type");
   const ValueOr logits = c.name == "nn.cross_entropy" ? c.Call(kLog, {c.x()}) : c.x();
   return c.Call(kDivide, {c.Call(kSum, {c.Call(kMultiply, {logits, c.operands[1]})}),
-                          -static_cast<double>(c.x().shape()[0])});
+                          c.SizeScalar(c.x().dtype(), -c.x().sizes()[0])});
 }
 
 template <int kRank>
@@ -79,26 +80,29 @@ ValueOr ConvolveTransposed(RelayCall& c) {
     HONE_ASSIGN_OR_RETURN(const TypedValue weights,
                           c.Cast(c.Call(kTranspose, {c.operands[1]}, {{"axes", order}}), type));
     HONE_ASSIGN_OR_RETURN(const TypedValue x, c.Cast(data, type));
+    if (weights.type.HasOpenSize())
+      return UnsupportedError("the sizes of its weights must be fixed");
     const int64_t groups = c.Int("groups", 1);
-    if (groups < 1 || x.shape()[1] % groups != 0 || weights.shape()[0] != x.shape()[1] ||
+    if (groups < 1 || weights.shape()[0] % groups != 0 ||
+        weights.shape()[0] != x.sizes()[1].AsInt().value_or(weights.shape()[0]) ||
         ElementCount(weights.shape()) == 0) {
       return InvalidError("the weights ", ToString(c.operands[1].type), " do not take ",
-                          x.shape()[1], " channels in ", groups, " groups");
+                          x.sizes()[1], " channels in ", groups, " groups");
     }
-    const Ints strides = c.Sizes("strides", kRank, 1, Ints{1});
-    const Ints dilation = c.Sizes("dilation", kRank, 1, Ints{1});
-    const Ints padding = c.Sizes("padding", 2 * kRank, 0, Ints{0});
-    const Ints extra = c.Sizes("output_padding", kRank, 0, Ints{0});
+    const Ints strides = c.Counts("strides", kRank, 1, Ints{1});
+    const Ints dilation = c.Counts("dilation", kRank, 1, Ints{1});
+    const Ints padding = c.Counts("padding", 2 * kRank, 0, Ints{0});
+    const Ints extra = c.Counts("output_padding", kRank, 0, Ints{0});
     std::vector<TransposedAxis> axes;
     for (int k = 0; k < kRank; ++k) {
       HONE_RETURN_IF_ERROR(Type::Tensor(type, {std::max(x.shape()[2 + k], weights.shape()[2 + k]),
                                                std::max(strides[k], dilation[k])})
                                .Check());
-      const int64_t reach =
-          (x.shape()[2 + k] - 1) * strides[k] + (weights.shape()[2 + k] - 1) * dilation[k] + 1;
+      const Size reach =
+          (x.sizes()[2 + k] - 1) * strides[k] + (weights.shape()[2 + k] - 1) * dilation[k] + 1;
       axes.push_back({strides[k], dilation[k], padding[k],
                       reach - padding[k] - padding[kRank + k] + extra[k]});
-      if (axes.back().outputs < 1) return InvalidError("the padding leaves no result");
+      if (axes.back().outputs.IsAtMost(0)) return InvalidError("the padding leaves no result");
     }
     return TransposedConvolution(c, x, weights, groups, axes);
   });
@@ -108,14 +112,14 @@ template <Op kOp>
 ValueOr PoolBackwards(RelayCall& c) {
   CallNode pool{kOp, c.attributes};
   HONE_ASSIGN_OR_RETURN(const Type result, CheckCall(pool, {&c.operands[1].type, 1}));
-  if (result != c.x().type || !IsFloat(result.dtype()))
+  if (WithoutSymbols(result) != WithoutSymbols(c.x().type) || !IsFloat(result.dtype()))
     return InvalidError("operand 1 must be floats, and ", ToString(result));
   return PoolGradient(c, pool, c.operands[1], c.x());
 }
 
 ValueOr DepthToSpace(RelayCall& c) {
   return InStandardLayout(c, "layout", 2, [&](const TypedValue& x) -> ValueOr {
-    const int64_t block = c.Sizes("block_size", 1, 1, Ints{1})[0];
+    const int64_t block = c.Counts("block_size", 1, 1, Ints{1})[0];
     if (c.name == "nn.space_to_depth") return BlocksToDepth(c, x, block);
     return DepthToBlocks(c, x, block, c.String("mode", "DCR") == "DCR");
   });
@@ -130,25 +134,25 @@ ValueOr MoveBlocks(RelayCall& c) {
       std::ssize(margins.AsList()) != rank) {
     return InvalidError("it needs a block size and two margins for each spatial axis");
   }
-  const Ints blocks = c.Sizes("block_shape", rank, 1);
+  const Ints blocks = c.Counts("block_shape", rank, 1);
   HONE_RETURN_IF_ERROR(Type::Tensor(DType::kBool, blocks).Check());
   Attribute::List widths(c.x().rank(), Ints{0, 0});
   std::ranges::copy(margins.AsList(), widths.begin() + 1);
   HONE_ASSIGN_OR_RETURN(const TypedValue padded,
                         c.Call(kPad, {c.x(), c.Float("pad_value", 0)}, {{"pad_width", widths}}));
-  Shape whole = (to_batch ? padded : c.x()).shape();
-  Shape spatial = {to_batch ? whole[0] : whole[0] / ElementCount(blocks)};
-  Shape batched = blocks;
+  Sizes whole = (to_batch ? padded : c.x()).sizes();
+  Sizes spatial = {to_batch ? whole[0] : FloorDiv(whole[0], ElementCount(blocks))};
+  Sizes batched = blocks;
   Ints order(2 * rank + 2, 2 * rank + 1);  // From `spatial` to `batched`.
   order[rank] = 0;
   batched.push_back(spatial[0]);
   for (int64_t k = 0; k < rank; ++k) {
-    batched.push_back(to_batch ? whole[1 + k] / blocks[k] : whole[1 + k]);
+    batched.push_back(to_batch ? FloorDiv(whole[1 + k], blocks[k]) : whole[1 + k]);
     spatial.insert(spatial.end(), {batched.back(), blocks[k]});
     order[k] = 2 + 2 * k;
     order[rank + 1 + k] = 1 + 2 * k;
   }
-  spatial.push_back(batched.emplace_back(ElementCount(std::span(whole).subspan(rank + 1))));
+  spatial.push_back(batched.emplace_back(whole.Product(rank + 1, c.x().rank())));
   HONE_ASSIGN_OR_RETURN(const TypedValue moved,
                         to_batch
                             ? c.Transpose(c.Reshape(padded, spatial), order)
@@ -167,15 +171,14 @@ ValueOr MirrorPad(RelayCall& c) {
   result = c.x();
   for (int64_t axis = 0; axis < c.x().rank(); ++axis) {
     const Ints margins = widths.AsList()[axis].AsInts();
-    const int64_t size = c.x().shape()[axis];
+    const Size& size = c.x().sizes()[axis];
     if (margins == Ints{0, 0}) continue;
-    HONE_RETURN_IF_ERROR(CheckTableSize(margins[0] + size + margins[1]));
-    Ints places;
-    for (int64_t i = -margins[0]; i < size + margins[1]; ++i)
-      places.push_back(i < 0 ? -i - 1 : std::min(i, 2 * size - 1 - i));
-    result = c.Call(
-        kTake, {result, c.Constant(Array::FromInts(DType::kInt64, {std::ssize(places)}, places))},
-        {{"axis", axis}});
+    const ValueOr i = c.Call(
+        kSubtract, {c.Iota(margins[0] + size + margins[1]), static_cast<double>(margins[0])});
+    const ValueOr places =
+        c.Call(kMinimum, {c.Call(kMaximum, {i, c.Call(kSubtract, {-1.0, i})}),
+                          c.Call(kSubtract, {c.SizeScalar(DType::kInt64, 2 * size - 1), i})});
+    result = c.Call(kTake, {result, places}, {{"axis", axis}});
   }
   return result;
 }

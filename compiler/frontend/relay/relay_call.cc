@@ -53,8 +53,19 @@ Ints RelayCall::IntList(std::string_view attribute, std::optional<Ints> fallback
   return std::move(fallback).value_or(Ints());
 }
 
-Ints RelayCall::Sizes(std::string_view attribute, int64_t count, int64_t least,
-                      std::optional<Ints> fallback) {
+Sizes RelayCall::OpenSizes(std::string_view attribute, int64_t count, int64_t least,
+                           std::optional<Ints> fallback) {
+  const Attribute& given = attributes[attribute];
+  if (given.As<Size>() != nullptr) return Sizes(count, given.AsSize());
+  const auto* list = given.As<Attribute::List>();
+  if (list != nullptr && std::ssize(*list) == count &&
+      std::ranges::all_of(*list, &Attribute::IsSize) && !given.AsSizes().IsFixed())
+    return given.AsSizes();
+  return Counts(attribute, count, least, std::move(fallback));
+}
+
+Ints RelayCall::Counts(std::string_view attribute, int64_t count, int64_t least,
+                       std::optional<Ints> fallback) {
   Ints sizes = IntList(attribute, fallback);
   if (sizes.empty() && fallback) sizes = *std::move(fallback);
   const auto fits = [&](int64_t size) {

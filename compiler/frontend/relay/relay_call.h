@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,8 +28,11 @@ class RelayCall : public NetworkWriter {
   // A bare integer is a list of one.
   Ints IntList(std::string_view attribute, std::optional<Ints> fallback = {});
   // One value serves for all `count`. None may be below `least`.
-  Ints Sizes(std::string_view attribute, int64_t count, int64_t least,
-             std::optional<Ints> fallback = {});
+  Ints Counts(std::string_view attribute, int64_t count, int64_t least,
+              std::optional<Ints> fallback = {});
+  // The same for an attribute that a `dyn.` operator has as an operand.
+  Sizes OpenSizes(std::string_view attribute, int64_t count, int64_t least,
+                  std::optional<Ints> fallback = {});
   // Counts a negative one from the end.
   absl::StatusOr<int64_t> Axis(int64_t rank, std::optional<int64_t> fallback = {});
 
@@ -38,6 +42,8 @@ class RelayCall : public NetworkWriter {
   Attributes attributes;
   std::vector<TypedValue> operands;
   std::vector<std::optional<Array>> values;  // Of the operands, for the operators that need them.
+  // The floats of a `dyn.` operator that are known only when it runs, by their attribute.
+  std::map<std::string_view, TypedValue> run_time_floats;
   absl::Status status;
 
  private:
@@ -57,6 +63,7 @@ struct RelayOperator {
 };
 
 std::vector<RelayOperator> RelayTensorOperators();
+std::vector<RelayOperator> RelayIndexing();
 std::vector<RelayOperator> RelayLayers();
 std::vector<RelayOperator> RelayResizing();
 

@@ -1,14 +1,17 @@
-// Relay's resizing and upsampling, one axis at a time, through tables of places and weights.
-#include <algorithm>
+// Relay's resizing and upsampling, one axis at a time, through vectors of places and weights. Where
+// the sizes are fixed, those fold into constants.
 #include <cmath>
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "compiler/frontend/relay/relay_call.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
+
+using enum Op;
 
 struct Resampling {
   std::string method;
@@ -18,70 +21,84 @@ struct Resampling {
   bool excludes_outside = false;
 };
 
-absl::StatusOr<double> SourceOf(std::string_view mode, double index, double from, double to) {
-  if (mode == "asymmetric") return index * from / to;
-  if (mode == "align_corners") return to > 1 ? index * (from - 1) / (to - 1) : 0;
-  if (mode == "tf_half_pixel_for_nn") return (index + 0.5) * from / to;
-  if (mode == "pytorch_half_pixel" && to == 1) return 0;
-  if (mode == "half_pixel" || mode == "pytorch_half_pixel") return (index + 0.5) * from / to - 0.5;
+// Where each of `size` results lies among `count` inputs, in float64.
+ValueOr SourcesOf(RelayCall& c, std::string_view mode, const Size& count, const Size& size) {
+  const auto real = [&](const Size& value) { return c.SizeScalar(DType::kFloat64, value); };
+  const auto scaled = [&](const ValueOr& x, const Size& from, const Size& to) {
+    return c.Call(kDivide, {c.Call(kMultiply, {x, real(from)}), real(to)});
+  };
+  const ValueOr index = c.Cast(c.Iota(size), DType::kFloat64);
+  if (mode == "asymmetric") return scaled(index, count, size);
+  if (mode == "align_corners") return scaled(index, count - 1, Max(size - 1, 1));
+  const Size from = mode == "pytorch_half_pixel" ? (size - 1).IfZero(1, count) : count;
+  ValueOr centre = scaled(c.Call(kAdd, {index, 0.5}), from, size);
+  if (mode == "tf_half_pixel_for_nn") return centre;
+  if (mode == "half_pixel" || mode == "pytorch_half_pixel") return c.Call(kSubtract, {centre, 0.5});
   return UnsupportedError("coordinate_transformation_mode=\"", mode, "\" is not supported");
 }
 
-absl::StatusOr<double> Nearest(const Resampling& how, double source) {
+ValueOr Nearest(RelayCall& c, const Resampling& how, const ValueOr& source) {
   constexpr double kSlack = 1e-5;  // TVM's.
   const std::string usual = how.coordinates == "align_corners" ? "round" : "floor";
   const std::string& mode = how.rounding.empty() ? usual : how.rounding;
-  if (mode == "floor") return std::floor(source + kSlack);
-  if (mode == "ceil") return std::ceil(source - kSlack);
-  if (mode == "round" || mode == "round_prefer_ceil") return std::floor(source + 0.5);
-  if (mode == "round_prefer_floor") return std::ceil(source - 0.5);
+  const auto rounded = [&](Op op, double shift) {
+    return c.Call(op, {c.Call(kAdd, {source, shift})});
+  };
+  if (mode == "floor") return rounded(kFloor, kSlack);
+  if (mode == "ceil") return rounded(kCeil, -kSlack);
+  if (mode == "round" || mode == "round_prefer_ceil") return rounded(kFloor, 0.5);
+  if (mode == "round_prefer_floor") return rounded(kCeil, -0.5);
   return UnsupportedError("rounding_method=\"", mode, "\" is not supported");
 }
 
-// Keys's kernel, for a cubic.
-double WeightAt(const Resampling& how, double distance) {
-  if (how.method == "linear") return 1 - distance;
-  if (distance <= 1) return ((how.alpha + 2) * distance - how.alpha - 3) * distance * distance + 1;
-  return how.alpha * (((distance - 5) * distance + 8) * distance - 4);
+// Keys's kernel, for a cubic. The outer taps are 1 to 2 away.
+ValueOr WeightAt(RelayCall& c, const Resampling& how, const ValueOr& distance, bool is_outer) {
+  const double a = how.alpha;
+  std::vector<double> polynomial =
+      is_outer ? std::vector{a, -5 * a, 8 * a, -4 * a} : std::vector{a + 2, -a - 3, 0.0, 1.0};
+  if (how.method == "linear") polynomial = {-1, 1};
+  ValueOr weight = c.Scalar(DType::kFloat64, polynomial[0]);
+  for (const double coefficient : std::span(polynomial).subspan(1))
+    weight = c.Call(kAdd, {c.Call(kMultiply, {weight, distance}), coefficient});
+  return weight;
 }
 
 ValueOr ResampleAxis(RelayCall& c, const Resampling& how, const TypedValue& x, int64_t axis,
-                     int64_t size) {
-  HONE_RETURN_IF_ERROR(CheckTableSize(size));
-  const int taps = how.method == "nearest_neighbor" ? 1 : (how.method == "linear" ? 2 : 4);
-  const auto from = static_cast<double>(x.shape()[axis]);
-  std::vector<Ints> places(taps);
-  std::vector<std::vector<double>> weights(taps);
-  for (int64_t i = 0; i < size; ++i) {
-    HONE_ASSIGN_OR_RETURN(const double source, SourceOf(how.coordinates, static_cast<double>(i),
-                                                        from, static_cast<double>(size)));
-    HONE_ASSIGN_OR_RETURN(const double first, taps == 1 ? Nearest(how, source)
-                                                        : std::floor(source) - (taps == 4 ? 1 : 0));
-    double total = 0;
-    for (int tap = 0; tap < taps; ++tap) {
-      const double place = first + tap;
-      const bool is_excluded = taps == 4 && how.excludes_outside && (place < 0 || place >= from);
-      places[tap].push_back(static_cast<int64_t>(place));
-      total += weights[tap].emplace_back(is_excluded ? 0 : WeightAt(how, std::abs(source - place)));
+                     const Size& size) {
+  const ValueOr source = SourcesOf(c, how.coordinates, x.sizes()[axis], size);
+  const auto take = [&](const ValueOr& place) {
+    return c.Call(kTake, {x, c.Cast(place, DType::kInt64)}, {{"axis", axis}, {"mode", "clip"}});
+  };
+  if (how.method == "nearest_neighbor") return take(Nearest(c, how, source));
+  const bool is_cubic = how.method == "cubic";
+  const ValueOr below = c.Call(kFloor, {source});
+  std::vector<ValueOr> places;
+  std::vector<ValueOr> weights;
+  ValueOr total = c.Scalar(DType::kFloat64, 0);
+  for (int tap = is_cubic ? -1 : 0; tap < (is_cubic ? 3 : 2); ++tap) {
+    const ValueOr& place = places.emplace_back(c.Call(kAdd, {below, static_cast<double>(tap)}));
+    ValueOr weight =
+        WeightAt(c, how, c.Call(kAbs, {c.Call(kSubtract, {source, place})}), tap < 0 || tap > 1);
+    if (is_cubic && how.excludes_outside) {
+      const ValueOr inside = c.Call(
+          kLogicalAnd, {c.Call(kGreaterEqual, {place, 0.0}),
+                        c.Call(kLess, {place, c.SizeScalar(DType::kFloat64, x.sizes()[axis])})});
+      weight = c.Call(kWhere, {inside, weight, 0.0});
     }
-    for (std::vector<double>& column : weights) column.back() /= total;
+    total = c.Call(kAdd, {total, weights.emplace_back(weight)});
   }
   ValueOr sum = x;
-  for (int tap = 0; tap < taps; ++tap) {
-    ValueOr term =
-        c.Call(Op::kTake, {x, c.Constant(Array::FromInts(DType::kInt64, {size}, places[tap]))},
-               {{"axis", axis}, {"mode", "clip"}});
-    if (taps == 1) return term;
-    term = c.Call(Op::kMultiply,
-                  {term, c.AlongAxis(c.Constant(Array::FromFloats(x.dtype(), {size}, weights[tap])),
-                                     axis, x.rank())});
-    sum = tap == 0 ? term : c.Call(Op::kAdd, {sum, term});
+  for (size_t tap = 0; tap < places.size(); ++tap) {
+    const ValueOr weight = c.Cast(c.Call(kDivide, {weights[tap], total}), x.dtype());
+    const ValueOr term =
+        c.Call(kMultiply, {take(places[tap]), c.AlongAxis(weight, axis, x.rank())});
+    sum = tap == 0 ? term : c.Call(kAdd, {sum, term});
   }
   return sum;
 }
 
 ValueOr Resample(RelayCall& c, Resampling how, int64_t rank,
-                 absl::FunctionRef<int64_t(int64_t k, int64_t from)> size_of) {
+                 absl::FunctionRef<absl::StatusOr<Size>(int64_t k, const Size& from)> size_of) {
   if (how.method.ends_with("linear")) how.method = "linear";
   if (how.method.ends_with("cubic")) how.method = "cubic";
   if (how.method != "nearest_neighbor" && how.method != "linear" && how.method != "cubic") {
@@ -91,8 +108,12 @@ ValueOr Resample(RelayCall& c, Resampling how, int64_t rank,
   const ValueOr result =
       InStandardLayout(c, "layout", rank, [&](const TypedValue& data) -> ValueOr {
         HONE_ASSIGN_OR_RETURN(TypedValue x, needs_floats ? c.Cast(data, DType::kFloat32) : data);
+        Sizes sizes(rank);
+        for (int64_t k = 0; k < rank; ++k) {
+          HONE_ASSIGN_OR_RETURN(sizes[k], size_of(k, x.sizes()[2 + k]));
+        }
         for (int64_t k = rank - 1; k >= 0; --k) {
-          HONE_ASSIGN_OR_RETURN(x, ResampleAxis(c, how, x, 2 + k, size_of(k, x.shape()[2 + k])));
+          HONE_ASSIGN_OR_RETURN(x, ResampleAxis(c, how, x, 2 + k, sizes[k]));
         }
         return x;
       });
@@ -101,13 +122,13 @@ ValueOr Resample(RelayCall& c, Resampling how, int64_t rank,
 
 template <int kRank>
 ValueOr Resize(RelayCall& c) {
-  const Ints sizes = c.Sizes("size", kRank, 1);
+  const Sizes sizes = c.OpenSizes("size", kRank, 1);
   return Resample(
       c,
       {c.String("method", "linear"), c.String("coordinate_transformation_mode", "half_pixel"),
        c.String("rounding_method", "round"), c.Float("cubic_alpha", -0.5),
        c.Bool("cubic_exclude", false)},
-      kRank, [&](int64_t k, int64_t) { return sizes[k]; });
+      kRank, [&](int64_t k, const Size&) { return sizes[k]; });
 }
 
 template <int kRank>
@@ -116,12 +137,24 @@ ValueOr Upsample(RelayCall& c) {
   const Resampling how = {
       c.String("method", "nearest_neighbor"),
       c.String("coordinate_transformation_mode", kRank == 3 ? "half_pixel" : usual)};
-  return Resample(c, how, kRank, [&](int64_t k, int64_t from) {
-    const double scale =
-        c.Float(absl::StrCat("scale_", std::string_view("dhw").substr(3 - kRank + k, 1)), 1);
-    return static_cast<int64_t>(
-        std::fmin(std::fmax(std::round(static_cast<double>(from) * scale), 0),
-                  static_cast<double>(kMaxElements)));
+  return Resample(c, how, kRank, [&](int64_t k, const Size& from) -> absl::StatusOr<Size> {
+    const std::string name =
+        absl::StrCat("scale_", std::string_view("dhw").substr(3 - kRank + k, 1));
+    const double scale = c.Float(name, 1);
+    const auto operand = c.run_time_floats.find(name);
+    const bool is_known = operand == c.run_time_floats.end();
+    const auto whole = [](double value) {
+      return static_cast<int64_t>(
+          std::fmin(std::fmax(std::round(value), 0), static_cast<double>(kMaxElements)));
+    };
+    if (is_known && from.IsFixed()) return Size(whole(static_cast<double>(from.value()) * scale));
+    if (is_known && scale == std::round(scale)) return from * whole(scale);
+    const ValueOr factor = is_known ? c.Scalar(DType::kFloat64, scale)
+                                    : c.Cast(c.Reshape(operand->second, {}), DType::kFloat64);
+    const ValueOr size =
+        c.Call(kRound, {c.Call(kMultiply, {c.SizeScalar(DType::kFloat64, from), factor})});
+    HONE_ASSIGN_OR_RETURN(const Sizes sizes, c.SizesIn(c.Cast(size, DType::kInt64)));
+    return sizes[0];
   });
 }
 

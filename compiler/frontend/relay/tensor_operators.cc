@@ -51,17 +51,30 @@ ValueOr Hyperbolic(RelayCall& c) {
   return narrow(c.name == "cosh" ? cosh : c.Call(kMultiply, {c.Call(kTanh, {x}), cosh}));
 }
 
-ValueOr CollapseSum(RelayCall& c, const Shape& shape) {
+ValueOr Trigonometric(RelayCall& c) {
+  const ValueOr x = c.Cast(c.x(), DType::kFloat64);
+  const auto narrow = [&](const ValueOr& y) { return c.Cast(y, c.x().dtype()); };
+  if (c.name == "tan") return narrow(c.Call(kDivide, {c.Call(kSin, {x}), c.Call(kCos, {x})}));
+  const ValueOr below = c.Call(kSubtract, {1.0, x});
+  const ValueOr above = c.Call(kAdd, {1.0, x});
+  if (c.name == "asin")
+    return narrow(
+        c.Call(kAtan, {c.Call(kDivide, {x, c.Call(kSqrt, {c.Call(kMultiply, {below, above})})})}));
+  return narrow(
+      c.Call(kMultiply, {c.Call(kAtan, {c.Call(kSqrt, {c.Call(kDivide, {below, above})})}), 2.0}));
+}
+
+ValueOr CollapseSum(RelayCall& c, const Sizes& shape) {
   // Broadcasting back checks the shape.
   HONE_RETURN_IF_ERROR(c.Call(kBroadcastTo,
                               {c.Call(kZeros, {}, {{"shape", shape}, {"dtype", c.x().dtype()}})},
-                              {{"shape", c.x().shape()}})
+                              {{"shape", c.x().sizes()}})
                            .status());
   return SumTo(c, c.x(), shape);
 }
 
 ValueOr ReshapeLike(RelayCall& c) {
-  const auto part = [&](const Shape& shape, std::string_view side, bool inside) {
+  const auto part = [&](const Sizes& shape, std::string_view side, bool inside) {
     const auto place = [&](std::string_view end, int64_t fallback) {
       const int64_t index = c.Int(absl::StrCat(side, end), fallback);
       return shape.begin() + std::clamp<int64_t>(index < 0 ? index + std::ssize(shape) : index, 0,
@@ -69,11 +82,11 @@ ValueOr ReshapeLike(RelayCall& c) {
     };
     const auto begin = place("_begin", 0);
     const auto end = std::max(begin, place("_end", std::ssize(shape)));
-    return inside ? std::pair(Shape(begin, end), Shape())
-                  : std::pair(Shape(shape.begin(), begin), Shape(end, shape.end()));
+    return inside ? std::pair(Sizes(begin, end), Sizes())
+                  : std::pair(Sizes(shape.begin(), begin), Sizes(end, shape.end()));
   };
-  auto [shape, tail] = part(c.x().shape(), "lhs", false);
-  for (const Shape& more : {part(c.operands[1].shape(), "rhs", true).first, tail})
+  auto [shape, tail] = part(c.x().sizes(), "lhs", false);
+  for (const Sizes& more : {part(c.operands[1].sizes(), "rhs", true).first, tail})
     shape.insert(shape.end(), more.begin(), more.end());
   return c.Reshape(c.x(), shape);
 }
@@ -86,11 +99,13 @@ ValueOr SliceLike(RelayCall& c) {
   for (int64_t axis : axes) {
     if (axis < 0) axis += c.x().rank();
     if (axis < 0 || axis >= std::min(c.x().rank(), like.rank()) ||
-        like.shape()[axis] > c.x().shape()[axis]) {
+        like.sizes()[axis].IsAtLeast(c.x().sizes()[axis] + 1)) {
       return InvalidError("cannot cut ", ToString(c.x().type), " to ", ToString(like.type),
                           " on axis ", axis);
     }
-    result = c.Slice(result, axis, 0, like.shape()[axis]);
+    result =
+        c.Call(kStridedSlice, {result},
+               {{"axes", Ints{axis}}, {"end", Sizes{like.sizes()[axis]}}, {"slice_mode", "exact"}});
   }
   return result;
 }
@@ -98,8 +113,7 @@ ValueOr SliceLike(RelayCall& c) {
 ValueOr Range(RelayCall& c) {
   if (!std::ranges::all_of(c.values,
                            [](const auto& value) { return value && value->size() == 1; })) {
-    return UnsupportedError(
-        "its start, stop and step must be scalars that are known when compiling");
+    return Arange(c, c.x(), c.operands[1], c.operands[2], c.ElementType("dtype", DType::kFloat32));
   }
   const double start = c.values[0]->GetFloat(0);
   const double step = c.values[2]->GetFloat(0);
@@ -115,8 +129,8 @@ ValueOr Range(RelayCall& c) {
 
 ValueOr Repeat(RelayCall& c) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(c.x().rank()));
-  Shape shape = c.x().shape();
-  shape.insert(shape.begin() + axis + 1, c.Sizes("repeats", 1, 1)[0]);
+  Sizes shape = c.x().sizes();
+  shape.insert(shape.begin() + axis + 1, c.Counts("repeats", 1, 1)[0]);
   HONE_ASSIGN_OR_RETURN(const TypedValue copies,
                         c.BroadcastTo(c.Call(kExpandDims, {c.x()}, {{"axis", axis + 1}}), shape));
   shape[axis] *= shape[axis + 1];
@@ -126,7 +140,7 @@ ValueOr Repeat(RelayCall& c) {
 
 ValueOr Reverse(RelayCall& c) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(c.x().rank()));
-  return c.Slice(c.x(), axis, -1, -c.x().shape()[axis] - 1, -1);
+  return c.Slice(c.x(), axis, -1, -c.x().sizes()[axis] - 1, -1);
 }
 
 ValueOr Stack(RelayCall& c) {
@@ -135,38 +149,6 @@ ValueOr Stack(RelayCall& c) {
   for (const TypedValue& operand : c.operands)
     rows.emplace_back(c.Call(kExpandDims, {operand}, {{"axis", axis}}));
   return c.Call(kConcatenate, rows, {{"axis", axis}});
-}
-
-ValueOr OneHot(RelayCall& c) {
-  HONE_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(c.x().rank() + 1, -1));
-  const DType type = c.ElementType("dtype", c.operands[1].dtype());
-  const ValueOr classes = c.AlongAxis(c.Iota(c.Sizes("depth", 1, 0)[0]), axis, c.x().rank() + 1);
-  const ValueOr hits = c.Call(
-      kEqual, {c.Cast(c.Call(kExpandDims, {c.x()}, {{"axis", axis}}), DType::kInt64), classes});
-  return c.Call(kWhere, {hits, c.Cast(c.operands[1], type), c.Cast(c.operands[2], type)});
-}
-
-// The indices' first axis lists the coordinates. The next `batch_dims` go with the data's first.
-ValueOr GatherNd(RelayCall& c) {
-  const TypedValue& indices = c.operands[1];
-  const Shape& data = c.x().shape();
-  const int64_t batch = c.Int("batch_dims", 0);
-  if (batch < 0 || batch >= indices.rank() || indices.shape()[0] < 1 ||
-      indices.shape()[0] + batch > c.x().rank()) {
-    return InvalidError(ToString(indices.type), " cannot hold places in ", ToString(c.x().type));
-  }
-  ValueOr place = c.Scalar(DType::kInt64, 0);
-  Shape rows = data;
-  rows.erase(rows.begin() + batch + 1, rows.begin() + batch + indices.shape()[0]);
-  rows[batch] = 1;
-  for (int64_t k = 0; k < indices.shape()[0]; ++k) {
-    const auto size = static_cast<double>(data[batch + k]);
-    const ValueOr index =
-        c.Cast(c.Call(kSqueeze, {c.Slice(indices, 0, k, k + 1)}, {{"axis", 0}}), DType::kInt64);
-    place = c.Call(kAdd, {c.Call(kMultiply, {place, size}), c.Call(kFloorMod, {index, size})});
-    rows[batch] *= data[batch + k];
-  }
-  return c.Call(kTake, {c.Reshape(c.x(), rows), place}, {{"axis", batch}, {"batch_dims", batch}});
 }
 
 ValueOr TransformLayout(RelayCall& c) {
@@ -186,8 +168,9 @@ ValueOr Logarithm(RelayCall& c) {
 
 ValueOr ShapeOf(RelayCall& c) {
   const DType type = c.ElementType("dtype", DType::kInt32);
-  if (c.name == "shape_of") return c.Constant(Array::FromInts(type, {c.x().rank()}, c.x().shape()));
-  return c.Constant(Array::FromInts(type, {}, Ints{ElementCount(c.x().shape())}));
+  if (c.name != "shape_of") return c.SizeScalar(type, c.x().sizes().Product());
+  if (c.x().type.HasOpenSize()) return c.Cast(c.Call(kSizesOf, {c.x()}), type);
+  return c.Constant(Array::FromInts(type, {c.x().rank()}, c.x().shape()));
 }
 
 }  // namespace
@@ -211,6 +194,9 @@ std::vector<RelayOperator> RelayTensorOperators() {
       {"sqrt", ThroughFloats<kSqrt>, 1, ""},
       {"log2", Logarithm, 1, ""},
       {"log10", Logarithm, 1, ""},
+      {"tan", Trigonometric, 1, ""},
+      {"asin", Trigonometric, 1, ""},
+      {"acos", Trigonometric, 1, ""},
       {"sinh", Hyperbolic, 1, ""},
       {"cosh", Hyperbolic, 1, ""},
       {"asinh", Hyperbolic, 1, ""},
@@ -225,12 +211,12 @@ std::vector<RelayOperator> RelayTensorOperators() {
       {"ones_like", [](RelayCall& c) { return Filled(c, c.x().type, 1); }, 1, ""},
       {"full_like",
        [](RelayCall& c) {
-         return c.BroadcastTo(c.Cast(c.operands[1], c.x().dtype()), c.x().shape());
+         return c.BroadcastTo(c.Cast(c.operands[1], c.x().dtype()), c.x().sizes());
        },
        2, ""},
       {"broadcast_to_like",
-       [](RelayCall& c) { return c.BroadcastTo(c.x(), c.operands[1].shape()); }, 2, ""},
-      {"collapse_sum_like", [](RelayCall& c) { return CollapseSum(c, c.operands[1].shape()); }, 2,
+       [](RelayCall& c) { return c.BroadcastTo(c.x(), c.operands[1].sizes()); }, 2, ""},
+      {"collapse_sum_like", [](RelayCall& c) { return CollapseSum(c, c.operands[1].sizes()); }, 2,
        ""},
       {"collapse_sum_to", [](RelayCall& c) { return CollapseSum(c, c.IntList("shape")); }, -1,
        "shape dtype"},
@@ -242,8 +228,6 @@ std::vector<RelayOperator> RelayTensorOperators() {
       {"repeat", Repeat, 1, "repeats axis"},
       {"reverse", Reverse, 1, "axis"},
       {"stack", Stack, -1, "axis"},
-      {"one_hot", OneHot, 3, "depth axis dtype"},
-      {"gather_nd", GatherNd, 2, "batch_dims index_rank"},
       {"layout_transform", TransformLayout, 1, "src_layout dst_layout"},
   };
 }
