@@ -55,6 +55,8 @@ TEST_F(RelayCommandsTest, OneLibraryIsTunedForAllSizesAndRunsAtEach) {
   EXPECT_TRUE(Outputs({"m.so"}).at(0).array == Floats({2, 2}, {1, 2, 2, 4}));
   EXPECT_THAT(Hone({"run", "m.so", "--input-shapes", "x:[70,3]", "--profile"}), Succeeds());
   ExpectRefusal({"run", "m.so"}, {"'x'", "--input-shapes"});
+  ExpectRefusal({"run", "m.so", "--input-shapes", "y:[70,3]"}, {"'y'", "not an input"});
+  ExpectRefusal({"run", "m.so", "--input-shapes", "x:[70]"}, {"rank is 2"});
   ExpectRefusal({"compile", "open.relay", "--target", "c", "-o", "m.c"}, {"only static graphs"});
 }
 

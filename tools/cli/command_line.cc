@@ -185,7 +185,7 @@ Examples:
 }
 
 absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
-  for (const char* flag : {"--db", "--target", "--input-shapes", "--params", "--random-params"}) {
+  for (const char* flag : {"--db", "--target", "--params", "--random-params"}) {
     if (app.count(flag) > 0 && IsLibrary(command.model)) {
       return InvalidError(flag, " applies when compiling, and ", command.model,
                           " is already compiled");

@@ -1,10 +1,10 @@
 #include "tools/cli/inputs.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -79,19 +79,29 @@ std::vector<ModelTensor> InputsOf(const Module& module) {
   return tensors;
 }
 
+absl::StatusOr<std::vector<ModelTensor>> WithShapes(std::vector<ModelTensor> inputs,
+                                                    const std::vector<NamedShape>& shapes) {
+  if (shapes.empty()) return inputs;
+  std::vector<DeclaredInput> declared;
+  for (const ModelTensor& input : inputs) {
+    std::vector<DeclaredDimension> dimensions(input.shape.size());
+    for (size_t axis = 0; axis < dimensions.size(); ++axis) {
+      if (input.shape[axis] != HONE_ANY_SIZE) dimensions[axis].extent = input.shape[axis];
+    }
+    declared.push_back({input.name, std::move(dimensions)});
+  }
+  HONE_ASSIGN_OR_RETURN(const std::vector<Shape> resolved,
+                        ResolveInputShapes(declared, {.input_shapes = shapes}));
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].shape = resolved[i];
+  return inputs;
+}
+
 absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
                                                 std::span<const ModelTensor> inputs,
                                                 std::span<const NamedArray> given) {
   const bool seeded = options.input.empty();
-  std::vector<ModelTensor> sized(inputs.begin(), inputs.end());
-  for (ModelTensor& input : sized) {
-    const auto named = std::ranges::find_if(options.input_shapes, [&](const NamedShape& shape) {
-      return shape.name == input.name || (shape.name.empty() && inputs.size() == 1);
-    });
-    if (input.IsOpen() && named != options.input_shapes.end()) input.shape = named->shape;
-  }
   absl::StatusOr<std::vector<Array>> arrays =
-      seeded ? SeededInputs(sized) : MatchInputs(inputs, given);
+      seeded ? SeededInputs(inputs) : MatchInputs(inputs, given);
   HONE_RETURN_IF_ERROR(At(seeded ? options.model : options.input, arrays.status()));
   return arrays;
 }

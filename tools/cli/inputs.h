@@ -18,6 +18,10 @@ absl::StatusOr<std::vector<NamedArray>> ReadInputs(const RunningOptions& options
 
 std::vector<ModelTensor> InputsOf(const Module& module);
 
+// A library's inputs, with the sizes that --input-shapes gives them.
+absl::StatusOr<std::vector<ModelTensor>> WithShapes(std::vector<ModelTensor> inputs,
+                                                    const std::vector<NamedShape>& shapes);
+
 // Matches the arrays of -i, or without it makes seeded ones. A failure names the file.
 absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
                                                 std::span<const ModelTensor> inputs,

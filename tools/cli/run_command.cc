@@ -39,8 +39,8 @@ absl::StatusOr<Prepared> PrepareLibrary(const RunCommand& command,
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(command));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
                         machine->Load(command.model, command.threads));
-  HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors,
-                        ToTensors(model->description().inputs));
+  HONE_ASSIGN_OR_RETURN(std::vector<ModelTensor> tensors, ToTensors(model->description().inputs));
+  HONE_ASSIGN_OR_RETURN(tensors, WithShapes(std::move(tensors), command.input_shapes));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, tensors, given));
   return Prepared{std::move(machine), std::move(model), std::move(inputs)};
 }
