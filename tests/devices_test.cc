@@ -117,7 +117,7 @@ TEST_F(DevicesTest, AClientThatVanishesFreesTheDevice) {
 
 TEST_F(DevicesTest, SizesThatVaryTravelWithTheArrays) {
   const auto agent = Agent();
-  Write("open.relay", "def @main(%x: Tensor[(?), int32]) { concatenate((%x, -%x)) }");
+  Write("open.relay", "def @main(%x: Tensor[(?), int32]) { concatenate((%x, negative(%x))) }");
   WriteArrays("in.npz", {{"x", Array::FromInts(DType::kInt32, {2}, std::vector<int64_t>{3, 4})}});
   ASSERT_THAT(Hone({"compile", "open.relay", "-o", "m.so"}), Succeeds());
   ASSERT_THAT(Hone({"run", "m.so", "-i", "in.npz", "-o", "out.npz", "--device", agent->url()}),

@@ -169,7 +169,7 @@ TEST(TvmOperatorsTest, SaysWhatIsWrong) {
            {"nn.group_norm(%a, %a, %a, num_groups=2)", "2 groups do not divide 3 channels"},
            {R"(image.resize2d(%a, size=[2, 2], method="area"))", "is not supported"},
            {"nn.conv2d_transpose(%a, %a)", "do not take 3 channels"},
-           {"dyn.reshape(%a, %s)", "operand 2 must follow from constants and shapes"},
+           {R"(dyn.reshape(%a, dyn.zeros(%s, dtype="int64")))", "a few integers, in a fixed shape"},
        }) {
     const std::string text = absl::StrCat(
         "def @main(%a: Tensor[(1, 3, 2, 2), float32], %s: Tensor[(1), int64]) {", body, "}");
