@@ -45,8 +45,9 @@ class DeviceJudge final : public NetworkJudge {
     trial::Request request;
     request.set_threads(target_.threads);
     *request.mutable_time_models()->mutable_effort() = EncodeEffort(effort);
-    for (const Port& input : network_.inputs) {
-      const Shape shape = TypicalShape(input.shape.values());
+    for (size_t i = 0; i < network_.inputs.size(); ++i) {
+      const Shape shape = network_.control ? network_.control->typical_shapes[i]
+                                           : network_.inputs[i].shape.values();
       request.mutable_time_models()->add_inputs()->mutable_shape()->Add(shape.begin(), shape.end());
     }
     double flops = 0;

@@ -16,6 +16,7 @@ import onnxruntime
 import torch
 
 from models import suite
+from models.open_networks import OPEN_NETWORKS
 
 PUBLISHED_MINILM = "Xenova/all-MiniLM-L6-v2"
 # Of an output's norm. Two float32 engines differ by far less.
@@ -48,6 +49,7 @@ def write_onnx(network: suite.Network, path: Path, dynamo: bool, optimize: bool)
             path,
             input_names=list(network.inputs),
             output_names=network.outputs,
+            dynamic_axes=network.open_axes or None,
             dynamo=dynamo,
             optimize=optimize,
             verbose=False,
@@ -107,7 +109,10 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="models/export-suite", description=__doc__)
     parser.add_argument("folder", type=Path, help="where to write the files")
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(suite.NETWORKS)}"
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"default: all of {', '.join(suite.NETWORKS)}; also {', '.join(OPEN_NETWORKS)}",
     )
     parser.add_argument(
         "--exporter",
@@ -124,7 +129,9 @@ def parse_arguments() -> argparse.Namespace:
 
     published = arguments.exporter == "published"
     known = ["minilm"] if published else list(suite.NETWORKS)
-    arguments.names = arguments.names or known
+    arguments.names = arguments.names or list(known)
+    if arguments.exporter == "torchscript":
+        known += OPEN_NETWORKS
     if unknown := [name for name in arguments.names if name not in known]:
         parser.error(f"unknown network {', '.join(unknown)}; choose from {', '.join(known)}")
     if arguments.batch < 1:
@@ -143,7 +150,7 @@ def main() -> None:
         if arguments.exporter == "published":
             fetch_published_minilm(path, arguments.batch)
         else:
-            network = suite.NETWORKS[name](arguments.batch)
+            network = (suite.NETWORKS | OPEN_NETWORKS)[name](arguments.batch)
             if arguments.perturb:
                 perturb(network.module)
             export(network, path, dynamo=arguments.exporter == "dynamo")

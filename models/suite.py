@@ -1,7 +1,7 @@
 """The eight networks that hone's speed is judged on, as PyTorch modules with seeded inputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,8 @@ class Network:
     module: nn.Module
     inputs: dict[str, Tensor]
     outputs: list[str]
+    # For inputs, the names of the axes that stay open.
+    open_axes: dict[str, dict[int, str]] = field(default_factory=dict)
 
 
 class _Transformer(nn.Module):

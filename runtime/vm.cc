@@ -85,7 +85,7 @@ class Machine {
   }
 
   HoneStatus Step(Opcode opcode) {
-    if (opcode == kRunKernels) return RunKernels(vm_.segments[Take()]);
+    if (opcode == kRunKernels) return RunKernels(NearestVariant(vm_.segments[Take()]));
     if (opcode == kCall || opcode == kTailCall) return Call(opcode == kTailCall);
     if (opcode == kJump) return JumpUnless(false);
     if (opcode == kFailToMatch)
@@ -203,6 +203,26 @@ class Machine {
       memory.open_arena_bytes = memory.open_arena == nullptr ? 0 : wanted;
     }
     return bytes <= memory.open_arena_bytes;
+  }
+
+  // The product of the factors by which the inputs' sizes differ from the typical ones.
+  double Distance(const VmSegment& segment) const {
+    double distance = 1;
+    for (size_t i = segment.first_typical_size; i < segment.end_typical_size; ++i) {
+      const auto [input, axis, typical] = vm_.typical_sizes[i];
+      const int64_t size = registers_.items[base_ + next_[input]]->shape[axis];
+      distance *= static_cast<double>(std::max({size, typical, int64_t{1}})) /
+                  static_cast<double>(std::max(std::min(size, typical), int64_t{1}));
+    }
+    return distance;
+  }
+
+  const VmSegment& NearestVariant(const VmSegment& first) const {
+    const VmSegment* nearest = &first;
+    for (size_t next = first.next_variant; next != 0; next = vm_.segments[next].next_variant) {
+      if (Distance(vm_.segments[next]) < Distance(*nearest)) nearest = &vm_.segments[next];
+    }
+    return *nearest;
   }
 
   HoneStatus RunKernels(const VmSegment& segment) {

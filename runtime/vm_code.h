@@ -70,6 +70,13 @@ struct VmOutput {
   int32_t sizes_kept;  // Its rank, or 0 if those registers never change.
 };
 
+// A size of a segment's input that its kernels were scheduled for.
+struct VmTypicalSize {
+  int32_t input;
+  int32_t axis;
+  int64_t size;
+};
+
 // A run of the program's phases. Their arguments name its inputs and outputs as *slots*.
 struct VmSegment {
   size_t first_phase;
@@ -82,6 +89,9 @@ struct VmSegment {
   size_t output_count;
   size_t first_output;
   size_t open_arena_bytes;  // A size register.
+  size_t next_variant;      // A segment that does the same for other typical sizes, or 0.
+  size_t first_typical_size;
+  size_t end_typical_size;
 };
 
 struct VmConstant {
@@ -95,6 +105,7 @@ struct VmProgram {
   const VmSegment* segments;
   const VmOutput* outputs;
   const VmConstant* constants;
+  const VmTypicalSize* typical_sizes;
   size_t slot_count;
 
   const SizeInstruction* size_code;

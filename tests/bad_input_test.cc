@@ -54,7 +54,8 @@ TEST_F(BadInputTest, UnsupportedOperators) {
 }
 
 TEST_F(BadInputTest, OpenDimension) {
-  ExpectRefusal({"compile", "affine.onnx", "-o", "m.so"}, {"rows", "--input-shapes"});
+  ExpectRefusal({"run", "affine.onnx"}, {"'x'", "--input-shapes"});
+  ExpectRefusal({"compile", "affine.onnx", "-o", "m.so", "--typical-shapes", "x:[1,4]"}, {"--typical-shapes", "fixed at 3"});
   ExpectRefusal({"compile", "affine.onnx", "-o", "m.so", "--input-shapes", "z:[1,3]"}, {"'z'"});
 }
 
@@ -67,7 +68,7 @@ TEST_F(BadInputTest, InputOfTheWrongNameShapeOrType) {
   for (const char* model : {"row_sums.relay", "m.so"}) {
     ExpectRefusal({"run", model, "-i", "name.npz", "-o", "out.npz"}, {"'z'"});
     ExpectRefusal({"run", model, "-i", "shape.npz", "-o", "out.npz"}, {"'x'", "77"});
-    ExpectRefusal({"run", model, "-i", "type.npz", "-o", "out.npz"}, {"'x'", "float64", "float32"});
+    ExpectRefusal({"run", model, "-i", "type.npz", "-o", "out.npz"}, {"'x'", "float64", ".astype(\"float32\")"});
     ExpectRefusal({"run", model, "-i", "cut.npz", "-o", "out.npz"}, {"cut.npz"});
     ExpectRefusal({"run", model, "-i", "absent.npz", "-o", "out.npz"}, {"absent.npz"});
   }
@@ -90,7 +91,10 @@ TEST_F(BadInputTest, DamagedLibrary) {
   for (const size_t size : {size_t{10}, size_t{5000}, bytes.size() / 2}) {
     Write("cut.so", bytes.substr(0, size));
     ExpectRefusal({"run", "cut.so"}, {"cut.so"});
+    ExpectRefusal({"inspect", "cut.so"}, {"cut.so"});
   }
+  Write("odd.so", absl::StrReplaceAll(bytes, {{"\"target\":", "\"target\";"}}));
+  ExpectRefusal({"inspect", "odd.so"}, {"odd.so", "damaged"});
   ExpectRefusal({"compile", "m.so", "-o", "again.so"}, {"m.so", "library"});
 }
 

@@ -5,12 +5,15 @@
 #include <array>
 #include <cstdint>
 
+#include "runtime/note.h"
+
 namespace hone {
 namespace {
 
 constexpr size_t kAlignment = 8;
+constexpr size_t kNoteAlignment = 4;
 
-enum Section : uint16_t { kNull, kData, kRelocations, kSymbols, kStrings, kSectionCount };
+enum Section : uint16_t { kNull, kData, kNotes, kRelocations, kSymbols, kStrings, kSectionCount };
 
 size_t AppendAligned(std::string& file, std::string_view bytes) {
   file.resize((file.size() + kAlignment - 1) / kAlignment * kAlignment);
@@ -21,6 +24,14 @@ size_t AppendAligned(std::string& file, std::string_view bytes) {
 }  // namespace
 
 size_t DataObject::AddBytes(std::string_view bytes) { return AppendAligned(data_, bytes); }
+
+void DataObject::AddNote(uint32_t type, std::string_view content) {
+  const runtime::ModelNote note = {.content_bytes = static_cast<uint32_t>(content.size()),
+                                   .type = type};
+  notes_ +=
+      BytesOf<runtime::ModelNote>({&note, 1}).substr(0, offsetof(runtime::ModelNote, api_version));
+  notes_.append(content).append(-content.size() % kNoteAlignment, '\0');
+}
 
 std::string DataObject::Finish(std::string_view symbol, size_t place,
                                Architecture architecture) const {
@@ -56,6 +67,8 @@ std::string DataObject::Finish(std::string_view symbol, size_t place,
   sections[kData] = {.sh_name = add_name(".data.rel.ro"),
                      .sh_type = SHT_PROGBITS,
                      .sh_flags = SHF_ALLOC | SHF_WRITE};
+  sections[kNotes] = {
+      .sh_name = add_name(".note.hone"), .sh_type = SHT_NOTE, .sh_flags = SHF_ALLOC};
   sections[kRelocations] = {.sh_name = add_name(".rela.data.rel.ro"),
                             .sh_type = SHT_RELA,
                             .sh_link = kSymbols,
@@ -75,6 +88,8 @@ std::string DataObject::Finish(std::string_view symbol, size_t place,
     sections[section].sh_addralign = kAlignment;
   };
   fill(kData, data_);
+  fill(kNotes, notes_);
+  sections[kNotes].sh_addralign = kNoteAlignment;
   fill(kRelocations, BytesOf<Elf64_Rela>(relocations));
   fill(kSymbols, BytesOf<Elf64_Sym>(symbols));
   fill(kStrings, strings);

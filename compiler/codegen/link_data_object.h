@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,6 +39,9 @@ class DataObject {
     pointers_.push_back({place, 0, std::string(symbol)});
   }
 
+  // A note whose owner is hone.
+  void AddNote(uint32_t type, std::string_view content);
+
   // The ELF file, which defines `symbol` at `place`.
   std::string Finish(std::string_view symbol, size_t place, Architecture architecture) const;
 
@@ -51,6 +55,7 @@ class DataObject {
   size_t AddBytes(std::string_view bytes);
 
   std::string data_;
+  std::string notes_;
   std::vector<Pointer> pointers_;
 };
 

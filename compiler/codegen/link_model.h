@@ -66,6 +66,7 @@ struct ModelImage {
   std::function<absl::Status(const WeightSink&)> write_weights;
   std::optional<ControlFlow> control;
   SizeProgram sizes;  // With `control`.
+  std::string manifest;
 };
 
 // Writes the library into the empty `file`, and leaves it to the caller to commit. The same image

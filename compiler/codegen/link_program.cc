@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/link_data_object.h"
+#include "runtime/note.h"
 #include "runtime/program.h"
 #include "support/status.h"
 
@@ -189,6 +190,7 @@ size_t AddVmProgram(const ModelImage& image, DataObject& object) {
   object.Point(start + offsetof(VmProgram, segments), object.AddArray(sizes.segments));
   object.Point(start + offsetof(VmProgram, outputs), object.AddArray(sizes.outputs));
   object.Point(start + offsetof(VmProgram, constants), object.AddArray(sizes.constants));
+  object.Point(start + offsetof(VmProgram, typical_sizes), object.AddArray(sizes.typical_sizes));
   object.Point(start + offsetof(VmProgram, size_code), object.AddArray(sizes.code));
   object.Point(start + offsetof(VmProgram, initial_sizes), object.AddArray(sizes.initial_sizes));
   object.Point(start + offsetof(VmProgram, phase_sizes), object.AddArray(sizes.phase_sizes));
@@ -244,6 +246,7 @@ absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
   if (image.target.gpu)
     object.Point(program + offsetof(Program, gpu), AddGpuProgram(image, object));
   if (image.control) object.Point(program + offsetof(Program, vm), AddVmProgram(image, object));
+  if (!image.manifest.empty()) object.AddNote(runtime::kManifestNote, image.manifest);
   return object.Finish(runtime::kProgramSymbol, program, image.target.architecture);
 }
 

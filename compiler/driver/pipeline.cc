@@ -117,12 +117,13 @@ std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
   return tensors;
 }
 
-absl::StatusOr<Network> BuildNetwork(Module module) {
+absl::StatusOr<Network> BuildNetwork(Module module, std::span<const std::vector<Shape>> typical) {
   HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
-  return BuildNetworkAsWritten(std::move(module));
+  return BuildNetworkAsWritten(std::move(module), typical);
 }
 
-absl::StatusOr<Network> BuildNetworkAsWritten(Module module) {
+absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
+                                              std::span<const std::vector<Shape>> typical) {
   PortNames names{.inputs = {}, .outputs = OutputNames(module.main())};
   for (const Binding& parameter : module.main().parameters()) {
     names.inputs.push_back(parameter.As<ParameterNode>()->name);
@@ -132,9 +133,10 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module) {
     HONE_ASSIGN_OR_RETURN(function, OptimizeFunction(std::move(function), executor));
     return Fuse(function);
   };
-  HONE_ASSIGN_OR_RETURN(KernelGraph graph, IsDataflow(module.main())
-                                               ? build(std::move(module.main()))
-                                               : BuildWithControlFlow(module, build));
+  HONE_ASSIGN_OR_RETURN(KernelGraph graph,
+                        IsDataflow(module.main())
+                            ? build(std::move(module.main()))
+                            : BuildWithControlFlow(std::move(module), typical, build));
   return Network{.graph = std::move(graph), .names = std::move(names)};
 }
 
@@ -151,7 +153,8 @@ std::vector<std::string> DescribeWorkloads(const KernelGraph& graph) {
 
 absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
                                              const Target& target, const ScheduleSource& schedules,
-                                             OutputFile& file) {
+                                             OutputFile& file,
+                                             std::span<const SourceHash> sources) {
   if (graph.control && target.gpu)
     return UnsupportedError(
         "a GPU takes only static graphs, and this model branches, recurses or has sizes that vary "
@@ -191,6 +194,7 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
       image.objects.push_back(std::move(kernel.object));
     }
   }
+  image.manifest = WriteManifest(image, sources);
   HONE_RETURN_IF_ERROR(WriteModel(image, file));
   return CompileReport{.weight_bytes = image.weight_bytes, .arena_bytes = image.arena_bytes};
 }

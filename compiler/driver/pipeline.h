@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/codegen/link_model.h"
+#include "compiler/driver/manifest.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"
 #include "compiler/passes/kernel_graph.h"
@@ -38,12 +39,16 @@ std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
 struct Network {
   KernelGraph graph;
   PortNames names;
+  std::vector<SourceHash> sources = {};
 };
 
 // Optimises and fuses. What partial evaluation cannot make a static graph of, the VM runs.
-absl::StatusOr<Network> BuildNetwork(Module module);
+// Each of `typical` has a shape for each input, and gets kernels that are scheduled for it.
+absl::StatusOr<Network> BuildNetwork(Module module,
+                                     std::span<const std::vector<Shape>> typical = {});
 // The same without partial evaluation.
-absl::StatusOr<Network> BuildNetworkAsWritten(Module module);
+absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
+                                              std::span<const std::vector<Shape>> typical = {});
 
 std::string KernelName(size_t workload);
 
@@ -59,7 +64,8 @@ struct CompileReport {
 // The same arguments give the same bytes.
 absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
                                              const Target& target, const ScheduleSource& schedules,
-                                             OutputFile& file);
+                                             OutputFile& file,
+                                             std::span<const SourceHash> sources = {});
 
 enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kSource };
 

@@ -93,7 +93,11 @@ class Planner {
                                   .first_instruction = program_.code.size(),
                                   .input_count = source.input_count,
                                   .output_count = source.outputs.size(),
-                                  .first_output = program_.outputs.size()};
+                                  .first_output = program_.outputs.size(),
+                                  .next_variant = source.next_variant,
+                                  .first_typical_size = program_.typical_sizes.size()};
+    std::ranges::copy(source.typical_sizes, std::back_inserter(program_.typical_sizes));
+    segment.end_typical_size = program_.typical_sizes.size();
     code_.StartSegment(source.symbols);
     for (const auto& [type, shape] : source.outputs) {
       program_.outputs.push_back({code_.Evaluate(shape.Product() * ByteWidth(type)),

@@ -15,6 +15,14 @@ std::string_view BytesOf(const Array& array) {
 
 }  // namespace
 
+Weights::Weights(const KernelGraph& graph, std::span<const CompiledKernel> kernels)
+    : graph_(graph), kernels_(kernels) {
+  std::map<std::string, int> first;
+  for (const CompiledKernel& kernel : kernels)
+    preparers_.push_back(
+        first.try_emplace(ToString(kernel.prepare), preparers_.size()).first->second);
+}
+
 Weights::Slot Weights::Append(int64_t bytes) {
   const Slot slot{.offset = bytes_, .bytes = bytes};
   bytes_ += AlignedSize(bytes);
@@ -33,7 +41,7 @@ int64_t Weights::PlacePrepared(const WorkloadCall& call, const KernelArgument& a
     if (input.kind == StorageKind::kConstant) constants.push_back(input.index);
   }
   const auto [entry, is_new] =
-      prepared_[{call.workload, std::move(constants)}].try_emplace(argument.source);
+      prepared_[{preparers_[call.workload], std::move(constants)}].try_emplace(argument.source);
   if (is_new) entry->second = Append(argument.bytes);
   return entry->second.offset;
 }

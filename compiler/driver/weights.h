@@ -19,8 +19,7 @@ namespace hone {
 class Weights {
  public:
   // Borrows both. `kernels` has one for each of the graph's workloads.
-  Weights(const KernelGraph& graph, std::span<const CompiledKernel> kernels)
-      : graph_(graph), kernels_(kernels) {}
+  Weights(const KernelGraph& graph, std::span<const CompiledKernel> kernels);
 
   // The offset of a constant that a kernel reads as it is.
   int64_t PlaceConstant(int constant);
@@ -44,6 +43,7 @@ class Weights {
 
   const KernelGraph& graph_;
   std::span<const CompiledKernel> kernels_;
+  std::vector<int> preparers_;  // For each workload, the first that prepares its weights alike.
   std::map<int, Slot> constants_;
   std::map<Preparation, std::map<int64_t, Slot>> prepared_;  // Then by the number of the output.
   int64_t bytes_ = 0;

@@ -19,8 +19,6 @@
 namespace hone {
 namespace {
 
-constexpr std::string_view kFlag = "--input-shapes";
-
 std::string Describe(const Shape& shape) {
   return absl::StrCat("[", absl::StrJoin(shape, ","), "]");
 }
@@ -66,23 +64,16 @@ class Resolver {
 
   absl::StatusOr<std::vector<Shape>> Finish() const {
     std::vector<Shape> shapes;
-    std::vector<std::string> open;
-    std::vector<std::string> example;
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      const std::optional<Shape>& given = given_[i];
-      std::vector<std::string> own_open;
-      shapes.push_back(given ? *given : Complete(inputs_[i], own_open));
-      if (given || !own_open.empty()) {
-        example.push_back(absl::StrCat(inputs_[i].name, ":", Describe(shapes.back())));
+      const DeclaredInput& input = inputs_[i];
+      if (!given_[i] && !input.dimensions) {
+        return InvalidError("the model does not state the rank of input '", input.name,
+                            "'; give its shape, as in --input-shapes ",
+                            ShellQuoted(absl::StrCat(input.name, ":[1,3]")));
       }
-      if (own_open.empty()) continue;
-      open.push_back(
-          absl::StrCat(absl::StrJoin(own_open, " and "), " of input '", inputs_[i].name, "'"));
+      shapes.push_back(given_[i] ? *given_[i] : Complete(*input.dimensions));
     }
-    if (open.empty()) return shapes;
-    return InvalidError("the model leaves open ", absl::StrJoin(open, ", "),
-                        "; give the sizes that you will run it at, as in ", kFlag, " ",
-                        ShellQuoted(absl::StrJoin(example, " ")));
+    return shapes;
   }
 
  private:
@@ -129,20 +120,11 @@ class Resolver {
     return absl::OkStatus();
   }
 
-  // Puts 1 for each dimension that stays open, and names it in `open`.
-  Shape Complete(const DeclaredInput& input, std::vector<std::string>& open) const {
-    if (!input.dimensions) {
-      open.emplace_back("the whole shape");
-      return {1};
-    }
+  Shape Complete(const std::vector<DeclaredDimension>& dimensions) const {
     Shape shape;
-    for (const auto& [extent, symbol] : *input.dimensions) {
+    for (const auto& [extent, symbol] : dimensions) {
       const auto fixed = symbols_.find(symbol);
-      if (fixed == symbols_.end() && !extent) {
-        open.push_back(symbol.empty() ? absl::StrCat("dimension ", shape.size())
-                                      : absl::StrCat("'", symbol, "'"));
-      }
-      shape.push_back(fixed == symbols_.end() ? extent.value_or(1) : fixed->second.extent);
+      shape.push_back(fixed == symbols_.end() ? extent.value_or(-1) : fixed->second.extent);
     }
     return shape;
   }
@@ -164,9 +146,10 @@ std::map<std::string, Shape> LoadOptions::ShapesByName() const {
 }
 
 absl::StatusOr<std::vector<Shape>> ResolveInputShapes(std::span<const DeclaredInput> inputs,
-                                                      const LoadOptions& options) {
+                                                      const LoadOptions& options,
+                                                      std::string_view flag) {
   Resolver resolver(inputs);
-  HONE_RETURN_IF_ERROR(resolver.Take(options.input_shapes, kFlag));
+  HONE_RETURN_IF_ERROR(resolver.Take(options.input_shapes, flag));
   HONE_RETURN_IF_ERROR(resolver.Take(options.array_shapes, "the file of input arrays"));
   return resolver.Finish();
 }

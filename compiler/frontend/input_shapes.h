@@ -53,8 +53,9 @@ struct DeclaredInput {
 };
 
 // The shape of each input, in order, with -1 for a dimension that stays open. Fails if `options`
-// contradicts the model or leaves a rank open.
+// contradicts the model or leaves a rank open. `flag` is where `input_shapes` came from.
 absl::StatusOr<std::vector<Shape>> ResolveInputShapes(std::span<const DeclaredInput> inputs,
-                                                      const LoadOptions& options);
+                                                      const LoadOptions& options,
+                                                      std::string_view flag = "--input-shapes");
 
 }  // namespace hone

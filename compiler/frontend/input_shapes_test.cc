@@ -59,10 +59,10 @@ TEST(ResolveInputShapesTest, ASymbolHoldsForEveryInput) {
               expected);
 }
 
-TEST(ResolveInputShapesTest, ShowsTheFlagForWhatIsOpen) {
-  EXPECT_THAT(Resolve({}), StatusIs(_, HasSubstr("'batch' and dimension 1 of input 'ids'")));
+TEST(ResolveInputShapesTest, LeavesOpenWhatNothingFixes) {
+  EXPECT_THAT(Resolve({}), IsOkAndHolds(ElementsAre(Shape{-1, -1}, Shape{-1, 4})));
   EXPECT_THAT(Resolve({.input_shapes = {{"state", {3, 4}}}}),
-              StatusIs(_, HasSubstr(R"(--input-shapes "ids:[3,1] state:[3,4]")")));
+              IsOkAndHolds(ElementsAre(Shape{3, -1}, Shape{3, 4})));
 }
 
 TEST(ResolveInputShapesTest, ListsTheInputsOnAConflict) {

@@ -10,8 +10,8 @@
 
 namespace hone {
 
-// Reads an ONNX model or Relay text, told apart by content, into a verified module whose shapes are
-// all known. The parameters of @main are the model's inputs, with their names and in their order.
+// Reads an ONNX model or Relay text, told apart by content, into a verified module.
+// The parameters of @main are the model's inputs, with their names and in their order.
 // Errors name the file.
 absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options = {});
 

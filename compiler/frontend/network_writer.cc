@@ -126,6 +126,11 @@ TypedValue NetworkWriter::Scalar(DType type, double value) {
   return *Typed(builder_.Scalar(type, value));
 }
 
+ValueOr NetworkWriter::Number(DType type, double value) {
+  if (IsFloat(type) || std::trunc(value) == value) return Scalar(type, value);
+  return UnsupportedError("fractions on ", DTypeName(type), " data");
+}
+
 ValueOr NetworkWriter::Iota(const Size& length) {
   const int64_t count = length.AsInt().value_or(-1);
   if (count < 0) return Call(Op::kIota, {}, {{"length", length}});
@@ -145,11 +150,8 @@ ValueOr NetworkWriter::Call(Op op, const std::vector<Operand>& operands, Attribu
   std::vector<Type> types;
   for (const Operand& operand : operands) {
     const auto* number = std::get_if<double>(&operand);
-    if (number != nullptr && !IsFloat(type) && std::trunc(*number) != *number) {
-      return UnsupportedError("fractions on ", DTypeName(type), " data");
-    }
-    const TypedValue value =
-        number != nullptr ? Scalar(type, *number) : *std::get<ValueOr>(operand);
+    HONE_ASSIGN_OR_RETURN(const TypedValue value,
+                          number != nullptr ? Number(type, *number) : std::get<ValueOr>(operand));
     ids.push_back(value.id);
     types.push_back(value.type);
   }
@@ -179,7 +181,7 @@ ValueOr NetworkWriter::Tuple(const std::vector<ValueOr>& fields) {
 ValueOr NetworkWriter::Field(const ValueOr& tuple, int index) {
   HONE_RETURN_IF_ERROR(tuple.status());
   HONE_ASSIGN_OR_RETURN(const ValueId id, builder_.Projection(tuple->id, index));
-  return TypedValue{id, tuple->type.fields()[index]};
+  return Adopt(id, tuple->type.fields()[index]);
 }
 
 ValueOr NetworkWriter::Cast(const ValueOr& x, DType type) {
@@ -205,13 +207,15 @@ ValueOr NetworkWriter::BroadcastTo(const ValueOr& x, const Sizes& shape) {
 }
 
 ValueOr NetworkWriter::Slice(const ValueOr& x, int64_t axis, const Size& begin, const Size& end,
-                             int64_t step) {
-  if (!x.ok() || (begin == 0 && end.IsAtLeast(x->sizes()[axis]) && step == 1)) return x;
+                             const Size& step) {
+  if (!x.ok() ||
+      (begin == 0 && (end.IsAtLeast(x->sizes()[axis]) || end.IsAtLeast(kMaxElements)) && step == 1))
+    return x;
   return Call(Op::kStridedSlice, {x},
               {{"axes", Ints{axis}},
                {"begin", Sizes{begin}},
                {"end", Sizes{end}},
-               {"strides", Ints{step}}});
+               {"strides", Sizes{step}}});
 }
 
 ValueOr NetworkWriter::AlongAxis(const ValueOr& vector, int64_t axis, int64_t rank) {

@@ -49,6 +49,8 @@ class NetworkWriter {
   TypedValue Adopt(ValueId value, const Type& type);
   TypedValue Constant(Array value);
   TypedValue Scalar(DType type, double value);
+  // The same, but it refuses a fraction in a type of integers.
+  ValueOr Number(DType type, double value);
   // The int64 vector 0, 1, ..., length - 1.
   ValueOr Iota(const Size& length);
   // Between sizes and tensors: an int64 vector, a scalar, and the elements of a few integers.
@@ -68,7 +70,7 @@ class NetworkWriter {
   ValueOr BroadcastTo(const ValueOr& x, const Sizes& shape);
   // As x[begin:end:step] does in Python, along a valid `axis`.
   ValueOr Slice(const ValueOr& x, int64_t axis, const Size& begin, const Size& end,
-                int64_t step = 1);
+                const Size& step = 1);
 
   // Lays a vector along `axis` of a tensor of this rank, for broadcasting.
   ValueOr AlongAxis(const ValueOr& vector, int64_t axis, int64_t rank);

@@ -29,7 +29,7 @@ bool HasSymbol(const Size& size, absl::FunctionRef<bool(const Expr&)> matches) {
 // A symbol for each axis of each parameter, and for each element of those that can hold sizes.
 class InputSymbols {
  public:
-  explicit InputSymbols(const Function& function) {
+  InputSymbols(const Function& function, const TypicalSizes& listed) {
     std::map<std::string, Size> named;
     for (int input = 0; const Binding& parameter : function.parameters()) {
       const Type& type = parameter.type;
@@ -37,7 +37,8 @@ class InputSymbols {
       first_.push_back(std::ssize(sources_));
       const Shape typical = TypicalShape(type.shape());
       for (int axis = 0; axis < type.rank(); ++axis) {
-        Add({kDimension, input, axis}, typical[axis]);
+        const auto found = names.empty() ? listed.end() : listed.find(names[axis]);
+        Add({kDimension, input, axis}, found == listed.end() ? typical[axis] : found->second);
         if (type.shape()[axis] != kOpenSize) {
           values_.back() = type.shape()[axis];
         } else if (!names.empty() && !names[axis].empty()) {
@@ -266,10 +267,11 @@ class Rewriter {
 
 }  // namespace
 
-absl::StatusOr<SymbolicFunction> AssignSymbols(const Function& function) {
+absl::StatusOr<SymbolicFunction> AssignSymbols(const Function& function,
+                                               const TypicalSizes& typical) {
   // What one round learns, such as that two lengths are equal, may simplify the next one's checks.
   constexpr int kMostRounds = 8;
-  InputSymbols inputs(function);
+  InputSymbols inputs(function, typical);
   for (int round = 1;; ++round) {
     Rewriter rewriter(function, inputs);
     HONE_ASSIGN_OR_RETURN(

@@ -23,12 +23,16 @@ struct ControlFlow {
     size_t input_count = 0;
     std::vector<Output> outputs;
     SymbolTable symbols;  // Those in its calls and outputs.
+    // As in runtime::VmSegment.
+    size_t next_variant = 0;
+    std::vector<runtime::VmTypicalSize> typical_sizes;
   };
 
   std::vector<int32_t> code;
   std::vector<runtime::VmFunction> functions;
   size_t constant_count = 0;  // The code's own, which are the model's first.
   std::vector<Segment> segments;
+  std::vector<std::vector<int64_t>> typical_shapes;  // Of the inputs, in the first variant.
 };
 
 // The tables of runtime::VmProgram that depend on the kernels.
@@ -36,6 +40,7 @@ struct SizeProgram {
   std::vector<runtime::VmSegment> segments;
   std::vector<runtime::VmOutput> outputs;
   std::vector<runtime::VmConstant> constants;
+  std::vector<runtime::VmTypicalSize> typical_sizes;
   std::vector<runtime::SizeInstruction> code;
   std::vector<std::string> messages;
   std::vector<int64_t> initial_sizes;

@@ -37,17 +37,17 @@ std::optional<T> ReadAt(std::string_view bytes, uint64_t offset) {
   return value;
 }
 
-std::optional<uint32_t> FindApiVersion(std::string_view notes) {
+// The content of hone's note of this type, or nothing.
+std::string_view FindNote(std::string_view notes, uint32_t type) {
   constexpr runtime::ModelNote kOurs;
   uint64_t offset = 0;
   while (const auto note = ReadAt<runtime::ModelNote>(notes, offset)) {
-    if (std::memcmp(&*note, &kOurs, offsetof(runtime::ModelNote, api_version)) == 0) {
-      return note->api_version;
-    }
-    offset += sizeof(Elf64_Nhdr) + runtime::RoundUp(note->owner_bytes, 4) +
-              runtime::RoundUp(note->content_bytes, 4);
+    offset += sizeof(Elf64_Nhdr) + runtime::RoundUp(note->owner_bytes, 4);
+    if (note->owner_bytes == kOurs.owner_bytes && note->owner == kOurs.owner && note->type == type)
+      return notes.substr(offset, note->content_bytes);
+    offset += runtime::RoundUp(note->content_bytes, 4);
   }
-  return std::nullopt;
+  return {};
 }
 
 // A path to `file` that this process has not used before: a count, spelled in "./" and "/".
@@ -60,7 +60,7 @@ std::string UniquePath(const Descriptor& file) {
 
 }  // namespace
 
-absl::Status CheckModelFile(std::string_view bytes) {
+absl::StatusOr<ModelFileNotes> ReadModelNotes(std::string_view bytes) {
   absl::Status foreign = InvalidError("not a model that hone compiled");
   absl::Status truncated = InvalidError("the file is truncated; copy or compile it again");
   if (bytes.empty()) return InvalidError("the file is empty");
@@ -70,21 +70,29 @@ absl::Status CheckModelFile(std::string_view bytes) {
   if (header->e_type != ET_DYN || header->e_phentsize != sizeof(Elf64_Phdr)) return foreign;
 
   std::optional<uint32_t> version;
+  std::string_view manifest;
   for (size_t i = 0; i < header->e_phnum; ++i) {
     const auto segment = ReadAt<Elf64_Phdr>(bytes, header->e_phoff + i * sizeof(Elf64_Phdr));
     if (!segment || !Holds(bytes, segment->p_offset, segment->p_filesz)) return truncated;
-    if (segment->p_type == PT_NOTE && !version) {
-      version = FindApiVersion(bytes.substr(segment->p_offset, segment->p_filesz));
-    }
+    if (segment->p_type != PT_NOTE) continue;
+    const std::string_view notes = bytes.substr(segment->p_offset, segment->p_filesz);
+    if (!version) version = ReadAt<uint32_t>(FindNote(notes, runtime::kApiVersionNote), 0);
+    if (manifest.empty()) manifest = FindNote(notes, runtime::kManifestNote);
   }
   if (!version) return foreign;
-  if (*version != HONE_API_VERSION) {
-    return UnsupportedError("the model has version ", *version, " of the API, but this hone runs ",
-                            "version ", HONE_API_VERSION, "; compile it again");
+  return ModelFileNotes{*version, header->e_machine, manifest};
+}
+
+absl::Status CheckModelFile(std::string_view bytes) {
+  HONE_ASSIGN_OR_RETURN(const ModelFileNotes notes, ReadModelNotes(bytes));
+  if (notes.api_version != HONE_API_VERSION) {
+    return UnsupportedError("the model has version ", notes.api_version,
+                            " of the API, but this hone runs ", "version ", HONE_API_VERSION,
+                            "; compile it again");
   }
-  if (header->e_machine != kOwnMachine) {
+  if (notes.machine != kOwnMachine) {
     return UnsupportedError("the model is for ",
-                            header->e_machine == EM_AARCH64 ? "AArch64" : "another architecture",
+                            notes.machine == EM_AARCH64 ? "AArch64" : "another architecture",
                             "; run it on such a machine, as with --device");
   }
   return absl::OkStatus();

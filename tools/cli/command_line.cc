@@ -14,6 +14,7 @@
 #include "models/zoo.h"
 #include "runtime/runner/worker_main.h"
 #include "support/status.h"
+#include "support/version.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/language_flags.h"
 #include "tools/cli/model_source.h"
@@ -23,7 +24,6 @@
 namespace hone {
 namespace {
 
-constexpr std::string_view kVersion = "hone 0.1.0";
 constexpr int kMaxRepeat = 10'000'000;
 constexpr double kDefaultSeconds = 180;
 
@@ -184,8 +184,21 @@ Examples:
   return &app;
 }
 
+CLI::App* AddInspect(CLI::App& root, InspectCommand& command) {
+  CLI::App& app = *root.add_subcommand("inspect", "Describe a model or a compiled library");
+  AddModel(app, command, "A compiled library, an ONNX file, Relay text or zoo:NAME");
+  AddSourceFlags(app, command);
+  AddJsonFlag(app, command);
+  app.footer(R"(Nothing in a library is run, so it may be for any machine.
+
+Examples:
+  hone inspect model.onnx
+  hone inspect model.so --json)");
+  return &app;
+}
+
 absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
-  for (const char* flag : {"--db", "--target", "--params", "--random-params"}) {
+  for (const char* flag : {"--db", "--target", "--typical-shapes", "--params", "--random-params"}) {
     if (app.count(flag) > 0 && IsLibrary(command.model)) {
       return InvalidError(flag, " applies when compiling, and ", command.model,
                           " is already compiled");
@@ -211,7 +224,7 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
 
   CLI::App root("hone compiles a neural network into a fast standalone library.", "hone");
   root.formatter(MakeFormatter());
-  root.set_version_flag("--version", std::string(kVersion), "Print the version");
+  root.set_version_flag("--version", std::string(kHoneVersion), "Print the version");
   root.require_subcommand(0, 1);
   TuneCommand tune;
   CompileCommand compile;
@@ -225,6 +238,8 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   const CLI::App* bench_app = AddBench(root, bench);
   OptCommand opt;
   const CLI::App* opt_app = AddOpt(root, opt);
+  InspectCommand inspect;
+  const CLI::App* inspect_app = AddInspect(root, inspect);
   DbCommand db;
   const CLI::App* db_app = AddDb(root, db);
   ReportCommand report;
@@ -251,7 +266,7 @@ Built-in networks, for zoo:NAME:
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
     return wrong_usage(absl::StrCat(
         "'", arguments[0],
-        "' is not tune, compile, run, verify, bench, opt, db, report, serve or doctor"));
+        "' is not tune, compile, run, verify, bench, opt, inspect, db, report, serve or doctor"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -259,7 +274,7 @@ Built-in networks, for zoo:NAME:
   } catch (const CLI::CallForHelp&) {
     return PrintCommand{absl::StrCat(absl::StripTrailingAsciiWhitespace(root.help()), "\n")};
   } catch (const CLI::CallForVersion&) {
-    return PrintCommand{absl::StrCat(kVersion, "\n")};
+    return PrintCommand{absl::StrCat("hone ", kHoneVersion, "\n")};
   } catch (const CLI::ParseError& error) {
     return wrong_usage(error.what());
   }
@@ -288,6 +303,7 @@ Built-in networks, for zoo:NAME:
   }
   if (verify_app->parsed()) return verify;
   if (opt_app->parsed()) return opt;
+  if (inspect_app->parsed()) return inspect;
   if (report_app->parsed()) return report;
   if (doctor_app->parsed()) return doctor;
   if (db_app->parsed()) {
@@ -296,7 +312,8 @@ Built-in networks, for zoo:NAME:
         "give one of list, show, merge, export, import, prune, freeze, train or evaluate");
   }
   return wrong_usage(
-      "give a command: tune, compile, run, verify, bench, opt, db, report, serve or doctor");
+      "give a command: tune, compile, run, verify, bench, opt, inspect, db, report, serve or "
+      "doctor");
 }
 
 }  // namespace hone

@@ -62,6 +62,14 @@ void AddModelFlags(CLI::App& app, CommonOptions& options) {
   AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
                    Number(options.threads, 1, kMaxThreads));
   AddSourceFlags(app, options);
+  AddFlagWithValue(app, "--typical-shapes", "SHAPES",
+                   "Sizes to schedule for, while they stay open; may be repeated",
+                   [&options](const std::string& text) -> absl::Status {
+                     HONE_ASSIGN_OR_RETURN(options.typical_shapes.emplace_back(),
+                                           ParseInputShapes(text));
+                     return absl::OkStatus();
+                   })
+      ->take_all();
 }
 
 void AddSourceFlags(CLI::App& app, CommonOptions& options) {

@@ -52,6 +52,10 @@ absl::StatusOr<std::vector<Array>> Match(std::span<const ModelTensor> tensors, D
     if (const Type actual = Type::Of(arrays.back()); !Matches(actual, expected)) {
       problems.push_back(absl::StrCat("'", tensor.name, "' is ", ToString(actual),
                                       ", but the model ", verb, " ", ToString(expected)));
+      if (actual.dtype() != tensor.type) {
+        const DType saved = tensor.type == DType::kBFloat16 ? DType::kFloat32 : tensor.type;
+        absl::StrAppend(&problems.back(), " (convert it with .astype(\"", DTypeName(saved), "\"))");
+      }
     }
   }
   for (const auto& [name, array] : unmatched) {

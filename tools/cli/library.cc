@@ -108,7 +108,7 @@ absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const N
                                            const Target& target, const NetworkSchedules& schedules,
                                            OutputFile& file) {
   const absl::StatusOr<CompileReport> report =
-      CompileNetwork(network.graph, network.names, target, schedules.source, file);
+      CompileNetwork(network.graph, network.names, target, schedules.source, file, network.sources);
   HONE_RETURN_IF_ERROR(At(options.model, report.status()));
   const int64_t library_bytes = file.size();
   HONE_RETURN_IF_ERROR(file.Commit());

@@ -13,11 +13,13 @@
 #include "absl/strings/strip.h"
 #include "compiler/driver/bind_parameters.h"
 #include "compiler/frontend/load_model.h"
+#include "compiler/frontend/outline.h"
 #include "compiler/frontend/parameter_files.h"
 #include "compiler/language/interface.h"
 #include "models/zoo.h"
 #include "runtime/runner/loaded_model.h"
 #include "support/files.h"
+#include "support/sha256.h"
 #include "support/status.h"
 #include "tools/cli/console.h"
 
@@ -97,8 +99,10 @@ absl::StatusOr<ModelSource> ReadModel(const CommonOptions& options, const LoadOp
 absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedArray> inputs,
                             bool must_run) {
   LoadOptions shapes{.input_shapes = options.input_shapes};
-  for (const NamedArray& input : inputs)
+  for (const NamedArray& input : inputs) {
     shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
+    shapes.arrays.emplace(input.name, input.array);
+  }
   HONE_ASSIGN_OR_RETURN(ModelSource source, ReadModel(options, shapes, must_run));
   // As in TVM's tvmc, whose text has weights and inputs alike as parameters.
   const bool names_inputs =
@@ -125,12 +129,30 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
   return module;
 }
 
+std::vector<SourceHash> HashSources(const CommonOptions& options) {
+  std::vector<SourceHash> sources;
+  const auto add = [&](const std::string& role, const std::string& path) {
+    if (!IsRegularFile(path)) return;
+    if (const absl::StatusOr<FileContents> file = ReadFile(path); file.ok())
+      sources.push_back({role, Sha256(file->bytes)});
+  };
+  add("model", options.model);
+  if (!sources.empty()) {
+    for (const std::string& path : ExternalDataFiles(options.model)) add("external data", path);
+  }
+  add("parameters", options.params);
+  return sources;
+}
+
 }  // namespace
 
-bool IsLibrary(const std::string& model) {
-  // Looking into a pipe would drain it.
+bool IsRegularFile(const std::string& path) {
   struct stat status = {};
-  if (stat(model.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool IsLibrary(const std::string& model) {
+  if (!IsRegularFile(model)) return false;
   const absl::StatusOr<FileContents> contents = ReadFile(model);
   return contents.ok() && LooksLikeLibrary(contents->bytes);
 }
@@ -144,9 +166,28 @@ absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options) {
   return Load(options, {}, /*must_run=*/false);
 }
 
+absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
+                                                              const Module& module) {
+  std::vector<std::vector<Shape>> variants;
+  const std::vector<DeclaredInput> inputs = DeclaredInputs(module.main());
+  for (const std::vector<NamedShape>& listed : options.typical_shapes) {
+    HONE_ASSIGN_OR_RETURN(std::vector<Shape> shapes,
+                          ResolveInputShapes(inputs, {.input_shapes = listed}, "--typical-shapes"));
+    for (int input = 0; input < std::ssize(shapes); ++input) {
+      if (std::ranges::count(shapes[input], kOpenSize) == 0) continue;
+      return InvalidError("--typical-shapes leaves a size of '", inputs[input].name,
+                          "' open; give its shape too");
+    }
+    if (std::ranges::count(variants, shapes) == 0) variants.push_back(std::move(shapes));
+  }
+  return variants;
+}
+
 absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module) {
-  absl::StatusOr<Network> network = BuildNetwork(std::move(module));
+  HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(options, module));
+  absl::StatusOr<Network> network = BuildNetwork(std::move(module), typical);
   HONE_RETURN_IF_ERROR(At(options.model, network.status()));
+  network->sources = HashSources(options);
   return network;
 }
 

@@ -12,6 +12,9 @@
 
 namespace hone {
 
+// Such a file can be read twice, whereas looking into a pipe drains it.
+bool IsRegularFile(const std::string& path);
+
 // Whether `model` names a compiled library.
 bool IsLibrary(const std::string& model);
 
@@ -23,7 +26,11 @@ absl::StatusOr<Module> LoadModule(const CommonOptions& options,
 // The same, but the module need not be one that can run, and @main keeps its own types.
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);
 
-// BuildNetwork, with the model's name in a failure.
+// For each --typical-shapes, the whole shape of each input. Equal ones count once.
+absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
+                                                              const Module& module);
+
+// BuildNetwork, with --typical-shapes, the hashes of the files, and the model's name in a failure.
 absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module);
 
 }  // namespace hone

@@ -25,6 +25,7 @@ struct CommonOptions {
   std::string credentials;
   int threads = 0;
   std::vector<NamedShape> input_shapes;
+  std::vector<std::vector<NamedShape>> typical_shapes;
   std::string params;
   bool random_params = false;
   bool json = false;
@@ -68,6 +69,8 @@ enum class LanguagePass : uint8_t {
 struct OptCommand : CommonOptions {
   std::vector<LanguagePass> passes;
 };
+
+struct InspectCommand : CommonOptions {};
 
 // Flags of the commands that run a model.
 struct RunningOptions : CommonOptions {
@@ -122,8 +125,8 @@ struct PrintCommand {
   std::string text;
 };
 
-using Command =
-    std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand, BenchCommand,
-                 OptCommand, DbCommand, ReportCommand, DoctorCommand, ServeCommand, WorkerCommand>;
+using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand,
+                             BenchCommand, OptCommand, InspectCommand, DbCommand, ReportCommand,
+                             DoctorCommand, ServeCommand, WorkerCommand>;
 
 }  // namespace hone

@@ -47,12 +47,19 @@ struct CompileResult {
   }
 };
 
+// The tuning of the kernels for one of several --typical-shapes.
+struct TuneRound {
+  std::string shapes;
+  TuneSummary summary;
+};
+
 struct TuneResult {
   std::string model;
   std::string database;
   Target target;
   TuneSummary summary;
   std::optional<CompileResult> library;
+  std::vector<TuneRound> rounds = {};  // `summary` then has their totals.
 };
 
 struct KernelProfile {

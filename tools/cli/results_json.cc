@@ -88,11 +88,17 @@ std::string ToJson(const TuneResult& result) {
   for (const auto& [outcome, count] : summary.failures) {
     json["failures"][std::string(OutcomeName(outcome))] = count;
   }
-  if (const std::optional<Verdict>& verdict = summary.verdict) {
-    json["before_ms"] = verdict->untuned_seconds * 1e3;
-    json["after_ms"] =
+  const auto add_verdict = [](const std::optional<Verdict>& verdict, Json& fields) {
+    if (!verdict) return;
+    fields["before_ms"] = verdict->untuned_seconds * 1e3;
+    fields["after_ms"] =
         (verdict->use_tuned ? verdict->tuned_seconds : verdict->untuned_seconds) * 1e3;
-    json["uses_tuned"] = verdict->use_tuned;
+    fields["uses_tuned"] = verdict->use_tuned;
+  };
+  add_verdict(summary.verdict, json);
+  for (const TuneRound& round : result.rounds) {
+    json["typical_shapes"].push_back({{"shapes", round.shapes}, {"trials", round.summary.trials}});
+    add_verdict(round.summary.verdict, json["typical_shapes"].back());
   }
   if (result.target.cpu == kEmulatedCpu) json["emulated"] = true;
   if (result.library) json["library"] = Fields(*result.library);

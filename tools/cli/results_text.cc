@@ -149,9 +149,14 @@ std::string ToText(const TuneResult& result) {
   const TuneSummary& summary = result.summary;
   std::string text = absl::StrCat("Tuned ", result.model, " for ", Describe(result.target), ": ",
                                   DescribeTrials(summary), "\nRecords: ", result.database, "\n");
-  if (summary.verdict)
-    absl::StrAppend(&text, result.target.cpu == kEmulatedCpu ? "Emulated latency: " : "Latency: ",
-                    DescribeVerdict(*summary.verdict), "\n");
+  const auto add_verdict = [&](const std::optional<Verdict>& verdict, const std::string& where) {
+    if (!verdict) return;
+    absl::StrAppend(&text, result.target.cpu == kEmulatedCpu ? "Emulated latency" : "Latency",
+                    where, ": ", DescribeVerdict(*verdict), "\n");
+  };
+  add_verdict(summary.verdict, "");
+  for (const TuneRound& round : result.rounds)
+    add_verdict(round.summary.verdict, " at " + round.shapes);
   if (result.library) text += ToText(*result.library);
   return text;
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "support/status.h"
 
@@ -42,6 +43,14 @@ std::string FormatBytes(int64_t bytes) {
   if (amount < 1e6) return absl::StrFormat("%.1f kB", amount / 1e3);
   if (amount < 1e9) return absl::StrFormat("%.1f MB", amount / 1e6);
   return absl::StrFormat("%.2f GB", amount / 1e9);
+}
+
+std::string FormatShapes(std::span<const std::string> names,
+                         std::span<const std::vector<int64_t>> shapes) {
+  std::string text;
+  for (size_t i = 0; i < names.size(); ++i)
+    absl::StrAppend(&text, i == 0 ? "" : " ", names[i], ":[", absl::StrJoin(shapes[i], ","), "]");
+  return text;
 }
 
 std::string FormatCount(int64_t count, std::string_view noun) {

@@ -13,6 +13,7 @@ from tools.comparison.engine import Arrays, Case, ComparisonError, Load, aligned
 
 API_VERSION = 1
 ERROR_BYTES = 1024
+ANY_SIZE = -1
 CPU = 1
 CUDA = 2
 # DLPack's type code for each of NumPy's kinds.
@@ -68,15 +69,17 @@ class HoneCaller:
     def __init__(self, library: ctypes.CDLL, context: c_void_p, inputs: Arrays) -> None:
         self._library = library
         self._context = context
-        self._outputs = {info.name.decode(): _allocate(info.tensor) for info in self._infos()}
         self._bind(library.hone_set_input, inputs)
+        tensors = {info.name.decode(): info.tensor for info in self._infos()}
+        self._open = [name for name, t in tensors.items() if ANY_SIZE in t.shape[: t.ndim]]
+        self._outputs = {name: _allocate(t) for name, t in tensors.items() if name not in self._open}
         self._bind(library.hone_set_output, self._outputs)
 
     def run(self) -> None:
         _call(self._library.hone_run, self._context)
 
     def outputs(self) -> Arrays:
-        return self._outputs
+        return self._outputs | {name: self._copy_output(name) for name in self._open}
 
     def move_to_cuda(self, name: str, like: NDArray[Any], address: int, is_input: bool) -> None:
         """Binds memory of the first CUDA device, which holds an array of that type and shape."""
@@ -84,6 +87,13 @@ class HoneCaller:
         tensor.data, tensor.device_type = address, CUDA
         setter = self._library.hone_set_input if is_input else self._library.hone_set_output
         _call(setter, self._context, name.encode(), byref(tensor))
+
+    def _copy_output(self, name: str) -> NDArray[Any]:
+        tensor = Tensor()
+        _call(self._library.hone_get_output, self._context, name.encode(), byref(tensor))
+        array = _allocate(tensor)
+        ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+        return array
 
     def _bind(self, setter: Any, arrays: Arrays) -> None:
         for name, array in arrays.items():

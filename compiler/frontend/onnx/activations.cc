@@ -135,24 +135,33 @@ ValueOr ThresholdedRelu(NodeWriter& node) {
   return node.Call(Op::kWhere, {node.Call(Op::kGreater, {x, node.Float("alpha", 1)}), x, 0.0});
 }
 
+ValueOr Shrink(NodeWriter& node) {
+  const DType type = node.input(0).dtype();
+  const Term x = node.In(0).Cast(IsFloat(type) ? type : DType::kFloat64);
+  const double bias = node.Float("bias", 0);
+  const double bound = node.Float("lambd", 0.5);
+  return (x < -bound).Choose(x + bias, (x > bound).Choose(x - bias, 0)).Cast(type);
+}
+
 }  // namespace
 
 std::vector<OnnxOperator> OnnxActivations() {
   const OnnxAttributeRule alpha = {"alpha", kFloat};
   return {
-      {"Celu", Celu, 1, 1, {alpha}},
+      {"Celu", InFloat32<Celu>, 1, 1, {alpha}},
       {"Clip", Clip, 1, 3, {{"min", kFloat}, {"max", kFloat}}},
-      {"Elu", Elu, 1, 1, {alpha}},
-      {"Gelu", Gelu, 1, 1, {{"approximate", kString, "none tanh"}}},
-      {"HardSigmoid", HardSigmoid, 1, 1, {alpha, {"beta", kFloat}}},
-      {"HardSwish", HardSwish},
+      {"Elu", InFloat32<Elu>, 1, 1, {alpha}},
+      {"Gelu", InFloat32<Gelu>, 1, 1, {{"approximate", kString, "none tanh"}}},
+      {"HardSigmoid", InFloat32<HardSigmoid>, 1, 1, {alpha, {"beta", kFloat}}},
+      {"HardSwish", InFloat32<HardSwish>},
       {"LeakyRelu", LeakyRelu, 1, 1, {alpha}},
-      {"Mish", Mish},
+      {"Mish", InFloat32<Mish>},
       {"PRelu", PRelu, 2},
-      {"Selu", Selu, 1, 1, {alpha, {"gamma", kFloat}}},
-      {"Softplus", Softplus},
-      {"Softsign", Softsign},
-      {"Swish", Swish, 1, 1, {alpha}},
+      {"Selu", InFloat32<Selu>, 1, 1, {alpha, {"gamma", kFloat}}},
+      {"Shrink", Shrink, 1, 1, {{"bias", kFloat}, {"lambd", kFloat}}},
+      {"Softplus", InFloat32<Softplus>},
+      {"Softsign", InFloat32<Softsign>},
+      {"Swish", InFloat32<Swish>, 1, 1, {alpha}},
       {"ThresholdedRelu", ThresholdedRelu, 1, 1, {alpha}},
   };
 }

@@ -8,6 +8,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -125,8 +126,41 @@ OnnxTensor DecodeTensor(TensorProto& tensor, ExternalData& external) {
   return booleans;
 }
 
+// Protobuf's parser bounds the depth of this recursion.
+OnnxGraph DecodeGraph(onnx::GraphProto& proto, ExternalData& external);
+
+OnnxTensor DecodeSparseTensor(onnx::SparseTensorProto& tensor, ExternalData& external) {
+  constexpr int64_t kMostElements = int64_t{1} << 28U;
+  HONE_ASSIGN_OR_RETURN(const Array values, DecodeTensor(*tensor.mutable_values(), external));
+  HONE_ASSIGN_OR_RETURN(const Array indices, DecodeTensor(*tensor.mutable_indices(), external));
+  const Shape shape(tensor.dims().begin(), tensor.dims().end());
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    return InvalidError("it has a negative dimension");
+  HONE_RETURN_IF_ERROR(Type::Tensor(values.type(), shape).Check());
+  if (ElementCount(shape) > kMostElements)
+    return UnsupportedError("a sparse tensor of more than 2^28 elements");
+  // An index is a place in the flattened tensor, or a row of coordinates.
+  const Shape extents = indices.shape().size() == 1 ? Shape{ElementCount(shape)} : shape;
+  if (indices.size() != values.size() * std::ssize(extents))
+    return InvalidError("it needs an index for each value");
+  Array dense(values.type(), shape);
+  const int64_t width = ByteWidth(values.type());
+  for (int64_t i = 0, next = 0; i < values.size(); ++i) {
+    int64_t place = 0;
+    for (const int64_t extent : extents) {
+      const int64_t index = indices.GetInt(next++);
+      if (index < 0 || index >= extent)
+        return InvalidError("the index ", index, " is outside its shape");
+      place = place * extent + index;
+    }
+    std::memcpy(dense.mutable_data() + place * width, values.data() + i * width, width);
+  }
+  return dense;
+}
+
 OnnxAttribute DecodeAttribute(onnx::AttributeProto& attribute, ExternalData& external) {
   const std::string& name = attribute.name();
+  if (!attribute.ref_attr_name().empty()) return {name, {}, attribute.ref_attr_name()};
   switch (attribute.type()) {
     case onnx::AttributeProto::INT:
       return {name, attribute.i()};
@@ -140,22 +174,38 @@ OnnxAttribute DecodeAttribute(onnx::AttributeProto& attribute, ExternalData& ext
       return {name, std::vector<double>(attribute.floats().begin(), attribute.floats().end())};
     case onnx::AttributeProto::TENSOR:
       return {name, DecodeTensor(*attribute.mutable_t(), external)};
+    case onnx::AttributeProto::SPARSE_TENSOR:
+      return {name, DecodeSparseTensor(*attribute.mutable_sparse_tensor(), external)};
+    case onnx::AttributeProto::STRINGS:
+      return {name,
+              std::vector<std::string>(attribute.strings().begin(), attribute.strings().end())};
+    case onnx::AttributeProto::GRAPH:
+      return {name,
+              std::make_shared<const OnnxGraph>(DecodeGraph(*attribute.mutable_g(), external))};
     default:
       return {name, {}};
   }
 }
 
+std::string FullName(const std::string& domain, const std::string& name,
+                     const std::string& overload) {
+  return absl::StrCat(IsDefaultDomain(domain) ? "" : domain + ".", name,
+                      overload.empty() ? "" : ":", overload);
+}
+
 OnnxNode DecodeNode(onnx::NodeProto& proto, ExternalData& external) {
   OnnxNode node = {
       .name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
-      .op = IsDefaultDomain(proto.domain()) ? proto.op_type()
-                                            : absl::StrCat(proto.domain(), ".", proto.op_type()),
+      .op = FullName(proto.domain(), proto.op_type(), proto.overload()),
       .inputs = {proto.input().begin(), proto.input().end()},
       .outputs = {proto.output().begin(), proto.output().end()},
       .attributes = {},
   };
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
     node.attributes.push_back(DecodeAttribute(attribute, external));
+    if (const auto* graph = std::get_if<OnnxSubgraph>(&node.attributes.back().value))
+      node.captures.insert(node.captures.end(), (*graph)->captures.begin(),
+                           (*graph)->captures.end());
   }
   return node;
 }
@@ -172,7 +222,7 @@ DeclaredDimension DecodeDimension(const onnx::TensorShapeProto::Dimension& dimen
 
 OnnxInput DecodeInput(const onnx::ValueInfoProto& proto) {
   if (!proto.type().has_tensor_type()) {
-    return {{proto.name(), std::nullopt}, UnsupportedError("a value that is not a dense tensor")};
+    return {{proto.name(), std::nullopt}, UnsupportedError("an input that is not a dense tensor")};
   }
   const onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
   OnnxInput input = {{proto.name(), std::nullopt}, DecodeOnnxType(tensor.elem_type())};
@@ -185,25 +235,59 @@ OnnxInput DecodeInput(const onnx::ValueInfoProto& proto) {
   return input;
 }
 
-OnnxModel DecodeGraph(onnx::GraphProto& graph, ExternalData& external) {
-  OnnxModel model;
-  for (TensorProto& tensor : *graph.mutable_initializer()) {
-    model.initializers.push_back({tensor.name(), DecodeTensor(tensor, external)});
+std::vector<std::string> FindCaptures(const OnnxGraph& graph) {
+  std::set<std::string_view> names(graph.outputs.begin(), graph.outputs.end());
+  for (const OnnxNode& node : graph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    names.insert(node.captures.begin(), node.captures.end());
   }
-  for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) {
-    model.initializers.push_back({tensor.values().name(), UnsupportedError("a sparse tensor")});
+  names.erase("");
+  for (const OnnxInput& input : graph.inputs) names.erase(input.declared.name);
+  for (const OnnxInitializer& initializer : graph.initializers) names.erase(initializer.name);
+  for (const OnnxNode& node : graph.nodes) {
+    for (const std::string& output : node.outputs) names.erase(output);
   }
+  return {names.begin(), names.end()};
+}
+
+OnnxGraph DecodeGraph(onnx::GraphProto& proto, ExternalData& external) {
+  OnnxGraph graph;
+  for (TensorProto& tensor : *proto.mutable_initializer())
+    graph.initializers.push_back({tensor.name(), DecodeTensor(tensor, external)});
+  for (onnx::SparseTensorProto& tensor : *proto.mutable_sparse_initializer())
+    graph.initializers.push_back({tensor.values().name(), DecodeSparseTensor(tensor, external)});
   absl::flat_hash_set<std::string_view> initialized;
-  for (const OnnxInitializer& initializer : model.initializers)
+  for (const OnnxInitializer& initializer : graph.initializers)
     initialized.insert(initializer.name);
-  for (const onnx::ValueInfoProto& input : graph.input()) {
-    if (!initialized.contains(input.name())) model.inputs.push_back(DecodeInput(input));
+  for (const onnx::ValueInfoProto& input : proto.input()) {
+    if (!initialized.contains(input.name())) graph.inputs.push_back(DecodeInput(input));
   }
-  for (onnx::NodeProto& node : *graph.mutable_node()) {
-    model.nodes.push_back(DecodeNode(node, external));
+  for (onnx::NodeProto& node : *proto.mutable_node())
+    graph.nodes.push_back(DecodeNode(node, external));
+  for (const onnx::ValueInfoProto& output : proto.output()) graph.outputs.push_back(output.name());
+  graph.captures = FindCaptures(graph);
+  return graph;
+}
+
+int64_t DefaultOpset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& opsets) {
+  int64_t version = 0;
+  for (const onnx::OperatorSetIdProto& opset : opsets) {
+    if (IsDefaultDomain(opset.domain())) version = opset.version();
   }
-  for (const onnx::ValueInfoProto& output : graph.output()) model.outputs.push_back(output.name());
-  return model;
+  return version;
+}
+
+OnnxFunction DecodeFunction(onnx::FunctionProto& proto, ExternalData& external) {
+  OnnxFunction function;
+  function.opset = DefaultOpset(proto.opset_import());
+  for (const std::string& name : proto.input())
+    function.inputs.push_back({.declared = {name, std::nullopt}});
+  for (onnx::NodeProto& node : *proto.mutable_node())
+    function.nodes.push_back(DecodeNode(node, external));
+  function.outputs.assign(proto.output().begin(), proto.output().end());
+  for (onnx::AttributeProto& attribute : *proto.mutable_attribute_proto())
+    function.defaults.push_back(DecodeAttribute(attribute, external));
+  return function;
 }
 
 }  // namespace
@@ -243,11 +327,22 @@ absl::StatusOr<OnnxModel> DecodeOnnx(std::string_view bytes, const std::string& 
                         "download or export it again");
   }
   ExternalData external(path);
-  OnnxModel model = DecodeGraph(*proto.mutable_graph(), external);
-  for (const onnx::OperatorSetIdProto& opset : proto.opset_import()) {
-    if (IsDefaultDomain(opset.domain())) model.opset = opset.version();
+  OnnxModel model;
+  static_cast<OnnxGraph&>(model) = DecodeGraph(*proto.mutable_graph(), external);
+  model.captures.clear();  // There is nothing outside it.
+  model.opset = DefaultOpset(proto.opset_import());
+  for (onnx::FunctionProto& function : *proto.mutable_functions()) {
+    model.functions.emplace(FullName(function.domain(), function.name(), function.overload()),
+                            DecodeFunction(function, external));
   }
   return model;
+}
+
+OnnxTensor DecodeOnnxTensor(std::string_view bytes) {
+  TensorProto tensor;
+  if (!tensor.ParseFromString(bytes)) return InvalidError("this is not an ONNX tensor");
+  ExternalData external("");
+  return DecodeTensor(tensor, external);
 }
 
 }  // namespace hone

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "compiler/frontend/formulas.h"
 #include "compiler/frontend/network_writer.h"
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/frontend/onnx/node_writer.h"
@@ -24,12 +26,17 @@ ValueOr Unary(NodeWriter& node) {
   return node.Call(kOp, {node.input(0)});
 }
 
+// The operator's name, in lower case, is that of the function.
+ValueOr Trigonometric(NodeWriter& node) {
+  return Transcendental(absl::AsciiStrToLower(node.op()), node.In(0));
+}
+
 // Before opset 7, `axis` may say where the second operand's dimensions start among the first's.
 ValueOr SecondOperand(NodeWriter& node) {
   const TypedValue& b = node.input(1);
   if (!node.Flag("broadcast") || node.Find<int64_t>("axis") == nullptr) return b;
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(0));
-  Shape shape = b.shape();
+  Sizes shape = b.sizes();
   shape.resize(std::max(b.rank(), node.input(0).rank() - axis), 1);
   return node.Reshape(b, shape);
 }
@@ -97,17 +104,33 @@ ValueOr Cast(NodeWriter& node) {
 
 ValueOr CastLike(NodeWriter& node) { return node.Cast(node.input(0), node.input(1).dtype()); }
 
-ValueOr Identity(NodeWriter& node) { return node.input(0); }
+ValueOr BitCast(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const int64_t code, node.Require<int64_t>("to"));
+  HONE_ASSIGN_OR_RETURN(const DType type, DecodeOnnxType(code));
+  // Every byte of a boolean is 0 or 1.
+  const Term bits =
+      node.input(0).dtype() == DType::kBool ? node.In(0).Cast(DType::kUInt8) : node.In(0);
+  return bits.Apply(Op::kReinterpret, {{"dtype", type == DType::kBool ? DType::kUInt8 : type}})
+      .Cast(type);
+}
+
+ValueOr Identity(NodeWriter& node) { return node.Tuple({node.input(0)}); }
+
+absl::StatusOr<bool> IsZero(NodeWriter& node, int index, std::string_view name) {
+  HONE_ASSIGN_OR_RETURN(const Array value, node.KnownInput(index, name));
+  return value.size() == 1 && value.GetFloat(0) == 0;
+}
 
 ValueOr Dropout(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   if (node.HasInput(2)) {
-    HONE_ASSIGN_OR_RETURN(const Array training, node.KnownInput(2, "training_mode"));
-    if (training.size() != 1 || training.GetInt(0) != 0) return UnsupportedError("training_mode=1");
+    HONE_ASSIGN_OR_RETURN(const bool infers, IsZero(node, 2, "training_mode"));
+    if (!infers && !IsZero(node, 1, "ratio").value_or(false))
+      return UnsupportedError("training_mode=1");
   }
   if (node.output_count() == 1) return x;
   const DType mask_type = node.opset() < 10 ? x.dtype() : DType::kBool;
-  return node.Tuple({x, node.BroadcastTo(node.Scalar(mask_type, 1), x.shape())});
+  return node.Tuple({x, node.BroadcastTo(node.Scalar(mask_type, 1), x.sizes())});
 }
 
 }  // namespace
@@ -120,8 +143,15 @@ std::vector<OnnxOperator> OnnxElementwise() {
   const OnnxAttributeRule round_mode = {"round_mode", kString};
   return {
       {"Abs", Unary<Op::kAbs>},
+      {"Acos", Trigonometric},
+      {"Acosh", Trigonometric},
       {"Add", Binary<Op::kAdd>, 2, 2, old_broadcast},
       {"And", Binary<Op::kLogicalAnd>, 2, 2, old_broadcast},
+      {"Asin", Trigonometric},
+      {"Asinh", Trigonometric},
+      {"Atan", Unary<Op::kAtan>},
+      {"Atanh", Trigonometric},
+      {"BitCast", BitCast, 1, 1, {{"to", kInt}}},
       {"BitShift", BitShift, 2, 2, {{"direction", kString, "LEFT RIGHT"}}},
       {"BitwiseAnd", Binary<Op::kBitwiseAnd>, 2},
       {"BitwiseNot", Unary<Op::kBitwiseNot>},
@@ -130,6 +160,8 @@ std::vector<OnnxOperator> OnnxElementwise() {
       {"Cast", Cast, 1, 1, {{"to", kInt}, saturate, round_mode}},
       {"CastLike", CastLike, 2, 2, {saturate, round_mode}},
       {"Ceil", Unary<Op::kCeil>},
+      {"Cos", Unary<Op::kCos>},
+      {"Cosh", Trigonometric},
       {"Div", Binary<Op::kDivide>, 2, 2, old_broadcast},
       {"Dropout", Dropout, 1, 3, {{"ratio", kFloat}, {"seed", kInt}, {"is_test", kInt, "1"}}, 2},
       {"Equal", Binary<Op::kEqual>, 2, 2, old_broadcast},
@@ -138,14 +170,14 @@ std::vector<OnnxOperator> OnnxElementwise() {
       {"Floor", Unary<Op::kFloor>},
       {"Greater", Binary<Op::kGreater>, 2, 2, old_broadcast},
       {"GreaterOrEqual", Binary<Op::kGreaterEqual>, 2},
-      {"Identity", Identity},
+      {.name = "Identity", .convert = Identity, .takes_sequences = true},
       {"IsInf", IsInf, 1, 1, {{"detect_negative", kInt}, {"detect_positive", kInt}}},
       {"IsNaN", Unary<Op::kIsNan>},
       {"Less", Binary<Op::kLess>, 2, 2, old_broadcast},
       {"LessOrEqual", Binary<Op::kLessEqual>, 2},
       {"Log", Unary<Op::kLog>},
       {"Max", Variadic<Op::kMaximum>, 1, kAny},
-      {"Mean", Mean, 1, kAny},
+      {"Mean", InFloat32<Mean>, 1, kAny},
       {"Min", Variadic<Op::kMinimum>, 1, kAny},
       {"Mod", Mod, 2, 2, {{"fmod", kInt}}},
       {"Mul", Binary<Op::kMultiply>, 2, 2, old_broadcast},
@@ -158,9 +190,12 @@ std::vector<OnnxOperator> OnnxElementwise() {
       {"Round", Unary<Op::kRoundEven>},
       {"Sigmoid", Unary<Op::kSigmoid>},
       {"Sign", Unary<Op::kSign>},
+      {"Sin", Unary<Op::kSin>},
+      {"Sinh", Trigonometric},
       {"Sqrt", Unary<Op::kSqrt>},
       {"Sub", Binary<Op::kSubtract>, 2, 2, old_broadcast},
       {"Sum", Variadic<Op::kAdd>, 1, kAny},
+      {"Tan", Trigonometric},
       {"Tanh", Unary<Op::kTanh>},
       {"Where", Where, 3},
       {"Xor", Binary<Op::kLogicalXor>, 2, 2, old_broadcast},

@@ -1,106 +1,96 @@
 #include "compiler/frontend/onnx/import.h"
 
-#include <cstddef>
-#include <map>
+#include <algorithm>
 #include <optional>
-#include <string>
+#include <set>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/frontend/input_shapes.h"
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/onnx/faults.h"
 #include "compiler/frontend/onnx/known_values.h"
-#include "compiler/frontend/onnx/model.h"
 #include "compiler/frontend/onnx/node_order.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
-#include "compiler/graph/graph.h"
-#include "compiler/graph/type.h"
+#include "compiler/graph/type_inference.h"
 #include "compiler/ops/graph_builder.h"
-#include "compiler/tensor/array.h"
+#include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
-// What keeps a model from being imported.
-class Faults {
- public:
-  bool empty() const { return unsupported_.empty() && first_error_.ok(); }
+// Functions are inlined and loops unrolled, so a small file may stand for a huge graph.
+constexpr int kDeepestNesting = 100;
+constexpr int64_t kMostNodes = 1'000'000;
 
-  // `place` is "input 'x'" or the like.
-  void Add(const std::string& place, const absl::Status& status) {
-    if (absl::IsUnimplemented(status)) return AddUnsupported(std::string(status.message()), place);
-    first_error_.Update(At(place, status));
-  }
+// The names that a graph or a function's body can read. A value that a fault kept from being
+// written is missing, and the nodes that read it are checked but not converted.
+struct Scope {
+  const Scope* outer = nullptr;
+  int depth = 0;
+  int64_t opset = 0;
+  // In a function's body: its call, with the defaults after the attributes, and what that omits.
+  const OnnxNode* call = nullptr;
+  std::set<std::string_view> omitted;
+  absl::flat_hash_map<std::string_view, ValueOr> values;
 
-  void Add(const OnnxNode& node, const absl::Status& status) {
-    if (!absl::IsUnimplemented(status)) return Add(absl::StrCat(node.op, " ", Place(node)), status);
-    AddUnsupported(absl::StrCat(node.op, " (", status.message(), ")"), Place(node));
-  }
-
-  void AddUnknownOperator(const OnnxNode& node) { AddUnsupported(node.op, Place(node)); }
-
-  absl::Status Report() const {
-    if (unsupported_.empty()) return first_error_;
-    std::string message = "the model uses what hone does not support:";
-    for (const auto& [what, uses] : unsupported_) {
-      absl::StrAppend(&message, "\n  ", what, ", at ", uses.first_place);
-      if (uses.count > 1) absl::StrAppend(&message, " and ", uses.count - 1, " more");
-    }
-    return UnsupportedError(message);
-  }
-
- private:
-  struct Uses {
-    std::string first_place;
-    int count = 0;
-  };
-
-  static std::string Place(const OnnxNode& node) { return absl::StrCat("node '", node.name, "'"); }
-
-  void AddUnsupported(const std::string& what, const std::string& place) {
-    ++unsupported_.try_emplace(what, Uses{place}).first->second.count;
-  }
-
-  std::map<std::string, Uses> unsupported_;
-  absl::Status first_error_;
+  Scope Inner() const { return {this, depth + 1, opset, call, omitted}; }
 };
 
-// Goes on after a fault, so as to find the others. A value that a fault kept from being written is
-// simply missing from `values_`, and the nodes that read it are checked but not converted.
+// A node of a function's body, as its call makes it.
+OnnxNode Instantiate(OnnxNode node, const Scope& scope) {
+  node.name = absl::StrCat(scope.call->name, "/", node.name);
+  for (std::string& input : node.inputs) {
+    if (scope.omitted.contains(input)) input.clear();
+  }
+  const std::vector<OnnxAttribute>& given = scope.call->attributes;
+  for (OnnxAttribute& attribute : node.attributes) {
+    const auto found = std::ranges::find(given, attribute.reference, &OnnxAttribute::name);
+    if (!attribute.reference.empty() && found != given.end())
+      attribute = {attribute.name, found->value};
+  }
+  std::erase_if(node.attributes,
+                [](const OnnxAttribute& attribute) { return !attribute.reference.empty(); });
+  return node;
+}
+
+// Goes on after a fault, so as to find the others.
 class Importer {
  public:
-  explicit Importer(const OnnxModel& model) : model_(model) {
-    for (const auto& [name, tensor] : model.initializers) unread_.emplace(name, &tensor);
-  }
+  explicit Importer(const OnnxModel& model) : model_(model) {}
 
-  absl::StatusOr<Module> Run(const LoadOptions& options) && {
-    HONE_ASSIGN_OR_RETURN(const std::vector<const OnnxNode*> nodes, OrderNodes(model_));
-    const absl::Status inputs = AddInputs(options);
-    for (const OnnxNode* node : nodes) AddNode(*node);
-    std::vector<ValueOr> outputs;
-    for (const std::string& name : model_.outputs) {
-      if (const std::optional<TypedValue> value = Read(name)) outputs.emplace_back(*value);
-    }
+  const Faults& faults() const { return faults_; }
+
+  absl::StatusOr<Module> Run(const LoadOptions& options) {
+    Scope scope = {.opset = model_.opset};
+    const absl::Status inputs = AddInputs(options, scope);
+    const absl::StatusOr<Values> outputs = WriteGraph(model_, scope);
     // These come first: finding the right shapes is wasted on a model that cannot be imported.
     if (!faults_.empty()) return faults_.Report();
     HONE_RETURN_IF_ERROR(inputs);
+    HONE_RETURN_IF_ERROR(outputs.status());
+    for (size_t i = 0; i < outputs->size(); ++i) {
+      if (!(*outputs)[i].type.IsTensor())
+        faults_.Add(absl::StrCat("output '", model_.outputs[i], "'"),
+                    UnsupportedError("an output that is not a tensor"));
+    }
+    if (!faults_.empty()) return faults_.Report();
     HONE_ASSIGN_OR_RETURN(const TypedValue result,
-                          outputs.size() == 1 ? outputs.front() : writer_.Tuple(outputs));
+                          outputs->size() == 1 ? outputs->front()
+                                               : writer_.Tuple({outputs->begin(), outputs->end()}));
     HONE_ASSIGN_OR_RETURN(Function function, std::move(builder_).Finish(result.id, model_.outputs));
-    Module module;
-    module.functions.push_back(RemoveUnused(std::move(function)));
-    return module;
+    const bool has_blocks = std::ranges::any_of(function.bindings, [](const Binding& binding) {
+      return binding.As<OpenNode>() != nullptr;
+    });
+    if (has_blocks) return InferTypes({.functions = {std::move(function)}}, CheckCall);
+    return Module{.functions = {RemoveUnused(std::move(function))}};
   }
 
  private:
-  absl::Status AddInputs(const LoadOptions& options) {
+  absl::Status AddInputs(const LoadOptions& options, Scope& scope) {
     std::vector<DeclaredInput> declared;
     for (const OnnxInput& input : model_.inputs) {
       declared.push_back(input.declared);
@@ -108,74 +98,183 @@ class Importer {
     }
     HONE_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, ResolveInputShapes(declared, options));
     for (size_t i = 0; i < shapes.size(); ++i) {
-      const auto& [input, type] = model_.inputs[i];
-      if (!type.ok()) continue;
+      const auto& [input, element_type] = model_.inputs[i];
+      if (!element_type.ok()) continue;
+      const Type type = Type::Tensor(*element_type, shapes[i]);
+      std::vector<std::string> size_names;
+      for (int axis = 0; type.HasOpenSize() && axis < type.rank(); ++axis)
+        size_names.push_back(shapes[i][axis] == kOpenSize ? (*input.dimensions)[axis].symbol : "");
       HONE_ASSIGN_OR_RETURN(const TypedValue parameter,
-                            writer_.Parameter(input.name, Type::Tensor(*type, shapes[i])));
-      values_.emplace(input.name, parameter);
+                            writer_.Parameter(input.name, type, size_names));
+      scope.values.emplace(input.name, parameter);
+      for (const auto& [name, array] : options.arrays) {
+        if (name == input.name || (name.empty() && shapes.size() == 1))
+          known_.Offer(parameter.id, array);
+      }
     }
     return absl::OkStatus();
   }
 
-  // An initializer enters the function when it is first read.
-  std::optional<TypedValue> Read(std::string_view name) {
-    if (const auto initializer = unread_.extract(name)) {
-      const OnnxTensor& tensor = *initializer.mapped();
-      faults_.Add(absl::StrCat("initializer '", name, "'"), tensor.status());
-      if (tensor.ok()) values_.emplace(name, writer_.Constant(*tensor));
+  std::optional<TypedValue> Read(std::string_view name, const Scope* scope) {
+    for (; scope != nullptr; scope = scope->outer) {
+      const auto found = scope->values.find(name);
+      if (found == scope->values.end()) continue;
+      if (found->second.ok()) return *found->second;
+      faults_.Add(absl::StrCat("initializer '", name, "'"), found->second.status());
+      break;
     }
-    const auto found = values_.find(name);
-    return found == values_.end() ? std::nullopt : std::optional(found->second);
+    return std::nullopt;
   }
 
-  void AddNode(const OnnxNode& node) {
-    std::vector<std::optional<TypedValue>> inputs;
+  absl::StatusOr<Values> WriteGraph(const OnnxGraph& graph, Scope& scope) {
+    if (scope.depth > kDeepestNesting)
+      return InvalidError("functions are recursive, or nested more than ", kDeepestNesting,
+                          " deep");
+    if (!orders_.contains(&graph)) orders_.emplace(&graph, OrderNodes(graph));
+    const absl::StatusOr<std::vector<const OnnxNode*>>& order = orders_.at(&graph);
+    HONE_RETURN_IF_ERROR(order.status());
+    for (const auto& [name, tensor] : graph.initializers)
+      scope.values.emplace(name,
+                           tensor.ok() ? ValueOr(writer_.Constant(*tensor)) : tensor.status());
+    for (const OnnxNode* node : *order) {
+      if (++node_count_ > kMostNodes)
+        return InvalidError("with its functions and loops, the model has over ", kMostNodes,
+                            " nodes");
+      const std::optional<OnnxNode> instance =
+          scope.call != nullptr ? std::optional(Instantiate(*node, scope)) : std::nullopt;
+      const absl::StatusOr<Values> outputs = WriteNode(instance ? *instance : *node, scope);
+      if (!outputs.ok()) faults_.Add(instance ? *instance : *node, outputs.status());
+      for (size_t i = 0; i < node->outputs.size(); ++i) {
+        if (!node->outputs[i].empty())
+          scope.values.emplace(node->outputs[i],
+                               outputs.ok() ? ValueOr((*outputs)[i]) : Faults::Reported());
+      }
+    }
+    Values outputs;
+    for (const std::string& name : graph.outputs) {
+      if (const std::optional<TypedValue> value = Read(name, &scope)) outputs.push_back(*value);
+    }
+    if (outputs.size() != graph.outputs.size()) return Faults::Reported();
+    return outputs;
+  }
+
+  // With no inputs, this only looks for what is unsupported.
+  absl::StatusOr<Values> WriteSubgraph(const OnnxGraph& graph, const Values* inputs,
+                                       const Scope& outer) {
+    if (inputs != nullptr && inputs->size() != graph.inputs.size())
+      return InvalidError("its subgraph must take ", inputs->size(), " inputs, not ",
+                          graph.inputs.size());
+    Scope scope = outer.Inner();
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      scope.values.emplace(graph.inputs[i].declared.name,
+                           inputs != nullptr ? ValueOr((*inputs)[i]) : Faults::Reported());
+      scope.omitted.erase(graph.inputs[i].declared.name);
+    }
+    if (inputs == nullptr) scope.outer = nullptr;
+    return WriteGraph(graph, scope);
+  }
+
+  absl::StatusOr<Values> WriteCall(const OnnxFunction& function, OnnxNode call,
+                                   const NodeInputs& inputs, const Scope& outer) {
+    if (inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size())
+      return InvalidError("its function has ", function.inputs.size(), " inputs and ",
+                          function.outputs.size(), " outputs");
+    call.attributes.insert(call.attributes.end(), function.defaults.begin(),
+                           function.defaults.end());
+    Scope scope = {.depth = outer.depth + 1,
+                   .opset = function.opset > 0 ? function.opset : outer.opset,
+                   .call = &call};
+    for (size_t i = 0; i < function.inputs.size(); ++i) {
+      const std::string& name = function.inputs[i].declared.name;
+      if (i >= inputs.size() || call.inputs[i].empty()) scope.omitted.insert(name);
+      if (i < inputs.size() && inputs[i]) scope.values.emplace(name, *inputs[i]);
+    }
+    absl::StatusOr<Values> outputs = WriteGraph(function, scope);
+    if (outputs.status() == Faults::Reported() && faults_.empty() && !scope.omitted.empty())
+      return InvalidError("it omits an input that its function gives back");
+    return outputs;
+  }
+
+  absl::StatusOr<Values> WriteNode(const OnnxNode& node, const Scope& scope) {
+    NodeInputs inputs;
     bool complete = true;
     for (const std::string& name : node.inputs) {
-      inputs.push_back(name.empty() ? std::nullopt : Read(name));
+      inputs.push_back(name.empty() ? std::nullopt : Read(name, &scope));
       complete = complete && (name.empty() || inputs.back().has_value());
     }
+    if (const auto function = model_.functions.find(node.op); function != model_.functions.end())
+      return WriteCall(function->second, node, inputs, scope);
     const OnnxOperator* op = FindOnnxOperator(node.op);
-    if (op == nullptr) return faults_.AddUnknownOperator(node);
-    if (model_.opset < 1) return faults_.Add(node, InvalidError("the model names no opset for it"));
-    const std::vector<absl::Status> faults = CheckNode(node, *op);
+    if (op == nullptr) faults_.AddUnknownOperator(node);
+    const std::vector<absl::Status> faults =
+        op != nullptr ? CheckNode(node, *op) : std::vector<absl::Status>();
     for (const absl::Status& fault : faults) faults_.Add(node, fault);
-    if (!complete || !faults.empty()) return;
-
-    builder_.SetSources({node.name});
-    NodeWriter writer(builder_, known_, node, model_.opset, std::move(inputs));
-    faults_.Add(node, DefineOutputs(node, op->convert(writer)));
+    if (op != nullptr && complete && faults.empty())
+      return Convert(node, *op, std::move(inputs), scope);
+    for (const OnnxAttribute& attribute : node.attributes) {
+      if (const auto* graph = std::get_if<OnnxSubgraph>(&attribute.value))
+        faults_.Add(node, WriteSubgraph(**graph, nullptr, scope).status());
+    }
+    return Faults::Reported();
   }
 
-  absl::Status DefineOutputs(const OnnxNode& node, const ValueOr& result) {
-    HONE_RETURN_IF_ERROR(result.status());
-    for (int i = 0; std::cmp_less(i, node.outputs.size()); ++i) {
-      if (node.outputs[i].empty()) continue;
-      HONE_ASSIGN_OR_RETURN(const TypedValue output,
-                            i == 0 && result->type.IsTensor() ? result : writer_.Field(result, i));
-      values_.emplace(node.outputs[i], output);
+  absl::StatusOr<Values> Convert(const OnnxNode& node, const OnnxOperator& op, NodeInputs inputs,
+                                 const Scope& scope) {
+    if (scope.opset < 1 && !node.op.starts_with("com."))
+      return InvalidError("the model names no opset for it");
+    for (const std::optional<TypedValue>& input : inputs) {
+      if (input && !input->type.IsTensor() && !op.takes_sequences)
+        return InvalidError("its inputs must be tensors");
     }
-    return absl::OkStatus();
+    const auto write_graph = [&](const OnnxGraph& graph, const Values& arguments) {
+      absl::StatusOr<Values> outputs = WriteSubgraph(graph, &arguments, scope);
+      builder_.SetSources({node.name});
+      return outputs;
+    };
+    builder_.SetSources({node.name});
+    NodeWriter writer(writer_, {known_, scope.opset, write_graph}, node, std::move(inputs));
+    HONE_ASSIGN_OR_RETURN(const TypedValue result, op.convert(writer));
+    Values outputs(node.outputs.size());
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (i >= std::max<int64_t>(std::ssize(result.type.fields()), result.type.IsTensor() ? 1 : 0))
+        return InvalidError("it has no output ", i);
+      HONE_ASSIGN_OR_RETURN(outputs[i], result.type.IsTensor() ? result : writer_.Field(result, i));
+      outputs[i] = ConstantIfFixed(outputs[i]);
+    }
+    return outputs;
+  }
+
+  // As when a fixed size is picked from a shape that has others too.
+  TypedValue ConstantIfFixed(const TypedValue& value) {
+    if (writer_.symbol_count() == 0 || known_.IsKnown(value.id)) return value;
+    const std::optional<Sizes> elements = known_.ElementsOf(value.id);
+    if (!elements || !elements->IsFixed()) return value;
+    return writer_.Constant(Array::FromInts(value.dtype(), value.shape(), elements->values()));
   }
 
   const OnnxModel& model_;
   GraphBuilder builder_;
   NetworkWriter writer_{builder_};
   KnownValues known_{builder_};
-  absl::flat_hash_map<std::string_view, const OnnxTensor*> unread_;
-  absl::flat_hash_map<std::string_view, TypedValue> values_;
+  absl::node_hash_map<const OnnxGraph*, absl::StatusOr<std::vector<const OnnxNode*>>> orders_;
+  int64_t node_count_ = 0;
   Faults faults_;
 };
 
 }  // namespace
 
-absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& options) {
+absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& options,
+                                  std::vector<std::string>* unsupported) {
   if (model.opset > kNewestOpset) {
     return UnsupportedError("the model uses opset ", model.opset, ", and hone knows those up to ",
                             kNewestOpset, "; export it for an older one");
   }
   if (model.outputs.empty()) return InvalidError("the model has no outputs");
-  return Importer(model).Run(options);
+  Importer importer(model);
+  absl::StatusOr<Module> module = importer.Run(options);
+  if (unsupported != nullptr) *unsupported = importer.faults().Unsupported();
+  return module;
 }
 
 }  // namespace hone

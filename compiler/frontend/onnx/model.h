@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -17,12 +19,17 @@ namespace hone {
 // The error of a tensor that cannot be read matters only if the tensor is used.
 using OnnxTensor = absl::StatusOr<Array>;
 
+struct OnnxGraph;
+using OnnxSubgraph = std::shared_ptr<const OnnxGraph>;
+
 struct OnnxAttribute {
   std::string name;
-  // Empty for graphs and the other kinds that no supported operator takes.
+  // Empty for the kinds whose values no operator needs.
   std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>,
-               std::vector<double>, OnnxTensor>
+               std::vector<double>, OnnxTensor, std::vector<std::string>, OnnxSubgraph>
       value;
+  // In a function's body, the caller's attribute that has the value.
+  std::string reference = {};
 };
 
 struct OnnxNode {
@@ -32,6 +39,7 @@ struct OnnxNode {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<OnnxAttribute> attributes;
+  std::vector<std::string> captures;  // What its subgraphs read from outside.
 };
 
 struct OnnxInput {
@@ -44,16 +52,28 @@ struct OnnxInitializer {
   OnnxTensor value;
 };
 
-struct OnnxModel {
-  int64_t opset = 0;              // Of the default domain; 0 if the model does not use it.
+struct OnnxGraph {
   std::vector<OnnxInput> inputs;  // Without those that are also initializers.
   std::vector<OnnxInitializer> initializers;
   std::vector<OnnxNode> nodes;
   std::vector<std::string> outputs;
+  std::vector<std::string> captures;  // What it reads and does not define.
+};
+
+struct OnnxFunction : OnnxGraph {
+  int64_t opset = 0;  // Of the default domain; 0 if it names none.
+  std::vector<OnnxAttribute> defaults;
+};
+
+struct OnnxModel : OnnxFunction {
+  std::map<std::string, OnnxFunction> functions;  // By the `op` of the nodes that call them.
 };
 
 // `path` is where `bytes` came from; external data is looked for beside it.
 absl::StatusOr<OnnxModel> DecodeOnnx(std::string_view bytes, const std::string& path);
+
+// The same for a file that holds one tensor, as ONNX's test data does.
+OnnxTensor DecodeOnnxTensor(std::string_view bytes);
 
 // From a value of TensorProto.DataType.
 absl::StatusOr<DType> DecodeOnnxType(int64_t code);

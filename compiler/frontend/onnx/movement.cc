@@ -6,6 +6,7 @@
 #include <iterator>
 #include <vector>
 
+#include "compiler/frontend/formulas.h"
 #include "compiler/frontend/network_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
@@ -30,47 +31,46 @@ ValueOr Concat(NodeWriter& node) {
 }
 
 // Where the parts cannot be equal, the last is smaller.
-Ints EvenSizes(int64_t extent, int64_t count) {
-  Ints sizes(count, (extent + count - 1) / count);
+Sizes EvenSizes(const Size& extent, int64_t count) {
+  Sizes sizes(count, CeilDiv(extent, count));
   sizes.back() = extent - (count - 1) * sizes.front();
   return sizes;
 }
 
 ValueOr Split(NodeWriter& node) {
-  const TypedValue& x = node.input(0);
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(0));
-  const int64_t extent = x.shape()[axis];
+  const Size extent = node.input(0).sizes()[axis];
   const int64_t count = node.output_count();
-  HONE_ASSIGN_OR_RETURN(const Ints sizes, node.KnownInts(1, "split", EvenSizes(extent, count)));
+  HONE_ASSIGN_OR_RETURN(const Sizes sizes, node.SizeList(1, "split", EvenSizes(extent, count)));
   const auto misfit = [&] {
     return InvalidError("cannot split ", extent, " as ", ListText(sizes), " for ", count,
                         " outputs");
   };
   if (std::ssize(sizes) != count || node.Int("num_outputs", count) != count) return misfit();
   std::vector<ValueOr> parts;
-  int64_t begin = 0;
-  for (const int64_t size : sizes) {
-    if (size < 0 || size > extent - begin) return misfit();
-    parts.push_back(node.Slice(x, axis, begin, begin + size));
+  Size begin = 0;
+  for (const Size& size : sizes) {
+    if (size.IsAtMost(-1)) return misfit();
+    parts.push_back(node.In(0).Part(axis, begin, size));
     begin += size;
   }
-  if (begin != extent) return misfit();
+  if (Differ(begin, extent)) return misfit();
   return node.Tuple(parts);
 }
 
 ValueOr Slice(NodeWriter& node) {
   TypedValue x = node.input(0);
-  HONE_ASSIGN_OR_RETURN(const Ints starts, node.KnownInts(1, "starts"));
-  HONE_ASSIGN_OR_RETURN(const Ints ends, node.KnownInts(2, "ends"));
+  HONE_ASSIGN_OR_RETURN(const Sizes starts, node.SizeList(1, "starts"));
+  HONE_ASSIGN_OR_RETURN(const Sizes ends, node.SizeList(2, "ends"));
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(3, "axes", FirstIntegers(std::ssize(starts))));
-  HONE_ASSIGN_OR_RETURN(const Ints steps, node.KnownInts(4, "steps", Ints(starts.size(), 1)));
+  HONE_ASSIGN_OR_RETURN(const Sizes steps, node.SizeList(4, "steps", Sizes(starts.size(), 1)));
   HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
   if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
     return InvalidError("its starts, ends, axes and steps differ in length");
   }
   for (size_t i = 0; i < axes.size(); ++i) {
     // Unlike Python, ONNX moves a start before the first element onto it even when going backwards.
-    const int64_t start = std::max(starts[i], -x.shape()[axes[i]]);
+    const Size start = steps[i].IfPositive(starts[i], Max(starts[i], -x.sizes()[axes[i]]));
     HONE_ASSIGN_OR_RETURN(x, node.Slice(x, axes[i], start, ends[i], steps[i]));
   }
   return x;
@@ -79,49 +79,59 @@ ValueOr Slice(NodeWriter& node) {
 // The input and the given shape broadcast against each other.
 ValueOr Expand(NodeWriter& node) {
   const TypedValue& x = node.input(0);
-  HONE_ASSIGN_OR_RETURN(Shape shape, node.KnownInts(1, "shape"));
+  HONE_ASSIGN_OR_RETURN(Sizes shape, node.SizeList(1, "shape"));
   if (std::ssize(shape) < x.rank()) shape.insert(shape.begin(), x.rank() - shape.size(), 1);
   for (int64_t back = 1; back <= x.rank(); ++back) {
-    if (shape.end()[-back] == 1) shape.end()[-back] = x.shape().end()[-back];
+    Size& size = shape.end()[-back];
+    if (size == 1 || !size.IsFixed()) size = Size::Broadcast(x.sizes().end()[-back], size);
   }
   return node.BroadcastTo(x, shape);
 }
 
 ValueOr Tile(NodeWriter& node) {
   const TypedValue& x = node.input(0);
-  HONE_ASSIGN_OR_RETURN(const Ints repeats, node.KnownInts(1, "repeats"));
+  HONE_ASSIGN_OR_RETURN(const Sizes repeats, node.SizeList(1, "repeats"));
   if (std::ssize(repeats) != x.rank()) return InvalidError("it needs one repeat for each axis");
-  if (repeats == Ints(x.rank(), 1)) return x;
+  if (repeats == Sizes(x.rank(), 1)) return x;
   return node.Call(Op::kTile, {x}, {{"reps", repeats}});
 }
 
 ValueOr Pad(NodeWriter& node) {
   const TypedValue& x = node.input(0);
-  HONE_ASSIGN_OR_RETURN(const Ints pads, node.KnownInts(1, "pads"));
+  HONE_ASSIGN_OR_RETURN(const Sizes pads, node.SizeList(1, "pads"));
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(3, "axes", FirstIntegers(x.rank())));
   HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
   if (pads.size() != 2 * axes.size()) return InvalidError("it needs two pads for each axis");
-  const std::vector<Ints> none(x.rank(), Ints{0, 0});
-  std::vector<Ints> widths = none;
+  const std::vector<Sizes> none(x.rank(), Sizes{0, 0});
+  std::vector<Sizes> widths = none;
   for (size_t i = 0; i < axes.size(); ++i) widths[axes[i]] = {pads[i], pads[axes.size() + i]};
   if (widths == none) return x;
-  const bool has_value = node.HasInput(2) && ElementCount(node.input(2).shape()) > 0;
+  const bool has_value = node.HasInput(2) && node.input(2).sizes().Product() != 0;
   const ValueOr value =
       has_value ? node.Reshape(node.input(2), {}) : node.Scalar(x.dtype(), node.Float("value", 0));
   return node.Call(Op::kPad, {x, value},
                    {{"pad_width", widths}, {"pad_mode", node.String("mode", "constant")}});
 }
 
-ValueOr Trilu(NodeWriter& node) {
+// Whether it crops or pads, the odd element is at the end.
+ValueOr CenterCropPad(NodeWriter& node) {
   const TypedValue& x = node.input(0);
-  if (x.rank() < 2) return InvalidError("its input must have rank 2 or more");
-  const ValueOr rows = node.AlongAxis(node.Iota(x.shape().end()[-2]), 0, 2);
-  const ValueOr diagonals = node.Call(Op::kSubtract, {node.Iota(x.shape().back()), rows});
-  const ValueOr k =
-      node.HasInput(1) ? node.Reshape(node.input(1), {}) : node.Scalar(DType::kInt64, 0);
-  const ValueOr kept =
-      node.Call(node.Flag("upper", true) ? Op::kGreaterEqual : Op::kLessEqual, {diagonals, k});
-  return node.Call(Op::kWhere, {kept, x, 0.0});
+  HONE_ASSIGN_OR_RETURN(const Sizes shape, node.SizeList(1, "shape"));
+  HONE_ASSIGN_OR_RETURN(const Ints axes,
+                        ResolveOnnxAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
+  if (shape.size() != axes.size()) return InvalidError("it needs one size for each axis");
+  Term result = node.In(0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Size growth = shape[i] - x.sizes()[axes[i]];
+    const Size before = growth.IfPositive(FloorDiv(growth, 2), -FloorDiv(-growth, 2));
+    result = result.Pad(axes[i], before, growth - before);
+  }
+  return result;
+}
+
+ValueOr Trilu(NodeWriter& node) {
+  return Triangle(node.In(0), node.InOr(1, node.Scalar(DType::kInt64, 0)),
+                  node.Flag("upper", true));
 }
 
 }  // namespace
@@ -129,6 +139,7 @@ ValueOr Trilu(NodeWriter& node) {
 std::vector<OnnxOperator> OnnxMovement() {
   constexpr int kAny = OnnxOperator::kAnyNumber;
   return {
+      {"CenterCropPad", CenterCropPad, 2, 2, {{"axes", kInts}}},
       {"Concat", Concat, 1, kAny, {{"axis", kInt}}},
       {"Expand", Expand, 2},
       {"Pad",

@@ -15,16 +15,17 @@
 namespace hone {
 namespace {
 
-// For each name, the node that gives it. Null for inputs and initializers.
+// For each name, the node that gives it. Null for inputs, initializers and captures.
 using Producers = absl::flat_hash_map<std::string_view, const OnnxNode*>;
 
-absl::StatusOr<Producers> FindProducers(const OnnxModel& model) {
+absl::StatusOr<Producers> FindProducers(const OnnxGraph& graph) {
   std::vector<std::pair<std::string_view, const OnnxNode*>> definitions;
-  for (const OnnxInput& input : model.inputs)
+  for (const std::string& name : graph.captures) definitions.emplace_back(name, nullptr);
+  for (const OnnxInput& input : graph.inputs)
     definitions.emplace_back(input.declared.name, nullptr);
-  for (const OnnxInitializer& tensor : model.initializers)
+  for (const OnnxInitializer& tensor : graph.initializers)
     definitions.emplace_back(tensor.name, nullptr);
-  for (const OnnxNode& node : model.nodes) {
+  for (const OnnxNode& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
       if (!name.empty()) definitions.emplace_back(name, &node);
     }
@@ -39,11 +40,11 @@ absl::StatusOr<Producers> FindProducers(const OnnxModel& model) {
 // For each node that the outputs need, the nodes that read it, once for each use.
 using Readers = absl::flat_hash_map<const OnnxNode*, std::vector<const OnnxNode*>>;
 
-absl::StatusOr<Readers> FindReaders(const OnnxModel& model, const Producers& producers) {
+absl::StatusOr<Readers> FindReaders(const OnnxGraph& graph, const Producers& producers) {
   Readers readers;
   std::vector<std::pair<std::string_view, const OnnxNode*>> uses;
-  uses.reserve(model.outputs.size());
-  for (const std::string& name : model.outputs) uses.emplace_back(name, nullptr);
+  uses.reserve(graph.outputs.size());
+  for (const std::string& name : graph.outputs) uses.emplace_back(name, nullptr);
   while (!uses.empty()) {
     const auto [name, reader] = uses.back();
     uses.pop_back();
@@ -60,15 +61,16 @@ absl::StatusOr<Readers> FindReaders(const OnnxModel& model, const Producers& pro
     for (const std::string& input : producer->inputs) {
       if (!input.empty()) uses.emplace_back(input, producer);
     }
+    for (const std::string& capture : producer->captures) uses.emplace_back(capture, producer);
   }
   return readers;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxModel& model) {
-  HONE_ASSIGN_OR_RETURN(const Producers producers, FindProducers(model));
-  HONE_ASSIGN_OR_RETURN(const Readers readers, FindReaders(model, producers));
+absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxGraph& graph) {
+  HONE_ASSIGN_OR_RETURN(const Producers producers, FindProducers(graph));
+  HONE_ASSIGN_OR_RETURN(const Readers readers, FindReaders(graph, producers));
   absl::flat_hash_map<const OnnxNode*, int> unmet_inputs;
   for (const auto& [node, its_readers] : readers) {
     for (const OnnxNode* reader : its_readers) ++unmet_inputs[reader];
@@ -86,7 +88,7 @@ absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxModel& model) 
       if (--unmet_inputs[reader] == 0) ready.push(reader);
     }
   }
-  for (const OnnxNode& node : model.nodes) {
+  for (const OnnxNode& node : graph.nodes) {
     if (unmet_inputs[&node] > 0) return InvalidError("node '", node.name, "' depends on a cycle");
   }
   return order;

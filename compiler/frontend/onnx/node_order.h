@@ -7,8 +7,8 @@
 
 namespace hone {
 
-// The nodes that the model's outputs need, each after those that it reads and otherwise in the
+// The nodes that the graph's outputs need, each after those that it reads and otherwise in the
 // file's order. Fails on a cycle, and on a name that is defined twice or never.
-absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxModel& model);
+absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxGraph& graph);
 
 }  // namespace hone

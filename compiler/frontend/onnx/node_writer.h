@@ -9,34 +9,57 @@
 #include <variant>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "compiler/frontend/network_writer.h"
 #include "compiler/frontend/onnx/known_values.h"
 #include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/term.h"
 #include "compiler/graph/attributes.h"
-#include "compiler/ops/graph_builder.h"
 #include "compiler/tensor/array.h"
 #include "support/status.h"
 
 namespace hone {
 
+using Values = std::vector<TypedValue>;
+using NodeInputs = std::vector<std::optional<TypedValue>>;
+
 // The node has passed CheckNode, so its required inputs are there and its attributes have the kinds
 // that its operator lists.
 class NodeWriter : public NetworkWriter {
  public:
-  NodeWriter(GraphBuilder& builder, KnownValues& known, const OnnxNode& node, int64_t opset,
-             std::vector<std::optional<TypedValue>> inputs)
-      : NetworkWriter(builder),
-        known_(known),
-        node_(node),
-        opset_(opset),
-        inputs_(std::move(inputs)) {}
+  struct Context {
+    KnownValues& known;
+    int64_t opset;
+    // Writes one of the node's subgraphs on these inputs, and gives its outputs.
+    absl::FunctionRef<absl::StatusOr<Values>(const OnnxGraph&, const Values&)> write_graph;
+  };
 
-  int64_t opset() const { return opset_; }
+  NodeWriter(const NetworkWriter& writer, const Context& context, const OnnxNode& node,
+             NodeInputs inputs)
+      : NetworkWriter(writer), context_(context), node_(node), inputs_(std::move(inputs)) {}
+
+  const std::string& op() const { return node_.op; }
+  int64_t opset() const { return context_.opset; }
+  KnownValues& known() const { return context_.known; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool HasInput(int index) const { return index < input_count() && inputs_[index].has_value(); }
+  bool HasOutput(int index) const {
+    return index < output_count() && !node_.outputs[index].empty();
+  }
   const TypedValue& input(int index) const { return *inputs_[index]; }
+  void SetInput(int index, TypedValue value) { inputs_[index] = std::move(value); }
+
+  Term Of(ValueOr value) { return {*this, std::move(value)}; }
+  // A failure if the input is omitted.
+  Term In(int index);
+  Term InOr(int index, const ValueOr& fallback) {
+    return HasInput(index) ? In(index) : Of(fallback);
+  }
+  // An omitted input passes.
+  absl::Status ExpectRank(int index, int64_t least,
+                          std::optional<int64_t> most = std::nullopt) const;
 
   // Null if the node has no such attribute.
   template <typename T>
@@ -51,6 +74,11 @@ class NodeWriter : public NetworkWriter {
     if (const T* value = Find<T>(name)) return *value;
     return InvalidError("it lacks the attribute '", name, "'");
   }
+  template <typename T>
+  T Get(std::string_view name, const T& fallback) const {
+    const T* value = Find<T>(name);
+    return value != nullptr ? *value : fallback;
+  }
   int64_t Int(std::string_view name, int64_t fallback) const { return Get(name, fallback); }
   bool Flag(std::string_view name, bool fallback = false) const {
     return Int(name, fallback ? 1 : 0) != 0;
@@ -60,38 +88,56 @@ class NodeWriter : public NetworkWriter {
     return Get(name, fallback);
   }
   Ints IntList(std::string_view name, const Ints& fallback) const { return Get(name, fallback); }
+  // An integer from 1 to 2^31 - 1, which is required unless there is a fallback.
+  absl::StatusOr<int64_t> Positive(std::string_view name,
+                                   std::optional<int64_t> fallback = std::nullopt) const;
+  absl::StatusOr<DType> ElementType(std::string_view name, DType fallback) const;
   // The attribute "axis", as an axis of the first input that is not negative.
   absl::StatusOr<int64_t> Axis(int64_t fallback) const;
 
-  // For the inputs whose values decide a shape. `name` is the specification's for the input.
-  bool IsKnown(int index) { return known_.IsKnown(input(index).id); }
+  // For the inputs whose values must be known now. `name` is the specification's for the input.
+  bool IsKnown(int index) const { return known().IsKnown(input(index).id); }
   absl::StatusOr<Array> KnownInput(int index, std::string_view name);
   // Many lists were attributes before they became inputs. This takes either, and needs one unless
   // there is a fallback.
   absl::StatusOr<Ints> KnownInts(int index, std::string_view name,
                                  std::optional<Ints> fallback = std::nullopt);
+  // The same for integers that may be left to the run.
+  absl::StatusOr<Sizes> SizeList(int index, std::string_view name,
+                                 std::optional<Sizes> fallback = std::nullopt);
+  absl::StatusOr<Size> OneSize(int index, std::string_view name,
+                               std::optional<Size> fallback = std::nullopt);
 
- private:
-  template <typename T>
-  T Get(std::string_view name, const T& fallback) const {
-    const T* value = Find<T>(name);
-    return value != nullptr ? *value : fallback;
+  absl::StatusOr<Values> WriteGraph(const OnnxGraph& graph, const Values& inputs) const {
+    return context_.write_graph(graph, inputs);
   }
 
-  KnownValues& known_;
+  // The first output of another operator, with these attributes and then the node's own.
+  Term As(std::string_view op, const std::vector<ValueOr>& inputs,
+          std::vector<OnnxAttribute> attributes = {});
+
+ private:
+  absl::StatusOr<Sizes> SizesOfTensor(const TypedValue& tensor);
+
+  Context context_;
   const OnnxNode& node_;
-  int64_t opset_;
-  std::vector<std::optional<TypedValue>> inputs_;
+  NodeInputs inputs_;
 };
 
 // Counts a negative axis from the end. A list may not repeat an axis.
 absl::StatusOr<int64_t> ResolveOnnxAxis(int64_t axis, int64_t rank);
 absl::StatusOr<Ints> ResolveOnnxAxes(Ints axes, int64_t rank);
 
-// The product of shape[begin:end].
-int64_t ExtentProduct(const Shape& shape, int64_t begin, int64_t end);
+// first, first + 1, ..., end - 1.
+Ints AxesFrom(int64_t first, int64_t end);
 
-// "[2,3]".
-std::string ListText(const Ints& values);
+// Refuses a size that varies. `what` is like "a kernel".
+absl::StatusOr<int64_t> FixedSize(const Size& size, std::string_view what);
+
+// Whether both are fixed, and differ.
+inline bool Differ(const Size& a, const Size& b) { return a.IsFixed() && b.IsFixed() && a != b; }
+
+// "[2,?,3]".
+std::string ListText(const Sizes& values);
 
 }  // namespace hone

@@ -19,29 +19,72 @@ namespace {
 
 using enum OnnxAttributeRule::Kind;
 
-// Before opset 13, the axis and all later ones are normalised together.
-template <Op kOp>
-ValueOr Softmax(NodeWriter& node) {
+// Before opset 13, the axis and all later ones are taken together.
+template <Term (*kAlong)(const Term& x, int64_t axis)>
+ValueOr OverAxis(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   const bool flattens = node.opset() < 13;
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(flattens ? 1 : -1));
-  Shape shape = x.shape();
+  Sizes shape = x.sizes();
   if (flattens) {
     shape.resize(axis);
-    shape.push_back(ExtentProduct(x.shape(), axis, x.rank()));
+    shape.push_back(x.sizes().Product(axis, x.rank()));
   }
-  return node.Reshape(node.Call(kOp, {node.Reshape(x, shape)}, {{"axis", axis}}), x.shape());
+  HONE_ASSIGN_OR_RETURN(const TypedValue rows, node.Reshape(x, shape));
+  return kAlong(node.Of(rows), axis).Reshape(x.sizes());
+}
+
+Term Softmax(const Term& x, int64_t axis) { return x.Apply(Op::kSoftmax, {{"axis", axis}}); }
+
+Term LogSoftmax(const Term& x, int64_t axis) { return x.Apply(Op::kLogSoftmax, {{"axis", axis}}); }
+
+Term Hardmax(const Term& x, int64_t axis) {
+  return Count(x.writer(), x->sizes()[axis])
+      .AlongAxis(axis, x->rank())
+      .Equals(x.ArgMax(axis).Unsqueeze(axis))
+      .Cast(x->dtype());
 }
 
 double Epsilon(const NodeWriter& node) { return node.Float("epsilon", 1e-5F); }
 
+// With the batch's own statistics, which also move the running ones.
+ValueOr TrainBatchNormalization(NodeWriter& node) {
+  const TypedValue& x = node.input(0);
+  Ints axes = AxesFrom(2, x.rank());
+  axes.insert(axes.begin(), 0);
+  const auto channels = [&](const Term& vector) {
+    return vector.Cast(x.dtype()).AlongAxis(1, x.rank());
+  };
+  const Term mean = node.In(0).Reduce(Op::kMean, axes);
+  const Term centred = node.In(0) - channels(mean);
+  const Term variance = (centred * centred).Reduce(Op::kMean, axes);
+  const double momentum = node.Float("momentum", 0.9F);
+  const auto running = [&](int index, const Term& now) {
+    return node.In(index) * momentum + now.Cast(node.input(index).dtype()) * (1 - momentum);
+  };
+  return node.Tuple(
+      {centred * channels((variance + Epsilon(node)).Apply(Op::kRsqrt)) * channels(node.In(1)) +
+           channels(node.In(2)),
+       running(3, mean), running(4, variance)});
+}
+
+// Before opset 9, spatial=0 gave each element of an image its own parameters.
 ValueOr BatchNormalization(NodeWriter& node) {
   const TypedValue& x = node.input(0);
-  std::vector<NetworkWriter::Operand> operands;
-  operands.reserve(node.input_count());
-  for (int i = 0; i < node.input_count(); ++i)
-    operands.emplace_back(node.Cast(node.input(i), x.dtype()));
-  return node.Field(node.Call(Op::kBatchNorm, operands, {{"epsilon", Epsilon(node)}}), 0);
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 1, kMaxRank));
+  if (node.Flag("training_mode")) {
+    HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2, kMaxRank));
+    return InFloat32<TrainBatchNormalization>(node);
+  }
+  if (node.HasOutput(1) || node.HasOutput(2))
+    return UnsupportedError("statistics without training_mode=1");
+  const bool is_flat = x.rank() == 1 || !node.Flag("spatial", true);
+  std::vector<NetworkWriter::Operand> operands = {
+      is_flat ? node.Reshape(x, {x.sizes()[0], x.sizes().Product(1, x.rank())}) : x};
+  for (int i = 1; i < node.input_count(); ++i)
+    operands.emplace_back(node.In(i).Flatten().Cast(x.dtype()));
+  return node.Reshape(
+      node.Field(node.Call(Op::kBatchNorm, operands, {{"epsilon", Epsilon(node)}}), 0), x.sizes());
 }
 
 // Statistics of 16-bit floats are taken in float32.
@@ -53,9 +96,7 @@ ValueOr Widened(NodeWriter& node, const ValueOr& x) {
 // Over the axes from `first` on.
 ValueOr TrailingMean(NodeWriter& node, const ValueOr& x, int64_t first) {
   if (!x.ok()) return x;
-  Ints axes = FirstIntegers(x->rank());
-  axes.erase(axes.begin(), axes.begin() + first);
-  return node.Call(Op::kMean, {x}, {{"axis", axes}, {"keepdims", true}});
+  return node.Of(x).Reduce(Op::kMean, AxesFrom(first, x->rank()), /*keeps_axes=*/true);
 }
 
 ValueOr InverseRootMeanSquare(NodeWriter& node, const ValueOr& x, int64_t first) {
@@ -83,9 +124,9 @@ ValueOr LayerNormalization(NodeWriter& node) {
   const TypedValue& scale = node.input(1);
   const bool has_bias = node.HasInput(2);
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(-1));
-  const Shape row = {x.shape().back()};
+  const Sizes row = {x.sizes().back()};
   const TypedValue& bias = has_bias ? node.input(2) : scale;  // Unread without `center`.
-  if (axis == x.rank() - 1 && scale.shape() == row && bias.shape() == row &&
+  if (axis == x.rank() - 1 && scale.sizes() == row && bias.sizes() == row &&
       node.output_count() == 1) {
     const ValueOr result =
         node.Call(Op::kLayerNorm, {Widened(node, x), Widened(node, scale), Widened(node, bias)},
@@ -95,8 +136,8 @@ ValueOr LayerNormalization(NodeWriter& node) {
   const auto [standard, mean, inverse_deviation] = Standardize(node, x, axis);
   ValueOr result = node.Call(Op::kMultiply, {standard, scale});
   if (has_bias) result = node.Call(Op::kAdd, {result, bias});
-  return node.Tuple(
-      {result, node.Cast(mean, DType::kFloat32), node.Cast(inverse_deviation, DType::kFloat32)});
+  HONE_ASSIGN_OR_RETURN(const DType stash, node.ElementType("stash_type", DType::kFloat32));
+  return node.Tuple({result, node.Cast(mean, stash), node.Cast(inverse_deviation, stash)});
 }
 
 ValueOr RmsNormalization(NodeWriter& node) {
@@ -108,24 +149,25 @@ ValueOr RmsNormalization(NodeWriter& node) {
 }
 
 // Inputs 1 and 2 scale and shift each channel, or each group if `affine_by_group`.
-ValueOr NormalizeGroups(NodeWriter& node, std::optional<int64_t> given_groups,
+ValueOr NormalizeGroups(NodeWriter& node, const std::optional<Size>& given_groups,
                         bool affine_by_group) {
   const TypedValue& x = node.input(0);
   if (x.rank() < 2) return InvalidError("its input must have rank 2 or more");
-  const int64_t channels = x.shape()[1];
-  const int64_t groups = given_groups.value_or(channels);
-  if (groups < 1 || channels % groups != 0) {
+  const Size& channels = x.sizes()[1];
+  const Size groups = given_groups.value_or(channels);
+  const Size each = given_groups ? FloorDiv(channels, groups) : 1;
+  if (Differ(each * groups, channels)) {
     return InvalidError(channels, " channels do not make ", groups, " groups");
   }
-  const Shape grouped = {x.shape()[0], groups, ExtentProduct(x.shape(), 1, x.rank()) / groups};
-  const Shape& affine = affine_by_group ? grouped : x.shape();
+  const Sizes grouped = {x.sizes()[0], groups, each * x.sizes().Product(2, x.rank())};
+  const Sizes& affine = affine_by_group ? grouped : x.sizes();
   const auto parameter = [&](int index) {
     return node.AlongAxis(node.input(index), 1, std::ssize(affine));
   };
   const ValueOr standard =
       node.Reshape(Standardize(node, node.Reshape(x, grouped), 2).result, affine);
   const ValueOr scaled = node.Call(Op::kMultiply, {standard, parameter(1)});
-  return node.Reshape(node.Call(Op::kAdd, {scaled, parameter(2)}), x.shape());
+  return node.Reshape(node.Call(Op::kAdd, {scaled, parameter(2)}), x.sizes());
 }
 
 ValueOr InstanceNormalization(NodeWriter& node) {
@@ -133,8 +175,38 @@ ValueOr InstanceNormalization(NodeWriter& node) {
 }
 
 ValueOr GroupNormalization(NodeWriter& node) {
-  HONE_ASSIGN_OR_RETURN(const int64_t groups, node.Require<int64_t>("num_groups"));
+  HONE_ASSIGN_OR_RETURN(const int64_t groups, node.Positive("num_groups"));
   return NormalizeGroups(node, groups, /*affine_by_group=*/node.opset() < 21);
+}
+
+// A pool over the channels takes the mean of the squares.
+ValueOr LocalResponse(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2, kMaxRank));
+  HONE_ASSIGN_OR_RETURN(const int64_t size, node.Positive("size"));
+  const Term x = node.In(0);
+  const Sizes& shape = x->sizes();
+  const Term means = (x * x)
+                         .Reshape({shape[0], 1, shape[1], shape.Product(2, x->rank())})
+                         .Apply(Op::kAvgPool2d, {{"pool_size", Ints{size, 1}},
+                                                 {"padding", Ints{(size - 1) / 2, 0, size / 2, 0}},
+                                                 {"count_include_pad", true}});
+  return x / (means.Reshape(shape) * node.Float("alpha", 1e-4F) + node.Float("bias", 1))
+                 .With(Op::kPower, node.Float("beta", 0.75));
+}
+
+ValueOr LpNormalization(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(-1));
+  const Term x = node.In(0);
+  const Term norm = node.Int("p", 2) == 1 ? x.Apply(Op::kAbs).Reduce(Op::kSum, {axis}, true)
+                                          : (x * x).Reduce(Op::kSum, {axis}, true).Apply(Op::kSqrt);
+  return norm.Equals(0).Choose(0, x / norm);
+}
+
+ValueOr MeanVarianceNormalization(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const Ints axes,
+                        ResolveOnnxAxes(node.IntList("axes", {0, 2, 3}), node.input(0).rank()));
+  const Term centred = node.In(0) - node.In(0).Reduce(Op::kMean, axes, true);
+  return centred / ((centred * centred).Reduce(Op::kMean, axes, true).Apply(Op::kSqrt) + 1e-9);
 }
 
 }  // namespace
@@ -142,24 +214,35 @@ ValueOr GroupNormalization(NodeWriter& node) {
 std::vector<OnnxOperator> OnnxNormalizations() {
   const OnnxAttributeRule axis = {"axis", kInt};
   const OnnxAttributeRule epsilon = {"epsilon", kFloat};
-  const OnnxAttributeRule stash_type = {"stash_type", kInt, "1"};
+  const OnnxAttributeRule stash_type = {"stash_type", kInt};
   return {
-      // `momentum` matters only in training, which is refused.
+
       {"BatchNormalization",
        BatchNormalization,
        5,
        5,
        {epsilon,
         {"momentum", kFloat},
-        {"training_mode", kInt, "0"},
+        {"training_mode", kInt},
         {"is_test", kInt, "1"},
-        {"spatial", kInt, "1"}}},
+        {"spatial", kInt}},
+       3},
       {"GroupNormalization", GroupNormalization, 3, 3, {epsilon, {"num_groups", kInt}, stash_type}},
+      {"Hardmax", OverAxis<Hardmax>, 1, 1, {axis}},
       {"InstanceNormalization", InstanceNormalization, 3, 3, {epsilon}},
       {"LayerNormalization", LayerNormalization, 2, 3, {axis, epsilon, stash_type}, 3},
-      {"LogSoftmax", Softmax<Op::kLogSoftmax>, 1, 1, {axis}},
+      {"LogSoftmax", OverAxis<LogSoftmax>, 1, 1, {axis}},
+      {"LpNormalization", InFloat32<LpNormalization>, 1, 1, {axis, {"p", kInt, "1 2"}}},
+      {"LRN",
+       InFloat32<LocalResponse>,
+       1,
+       1,
+       {{"alpha", kFloat}, {"beta", kFloat}, {"bias", kFloat}, {"size", kInt}}},
+      {"MeanVarianceNormalization", InFloat32<MeanVarianceNormalization>, 1, 1, {{"axes", kInts}}},
       {"RMSNormalization", RmsNormalization, 2, 2, {axis, epsilon, stash_type}},
-      {"Softmax", Softmax<Op::kSoftmax>, 1, 1, {axis}},
+      // ONNX Runtime's name for it, from before the standard had one.
+      {"SimplifiedLayerNormalization", RmsNormalization, 2, 2, {axis, epsilon, stash_type}},
+      {"Softmax", OverAxis<Softmax>, 1, 1, {axis}},
   };
 }
 

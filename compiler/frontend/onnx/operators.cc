@@ -1,8 +1,10 @@
 #include "compiler/frontend/onnx/operators.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -12,19 +14,51 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/operator_page.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
+struct Family {
+  std::string_view title;
+  std::vector<OnnxOperator> (*operators)();
+};
+
+constexpr auto kFamilies = std::to_array<Family>({
+    {"Arithmetic, logic and casts", OnnxElementwise},
+    {"Activations", OnnxActivations},
+    {"Constants and sizes", OnnxConstants},
+    {"Shapes", OnnxReshapes},
+    {"Cutting and joining", OnnxMovement},
+    {"Gathering and scattering", OnnxGathers},
+    {"Selecting", OnnxSelections},
+    {"Reductions", OnnxReductions},
+    {"Normalisations", OnnxNormalizations},
+    {"Products", OnnxProducts},
+    {"Products", OnnxEinsum},
+    {"Convolutions", OnnxConvolutions},
+    {"Pools", OnnxPools},
+    {"Resizing and sampling", OnnxResizes},
+    {"Resizing and sampling", OnnxSampling},
+    {"Attention", OnnxAttention},
+    {"Recurrent layers", OnnxRecurrent},
+    {"Losses", OnnxLosses},
+    {"Quantisation", OnnxQuantization},
+    {"Signals", OnnxSignals},
+    {"Control flow", OnnxControlFlow},
+    {"Sequences and optional values", OnnxSequences},
+    {"ONNX Runtime's fusions", OnnxRuntimeFusions},
+    {"ONNX Runtime's fusions", OnnxRuntimeAttention},
+});
+
 absl::flat_hash_map<std::string_view, OnnxOperator> MakeTable() {
   absl::flat_hash_map<std::string_view, OnnxOperator> table;
-  for (const auto family :
-       {OnnxActivations, OnnxConstants, OnnxElementwise, OnnxGathers, OnnxMovement,
-        OnnxNormalizations, OnnxProducts, OnnxReductions, OnnxReshapes, OnnxResizes, OnnxWindows}) {
-    for (const OnnxOperator& op : family()) table.emplace(op.name, op);
+  for (const Family& family : kFamilies) {
+    for (const OnnxOperator& op : family.operators()) table.emplace(op.name, op);
   }
   return table;
 }
@@ -51,13 +85,50 @@ absl::Status CheckInputs(const OnnxNode& node, const OnnxOperator& op) {
     return InvalidError("it has ", count, " inputs, but takes at most ", op.most_inputs);
   }
   const bool variadic = op.most_inputs == OnnxOperator::kAnyNumber;
-  for (int i = 0; i < std::max(op.required_inputs, variadic ? count : 0); ++i) {
+  for (int i = 0; i < std::max(op.required_inputs, variadic && !op.takes_sequences ? count : 0);
+       ++i) {
     if (i >= count || node.inputs[i].empty()) return InvalidError("it lacks input ", i);
   }
   return absl::OkStatus();
 }
 
 }  // namespace
+
+ValueOr ConvertInFloat32(NodeWriter& node, ValueOr (*convert)(NodeWriter&)) {
+  const DType type = node.input(0).dtype();
+  if (!IsFloat(type) || ByteWidth(type) != 2) return convert(node);
+  for (int i = 0; i < node.input_count(); ++i) {
+    if (!node.HasInput(i) || node.input(i).dtype() != type) continue;
+    HONE_ASSIGN_OR_RETURN(const TypedValue wide, node.In(i).Cast(DType::kFloat32));
+    node.SetInput(i, wide);
+  }
+  const auto narrow = [&](const ValueOr& x) {
+    return x.ok() && x->dtype() == DType::kFloat32 ? node.Cast(x, type) : x;
+  };
+  const ValueOr result = convert(node);
+  if (!result.ok() || result->type.IsTensor()) return narrow(result);
+  std::vector<ValueOr> fields;
+  for (int i = 0; i < std::ssize(result->type.fields()); ++i)
+    fields.push_back(narrow(node.Field(result, i)));
+  return node.Tuple(fields);
+}
+
+std::string OnnxOperatorPage() {
+  std::string page = absl::StrCat(
+      "# ONNX operators\n\nhone imports these operators, with their meaning in each opset up to ",
+      kNewestOpset,
+      ". [Models](onnx.md#limits) has the\nlimits. `tools/bazel run "
+      "//compiler/frontend:onnx_operator_page` prints this page."
+      "\n\n| Family | Operators |\n|---|---|\n");
+  std::set<std::string_view> names;
+  for (size_t i = 0; i < kFamilies.size(); ++i) {
+    for (const OnnxOperator& op : kFamilies[i].operators()) names.insert(op.name);
+    if (i + 1 < kFamilies.size() && kFamilies[i + 1].title == kFamilies[i].title) continue;
+    absl::StrAppend(&page, "| ", kFamilies[i].title, " | ", absl::StrJoin(names, ", "), " |\n");
+    names.clear();
+  }
+  return page;
+}
 
 const OnnxOperator* FindOnnxOperator(std::string_view name) {
   static const absl::NoDestructor kTable(MakeTable());

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,7 +19,17 @@ inline constexpr int64_t kNewestOpset = 26;
 
 struct OnnxAttributeRule {
   // In the order of the alternatives of OnnxAttribute::value.
-  enum class Kind : uint8_t { kInt = 1, kFloat, kString, kInts, kFloats, kTensor };
+  enum class Kind : uint8_t {
+    kUnread,
+    kInt,
+    kFloat,
+    kString,
+    kInts,
+    kFloats,
+    kTensor,
+    kStrings,
+    kGraph
+  };
 
   std::string_view name;
   Kind kind;
@@ -37,20 +48,43 @@ struct OnnxOperator {
   // A node with any other attribute is refused, so none can be ignored by mistake.
   std::vector<OnnxAttributeRule> attributes = {};
   int most_outputs = 1;
+  // A sequence is a tuple of tensors. sequences.cc says what an optional value is.
+  bool takes_sequences = false;
 };
+
+// Runs a converter of several steps with float32 for its 16-bit floats, so that it rounds only
+// once.
+ValueOr ConvertInFloat32(NodeWriter& node, ValueOr (*convert)(NodeWriter&));
+template <ValueOr (*kConvert)(NodeWriter&)>
+ValueOr InFloat32(NodeWriter& node) {
+  return ConvertInFloat32(node, kConvert);
+}
 
 // Each family's rows are in the file of its name.
 std::vector<OnnxOperator> OnnxActivations();
+std::vector<OnnxOperator> OnnxAttention();
 std::vector<OnnxOperator> OnnxConstants();
+std::vector<OnnxOperator> OnnxControlFlow();
+std::vector<OnnxOperator> OnnxConvolutions();
+std::vector<OnnxOperator> OnnxEinsum();
 std::vector<OnnxOperator> OnnxElementwise();
 std::vector<OnnxOperator> OnnxGathers();
+std::vector<OnnxOperator> OnnxLosses();
 std::vector<OnnxOperator> OnnxMovement();
 std::vector<OnnxOperator> OnnxNormalizations();
+std::vector<OnnxOperator> OnnxPools();
 std::vector<OnnxOperator> OnnxProducts();
+std::vector<OnnxOperator> OnnxQuantization();
+std::vector<OnnxOperator> OnnxRecurrent();
 std::vector<OnnxOperator> OnnxReductions();
 std::vector<OnnxOperator> OnnxReshapes();
 std::vector<OnnxOperator> OnnxResizes();
-std::vector<OnnxOperator> OnnxWindows();
+std::vector<OnnxOperator> OnnxRuntimeAttention();
+std::vector<OnnxOperator> OnnxRuntimeFusions();
+std::vector<OnnxOperator> OnnxSampling();
+std::vector<OnnxOperator> OnnxSelections();
+std::vector<OnnxOperator> OnnxSequences();
+std::vector<OnnxOperator> OnnxSignals();
 
 // Null if there is none.
 const OnnxOperator* FindOnnxOperator(std::string_view name);

@@ -1,8 +1,11 @@
-// Matrix products.
+// Matrix products and determinants.
 
+#include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/op.h"
@@ -30,30 +33,62 @@ ValueOr Gemm(NodeWriter& node) {
   if (!node.HasInput(2) || beta == 0) return product;
   HONE_ASSIGN_OR_RETURN(TypedValue sum,
                         node.Call(Op::kAdd, {product, Scaled(node, node.input(2), beta)}));
-  if (sum.shape() != product.shape()) {
-    return InvalidError("cannot broadcast ", ListText(node.input(2).shape()), " to ",
-                        ListText(product.shape()));
+  if (!std::ranges::equal(sum.sizes(), product.sizes(), std::not_fn(Differ))) {
+    return InvalidError("cannot broadcast ", ListText(node.input(2).sizes()), " to ",
+                        ListText(product.sizes()));
   }
-  return sum;
+  return node.Reshape(sum, product.sizes());
 }
 
 // A vector stands for a row on the left and a column on the right, and leaves no axis behind.
 ValueOr MatMul(NodeWriter& node) {
   const TypedValue& a = node.input(0);
   const TypedValue& b = node.input(1);
-  const ValueOr left = a.rank() == 1 ? node.Reshape(a, {1, a.shape()[0]}) : a;
-  const ValueOr right = b.rank() == 1 ? node.Reshape(b, {b.shape()[0], 1}) : b;
+  const ValueOr left = a.rank() == 1 ? node.Reshape(a, {1, a.sizes()[0]}) : a;
+  const ValueOr right = b.rank() == 1 ? node.Reshape(b, {b.sizes()[0], 1}) : b;
   HONE_ASSIGN_OR_RETURN(const TypedValue product, node.Call(Op::kMatmul, {left, right}));
-  Shape shape = product.shape();
+  Sizes shape = product.sizes();
   if (a.rank() == 1) shape.erase(shape.end() - 2);
   if (b.rank() == 1) shape.pop_back();
   return node.Reshape(product, shape);
+}
+
+// Gaussian elimination with partial pivoting. Rows stay in place, and `unused` marks those left.
+ValueOr Determinant(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2, kMaxRank));
+  const Sizes& shape = node.input(0).sizes();
+  const Size& order = shape.back();
+  if (Differ(order, shape.end()[-2])) return InvalidError("its matrices must be square");
+  const Sizes batch(shape.begin(), shape.end() - 2);
+  const auto eliminate = [&](const Term& index, const Values& state) -> absl::StatusOr<LoopStep> {
+    const Term matrix = node.Of(state[0]);
+    const Term unused = node.Of(state[1]);
+    const Term column = matrix.Take(2, index);
+    const Term row = unused.Choose(column.Apply(Op::kAbs), -1).ArgMax(1).Unsqueeze(1);
+    const Term pivot = column.Gather(1, row);
+    const Term swaps =
+        (unused & (Count(node, order) < row)).Cast(DType::kInt32).Reduce(Op::kSum, {1}, true);
+    const Term factors = pivot.Equals(0).Choose(0, column / pivot).Unsqueeze(2);
+    HONE_ASSIGN_OR_RETURN(
+        const Values next,
+        AllOf({matrix - factors * matrix.Take(1, row, 1), unused & ~Count(node, order).Equals(row),
+               node.Of(state[2]) * swaps.With(Op::kMod, 2).Equals(0).Choose(pivot, -pivot)}));
+    return LoopStep{next};
+  };
+  const Size count = batch.Product();
+  HONE_ASSIGN_OR_RETURN(const Values start,
+                        AllOf({node.In(0).Reshape({count, order, order}),
+                               node.BroadcastTo(node.Scalar(DType::kBool, 1), {count, order}),
+                               node.In(0).Like(1).BroadcastTo({count, 1})}));
+  HONE_ASSIGN_OR_RETURN(const Values end, WriteLoop(node, order, start, eliminate));
+  return node.Reshape(end[2], batch);
 }
 
 }  // namespace
 
 std::vector<OnnxOperator> OnnxProducts() {
   return {
+      {"Det", InFloat32<Determinant>},
       // Before opset 7, `broadcast` allowed what is now always allowed.
       {"Gemm",
        Gemm,

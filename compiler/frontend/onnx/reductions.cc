@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/frontend/formulas.h"
 #include "compiler/frontend/network_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
@@ -61,7 +62,17 @@ ValueOr LogSumExp(NodeWriter& node) {
   const ValueOr shift = node.Call(Op::kWhere, {node.Call(Op::kIsInf, {largest}), 0.0, largest});
   const ValueOr terms = node.Call(Op::kExp, {node.Call(Op::kSubtract, {x, shift})});
   HONE_ASSIGN_OR_RETURN(const TypedValue sum, Reduce(node, Op::kSum, terms));
-  return node.Call(Op::kAdd, {node.Call(Op::kLog, {sum}), node.Reshape(shift, sum.shape())});
+  return node.Call(Op::kAdd, {node.Call(Op::kLog, {sum}), node.Reshape(shift, sum.sizes())});
+}
+
+// Roots and logarithms of integers are taken in float64.
+template <ValueOr (*kConvert)(NodeWriter&)>
+ValueOr InFloats(NodeWriter& node) {
+  const DType type = node.input(0).dtype();
+  if (IsFloat(type)) return InFloat32<kConvert>(node);
+  HONE_ASSIGN_OR_RETURN(const TypedValue x, node.In(0).Cast(DType::kFloat64));
+  node.SetInput(0, x);
+  return node.Cast(kConvert(node), type);
 }
 
 template <Op kOp>
@@ -73,23 +84,13 @@ ValueOr Position(NodeWriter& node) {
   return node.Cast(node.Call(kOp, {node.input(0)}, attributes), DType::kInt64);
 }
 
-// Adds copies shifted by 1, 2, 4 and so on, which takes log(n) parallel steps.
-ValueOr CumSum(NodeWriter& node) {
-  const TypedValue& x = node.input(0);
+ValueOr Cumulative(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Ints axes, node.KnownInts(1, "axis"));
   if (axes.size() != 1) return InvalidError("it needs one axis");
-  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveOnnxAxis(axes.front(), x.rank()));
-  const int64_t extent = x.shape()[axis];
-  const auto shifted = [&](const ValueOr& value, int64_t distance) {
-    std::vector<Ints> widths(x.rank(), Ints{0, 0});
-    widths[axis] = node.Flag("reverse") ? Ints{-distance, distance} : Ints{distance, -distance};
-    return node.Call(Op::kPad, {value, 0.0}, {{"pad_width", widths}});
-  };
-  ValueOr sums = node.Flag("exclusive") && extent > 0 ? shifted(x, 1) : x;
-  for (int64_t distance = 1; distance < extent; distance *= 2) {
-    sums = node.Call(Op::kAdd, {sums, shifted(sums, distance)});
-  }
-  return sums;
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveOnnxAxis(axes.front(), node.input(0).rank()));
+  const auto directed = [&](const Term& x) { return node.Flag("reverse") ? x.Reverse(axis) : x; };
+  return directed(
+      RunningSum(directed(node.In(0)), axis, node.op() == "CumProd", node.Flag("exclusive")));
 }
 
 }  // namespace
@@ -99,20 +100,22 @@ std::vector<OnnxOperator> OnnxReductions() {
       {"axes", kInts}, {"keepdims", kInt}, {"noop_with_empty_axes", kInt}};
   const std::vector<OnnxAttributeRule> position = {
       {"axis", kInt}, {"keepdims", kInt}, {"select_last_index", kInt}};
+  const std::vector<OnnxAttributeRule> cumulative = {{"exclusive", kInt}, {"reverse", kInt}};
   return {
       {"ArgMax", Position<Op::kArgMax>, 1, 1, position},
       {"ArgMin", Position<Op::kArgMin>, 1, 1, position},
-      {"CumSum", CumSum, 2, 2, {{"exclusive", kInt}, {"reverse", kInt}}},
+      {"CumProd", Cumulative, 2, 2, cumulative},
+      {"CumSum", Cumulative, 2, 2, cumulative},
       {"ReduceL1", L1, 1, 2, reduce},
-      {"ReduceL2", L2, 1, 2, reduce},
-      {"ReduceLogSum", LogSum, 1, 2, reduce},
-      {"ReduceLogSumExp", LogSumExp, 1, 2, reduce},
+      {"ReduceL2", InFloats<L2>, 1, 2, reduce},
+      {"ReduceLogSum", InFloats<LogSum>, 1, 2, reduce},
+      {"ReduceLogSumExp", InFloats<LogSumExp>, 1, 2, reduce},
       {"ReduceMax", Plain<Op::kMax, Op::kAny>, 1, 2, reduce},
       {"ReduceMean", Plain<Op::kMean>, 1, 2, reduce},
       {"ReduceMin", Plain<Op::kMin, Op::kAll>, 1, 2, reduce},
       {"ReduceProd", Plain<Op::kProd>, 1, 2, reduce},
       {"ReduceSum", Plain<Op::kSum>, 1, 2, reduce},
-      {"ReduceSumSquare", SumSquare, 1, 2, reduce},
+      {"ReduceSumSquare", InFloat32<SumSquare>, 1, 2, reduce},
   };
 }
 

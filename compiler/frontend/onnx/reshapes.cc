@@ -24,30 +24,12 @@ using enum OnnxAttributeRule::Kind;
 // 0 copies the input's extent unless `allowzero` is set, and -1 takes what is left.
 ValueOr Reshape(NodeWriter& node) {
   const TypedValue& x = node.input(0);
-  HONE_ASSIGN_OR_RETURN(const Ints target, node.KnownInts(1, "shape"));
-  const auto misfit = [&] {
-    return InvalidError("cannot reshape ", ListText(x.shape()), " to ", ListText(target));
-  };
-  Shape shape = target;
-  int64_t* rest = nullptr;
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0 && !node.Flag("allowzero")) {
-      if (axis >= x.rank()) return misfit();
-      shape[axis] = x.shape()[axis];
-    } else if (shape[axis] < 0) {
-      if (shape[axis] != -1 || rest != nullptr) return misfit();
-      rest = &shape[axis];
-      *rest = 1;
-    }
-  }
-  HONE_RETURN_IF_ERROR(Type::Tensor(x.dtype(), shape).Check());
-  const int64_t size = ElementCount(x.shape());
-  if (rest != nullptr) {
-    if (ElementCount(shape) == 0) return misfit();
-    *rest = size / ElementCount(shape);
-  }
-  if (ElementCount(shape) != size) return misfit();
-  return node.Reshape(x, shape);
+  HONE_ASSIGN_OR_RETURN(const Sizes target, node.SizeList(1, "shape"));
+  if (std::ranges::any_of(target, [](const Size& size) { return size.IsAtMost(-2); }))
+    return InvalidError("cannot reshape ", ListText(x.sizes()), " to ", ListText(target));
+  const ValueOr result =
+      node.Call(Op::kReshape, {x}, {{"newshape", target}, {"allowzero", node.Flag("allowzero")}});
+  return result.ok() && result->sizes() == x.sizes() && !x.type.HasOpenSize() ? x : result;
 }
 
 ValueOr Flatten(NodeWriter& node) {
@@ -56,14 +38,18 @@ ValueOr Flatten(NodeWriter& node) {
   if (axis != x.rank()) {
     HONE_ASSIGN_OR_RETURN(axis, node.Axis(1));
   }
-  return node.Reshape(
-      x, {ExtentProduct(x.shape(), 0, axis), ExtentProduct(x.shape(), axis, x.rank())});
+  return node.Reshape(x, {x.sizes().Product(0, axis), x.sizes().Product(axis, x.rank())});
 }
 
 ValueOr Squeeze(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes", Ints{}));
   HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
+  if (x.type.HasOpenSize()) {
+    if (axes.empty())
+      return UnsupportedError("no axes, on sizes that vary; --input-shapes may fix them");
+    return node.Call(Op::kSqueeze, {x}, {{"axis", axes}});
+  }
   Shape shape;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const int64_t extent = x.shape()[axis];
@@ -81,7 +67,7 @@ ValueOr Unsqueeze(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes"));
   HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank() + std::ssize(axes)));
   std::ranges::sort(axes);
-  Shape shape = x.shape();
+  Sizes shape = x.sizes();
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
   return node.Reshape(x, shape);
 }

@@ -1,160 +1,219 @@
-// Nearest and linear resizing, one axis at a time, through tables of indices.
+// Resizing, one axis at a time. Where the sizes are fixed, the passes fold its tables.
 
 #include <algorithm>
 #include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
 
-#include "absl/status/statusor.h"
-#include "compiler/frontend/network_writer.h"
-#include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
-#include "compiler/graph/attributes.h"
-#include "compiler/graph/op.h"
-#include "compiler/graph/type.h"
-#include "compiler/tensor/array.h"
-#include "compiler/tensor/dtype.h"
+#include "compiler/frontend/resampling.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
 using enum OnnxAttributeRule::Kind;
+using enum Op;
 
 struct ResizedAxis {
   int64_t axis;
-  int64_t from;
-  int64_t to;
-  std::optional<float> scale;  // If the model gives scales rather than sizes.
-
-  // The resized length before it is rounded down.
-  double ExactLength() const {
-    return scale ? static_cast<float>(from) * *scale : static_cast<double>(to);
-  }
-  double Unscale(double position) const {
-    return scale ? static_cast<float>(position) / *scale
-                 : position * static_cast<double>(from) / static_cast<double>(to);
-  }
+  int64_t place;  // Among the node's axes.
+  Size from;
+  Size to;
+  std::optional<Term> scale = {};  // A float32, if the model gives scales rather than sizes.
+  std::optional<double> known_scale = {};  // Either way.
 };
 
-// Where in the input the output's element `index` lies.
-double SourcePosition(const ResizedAxis& resized, std::string_view mode, int64_t index) {
-  const auto position = static_cast<double>(index);
-  const auto from = static_cast<double>(resized.from);
-  const auto to = static_cast<double>(resized.to);
-  if (mode == "asymmetric") return resized.Unscale(position);
-  if (mode == "align_corners") return resized.to > 1 ? position * (from - 1) / (to - 1) : 0;
-  if (mode == "pytorch_half_pixel" && resized.to == 1) return 0;
-  const double offset =
-      mode == "half_pixel_symmetric" ? from / 2 * (1 - to / resized.ExactLength()) : 0;
-  return offset + resized.Unscale(position + 0.5) - 0.5;
+// Before opset 11 there was no choice.
+std::string CoordinateMode(const NodeWriter& node) {
+  return node.String("coordinate_transformation_mode",
+                     node.opset() < 11 ? "asymmetric" : "half_pixel");
 }
 
-double RoundPosition(std::string_view mode, double position) {
-  if (mode == "floor") return std::floor(position);
-  if (mode == "ceil") return std::ceil(position);
-  return mode == "round_prefer_ceil" ? std::floor(position + 0.5) : std::ceil(position - 0.5);
+Term Real(NodeWriter& node, const Size& size) {
+  return node.Of(node.SizeScalar(DType::kFloat64, size));
 }
 
-ValueOr ResizeAxis(NodeWriter& node, const TypedValue& x, const ResizedAxis& resized) {
-  if (resized.to == resized.from && resized.scale.value_or(1) == 1) return x;
-  if (resized.from == 0 || resized.to < 0)
-    return InvalidError("cannot resize ", resized.from, " elements to ", resized.to);
-  HONE_RETURN_IF_ERROR(CheckTableSize(resized.to));
-  const bool linear = node.String("mode", "nearest") == "linear";
-  if (linear && !IsFloat(x.dtype())) return UnsupportedError("mode=linear on integers");
-  // Before opset 11 there was no choice of these two.
-  const bool old = node.opset() < 11;
-  const std::string coordinates =
-      node.String("coordinate_transformation_mode", old ? "asymmetric" : "half_pixel");
-  const char* old_rounding = resized.to < resized.from ? "ceil" : "floor";
-  const std::string rounding =
-      linear ? "floor" : node.String("nearest_mode", old ? old_rounding : "round_prefer_floor");
-  if (coordinates == "align_corners" && resized.ExactLength() != static_cast<double>(resized.to)) {
-    // ONNX's own tests and ONNX Runtime disagree on what this means.
-    return UnsupportedError("align_corners and scales that give a fractional size");
-  }
-
-  Array indices(DType::kInt64, {resized.to});
-  Array weights(linear ? x.dtype() : DType::kFloat32, {resized.to});
-  for (int64_t i = 0; i < resized.to; ++i) {
-    const double position = std::clamp(SourcePosition(resized, coordinates, i), 0.0,
-                                       static_cast<double>(resized.from - 1));
-    const double index = RoundPosition(rounding, position);
-    indices.SetInt(i, static_cast<int64_t>(index));
-    weights.SetFloat(i, position - index);
-  }
-  const auto take = [&](const ValueOr& at) {
-    return node.Call(Op::kTake, {x, at}, {{"axis", resized.axis}, {"mode", "clip"}});
+// Where in the input each of the output's elements lies.
+Term Sources(NodeWriter& node, const ResizedAxis& resized) {
+  const std::string mode = CoordinateMode(node);
+  const Term index = Count(node, resized.to, DType::kFloat64);
+  const Term from = Real(node, resized.from);
+  const Term to = Real(node, resized.to);
+  const auto unscale = [&](const Term& x) {
+    return resized.scale ? (x.Cast(DType::kFloat32) / *resized.scale).Cast(DType::kFloat64)
+                         : x * from / to;
   };
-  const TypedValue lower = node.Constant(indices);
-  if (!linear) return take(lower);
-  const ValueOr weight = node.AlongAxis(node.Constant(weights), resized.axis, x.rank());
-  return node.Call(
-      Op::kAdd, {node.Call(Op::kMultiply, {take(lower), node.Call(Op::kSubtract, {1.0, weight})}),
-                 node.Call(Op::kMultiply, {take(node.Call(Op::kAdd, {lower, 1.0})), weight})});
+  if (mode == "asymmetric") return unscale(index);
+  if (mode == "tf_half_pixel_for_nn") return unscale(index + 0.5);
+  if (mode == "align_corners") return index * (from - 1) / (to - 1).With(kMaximum, 1);
+  if (mode == "tf_crop_and_resize") {
+    const Term roi = node.In(1)
+                         .Cast(DType::kFloat64)
+                         .Apply(kReshape, {{"newshape", Ints{2, -1}}})
+                         .At(1, resized.place);
+    return (roi.At(0, 0) + (to > 1).Choose(index / (to - 1), 0.5) * (roi.At(0, 1) - roi.At(0, 0))) *
+           (from - 1);
+  }
+  const Term centred = unscale(index + 0.5) - 0.5;
+  if (mode == "pytorch_half_pixel") return (to > 1).Choose(centred, 0);
+  return mode == "half_pixel_symmetric" ? centred + (from - unscale(to)) / 2 : centred;
+}
+
+Term Nearest(const NodeWriter& node, const ResizedAxis& resized, const Term& sources) {
+  if (node.opset() < 11)
+    return (sources.Like(resized.to) < resized.from)
+        .Choose(sources.Apply(kCeil), sources.Apply(kFloor));
+  const std::string mode = node.String("nearest_mode", "round_prefer_floor");
+  if (mode == "floor" || mode == "ceil") return sources.Apply(mode == "floor" ? kFloor : kCeil);
+  return mode == "round_prefer_ceil" ? (sources + 0.5).Apply(kFloor) : (sources - 0.5).Apply(kCeil);
+}
+
+absl::StatusOr<Filter> FilterOf(const NodeWriter& node, const ResizedAxis& resized) {
+  constexpr double kMostStretch = 512;
+  Filter filter = {node.String("mode", "") == "cubic", node.Float("cubic_coeff_a", -0.75)};
+  if (!node.Flag("antialias")) return filter;
+  if (!resized.known_scale)
+    return UnsupportedError("antialias=1 at a scale that varies; --input-shapes may fix it");
+  filter.stretch = resized.to == 0 ? 1 : std::max(1 / *resized.known_scale, 1.0);
+  if (filter.stretch > kMostStretch)
+    return UnsupportedError("antialias=1 at a scale below 1/", kMostStretch);
+  return filter;
+}
+
+ValueOr ResizeAxis(NodeWriter& node, const Term& x, const ResizedAxis& resized) {
+  const std::string mode = CoordinateMode(node);
+  const bool crops = mode == "tf_crop_and_resize";
+  if (!crops && resized.to == resized.from && (!resized.scale || resized.known_scale == 1))
+    return x;
+  if (resized.from == 0 || resized.to.IsAtMost(-1))
+    return InvalidError("cannot resize ", resized.from, " elements to ", resized.to);
+  // ONNX's own tests and ONNX Runtime disagree on what these mean.
+  if (crops && resized.scale) return UnsupportedError("tf_crop_and_resize with scales");
+  if (mode == "align_corners" && resized.scale) {
+    const double length = static_cast<float>(resized.from.AsInt().value_or(1)) *
+                          static_cast<float>(resized.known_scale.value_or(0.5));
+    if (!resized.known_scale || length != std::floor(length))
+      return UnsupportedError("align_corners and scales that may give a fractional size");
+  }
+  const Term sources = Sources(node, resized);
+  HONE_ASSIGN_OR_RETURN(const Filter filter, FilterOf(node, resized));
+  if (node.String("mode", "nearest") == "nearest")
+    return x.Take(resized.axis, Nearest(node, resized, sources).Cast(DType::kInt64));
+  return ResampleAxis(x, resized.axis, sources, filter, node.Flag("exclude_outside"));
 }
 
 // Upsample took them as an attribute before opset 9, and `roi` came before them in opset 11.
-absl::StatusOr<std::vector<double>> Scales(NodeWriter& node) {
-  if (const auto* scales = node.Find<std::vector<double>>("scales")) return *scales;
-  HONE_ASSIGN_OR_RETURN(const Array array, node.KnownInput(node.opset() < 11 ? 1 : 2, "scales"));
-  std::vector<double> scales(array.size());
-  for (int64_t i = 0; i < array.size(); ++i) scales[i] = array.GetFloat(i);
-  return scales;
+Term Scales(NodeWriter& node) {
+  const auto* scales = node.Find<std::vector<double>>("scales");
+  if (scales == nullptr) return node.In(node.opset() < 11 ? 1 : 2).Cast(DType::kFloat32);
+  return node.Of(node.Constant(Array::FromFloats(DType::kFloat32, {std::ssize(*scales)}, *scales)));
+}
+
+absl::Status ApplyScale(NodeWriter& node, const Term& scales, ResizedAxis& resized) {
+  resized.scale = scales.At(0, resized.place);
+  if (node.known().IsAtHand(scales->id)) {
+    HONE_ASSIGN_OR_RETURN(const Array values, node.known().Evaluate(scales->id));
+    const double scale = values.GetFloat(resized.place);
+    const double length =
+        static_cast<float>(resized.from.AsInt().value_or(1)) * static_cast<float>(scale);
+    if (!(scale > 0 && length <= static_cast<double>(kMaxElements)))
+      return InvalidError("it has a scale of ", scale);
+    resized.known_scale = scale;
+    resized.to = scale == std::floor(scale) ? resized.from * static_cast<int64_t>(scale)
+                                            : static_cast<int64_t>(length);
+    if (resized.from.IsFixed() || scale == std::floor(scale)) return absl::OkStatus();
+  }
+  HONE_ASSIGN_OR_RETURN(const Sizes length,
+                        node.SizesIn((*resized.scale * resized.from).Cast(DType::kInt64)));
+  resized.to = length[0];
+  return absl::OkStatus();
+}
+
+// All axes take the smallest or the largest of their scales.
+absl::Status KeepAspectRatio(NodeWriter& node, bool takes_largest, std::vector<ResizedAxis>& axes) {
+  std::vector<double> scales;
+  for (const ResizedAxis& resized : axes) {
+    if (!resized.known_scale)
+      return UnsupportedError(
+          "keep_aspect_ratio_policy on sizes that vary; --input-shapes may fix them");
+    scales.push_back(*resized.known_scale);
+  }
+  const double scale = takes_largest ? std::ranges::max(scales) : std::ranges::min(scales);
+  for (ResizedAxis& resized : axes) {
+    resized.to =
+        static_cast<int64_t>(std::llround(scale * static_cast<double>(resized.from.value())));
+    resized.scale = node.Of(node.Scalar(DType::kFloat32, scale));
+    resized.known_scale = scale;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<ResizedAxis>> ReadAxes(NodeWriter& node) {
+  const TypedValue& x = node.input(0);
+  HONE_ASSIGN_OR_RETURN(const Ints axes,
+                        ResolveOnnxAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
+  HONE_ASSIGN_OR_RETURN(const Sizes sizes, node.SizeList(3, "sizes", Sizes{}));
+  const Term scales = sizes.empty() ? Scales(node) : node.In(3);
+  if (!scales.ok() || scales->sizes() != Sizes{std::ssize(axes)})
+    return InvalidError("it needs one scale or size for each axis");
+  std::vector<ResizedAxis> all;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    ResizedAxis& resized =
+        all.emplace_back(axes[i], i, x.sizes()[axes[i]], sizes.empty() ? 0 : sizes[i]);
+    if (sizes.empty()) {
+      HONE_RETURN_IF_ERROR(ApplyScale(node, scales, resized));
+    } else if (resized.from.AsInt() > 0 && resized.to.IsFixed()) {
+      resized.known_scale =
+          static_cast<double>(resized.to.value()) / static_cast<double>(resized.from.value());
+    }
+  }
+  const std::string policy = node.String("keep_aspect_ratio_policy", "stretch");
+  if (policy != "stretch" && !sizes.empty())
+    HONE_RETURN_IF_ERROR(KeepAspectRatio(node, policy == "not_smaller", all));
+  return all;
 }
 
 ValueOr Resize(NodeWriter& node) {
-  TypedValue x = node.input(0);
-  HONE_ASSIGN_OR_RETURN(const Ints axes,
-                        ResolveOnnxAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
-  HONE_ASSIGN_OR_RETURN(const Ints sizes, node.KnownInts(3, "sizes", Ints{}));
-  std::vector<double> scales;
-  if (sizes.empty()) {
-    HONE_ASSIGN_OR_RETURN(scales, Scales(node));
-  }
-  if (sizes.size() + scales.size() != axes.size())
-    return InvalidError("it needs one scale or size for each axis");
+  const DType type = node.input(0).dtype();
+  const bool rounds = !IsFloat(type) && node.String("mode", "nearest") != "nearest";
+  HONE_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ReadAxes(node));
+  Term x = node.In(0).Cast(rounds ? DType::kFloat64 : type);
   // From the last axis, so that the earlier ones then copy whole rows.
-  for (size_t i = axes.size(); i-- > 0;) {
-    ResizedAxis resized = {axes[i], x.shape()[axes[i]], sizes.empty() ? 0 : sizes[i], std::nullopt};
-    if (sizes.empty()) {
-      resized.scale = static_cast<float>(scales[i]);
-      const bool sensible =
-          scales[i] > 0 && resized.ExactLength() <= static_cast<double>(kMaxElements);
-      if (!sensible) return InvalidError("it has a scale of ", scales[i]);
-      resized.to = scales[i] == 1 ? resized.from : static_cast<int64_t>(resized.ExactLength());
-    }
-    HONE_ASSIGN_OR_RETURN(x, ResizeAxis(node, x, resized));
+  for (size_t i = axes.size(); i-- > 0;) x = node.Of(ResizeAxis(node, x, axes[i]));
+  for (const ResizedAxis& resized : axes) {
+    if (CoordinateMode(node) != "tf_crop_and_resize") break;
+    const Term sources = Sources(node, resized).AlongAxis(resized.axis, node.input(0).rank());
+    x = ((sources < 0) | (sources > resized.from - 1))
+            .Choose(node.Float("extrapolation_value", 0), x);
   }
-  return x;
+  return (rounds ? x.Apply(kRoundEven) : x).Cast(type);
 }
 
 }  // namespace
 
 std::vector<OnnxOperator> OnnxResizes() {
-  const OnnxAttributeRule mode = {"mode", kString, "nearest linear"};
   return {
       {"Resize",
-       Resize,
+       InFloat32<Resize>,
        1,
        4,
-       {mode,
-        {"antialias", kInt, "0"},
+       {{"mode", kString, "nearest linear cubic"},
+        {"antialias", kInt},
         {"axes", kInts},
         {"coordinate_transformation_mode", kString,
-         "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric"},
-        {"keep_aspect_ratio_policy", kString, "stretch"},
+         "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "
+         "tf_half_pixel_for_nn tf_crop_and_resize"},
+        {"keep_aspect_ratio_policy", kString, "stretch not_larger not_smaller"},
         {"nearest_mode", kString, "round_prefer_floor round_prefer_ceil floor ceil"},
-        // These change nothing in the modes above.
         {"cubic_coeff_a", kFloat},
         {"exclude_outside", kInt},
         {"extrapolation_value", kFloat}}},
-      {"Upsample", Resize, 1, 2, {mode, {"scales", kFloats}}},
+      {"Upsample",
+       InFloat32<Resize>,
+       1,
+       2,
+       {{"mode", kString, "nearest linear bilinear"}, {"scales", kFloats}}},
   };
 }
 

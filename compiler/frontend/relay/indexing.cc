@@ -1,6 +1,7 @@
 // Relay's operators that read or write at places that are data, or that find such places.
 #include <string>
 
+#include "compiler/frontend/formulas.h"
 #include "compiler/frontend/relay/relay_call.h"
 #include "support/status.h"
 
@@ -71,12 +72,9 @@ ValueOr AdvancedIndex(RelayCall& c) {
 
 ValueOr ScatterNd(RelayCall& c) {
   HONE_ASSIGN_OR_RETURN(const Rows rows, RowsOfNd(c, 0));
-  Sizes shape = rows.data.sizes();
-  shape[0] = rows.places.sizes().Product();
-  const ValueOr places = c.BroadcastTo(c.AlongAxis(rows.places, 0, rows.data.rank()), shape);
-  return c.Reshape(c.Call(kScatter, {rows.data, places, c.Reshape(c.operands[2], shape)},
-                          {{"reduction", c.String("mode", "update")}}),
-                   c.x().sizes());
+  return ScatterRows({c, rows.data}, {c, rows.places}, {c, c.operands[2]},
+                     c.String("mode", "update"))
+      .Reshape(c.x().sizes());
 }
 
 ValueOr Scatter(RelayCall& c) {
@@ -103,44 +101,21 @@ ValueOr Sort(RelayCall& c) {
   return c.Tuple({values, indices});
 }
 
-// A stable order puts the places of the elements that are not 0 first.
 ValueOr ArgWhere(RelayCall& c) {
-  const Sizes& shape = c.x().sizes();
-  const ValueOr hits =
-      c.Cast(c.Cast(c.Reshape(c.x(), {shape.Product()}), DType::kBool), DType::kInt32);
-  HONE_ASSIGN_OR_RETURN(const Sizes count, c.SizesIn(c.Call(kSum, {hits})));
-  const ValueOr places = c.Call(kArgSort, {hits}, {{"is_ascend", false}, {"k", count[0]}});
-  Sizes strides;
-  for (int64_t axis = 0; axis < c.x().rank(); ++axis)
-    strides.push_back(shape.Product(axis + 1, c.x().rank()));
-  const ValueOr above = c.Call(kFloorDivide, {c.AlongAxis(places, 0, 2), c.SizeVector(strides)});
-  return c.Cast(c.Call(kFloorMod, {above, c.SizeVector(shape)}), DType::kInt32);
+  return CoordinatesOf(PlacesOfNonZero({c, c.x()}), c.x().sizes()).Cast(DType::kInt32);
 }
 
 ValueOr Accumulate(RelayCall& c) {
   const bool is_product = c.name == "cumprod";
   const ValueOr data =
       c.attributes["axis"].IsNone() ? c.Reshape(c.x(), {c.x().sizes().Product()}) : c.x();
-  HONE_ASSIGN_OR_RETURN(TypedValue x, c.Cast(data, c.ElementType("dtype", c.x().dtype())));
+  HONE_ASSIGN_OR_RETURN(const TypedValue x, c.Cast(data, c.ElementType("dtype", c.x().dtype())));
   HONE_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(x.rank(), 0));
-  if (c.Bool("exclusive", false)) {
-    std::vector<Ints> widths(x.rank(), Ints{0, 0});
-    widths[axis][0] = 1;
-    HONE_ASSIGN_OR_RETURN(
-        x, c.Slice(c.Call(kPad, {x, is_product ? 1.0 : 0.0}, {{"pad_width", widths}}), axis, 0,
-                   x.sizes()[axis]));
-  }
-  return c.Call(kCumulativeSum, {x}, {{"axis", axis}, {"product", is_product}});
+  return RunningSum({c, x}, axis, is_product, c.Bool("exclusive", false));
 }
 
-ValueOr Triangle(RelayCall& c) {
-  if (c.x().rank() < 2) return InvalidError("it takes matrices");
-  const Sizes& shape = c.x().sizes();
-  const ValueOr diagonal =
-      c.Call(kSubtract, {c.Iota(shape.back()), c.AlongAxis(c.Iota(shape.end()[-2]), 0, 2)});
-  const ValueOr kept = c.Call(c.Bool("upper", true) ? kGreaterEqual : kLessEqual,
-                              {diagonal, c.Cast(c.Reshape(c.operands[1], {}), DType::kInt64)});
-  return c.Call(kWhere, {kept, c.x(), 0.0});
+ValueOr Trilu(RelayCall& c) {
+  return Triangle({c, c.x()}, {c, c.operands[1]}, c.Bool("upper", true));
 }
 
 }  // namespace
@@ -159,7 +134,7 @@ std::vector<RelayOperator> RelayIndexing() {
       {"argwhere", ArgWhere, 1, ""},
       {"cumsum", Accumulate, 1, "axis dtype exclusive"},
       {"cumprod", Accumulate, 1, "axis dtype exclusive"},
-      {"trilu", Triangle, 2, "upper"},
+      {"trilu", Trilu, 2, "upper"},
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/frontend/relay/relay_call.h"
+#include "compiler/frontend/resampling.h"
 #include "support/status.h"
 
 namespace hone {
@@ -51,50 +52,14 @@ ValueOr Nearest(RelayCall& c, const Resampling& how, const ValueOr& source) {
   return UnsupportedError("rounding_method=\"", mode, "\" is not supported");
 }
 
-// Keys's kernel, for a cubic. The outer taps are 1 to 2 away.
-ValueOr WeightAt(RelayCall& c, const Resampling& how, const ValueOr& distance, bool is_outer) {
-  const double a = how.alpha;
-  std::vector<double> polynomial =
-      is_outer ? std::vector{a, -5 * a, 8 * a, -4 * a} : std::vector{a + 2, -a - 3, 0.0, 1.0};
-  if (how.method == "linear") polynomial = {-1, 1};
-  ValueOr weight = c.Scalar(DType::kFloat64, polynomial[0]);
-  for (const double coefficient : std::span(polynomial).subspan(1))
-    weight = c.Call(kAdd, {c.Call(kMultiply, {weight, distance}), coefficient});
-  return weight;
-}
-
-ValueOr ResampleAxis(RelayCall& c, const Resampling& how, const TypedValue& x, int64_t axis,
-                     const Size& size) {
-  const ValueOr source = SourcesOf(c, how.coordinates, x.sizes()[axis], size);
-  const auto take = [&](const ValueOr& place) {
-    return c.Call(kTake, {x, c.Cast(place, DType::kInt64)}, {{"axis", axis}, {"mode", "clip"}});
-  };
-  if (how.method == "nearest_neighbor") return take(Nearest(c, how, source));
+ValueOr ResizeAxis(RelayCall& c, const Resampling& how, const Term& x, int64_t axis,
+                   const Size& size) {
+  const ValueOr source = SourcesOf(c, how.coordinates, x->sizes()[axis], size);
+  if (how.method == "nearest_neighbor")
+    return x.Take(axis, c.Cast(Nearest(c, how, source), DType::kInt64));
   const bool is_cubic = how.method == "cubic";
-  const ValueOr below = c.Call(kFloor, {source});
-  std::vector<ValueOr> places;
-  std::vector<ValueOr> weights;
-  ValueOr total = c.Scalar(DType::kFloat64, 0);
-  for (int tap = is_cubic ? -1 : 0; tap < (is_cubic ? 3 : 2); ++tap) {
-    const ValueOr& place = places.emplace_back(c.Call(kAdd, {below, static_cast<double>(tap)}));
-    ValueOr weight =
-        WeightAt(c, how, c.Call(kAbs, {c.Call(kSubtract, {source, place})}), tap < 0 || tap > 1);
-    if (is_cubic && how.excludes_outside) {
-      const ValueOr inside = c.Call(
-          kLogicalAnd, {c.Call(kGreaterEqual, {place, 0.0}),
-                        c.Call(kLess, {place, c.SizeScalar(DType::kFloat64, x.sizes()[axis])})});
-      weight = c.Call(kWhere, {inside, weight, 0.0});
-    }
-    total = c.Call(kAdd, {total, weights.emplace_back(weight)});
-  }
-  ValueOr sum = x;
-  for (size_t tap = 0; tap < places.size(); ++tap) {
-    const ValueOr weight = c.Cast(c.Call(kDivide, {weights[tap], total}), x.dtype());
-    const ValueOr term =
-        c.Call(kMultiply, {take(places[tap]), c.AlongAxis(weight, axis, x.rank())});
-    sum = tap == 0 ? term : c.Call(kAdd, {sum, term});
-  }
-  return sum;
+  return ResampleAxis(x, axis, {c, source}, {is_cubic, how.alpha},
+                      is_cubic && how.excludes_outside);
 }
 
 ValueOr Resample(RelayCall& c, Resampling how, int64_t rank,
@@ -113,7 +78,7 @@ ValueOr Resample(RelayCall& c, Resampling how, int64_t rank,
           HONE_ASSIGN_OR_RETURN(sizes[k], size_of(k, x.sizes()[2 + k]));
         }
         for (int64_t k = rank - 1; k >= 0; --k) {
-          HONE_ASSIGN_OR_RETURN(x, ResampleAxis(c, how, x, 2 + k, sizes[k]));
+          HONE_ASSIGN_OR_RETURN(x, ResizeAxis(c, how, {c, x}, 2 + k, sizes[k]));
         }
         return x;
       });

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/frontend/formulas.h"
 #include "compiler/frontend/layer_parts.h"
 #include "compiler/frontend/relay/relay_call.h"
 #include "support/status.h"
@@ -29,40 +30,7 @@ ValueOr Truncate(RelayCall& c, const ValueOr& x) {
   return c.Call(kWhere, {c.Call(kLess, {x, 0.0}), c.Call(kCeil, {x}), c.Call(kFloor, {x})});
 }
 
-// In float64, since these formulas cancel near zero.
-ValueOr Hyperbolic(RelayCall& c) {
-  const ValueOr x = c.Cast(c.x(), DType::kFloat64);
-  const ValueOr square = c.Call(kMultiply, {x, x});
-  const auto narrow = [&](const ValueOr& y) { return c.Cast(y, c.x().dtype()); };
-  const auto half = [&](const ValueOr& y) { return c.Call(kMultiply, {y, 0.5}); };
-  if (c.name == "atanh")
-    return narrow(half(
-        c.Call(kLog, {c.Call(kDivide, {c.Call(kAdd, {1.0, x}), c.Call(kSubtract, {1.0, x})})})));
-  if (c.name == "acosh")
-    return narrow(
-        c.Call(kLog, {c.Call(kAdd, {x, c.Call(kSqrt, {c.Call(kSubtract, {square, 1.0})})})}));
-  if (c.name == "asinh") {
-    const ValueOr size = c.Call(
-        kLog, {c.Call(kAdd, {c.Call(kAbs, {x}), c.Call(kSqrt, {c.Call(kAdd, {square, 1.0})})})});
-    return narrow(c.Call(kMultiply, {c.Call(kSign, {x}), size}));
-  }
-  const ValueOr cosh =
-      half(c.Call(kAdd, {c.Call(kExp, {x}), c.Call(kExp, {c.Call(kNegative, {x})})}));
-  return narrow(c.name == "cosh" ? cosh : c.Call(kMultiply, {c.Call(kTanh, {x}), cosh}));
-}
-
-ValueOr Trigonometric(RelayCall& c) {
-  const ValueOr x = c.Cast(c.x(), DType::kFloat64);
-  const auto narrow = [&](const ValueOr& y) { return c.Cast(y, c.x().dtype()); };
-  if (c.name == "tan") return narrow(c.Call(kDivide, {c.Call(kSin, {x}), c.Call(kCos, {x})}));
-  const ValueOr below = c.Call(kSubtract, {1.0, x});
-  const ValueOr above = c.Call(kAdd, {1.0, x});
-  if (c.name == "asin")
-    return narrow(
-        c.Call(kAtan, {c.Call(kDivide, {x, c.Call(kSqrt, {c.Call(kMultiply, {below, above})})})}));
-  return narrow(
-      c.Call(kMultiply, {c.Call(kAtan, {c.Call(kSqrt, {c.Call(kDivide, {below, above})})}), 2.0}));
-}
+ValueOr Named(RelayCall& c) { return Transcendental(c.name, {c, c.x()}); }
 
 ValueOr CollapseSum(RelayCall& c, const Sizes& shape) {
   // Broadcasting back checks the shape.
@@ -194,14 +162,14 @@ std::vector<RelayOperator> RelayTensorOperators() {
       {"sqrt", ThroughFloats<kSqrt>, 1, ""},
       {"log2", Logarithm, 1, ""},
       {"log10", Logarithm, 1, ""},
-      {"tan", Trigonometric, 1, ""},
-      {"asin", Trigonometric, 1, ""},
-      {"acos", Trigonometric, 1, ""},
-      {"sinh", Hyperbolic, 1, ""},
-      {"cosh", Hyperbolic, 1, ""},
-      {"asinh", Hyperbolic, 1, ""},
-      {"acosh", Hyperbolic, 1, ""},
-      {"atanh", Hyperbolic, 1, ""},
+      {"tan", Named, 1, ""},
+      {"asin", Named, 1, ""},
+      {"acos", Named, 1, ""},
+      {"sinh", Named, 1, ""},
+      {"cosh", Named, 1, ""},
+      {"asinh", Named, 1, ""},
+      {"acosh", Named, 1, ""},
+      {"atanh", Named, 1, ""},
       {"trunc", [](RelayCall& c) { return Truncate(c, c.x()); }, 1, ""},
       {"trunc_divide", [](RelayCall& c) { return Truncate(c, Renamed<kDivide>(c)); }, 2, ""},
       {"isfinite", [](RelayCall& c) { return c.Call(kLess, {c.Call(kAbs, {c.x()}), HUGE_VAL}); }, 1,

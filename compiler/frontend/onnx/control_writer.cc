@@ -1,0 +1,292 @@
+#include "compiler/frontend/onnx/control_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hone {
+namespace {
+
+constexpr int64_t kMostUnrolledSteps = 256;
+constexpr int kMostUnrolledBindings = 20000;
+
+// A place in the function to come back to.
+struct Mark {
+  explicit Mark(const NodeWriter& node)
+      : bindings(node.builder().function().size()), symbols(node.symbol_count()) {}
+
+  void Rewind(NodeWriter& node) const {
+    node.builder().Truncate(bindings);
+    node.known().Truncate(bindings);
+  }
+
+  // With `?` for the sizes that have a later symbol, which means nothing outside its block.
+  Type Forget(const Type& type) const {
+    if (type.IsTuple()) return type.MapFields([&](const Type& field) { return Forget(field); });
+    Sizes sizes = type.sizes();
+    for (Size& size : sizes) {
+      if (Contains(size,
+                   [&](const Expr& e) { return e.Is(ExprKind::kSymbol) && e.id() >= symbols; }))
+        size = kOpenSize;
+    }
+    return Type::Tensor(type.dtype(), sizes);
+  }
+
+  int bindings;
+  int symbols;
+};
+
+Type TypeOf(const Values& values) {
+  std::vector<Type> types;
+  for (const TypedValue& value : values) types.push_back(value.type);
+  return Type::Tuple(std::move(types));
+}
+
+// With `?` for the sizes that differ.
+absl::StatusOr<Type> Cover(const Type& a, const Type& b) {
+  if (a.kind() != b.kind() || a.fields().size() != b.fields().size())
+    return UnsupportedError("a sequence whose length depends on the run");
+  if (a.IsTuple()) {
+    std::vector<Type> fields;
+    for (size_t i = 0; i < a.fields().size(); ++i) {
+      HONE_ASSIGN_OR_RETURN(fields.emplace_back(), Cover(a.fields()[i], b.fields()[i]));
+    }
+    return Type::Tuple(std::move(fields));
+  }
+  if (a.dtype() != b.dtype())
+    return InvalidError("a value is both ", DTypeName(a.dtype()), " and ", DTypeName(b.dtype()));
+  if (a.rank() != b.rank())
+    return UnsupportedError("a rank that depends on the run; --input-shapes may fix it");
+  Sizes sizes = a.sizes();
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (sizes[axis] != b.sizes()[axis]) sizes[axis] = kOpenSize;
+  }
+  return Type::Tensor(a.dtype(), sizes);
+}
+
+ValueId Append(NodeWriter& node, Node kind, std::vector<ValueId> operands = {},
+               const Type& type = Type::Unknown()) {
+  return node.builder().Append(
+      {.node = std::move(kind), .operands = std::move(operands), .type = WithoutSymbols(type)});
+}
+
+// Gives each `?` in the fields of a tuple its symbol.
+absl::StatusOr<Values> FieldsOf(NodeWriter& node, const TypedValue& tuple) {
+  Values fields;
+  for (int i = 0; i < std::ssize(tuple.type.fields()); ++i) {
+    HONE_ASSIGN_OR_RETURN(fields.emplace_back(), node.Field(tuple, i));
+    if (fields.back().type.IsTensor()) continue;
+    HONE_ASSIGN_OR_RETURN(const Values inner, FieldsOf(node, fields.back()));
+    HONE_ASSIGN_OR_RETURN(fields.back(), node.Tuple({inner.begin(), inner.end()}));
+  }
+  return fields;
+}
+
+// Gives the CloseNode, with the type of the block's result.
+ValueOr CloseBlock(NodeWriter& node, ValueId open, const absl::StatusOr<Values>& values) {
+  HONE_RETURN_IF_ERROR(values.status());
+  HONE_ASSIGN_OR_RETURN(const TypedValue result, node.Tuple({values->begin(), values->end()}));
+  return TypedValue{Append(node, CloseNode{}, {open, result.id}), result.type};
+}
+
+std::optional<bool> KnownTruth(NodeWriter& node, const TypedValue& condition) {
+  const std::optional<Sizes> elements = node.known().ElementsOf(condition.id);
+  if (!elements || elements->size() != 1 || !elements->IsFixed()) return std::nullopt;
+  return elements->front() != 0;
+}
+
+ValueOr AsCondition(NodeWriter& node, const ValueOr& value) {
+  if (value.ok() && (!value->type.IsTensor() || value->dtype() != DType::kBool))
+    return InvalidError("a condition must be a boolean, not ", ToString(value->type));
+  return node.Reshape(value, {});
+}
+
+// Nothing, if the loop is long, takes no step, or has a condition that is not known.
+absl::StatusOr<std::optional<Values>> Unroll(NodeWriter& node, int64_t trips, Values state,
+                                             StepWriter write_step) {
+  const Mark start(node);
+  std::vector<std::vector<Term>> stacks;
+  for (int64_t index = 0; index < trips; ++index) {
+    if (index == kMostUnrolledSteps || Mark(node).bindings - start.bindings > kMostUnrolledBindings)
+      return std::nullopt;
+    HONE_ASSIGN_OR_RETURN(const LoopStep step,
+                          write_step(node.Of(node.SizeScalar(DType::kInt64, index)), state));
+    state = step.state;
+    stacks.resize(step.rows.size());
+    for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(node.Of(step.rows[i]));
+    const std::optional<bool> goes_on = step.goes_on ? KnownTruth(node, *step.goes_on) : true;
+    if (!goes_on && index + 1 < trips) return std::nullopt;
+    if (goes_on == false) break;
+  }
+  if (trips <= 0) return std::nullopt;
+  for (const std::vector<Term>& rows : stacks) {
+    HONE_ASSIGN_OR_RETURN(state.emplace_back(), Stack(rows, 0));
+  }
+  return state;
+}
+
+// A function of (first, count, state) that takes `count` steps by halves. So each row is copied
+// log(count) times, where a stack that grew row by row would copy it `count` times. It gives
+// whether the loop goes on, the state and the stacks.
+class Halving {
+ public:
+  Halving(NodeWriter& node, Type state) : node_(node), mark_(node), state_(std::move(state)) {}
+
+  // Gives the type that the state turns out to need. If that is another, it must be written again.
+  absl::StatusOr<Type> Write(StepWriter write_step) {
+    const Type index = Type::Tensor(DType::kInt64, {});
+    const ValueId open = Append(node_, OpenNode{.is_function = true});
+    const Term first = node_.Of(TypedValue{Append(node_, ArgumentNode{}, {}, index), index});
+    const Term count = node_.Of(TypedValue{Append(node_, ArgumentNode{}, {}, index), index});
+    const TypedValue tuple = {Append(node_, ArgumentNode{}, {}, state_), state_};
+    HONE_ASSIGN_OR_RETURN(const Values state, FieldsOf(node_, tuple));
+    function_ = open;
+    HONE_ASSIGN_OR_RETURN(
+        const TypedValue close,
+        CloseBlock(node_, open,
+                   WriteIf(
+                       node_, count.Equals(1), [&] { return OneStep(first, state, write_step); },
+                       [&] { return Halves(first, count, state); })));
+    function_ = close.id;
+    return needed_;
+  }
+
+  absl::StatusOr<Values> Call(const ValueOr& first, const ValueOr& count, const Values& state) {
+    HONE_ASSIGN_OR_RETURN(const Values arguments,
+                          AllOf({first, count, node_.Tuple({state.begin(), state.end()})}));
+    std::vector<Type> fields = {Type::Tensor(DType::kBool, {})};
+    fields.insert(fields.end(), state_.fields().begin(), state_.fields().end());
+    fields.insert(fields.end(), stacks_.begin(), stacks_.end());
+    const Type type = Type::Tuple(std::move(fields));
+    return FieldsOf(node_,
+                    {Append(node_, ApplyNode{},
+                            {function_, arguments[0].id, arguments[1].id, arguments[2].id}, type),
+                     type});
+  }
+
+  // What Call gives for no steps.
+  absl::StatusOr<Values> Skip(const Values& state) {
+    Values results = {node_.Scalar(DType::kBool, 0)};
+    results.insert(results.end(), state.begin(), state.end());
+    for (const Type& stack : stacks_) {
+      Sizes sizes = stack.sizes();
+      std::ranges::replace(sizes, Size(kOpenSize), Size(0));
+      HONE_ASSIGN_OR_RETURN(results.emplace_back(),
+                            node_.BroadcastTo(node_.Scalar(stack.dtype(), 0), sizes));
+    }
+    return results;
+  }
+
+  bool may_stop() const { return may_stop_; }
+
+ private:
+  absl::StatusOr<Values> OneStep(const Term& index, const Values& state, StepWriter write_step) {
+    HONE_ASSIGN_OR_RETURN(const LoopStep step, write_step(index, state));
+    HONE_ASSIGN_OR_RETURN(needed_, Cover(state_, TypeOf(step.state)));
+    may_stop_ = step.goes_on && KnownTruth(node_, *step.goes_on) != true;
+    HONE_ASSIGN_OR_RETURN(
+        const TypedValue goes_on,
+        AsCondition(node_, may_stop_ ? *step.goes_on : node_.Scalar(DType::kBool, 1)));
+    Values results = {goes_on};
+    results.insert(results.end(), step.state.begin(), step.state.end());
+    for (const TypedValue& row : step.rows) {
+      HONE_ASSIGN_OR_RETURN(results.emplace_back(), node_.Of(row).Unsqueeze(0));
+      Sizes sizes = mark_.Forget(results.back().type).sizes();
+      sizes[0] = kOpenSize;
+      stacks_.push_back(Type::Tensor(row.dtype(), sizes));
+    }
+    return results;
+  }
+
+  absl::StatusOr<Values> Halves(const Term& first, const Term& count, const Values& state) {
+    const Term half = count / 2;
+    const Term middle = first + half;
+    const Term rest = count - half;
+    HONE_ASSIGN_OR_RETURN(const Values early, Call(first, half, state));
+    const auto go_on = [&]() -> absl::StatusOr<Values> {
+      HONE_ASSIGN_OR_RETURN(
+          Values late,
+          Call(middle, rest, {early.begin() + 1, early.begin() + 1 + std::ssize(state)}));
+      for (size_t i = 1 + state.size(); i < late.size(); ++i) {
+        HONE_ASSIGN_OR_RETURN(late[i], Concatenate({node_.Of(early[i]), node_.Of(late[i])}, 0));
+      }
+      return late;
+    };
+    return may_stop_ ? WriteIf(node_, early[0], go_on, [&] { return early; }) : go_on();
+  }
+
+  NodeWriter& node_;
+  Mark mark_;
+  Type state_;
+  Type needed_;
+  std::vector<Type> stacks_;
+  bool may_stop_ = false;
+  ValueId function_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Values> AllOf(const std::vector<ValueOr>& values) {
+  Values all;
+  for (const ValueOr& value : values) {
+    HONE_ASSIGN_OR_RETURN(all.emplace_back(), value);
+  }
+  return all;
+}
+
+absl::StatusOr<Values> WriteIf(NodeWriter& node, const ValueOr& condition, ArmWriter then,
+                               ArmWriter otherwise) {
+  HONE_ASSIGN_OR_RETURN(const TypedValue test, AsCondition(node, condition));
+  if (const std::optional<bool> truth = KnownTruth(node, test))
+    return *truth ? then() : otherwise();
+  const Mark mark(node);
+  const auto write_arm = [&](ArmWriter write) {
+    const ValueId open = Append(node, OpenNode{});
+    return CloseBlock(node, open, write());
+  };
+  const ValueOr first = write_arm(then);
+  HONE_ASSIGN_OR_RETURN(const Values arms, AllOf({first, write_arm(otherwise)}));
+  if (arms[0].type.fields().size() != arms[1].type.fields().size())
+    return InvalidError("its branches differ in their number of outputs");
+  HONE_ASSIGN_OR_RETURN(const Type type, Cover(mark.Forget(arms[0].type), arms[1].type));
+  return FieldsOf(node,
+                  {Append(node, BranchNode{}, {test.id, arms[0].id, arms[1].id}, type), type});
+}
+
+absl::StatusOr<Values> WriteLoop(NodeWriter& node, const ValueOr& trips, const ValueOr& starts,
+                                 const Values& state, StepWriter write_step) {
+  HONE_ASSIGN_OR_RETURN(const TypedValue most, node.Cast(node.Reshape(trips, {}), DType::kInt64));
+  HONE_ASSIGN_OR_RETURN(const TypedValue condition, AsCondition(node, starts));
+  const std::optional<Sizes> count =
+      KnownTruth(node, condition) == true ? node.known().ElementsOf(most.id) : std::nullopt;
+  const Mark mark(node);
+  if (count && count->IsFixed()) {
+    HONE_ASSIGN_OR_RETURN(std::optional<Values> unrolled,
+                          Unroll(node, count->front().value(), state, write_step));
+    if (unrolled) return *std::move(unrolled);
+  }
+  for (Type type = TypeOf(state);;) {
+    mark.Rewind(node);
+    Halving loop(node, type);
+    HONE_ASSIGN_OR_RETURN(const Type needed, loop.Write(write_step));
+    if (std::exchange(type, needed) != needed) continue;
+    HONE_ASSIGN_OR_RETURN(Values results,
+                          WriteIf(
+                              node, node.Of(condition) & (node.Of(most) > 0),
+                              [&] { return loop.Call(node.Scalar(DType::kInt64, 0), most, state); },
+                              [&] { return loop.Skip(state); }));
+    results.erase(results.begin());
+    for (size_t i = state.size(); count && !loop.may_stop() && i < results.size(); ++i) {
+      HONE_ASSIGN_OR_RETURN(results[i], node.Of(results[i]).Part(0, 0, Max(count->front(), 0)));
+    }
+    return results;
+  }
+}
+
+absl::StatusOr<Values> WriteLoop(NodeWriter& node, const Size& trips, const Values& state,
+                                 StepWriter write_step) {
+  HONE_ASSIGN_OR_RETURN(const TypedValue count, node.SizeScalar(DType::kInt64, trips));
+  if (!trips.IsFixed()) node.known().SetElements(count.id, {trips});
+  return WriteLoop(node, count, node.Scalar(DType::kBool, 1), state, write_step);
+}
+
+}  // namespace hone

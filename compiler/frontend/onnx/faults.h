@@ -1,0 +1,41 @@
+// What keeps a model from being imported.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "compiler/frontend/onnx/model.h"
+
+namespace hone {
+
+class Faults {
+ public:
+  // The status of a step whose fault has been added already. Adding it does nothing.
+  static absl::Status Reported() { return absl::CancelledError(""); }
+
+  bool empty() const { return unsupported_.empty() && first_error_.ok(); }
+
+  // `place` is "input 'x'" or the like.
+  void Add(const std::string& place, const absl::Status& status);
+  void Add(const OnnxNode& node, const absl::Status& status);
+  void AddUnknownOperator(const OnnxNode& node);
+
+  // A line for each thing that is unsupported, with where it is used.
+  std::vector<std::string> Unsupported() const;
+  absl::Status Report() const;
+
+ private:
+  struct Uses {
+    std::string first_place;
+    int count = 0;
+  };
+
+  void AddUnsupported(const std::string& what, const std::string& place);
+
+  std::map<std::string, Uses> unsupported_;
+  absl::Status first_error_;
+};
+
+}  // namespace hone

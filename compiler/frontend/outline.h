@@ -1,0 +1,39 @@
+// What is in a model, whether or not hone can compile it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/frontend/input_shapes.h"
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+struct TensorOutline : DeclaredInput {
+  std::optional<DType> type = std::nullopt;
+};
+
+struct ModelOutline {
+  std::optional<int64_t> opset;  // Of an ONNX model.
+  std::vector<TensorOutline> inputs;
+  std::vector<TensorOutline> outputs;
+  std::map<std::string, int64_t> operators;  // How often each is written.
+  std::vector<std::string> unsupported;
+  absl::StatusOr<Module> module;
+};
+
+// Of a module whose @main takes and gives tensors.
+ModelOutline OutlineModule(Module module);
+
+// Nothing unless the file is an ONNX model. Only one that cannot be decoded is a failure.
+absl::StatusOr<std::optional<ModelOutline>> OutlineOnnx(const std::string& path,
+                                                        const LoadOptions& options);
+
+// What @main's parameters declare.
+std::vector<DeclaredInput> DeclaredInputs(const Function& main);
+
+}  // namespace hone
