@@ -23,10 +23,14 @@ absl::StatusOr<DType> ReadProductType(OpCall& call);
 // `tensor` itself if it has that type already.
 TensorRef CastTensor(WorkloadBuilder& builder, const TensorRef& tensor, DType type);
 
+// What to assume of a number of terms that varies.
+enum class OpenLength : uint8_t { kLong, kTypical };
+
 // As WorkloadBuilder::Reduce, but a long float32 sum is kept in float64 until it is complete.
 TensorRef Accumulate(WorkloadBuilder& builder, ExprKind combine, const std::vector<Expr>& shape,
                      const std::vector<Expr>& over,
-                     absl::FunctionRef<Expr(const Indices& i, const Indices& r)> term);
+                     absl::FunctionRef<Expr(const Indices& i, const Indices& r)> term,
+                     OpenLength assumed = OpenLength::kLong);
 
 // Splits a shape into the axes that are reduced, and the rest, which number its rows.
 class Rows {
@@ -44,7 +48,7 @@ class Rows {
 
   // Combines `term` of each element of a row.
   TensorRef Reduce(WorkloadBuilder& builder, ExprKind combine,
-                   absl::FunctionRef<Expr(const Indices& i)> term) const;
+                   absl::FunctionRef<Expr(const Indices& i)> term, OpenLength assumed = OpenLength::kLong) const;
 
  private:
   Ints reduced_;

@@ -19,7 +19,8 @@ absl::Status DefineSoftmax(OpCall& call) {
   const auto shifted = [&](const Indices& i) { return Widen(data(i)) - peak(rows.RowOf(i)); };
   const TensorRef exponential = builder.Compute(
       data.shape, [&](const Indices& i) { return Unary(ExprKind::kExp, shifted(i)); });
-  const TensorRef sum = rows.Reduce(builder, ExprKind::kAdd, exponential);
+  // Attention would pay for float64 at every length.
+  const TensorRef sum = rows.Reduce(builder, ExprKind::kAdd, exponential, OpenLength::kTypical);
   if (call.op() == Op::kLogSoftmax) {
     const TensorRef log_sum = builder.Compute(
         rows.shape(), [&](const Indices& row) { return Unary(ExprKind::kLog, sum(row)); });

@@ -1,6 +1,7 @@
 #include "compiler/schedule/loop_builder.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "support/status.h"
 
@@ -114,8 +115,13 @@ StatementPtr LoopBuilder::Peel(const Loop& loop, const Range& range,
       if (size != 0) parts.push_back(MakeIf(Equal(rest, size), body({start, size})));
     }
   } else {
-    parts.push_back(MakeLoop(rest, LoopKind::kSerial,
-                             [&](const Expr& i) { return body({Simplify(start + i), 1}); }));
+    // A piece for each bit of the rest, so that a few variants of the code serve every size.
+    const auto most = static_cast<uint64_t>(std::clamp<int64_t>(BoundsOf(rest).high, 0, loop.step));
+    for (auto size = static_cast<int64_t>(std::bit_floor(most)); size > 0; size /= 2) {
+      const Expr done = FloorDiv(rest, 2 * size) * (2 * size);
+      parts.push_back(MakeIf(Simplify(Equal(FloorMod(FloorDiv(rest, size), 2), 1)),
+                             body({Simplify(start + done), size})));
+    }
   }
   return MakeBlock(parts);
 }

@@ -60,6 +60,7 @@ void Encode(const TensorDescription& tensor, trial::Tensor& encoded) {
   encoded.mutable_type()->set_code(tensor.type.code);
   encoded.mutable_type()->set_bits(tensor.type.bits);
   encoded.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+  for (const std::string& name : tensor.size_names) encoded.add_size_names(name);
 }
 
 void Encode(const LoadedModel& model, trial::Model& encoded) {

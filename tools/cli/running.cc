@@ -32,10 +32,10 @@ absl::StatusOr<std::unique_ptr<RunnableModel>> CompileAndLoad(const CommonOption
 absl::StatusOr<std::vector<ModelTensor>> ToTensors(
     std::span<const TensorDescription> descriptions) {
   std::vector<ModelTensor> tensors;
-  for (const auto& [name, api_type, shape] : descriptions) {
+  for (const auto& [name, api_type, shape, size_names] : descriptions) {
     const std::optional<DType> type = FromApiType(api_type);
     if (!type) return UnsupportedError("'", name, "' has a type that this hone does not know");
-    tensors.push_back({.name = name, .type = *type, .shape = shape});
+    tensors.push_back({.name = name, .type = *type, .shape = shape, .size_names = size_names});
   }
   return tensors;
 }

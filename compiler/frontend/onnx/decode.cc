@@ -281,7 +281,7 @@ OnnxFunction DecodeFunction(onnx::FunctionProto& proto, ExternalData& external) 
   OnnxFunction function;
   function.opset = DefaultOpset(proto.opset_import());
   for (const std::string& name : proto.input())
-    function.inputs.push_back({.declared = {name, std::nullopt}});
+    function.inputs.push_back({.declared = {name, std::nullopt}, .type = DType::kFloat32});
   for (onnx::NodeProto& node : *proto.mutable_node())
     function.nodes.push_back(DecodeNode(node, external));
   function.outputs.assign(proto.output().begin(), proto.output().end());
