@@ -85,9 +85,11 @@ StageFacts::StageFacts(const Workload& workload, const Stage& stage)
     }
     return true;
   };
+  std::vector<Expr> unconditional;
   const auto collect = [&](const auto& self, const Expr& expr, bool in_branch) -> void {
     if (expr.Is(kRead)) {
       AddOnce(reads, expr);
+      if (!in_branch) AddOnce(unconditional, expr);
       if (in_branch && !is_always_inside(expr)) AddOnce(guarded_reads, expr);
     }
     for (size_t i = 0; i < expr.operands().size(); ++i) {
@@ -95,6 +97,9 @@ StageFacts::StageFacts(const Workload& workload, const Stage& stage)
     }
   };
   for (const Expr& value : values) collect(collect, value, false);
+  // A guard copies its condition, reads and all, so needless ones would multiply when nested.
+  std::erase_if(guarded_reads,
+                [&](const Expr& read) { return std::ranges::count(unconditional, read) != 0; });
 }
 
 bool StageFacts::IsGuarded(const Expr& read) const {

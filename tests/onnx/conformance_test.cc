@@ -56,6 +56,11 @@ bool ContradictsSpecification(std::string_view name) {
          name.find("_int8_") != std::string_view::npos;
 }
 
+// These expect 1.9e-7, the rounding error of a float32 FFT, where the exact result is 0.
+bool ExpectsRoundingError(std::string_view name) {
+  return name.starts_with("node/test_dft_inverse");
+}
+
 class ConformanceTest : public ::testing::TestWithParam<int> {
  public:
   static constexpr int kParts = 8;
@@ -73,7 +78,7 @@ class ConformanceTest : public ::testing::TestWithParam<int> {
 TEST_P(ConformanceTest, EachCasePassesOrIsKnownToBeRefused) {
   const std::map<std::string, std::string> refusals = KnownRefusals();
   for (const std::string& name : Part(1)) {
-    const CaseOutcome outcome = RunOnnxCase(Folder(name));
+    const CaseOutcome outcome = RunOnnxCase(Folder(name), {.in_norm = ExpectsRoundingError(name)});
     SCOPED_TRACE(name + ": " + outcome.message);
     if (ContradictsSpecification(name)) {
       EXPECT_THAT(outcome.message, HasSubstr("output 0"));
@@ -91,7 +96,7 @@ TEST_P(ConformanceTest, NoSampleIsWrongWithItsSizesLeftOpen) {
   int passed = 0;
   for (const std::string& name : Part(7)) {
     if (ContradictsSpecification(name)) continue;
-    const CaseOutcome outcome = RunOnnxCase(Folder(name), {.open_sizes = true});
+    const CaseOutcome outcome = RunOnnxCase(Folder(name), {.open_sizes = true, .in_norm = ExpectsRoundingError(name)});
     EXPECT_NE(outcome.kind, kFailed) << name << ": " << outcome.message;
     passed += outcome.kind == kPassed ? 1 : 0;
   }

@@ -105,6 +105,8 @@ ValueOr MaxUnpool(NodeWriter& node) {
   for (int64_t k = 0; k < window.rank(); ++k)
     shape[2 + k] = (shape[2 + k] - 1) * window.strides[k] + window.Span(k) - window.pads[k] -
                    window.pads[window.rank() + k];
+  if (node.HasInput(2) && !node.known().ElementsOf(node.input(2).id))
+    HONE_RETURN_IF_ERROR(node.KnownInput(2, "output_shape").status());
   HONE_ASSIGN_OR_RETURN(const Sizes given, node.SizeList(2, "output_shape", shape));
   // ONNX's own tests and ONNX Runtime disagree on which of the two shapes the indices refer to.
   if (!std::ranges::equal(given, shape, std::not_fn(Differ)))

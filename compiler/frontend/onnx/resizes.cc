@@ -155,14 +155,14 @@ absl::StatusOr<std::vector<ResizedAxis>> ReadAxes(NodeWriter& node) {
                         ResolveOnnxAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
   HONE_ASSIGN_OR_RETURN(const Sizes sizes, node.SizeList(3, "sizes", Sizes{}));
   const Term scales = sizes.empty() ? Scales(node) : node.In(3);
-  if (!scales.ok() || scales->sizes() != Sizes{std::ssize(axes)})
+  if (!scales.ok() || scales->rank() != 1 || Differ(scales->sizes()[0], std::ssize(axes)))
     return InvalidError("it needs one scale or size for each axis");
   std::vector<ResizedAxis> all;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     ResizedAxis& resized =
         all.emplace_back(axes[i], i, x.sizes()[axes[i]], sizes.empty() ? 0 : sizes[i]);
     if (sizes.empty()) {
-      HONE_RETURN_IF_ERROR(ApplyScale(node, scales, resized));
+      HONE_RETURN_IF_ERROR(ApplyScale(node, scales.Reshape({std::ssize(axes)}), resized));
     } else if (resized.from.AsInt() > 0 && resized.to.IsFixed()) {
       resized.known_scale =
           static_cast<double>(resized.to.value()) / static_cast<double>(resized.from.value());
