@@ -55,7 +55,8 @@ TEST_F(BadInputTest, UnsupportedOperators) {
 
 TEST_F(BadInputTest, OpenDimension) {
   ExpectRefusal({"run", "affine.onnx"}, {"'x'", "--input-shapes"});
-  ExpectRefusal({"compile", "affine.onnx", "-o", "m.so", "--typical-shapes", "x:[1,4]"}, {"--typical-shapes", "fixed at 3"});
+  ExpectRefusal({"compile", "affine.onnx", "-o", "m.so", "--typical-shapes", "x:[1,4]"},
+                {"--typical-shapes", "fixed at 3"});
   ExpectRefusal({"compile", "affine.onnx", "-o", "m.so", "--input-shapes", "z:[1,3]"}, {"'z'"});
 }
 
@@ -68,7 +69,8 @@ TEST_F(BadInputTest, InputOfTheWrongNameShapeOrType) {
   for (const char* model : {"row_sums.relay", "m.so"}) {
     ExpectRefusal({"run", model, "-i", "name.npz", "-o", "out.npz"}, {"'z'"});
     ExpectRefusal({"run", model, "-i", "shape.npz", "-o", "out.npz"}, {"'x'", "77"});
-    ExpectRefusal({"run", model, "-i", "type.npz", "-o", "out.npz"}, {"'x'", "float64", ".astype(\"float32\")"});
+    ExpectRefusal({"run", model, "-i", "type.npz", "-o", "out.npz"},
+                  {"'x'", "float64", ".astype(\"float32\")"});
     ExpectRefusal({"run", model, "-i", "cut.npz", "-o", "out.npz"}, {"cut.npz"});
     ExpectRefusal({"run", model, "-i", "absent.npz", "-o", "out.npz"}, {"absent.npz"});
   }

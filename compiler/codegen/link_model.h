@@ -11,9 +11,9 @@
 
 #include "absl/status/status.h"
 #include "compiler/codegen/gpu/gpu_module.h"
-#include "compiler/target/control_flow.h"
 #include "compiler/target/target.h"
 #include "compiler/tensor/array.h"
+#include "compiler/tensor/control_flow.h"
 #include "compiler/tensor/dtype.h"
 #include "runtime/hone.h"
 #include "runtime/runner/kernel_call.h"

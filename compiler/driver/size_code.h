@@ -5,7 +5,7 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
-#include "compiler/target/control_flow.h"
+#include "compiler/tensor/control_flow.h"
 #include "compiler/tensor/symbol_table.h"
 
 namespace hone {

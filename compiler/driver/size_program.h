@@ -7,7 +7,7 @@
 #include "compiler/driver/steps.h"
 #include "compiler/driver/weights.h"
 #include "compiler/passes/kernel_graph.h"
-#include "compiler/target/control_flow.h"
+#include "compiler/tensor/control_flow.h"
 
 namespace hone {
 

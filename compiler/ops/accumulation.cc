@@ -35,7 +35,8 @@ TensorRef CastTensor(WorkloadBuilder& builder, const TensorRef& tensor, DType ty
 
 TensorRef Accumulate(WorkloadBuilder& builder, ExprKind combine, const std::vector<Expr>& shape,
                      const std::vector<Expr>& over,
-                     absl::FunctionRef<Expr(const Indices& i, const Indices& r)> term, OpenLength assumed) {
+                     absl::FunctionRef<Expr(const Indices& i, const Indices& r)> term,
+                     OpenLength assumed) {
   // Like terms, as in a flat image, all round the same way: beyond this many, by about 1e-4.
   constexpr int64_t kLongestFloat32Sum = 8192;
   Size length = ToSizes(over).Product();
@@ -92,8 +93,9 @@ Indices Rows::ElementOf(const Indices& row, const Indices& r) const {
 TensorRef Rows::Reduce(WorkloadBuilder& builder, ExprKind combine,
                        absl::FunctionRef<Expr(const Indices& i)> term, OpenLength assumed) const {
   if (over_.empty()) return builder.Compute(shape_, term);
-  return Accumulate(builder, combine, shape_, over_,
-                    [&](const Indices& row, const Indices& r) { return term(ElementOf(row, r)); }, assumed);
+  return Accumulate(
+      builder, combine, shape_, over_,
+      [&](const Indices& row, const Indices& r) { return term(ElementOf(row, r)); }, assumed);
 }
 
 }  // namespace hone

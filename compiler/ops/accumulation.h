@@ -48,7 +48,8 @@ class Rows {
 
   // Combines `term` of each element of a row.
   TensorRef Reduce(WorkloadBuilder& builder, ExprKind combine,
-                   absl::FunctionRef<Expr(const Indices& i)> term, OpenLength assumed = OpenLength::kLong) const;
+                   absl::FunctionRef<Expr(const Indices& i)> term,
+                   OpenLength assumed = OpenLength::kLong) const;
 
  private:
   Ints reduced_;

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/target/control_flow.h"
 #include "compiler/tensor/array.h"
+#include "compiler/tensor/control_flow.h"
 #include "compiler/tensor/dtype.h"
 #include "compiler/tensor/size.h"
 #include "compiler/tensor/workload.h"

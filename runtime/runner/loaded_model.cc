@@ -68,7 +68,8 @@ absl::StatusOr<Api> OpenModel(const std::string& path) {
 
 TensorDescription Describe(const HoneTensorInfo& info) {
   const HoneTensor& tensor = info.tensor;
-  TensorDescription described = {info.name, tensor.dtype, {tensor.shape, tensor.shape + tensor.ndim}};
+  TensorDescription described = {
+      info.name, tensor.dtype, {tensor.shape, tensor.shape + tensor.ndim}};
   if (std::ranges::count(described.shape, HONE_ANY_SIZE) != 0)
     described.size_names.assign(info.size_names, info.size_names + tensor.ndim);
   return described;

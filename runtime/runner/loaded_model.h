@@ -19,7 +19,7 @@ namespace hone {
 struct TensorDescription {
   std::string name;
   HoneDataType type = {};
-  std::vector<int64_t> shape;  // In a model's description, it may have HONE_ANY_SIZE.
+  std::vector<int64_t> shape;                // In a model's description, it may have HONE_ANY_SIZE.
   std::vector<std::string> size_names = {};  // Only then, as in HoneTensorInfo.
 };
 

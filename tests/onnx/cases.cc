@@ -99,13 +99,16 @@ absl::Status Check(LoadedModel& model, const DataSet& set, bool in_norm) {
   HONE_ASSIGN_OR_RETURN(const std::vector<Array> outputs, RunOnArrays(model, set.inputs));
   if (outputs.size() != set.outputs.size()) return InvalidError("the number of outputs differs");
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string mismatch = in_norm && outputs[i].type() == set.outputs[i].type() ? Compare(outputs[i], set.outputs[i]).mismatch : DescribeOnnxMismatch(outputs[i], set.outputs[i]);
+    const std::string mismatch = in_norm && outputs[i].type() == set.outputs[i].type()
+                                     ? Compare(outputs[i], set.outputs[i]).mismatch
+                                     : DescribeOnnxMismatch(outputs[i], set.outputs[i]);
     if (!mismatch.empty()) return InvalidError("output ", i, ": ", mismatch);
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckOnce(const OnnxModel& model, const absl::StatusOr<std::vector<DataSet>>& sets, bool in_norm) {
+absl::Status CheckOnce(const OnnxModel& model, const absl::StatusOr<std::vector<DataSet>>& sets,
+                       bool in_norm) {
   HONE_ASSIGN_OR_RETURN(LoadedModel loaded, CompileOnnx(model, {}));
   HONE_RETURN_IF_ERROR(sets.status());
   for (const DataSet& set : *sets) HONE_RETURN_IF_ERROR(Check(loaded, set, in_norm));

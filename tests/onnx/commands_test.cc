@@ -19,31 +19,38 @@ using OnnxCommandsTest = Sandbox;
 
 TEST_F(OnnxCommandsTest, InspectDescribesAModel) {
   const Json open = Report({"inspect", "affine.onnx"});
-  EXPECT_EQ(open["inputs"], Json::parse(R"([{"name": "x", "dtype": "float32", "shape": ["rows", 3]}])"));
+  EXPECT_EQ(open["inputs"],
+            Json::parse(R"([{"name": "x", "dtype": "float32", "shape": ["rows", 3]}])"));
   EXPECT_EQ(open["operators"]["Relu"], 1);
   EXPECT_TRUE(open["unsupported"].empty());
   EXPECT_EQ(open["flops_at"], "x:[64,3]");
   const Json fixed = Report({"inspect", "affine.onnx", "--input-shapes", "x:[128,3]"});
   EXPECT_EQ(fixed["flops"], 2 * open["flops"].get<double>());
   EXPECT_FALSE(fixed.contains("flops_at"));
-  EXPECT_THAT(Hone({"inspect", "zoo:tiny-cnn"}).out, AllOf(HasSubstr("nn.conv2d"), HasSubstr("GFLOP")));
+  EXPECT_THAT(Hone({"inspect", "zoo:tiny-cnn"}).out,
+              AllOf(HasSubstr("nn.conv2d"), HasSubstr("GFLOP")));
 }
 
 TEST_F(OnnxCommandsTest, InspectListsAllThatIsUnsupported) {
   Write("odd.onnx", absl::StrReplaceAll(Read("affine.onnx"), {{"Relu", "Zulu"}, {"Add", "Odd"}}));
   const Finished inspected = Hone({"inspect", "odd.onnx"});
   EXPECT_THAT(inspected, Succeeds());
-  EXPECT_THAT(inspected.out, AllOf(HasSubstr("x: float32 [rows, 3]"), HasSubstr("Zulu, at node 'rectify'"),
-                                   HasSubstr("Odd, at node 'shift'")));
+  EXPECT_THAT(inspected.out,
+              AllOf(HasSubstr("x: float32 [rows, 3]"), HasSubstr("Zulu, at node 'rectify'"),
+                    HasSubstr("Odd, at node 'shift'")));
 }
 
 TEST_F(OnnxCommandsTest, InspectReadsALibraryThatCannotRunHere) {
-  ASSERT_THAT(Hone({"compile", "affine.onnx", "--target", "aarch64", "--threads", "3", "-o", "m.so"}), Succeeds());
+  ASSERT_THAT(
+      Hone({"compile", "affine.onnx", "--target", "aarch64", "--threads", "3", "-o", "m.so"}),
+      Succeeds());
   const Json library = Report({"inspect", "m.so"});
-  EXPECT_EQ(absl::StrCat("hone ", library["hone_version"].get<std::string>(), "\n"), Hone({"--version"}).out);
+  EXPECT_EQ(absl::StrCat("hone ", library["hone_version"].get<std::string>(), "\n"),
+            Hone({"--version"}).out);
   EXPECT_EQ(library["threads"], 3);
   EXPECT_EQ(library["inputs"], Report({"inspect", "affine.onnx"})["inputs"]);
-  EXPECT_THAT(Hone({"inspect", "m.so"}).out, HasSubstr("SHA-256 of the model: " + Sha256(Read("affine.onnx"))));
+  EXPECT_THAT(Hone({"inspect", "m.so"}).out,
+              HasSubstr("SHA-256 of the model: " + Sha256(Read("affine.onnx"))));
 }
 
 TEST_F(OnnxCommandsTest, ALibraryRunsTheKernelsOfTheNearestTypicalShapes) {

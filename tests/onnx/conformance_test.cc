@@ -96,7 +96,8 @@ TEST_P(ConformanceTest, NoSampleIsWrongWithItsSizesLeftOpen) {
   int passed = 0;
   for (const std::string& name : Part(7)) {
     if (ContradictsSpecification(name)) continue;
-    const CaseOutcome outcome = RunOnnxCase(Folder(name), {.open_sizes = true, .in_norm = ExpectsRoundingError(name)});
+    const CaseOutcome outcome =
+        RunOnnxCase(Folder(name), {.open_sizes = true, .in_norm = ExpectsRoundingError(name)});
     EXPECT_NE(outcome.kind, kFailed) << name << ": " << outcome.message;
     passed += outcome.kind == kPassed ? 1 : 0;
   }

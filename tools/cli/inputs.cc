@@ -91,7 +91,8 @@ absl::StatusOr<std::vector<ModelTensor>> WithShapes(std::vector<ModelTensor> inp
     std::vector<DeclaredDimension> dimensions(input.shape.size());
     for (size_t axis = 0; axis < dimensions.size(); ++axis) {
       if (input.shape[axis] != HONE_ANY_SIZE) dimensions[axis].extent = input.shape[axis];
-      if (!dimensions[axis].extent && axis < input.size_names.size()) dimensions[axis].symbol = input.size_names[axis];
+      if (!dimensions[axis].extent && axis < input.size_names.size())
+        dimensions[axis].symbol = input.size_names[axis];
     }
     declared.push_back({input.name, std::move(dimensions)});
   }

@@ -26,7 +26,8 @@ std::vector<TensorDescription> Decode(
     const trial::ElementType& type = tensor.type();
     tensors.push_back({tensor.name(),
                        {static_cast<uint8_t>(type.code()), static_cast<uint8_t>(type.bits()), 1},
-                       {tensor.shape().begin(), tensor.shape().end()}, {tensor.size_names().begin(), tensor.size_names().end()}});
+                       {tensor.shape().begin(), tensor.shape().end()},
+                       {tensor.size_names().begin(), tensor.size_names().end()}});
   }
   return tensors;
 }

@@ -72,7 +72,9 @@ class HoneCaller:
         self._bind(library.hone_set_input, inputs)
         tensors = {info.name.decode(): info.tensor for info in self._infos()}
         self._open = [name for name, t in tensors.items() if ANY_SIZE in t.shape[: t.ndim]]
-        self._outputs = {name: _allocate(t) for name, t in tensors.items() if name not in self._open}
+        self._outputs = {
+            name: _allocate(t) for name, t in tensors.items() if name not in self._open
+        }
         self._bind(library.hone_set_output, self._outputs)
 
     def run(self) -> None:

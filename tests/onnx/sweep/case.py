@@ -113,7 +113,9 @@ def node(op, *inputs, outputs=1, opset=21, **attributes):
 def text(nodes, outputs, opset=21, functions="", **values):
     """A model whose nodes are in ONNX's text format."""
     imports = f'"" : {opset}, "local" : 1'
-    parsed = onnx.parser.parse_model(f"<opset_import: [{imports}]> g () => () {{{nodes}}}{functions}")
+    parsed = onnx.parser.parse_model(
+        f"<opset_import: [{imports}]> g () => () {{{nodes}}}{functions}"
+    )
     case = graph(" ".join(nodes.split())[:200], parsed.graph.node, outputs.split(), values, opset)
     case.model.functions.extend(parsed.functions)
     case.model.opset_import.append(helper.make_opsetid("local", 1))

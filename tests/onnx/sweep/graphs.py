@@ -11,7 +11,9 @@ BOTH = [np.True_, np.False_]
 def interfaces():
     x = [floats(2, 3), floats(4, 3)]
     for inputs in x, x[0]:
-        case = text("y = Add(x, w) z = Identity(y)", "x y z s w", x=inputs, s=floats(), w=Fixed(floats(3)))
+        case = text(
+            "y = Add(x, w) z = Identity(y)", "x y z s w", x=inputs, s=floats(), w=Fixed(floats(3))
+        )
         # ONNX Runtime wants the types of outputs that no node gives.
         for output in case.model.graph.output:
             output.type.tensor_type.elem_type = 1
@@ -24,7 +26,21 @@ def interfaces():
 
 
 def awkward_names():
-    names = ["a.b", "a/b", "a:b", "a b", "a_b", "0", "00", "int", "main", "é", "名", '"\\%s\n', "*/"]
+    names = [
+        "a.b",
+        "a/b",
+        "a:b",
+        "a b",
+        "a_b",
+        "0",
+        "00",
+        "int",
+        "main",
+        "é",
+        "名",
+        '"\\%s\n',
+        "*/",
+    ]
     nodes = [helper.make_node("Neg", [name], [f"{name}:0"], name=name) for name in names]
     for rows in [2], [2, 3]:
         values = {name: [floats(count) for count in rows] for name in names}
@@ -77,7 +93,8 @@ def loops():
         yield text(
             """y, rows = Loop(n, go, x) <body = b (int64 i, bool c, float[3] s)
                     => (bool d, float[3] t, float[3] row) {
-                d = Identity(c) f = Cast <to = 1> (i) h = Mul(s, w) t = Add(h, f) row = Neg(t) }>""",
+                d = Identity(c) f = Cast <to = 1> (i) h = Mul(s, w) t = Add(h, f)
+                row = Neg(t) }>""",
             "y rows",
             n=count,
             go=Fixed(np.True_),
@@ -134,7 +151,8 @@ def local_functions():
         Leak <slope: float = 0.25> (x, top) => (y) {
             t = LeakyRelu <alpha: float = @slope> (x) y = Clip(t, "", top) }
         <domain: "local", opset_import: ["" : 21, "local" : 1]>
-        Twice <s> (x, top) => (y, t) { t = local.Leak <slope: float = @s> (x, top) y = local.Leak(t, top) }"""
+        Twice <s> (x, top) => (y, t) {
+            t = local.Leak <slope: float = @s> (x, top) y = local.Leak(t, top) }"""
     yield text(
         "y, t = local.Twice <s = 0.5> (x, top) z = local.Leak(x, top)",
         "y t z",

@@ -85,7 +85,9 @@ def special_floats():
     for op in unary:
         yield node(op, x)
     for op in "Max", "Min", "Add", "Mul", "Div", "Less", "Equal", "GreaterOrEqual":
-        yield text(f"a = {op}(x, y) b = {op}(x, c) d = {op}(c, x)", "a b d", x=x, y=other, c=Fixed(other))
+        yield text(
+            f"a = {op}(x, y) b = {op}(x, c) d = {op}(c, x)", "a b d", x=x, y=other, c=Fixed(other)
+        )
     zero, six = Fixed(np.float32(0)), Fixed(np.float32(6))
     yield node("Clip", x, zero, six)
     yield text("a = Mul(x, zero) b = Sub(x, x) c = Div(x, x)", "a b c", x=x, zero=zero)
@@ -100,7 +102,9 @@ def broadcasts_of_open_sizes():
     yield node("Where", [floats(2, 1, 1) > 0, floats(1, 1, 1) > 0], a, b)
     yield node("Expand", a, [np.int64([2, 3, 1]), np.int64([1, 1, 4])])
     yield node("MatMul", [floats(1, 2, 3), floats(4, 1, 5)], [floats(4, 3, 2), floats(1, 5, 3)])
-    yield node("Gemm", [floats(3, 4), floats(2, 4)], Fixed(floats(4, 5)), [floats(1, 5), floats(2, 1)])
+    yield node(
+        "Gemm", [floats(3, 4), floats(2, 4)], Fixed(floats(4, 5)), [floats(1, 5), floats(2, 1)]
+    )
     yield node("PRelu", [floats(2, 3, 4), floats(1, 3, 1)], Fixed(floats(3, 1)))
 
 
@@ -158,7 +162,9 @@ def empty_tensors():
 def reductions():
     x = [floats(2, 5, 19), floats(3, 1, 4)]
     for options in some(27, op=REDUCTIONS, axes=[(0,), (-1,), (0, 2)], keepdims=[0, 1]):
-        yield node(f"Reduce{options['op']}", x, ints(*options["axes"]), keepdims=options["keepdims"])
+        yield node(
+            f"Reduce{options['op']}", x, ints(*options["axes"]), keepdims=options["keepdims"]
+        )
     ties = [np.round(array) for array in x]
     for last in 0, 1:
         yield node("ArgMax", ties, axis=-1, select_last_index=last)
@@ -168,7 +174,9 @@ def reductions():
     corners = np.abs(floats(1, 30, 2))
     boxes = np.concatenate([corners, corners + np.abs(floats(1, 30, 2))], 2)
     limits = ints(5), Fixed(np.float32([0.3])), Fixed(np.float32([0.1]))
-    yield node("NonMaxSuppression", [boxes, boxes[:, :9]], [floats(1, 2, 30), floats(1, 2, 9)], *limits)
+    yield node(
+        "NonMaxSuppression", [boxes, boxes[:, :9]], [floats(1, 2, 30), floats(1, 2, 9)], *limits
+    )
 
 
 def products():
@@ -185,7 +193,9 @@ def products():
     for a, b in ((4,), (4,)), ((4,), (2, 4, 3)), ((2, 3, 4), (4,)), ((2, 1, 3, 4), (5, 4, 2)):
         yield node("MatMul", floats(*a), floats(*b))
     for dtype in np.int32, np.int64, np.float16, np.float64:
-        yield node("MatMul", integers(-9, 9, 5, 19, dtype=dtype), integers(-9, 9, 19, 7, dtype=dtype))
+        yield node(
+            "MatMul", integers(-9, 9, 5, 19, dtype=dtype), integers(-9, 9, 19, 7, dtype=dtype)
+        )
 
 
 def recurrent_layers():

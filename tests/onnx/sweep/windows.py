@@ -114,7 +114,9 @@ def resizes():
         sizes = [np.int64([1, 2, 3, 12]), np.int64([1, 2, 8, 5])]
         yield node("Resize", floats(1, 2, 4, 6), None, None, sizes, mode=mode)
     for mode in "linear", "cubic":
-        yield node("Resize", floats(1, 2, 9, 8), None, None, ints(1, 2, 4, 3), mode=mode, antialias=1)
+        yield node(
+            "Resize", floats(1, 2, 9, 8), None, None, ints(1, 2, 4, 3), mode=mode, antialias=1
+        )
     for mode in "nearest", "linear":
         scales = Fixed(np.float32([1, 1, 2, 3]))
         yield node("Resize", floats(1, 2, 4, 6), scales, mode=mode, opset=10)
