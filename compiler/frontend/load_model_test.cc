@@ -107,7 +107,8 @@ TEST_F(LoadModelTest, FoldsShapeArithmeticInAnyOrderOfNodes) {
                        Load(OnnxBytes(graph), {.input_shapes = {{"x", {5, 4, 3}}}}));
   EXPECT_EQ(module.main().result_type().shape(), Shape({10, 6}));
   EXPECT_EQ(module.main().size(), 2);
-  EXPECT_THAT(Load(OnnxBytes(graph)), Fails("'batch' of input 'x'"));
+  ASSERT_OK_AND_ASSIGN(const Module open, Load(OnnxBytes(graph)));
+  EXPECT_EQ(open.main().result_type().shape()[0], kOpenSize);
 }
 
 TEST_F(LoadModelTest, FoldsALongChain) {
@@ -120,15 +121,15 @@ TEST_F(LoadModelTest, FoldsALongChain) {
 TEST_F(LoadModelTest, ListsEverythingUnsupportedAtOnce) {
   const std::string graph =
       Input("x", kFloat, "2") + Input("target", DType::kInt64, "1") +
-      Node("Sin", "x", "a", "name: 'first'") + Node("Sin", "a", "b") +
+      Node("Zin", "x", "a", "name: 'first'") + Node("Zin", "a", "b") +
       Node("Gelu", "b", "c", "domain: 'com.example'") +
-      Node("Resize", "c", "d", Attr("mode", "s", "'cubic'")) + Node("Reshape", "x,target", "e") +
+      Node("Resize", "c", "d", Attr("mode", "s", "'area'")) + Node("Unsqueeze", "x,target", "e") +
       "initializer { name: 'words' data_type: 8 string_data: 'a' } " + Outputs("d,e,words");
   EXPECT_THAT(Load(OnnxBytes(graph)), StatusIs(absl::StatusCode::kUnimplemented,
-                                               AllOf(HasSubstr("Sin, at node 'first' and 1 more"),
+                                               AllOf(HasSubstr("Zin, at node 'first' and 1 more"),
                                                      HasSubstr("com.example.Gelu, at node 'c'"),
-                                                     HasSubstr("Resize (mode=cubic), at node 'd'"),
-                                                     HasSubstr("Reshape ('shape'"),
+                                                     HasSubstr("Resize (mode=area), at node 'd'"),
+                                                     HasSubstr("Unsqueeze ('axes'"),
                                                      HasSubstr("STRING, at initializer 'words'"))));
 }
 

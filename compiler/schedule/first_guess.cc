@@ -23,6 +23,9 @@ constexpr int kPatience = 2;
 // Only this many algorithms are refined, and only if they start within this factor of the best.
 constexpr size_t kMostContenders = 3;
 constexpr double kContention = 1.5;
+// A huge workload, such as a sort, has both more decisions and slower tries. So the tries times the
+// nodes of its expressions stay below this, which no layer of a network comes near.
+constexpr int64_t kMostWork = 250'000;
 
 struct Estimate {
   Choices choices;  // The decisions left out follow their rule's guess, as the others change.
@@ -36,10 +39,19 @@ Trace TrivialSchedule(const Workload& workload, const Target& target) {
   return target.gpu ? TrivialGpuSchedule(workload) : Trace();
 }
 
+int64_t CountNodes(const Workload& workload) {
+  int64_t nodes = 1;
+  for (const Stage& stage : workload.stages) {
+    for (const Expr& value : stage.values) nodes += value.size();
+  }
+  return nodes;
+}
+
 // Coordinate descent on the analytic estimate.
 class Descent {
  public:
-  Descent(const Workload& workload, const Target& target) : workload_(workload), target_(target) {}
+  Descent(const Workload& workload, const Target& target)
+      : workload_(workload), target_(target), tries_left_(kMostWork / CountNodes(workload)) {}
 
   // A schedule that does not lower, say for needing too much memory, takes for ever.
   absl::StatusOr<Estimate> Try(const Choices& choices) const {
@@ -52,7 +64,7 @@ class Descent {
   }
 
   // The last decisions go first: they shape the tasks, where the rules guess worst.
-  absl::Status Refine(Estimate& best, bool (*may_change)(std::string_view decision)) const {
+  absl::Status Refine(Estimate& best, bool (*may_change)(std::string_view decision)) {
     for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
       const double before = best.seconds;
       for (size_t d = best.trace.decisions.size(); d-- > 0;) {
@@ -67,12 +79,13 @@ class Descent {
   }
 
  private:
-  absl::Status Walk(const Decision& decision, int direction, Estimate& best) const {
+  absl::Status Walk(const Decision& decision, int direction, Estimate& best) {
     const std::vector<int64_t>& options = decision.options;
     Choices choices = best.choices;
     ptrdiff_t at = std::ranges::find(options, decision.value) - options.begin() + direction;
     for (int misses = 0; misses < kPatience && at >= 0 && at < std::ssize(options);
          at += direction) {
+      if (tries_left_-- <= 0) break;
       choices[decision.name] = options[at];
       HONE_ASSIGN_OR_RETURN(Estimate candidate, Try(choices));
       if (candidate.seconds < best.seconds * (1 - kLeastGain)) {
@@ -87,12 +100,13 @@ class Descent {
 
   const Workload& workload_;
   const Target& target_;
+  int64_t tries_left_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, const Target& target) {
-  const Descent descent(workload, target);
+  Descent descent(workload, target);
   HONE_ASSIGN_OR_RETURN(const Estimate plain, descent.Try({}));
   std::vector<Estimate> estimates = {plain};
   for (const Decision& decision : plain.trace.decisions) {
@@ -121,7 +135,7 @@ absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, cons
 
 absl::StatusOr<Trace> RegroupTasks(const Workload& workload, const Target& target,
                                    const Trace& tuned) {
-  const Descent descent(workload, target);
+  Descent descent(workload, target);
   Choices choices = ChoicesOf(tuned);
   HONE_ASSIGN_OR_RETURN(Estimate kept, descent.Try(choices));
   std::erase_if(choices, [](const auto& choice) { return ShapesTasks(choice.first); });

@@ -126,7 +126,8 @@ class Lowerer {
     for (const Expr& operand : expr.operands()) {
       Expr inner = guard;
       if (expr.Is(kSelect) && !operands.empty() && !facts.guarded_reads.empty()) {
-        inner = And(guard, operands.size() == 1 ? operands[0] : Not(operands[0]));
+        inner =
+            And(guard, Flatten(facts.GuardOf(expr[0], operands.size() == 1), facts, point, guard));
       }
       operands.push_back(Flatten(operand, facts, point, inner));
     }

@@ -13,6 +13,17 @@ void AddOnce(std::vector<Expr>& exprs, const Expr& expr) {
   if (std::ranges::count(exprs, expr) == 0) exprs.push_back(expr);
 }
 
+bool IsData(const Expr& expr) {
+  return Contains(expr, [](const Expr& node) { return node.Is(kRead); });
+}
+
+// Whether it is min(x, extent - 1) for an x that is not negative, or is plainly inside.
+bool IsClamped(const Expr& index, const Expr& extent, const Simplifier& simplifier) {
+  if (index.Is(kMin) && simplifier.CanProve(Equal(extent - 1, index[1])))
+    return simplifier.BoundsOf(index[0]).low >= 0;
+  return simplifier.BoundsOf(index).low >= 0 && simplifier.BoundsOf(extent - index).low > 0;
+}
+
 // The values of an index while the axes run over a region.
 class RangeFinder {
  public:
@@ -97,9 +108,21 @@ StageFacts::StageFacts(const Workload& workload, const Stage& stage)
     }
   };
   for (const Expr& value : values) collect(collect, value, false);
-  // A guard copies its condition, reads and all, so needless ones would multiply when nested.
   std::erase_if(guarded_reads,
                 [&](const Expr& read) { return std::ranges::count(unconditional, read) != 0; });
+  for (const Expr& read : guarded_reads) {
+    for (size_t d = 0; d < read.operands().size(); ++d) {
+      guards_data |=
+          IsData(read[d]) && !IsClamped(read[d], workload.tensors[read.id()].shape[d], simplifier);
+    }
+  }
+}
+
+Expr StageFacts::GuardOf(const Expr& condition, bool truth) const {
+  if (guards_data || !IsData(condition)) return truth ? condition : Not(condition);
+  if (condition.Is(kNot)) return GuardOf(condition[0], !truth);
+  if (!condition.Is(truth ? kAnd : kOr)) return BoolConstant(true);
+  return And(GuardOf(condition[0], truth), GuardOf(condition[1], truth));
 }
 
 bool StageFacts::IsGuarded(const Expr& read) const {

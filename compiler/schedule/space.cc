@@ -138,8 +138,10 @@ class Rules {
   Unit FormUnit(int host) {
     if (blocked_.contains(host)) return blocked_.at(host);
     const Stage& stage = schedule_.stage(host);
+    std::set<int> read;
+    for (const Expr& one : ReadsOf(stage)) read.insert(one.id());
     for (const int producer : RunningStages()) {
-      if (stage.rank == 0 || SoleEpilogue(producer) != host) continue;
+      if (stage.rank == 0 || !read.contains(producer) || SoleEpilogue(producer) != host) continue;
       const Stage& member = schedule_.stage(producer);
       if (HasTables(stage)) {
         if (!HasTables(member)) continue;

@@ -104,10 +104,23 @@ class Tiler {
     return cost * RoundUpInt(Extent(axis), lanes_) / Extent(axis);
   }
 
+  // As in a search or a sort. Vectors gain such a stage little, and on an axis that is not fixed
+  // its large body would be compiled again for each piece of the tail.
+  bool ChasesIndices() const {
+    constexpr int kLargeBody = 100;
+    const auto is_read = [](const Expr& e) { return e.Is(ExprKind::kRead); };
+    const auto is_gather = [&](const Expr& read) {
+      return std::ranges::any_of(read.operands(),
+                                 [&](const Expr& index) { return Contains(index, is_read); });
+    };
+    return stage_.values[0].size() > kLargeBody && std::ranges::any_of(ReadsOf(stage_), is_gather);
+  }
+
   void ChooseVectorAxis() {
     std::vector<std::pair<double, int>> costs;
     for (int axis = stage_.axis_count() - 1; axis >= 0; --axis) {
       if (Extent(axis) <= 1 || tile_[axis] != 0 || (unit_.depth != 0 && !IsSpatial(axis))) continue;
+      if (!stage_.extents[axis].Is(ExprKind::kInt) && ChasesIndices()) continue;
       if (const std::optional<double> cost = VectorCost(axis)) costs.emplace_back(*cost, axis);
     }
     if (costs.empty()) return;

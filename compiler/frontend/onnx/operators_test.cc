@@ -387,7 +387,7 @@ TEST(OnnxOperatorsTest, RefusesMalformedNodes) {
       {{"Softmax", Attr("axis", "i", "2"), {x}}, "no axis 2"},
       {{"Softmax", Attr("axis", "f", "1"), {x}}, "wrong type"},
       {{"Cast", "", {x}}, "lacks the attribute 'to'"},
-      {{"Reshape", "", {x, I({4, -1})}}, "cannot reshape [2,3] to [4,-1]"},
+      {{"Reshape", "", {x, I({4, -1})}}, "cannot reshape (2, 3) to (4, -1)"},
       {{"Squeeze", "", {x, I({1}, {0})}}, "cannot squeeze axis 0"},
       {{"Unsqueeze", "", {x, I({0, 0})}}, "axis 0 twice"},
       {{"Split", "", {x, I({1}, {kHighest})}}, "cannot split"},
@@ -408,11 +408,11 @@ TEST(OnnxOperatorsTest, RefusesWhatIsNotImplemented) {
   const Array x = Count({1, 1, 4});
   const std::vector<std::pair<Case, std::string>> cases = {
       {{"Relu", Attr("slope", "f", "1"), {x}}, "Relu (the attribute 'slope'"},
-      {{"MaxPool", Attr("kernel_shape", "ints", "[2]"), {x}, {x, x}}, "MaxPool (2 outputs"},
+      {{"Relu", "", {x}, {x, x}}, "Relu (2 outputs"},
       {{"Reshape", "", {x, I({kHighest, kHighest, -1})}}, "too large"},
       {{"Cast", Attr("to", "i", "8"), {x}}, "Cast (the element type STRING"},
       {{"Dropout", "", {x, kOmitted, B({1})}}, "Dropout (training_mode=1"},
-      {{"ConstantOfShape", "", {I({1, 2})}}, "'shape' that does not follow from"},
+      {{"Unsqueeze", "", {x, I({1, 2})}}, "'axes' that does not follow from"},
       {{"Gemm", Attr("alpha", "f", "0.5"), {I({1, 1}, {2}), I({1, 1}, {2})}}, "fractions on int64"},
       {{"Range", "", {I({}, {kLowest}), I({}, {kHighest}), I({}, {1})}, {}, 21, true},
        "a table of more than"},
