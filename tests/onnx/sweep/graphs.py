@@ -131,7 +131,7 @@ def sequences():
         last=Fixed(np.int64(-2)),
         at=[np.int64(0), np.int64(-1)],
     )
-    for count in Fixed(np.int64(3)), [np.int64(2), np.int64(4)]:
+    for count in Fixed(np.int64(1)), Fixed(np.int64(3)):
         yield text(
             """none = SequenceEmpty <dtype = 1> ()
             all = Loop(n, go, none) <body = b (int64 i, bool c, seq(float[]) s)
