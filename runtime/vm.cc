@@ -205,6 +205,19 @@ class Machine {
     return bytes <= memory.open_arena_bytes;
   }
 
+  // The context's own scratch suffices for typical sizes. More lies at the end of the open arena.
+  bool ReserveMemory(const VmSegment& segment, Job& job) {
+    const size_t buffers = RoundUp(sizes_[segment.open_arena_bytes], kPageBytes);
+    const size_t stride = RoundUp(sizes_[segment.scratch_bytes], kPageBytes);
+    if (stride <= job.scratch_stride) return ReserveOpenArena(buffers);
+    const auto threads = static_cast<size_t>(host_.pool->threads);
+    if (stride > (SIZE_MAX - buffers) / threads || !ReserveOpenArena(buffers + stride * threads))
+      return false;
+    job.scratch = host_.memory.open_arena + buffers;
+    job.scratch_stride = stride;
+    return true;
+  }
+
   // The product of the factors by which the inputs' sizes differ from the typical ones.
   double Distance(const VmSegment& segment) const {
     double distance = 1;
@@ -229,7 +242,8 @@ class Machine {
     const HoneStatus status =
         ComputeSizes(segment, registers_.items + base_, next_, sizes_, error_);
     if (status != HONE_OK) return status;
-    if (!ReserveOpenArena(sizes_[segment.open_arena_bytes])) return FailOnMemory();
+    Job job = host_.job;
+    if (!ReserveMemory(segment, job)) return FailOnMemory();
     std::byte** slot = host_.regions + kFirstTensorRegion + kProgram.tensor_count();
     for (size_t i = 0; i < segment.input_count; ++i) *slot++ = TakeRegister()->data;
     for (size_t i = 0; i < segment.output_count; ++i) {
@@ -246,7 +260,6 @@ class Machine {
       host_.phases[i].tasks = sizes_[vm_.phase_sizes[i]];
       host_.phases[i].symbols = sizes_ + vm_.phase_sizes[i] + 1;
     }
-    Job job = host_.job;
     job.phase_count = host_.nanoseconds == nullptr ? segment.end_phase - segment.first_phase : 1;
     for (size_t phase = segment.first_phase; phase < segment.end_phase; phase += job.phase_count) {
       job.phases = host_.phases + phase;

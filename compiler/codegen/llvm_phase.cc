@@ -112,6 +112,10 @@ class BodyEmitter {
     if (bases_[id] != nullptr) return bases_[id];
     const Buffer& buffer = kernel_.buffers[id];
     if (buffer.IsArgument()) return function_.getArg(id);
+    if (buffer.open_offset.defined()) {
+      return builder_.CreatePtrAdd(ArgumentFromEnd(3),
+                                   Emit(buffer.open_offset + kernel_.scratch_bytes));
+    }
     llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
     if (buffer.scope == BufferScope::kScratch) {
       return bases_[id] = entry.CreatePtrAdd(ArgumentFromEnd(3), entry.getInt64(buffer.source));

@@ -13,6 +13,16 @@ namespace {
 using Register = SizeCodeWriter::Register;
 using runtime::SizeOpcode;
 
+// Rounded up to keep what follows aligned.
+Register Largest(const Sizes& byte_counts, SizeCodeWriter& code) {
+  Register largest = code.Evaluate(0);
+  for (const Size& bytes : byte_counts) {
+    largest = code.Emit(SizeOpcode::kMax, largest,
+                        code.Evaluate(CeilDiv(bytes, kBufferAlignment) * kBufferAlignment));
+  }
+  return largest;
+}
+
 // The buffers of one segment whose sizes are not fixed. No order of sizes is sure to hold, so the
 // arena is a row of shelves, each as large as the largest of the buffers that take turns on it.
 class OpenArena {
@@ -37,11 +47,7 @@ class OpenArena {
     Register end = code.Evaluate(0);
     for (const Shelf& shelf : shelves) {
       offsets_.push_back(end);
-      Register largest = code.Evaluate(0);
-      for (const Size& bytes : shelf.sizes)
-        largest = code.Emit(SizeOpcode::kMax, largest,
-                            code.Evaluate(CeilDiv(bytes, kBufferAlignment) * kBufferAlignment));
-      end = code.Emit(SizeOpcode::kAdd, end, largest);
+      end = code.Emit(SizeOpcode::kAdd, end, Largest(shelf.sizes, code));
     }
     return end;
   }
@@ -106,11 +112,16 @@ class Planner {
     }
     arena_ = {};
     open_arguments_.clear();
+    Sizes scratch_sizes;
     for (size_t k = 0; k < source.call_count; ++k, ++step_) {
+      const Size bytes = InSegmentSymbols(kernel().open_scratch_bytes) + kernel().scratch_bytes;
+      if (std::ranges::count(scratch_sizes, bytes) == 0)
+        scratch_sizes.push_back(bytes);
       AddPhases();
       AddArguments();
     }
     segment.open_arena_bytes = arena_.Plan(code_);
+    segment.scratch_bytes = Largest(scratch_sizes, code_);
     for (const auto& [argument, buffer] : open_arguments_) {
       Register& offset = program_.argument_offsets[argument];
       offset = offset == code_.Evaluate(0)

@@ -26,9 +26,11 @@ enum class BufferScope : uint8_t {
 struct Buffer {
   BufferScope scope = BufferScope::kScratch;
   DType type = DType::kFloat32;
-  Expr elements;  // May depend on symbols, in an argument.
+  Expr elements;  // May depend on symbols, except in registers.
   // Which input or output it is. In scratch, the offset in bytes.
   int64_t source = 0;
+  // Scratch whose size is not fixed lies this many bytes past all that is. Otherwise undefined.
+  Expr open_offset = {};
 
   bool IsArgument() const { return scope < BufferScope::kScratch; }
 };
@@ -47,6 +49,7 @@ struct Kernel {
   std::vector<Buffer> buffers;  // Arguments come first, in the order in which they are passed.
   std::vector<Phase> phases;
   int64_t scratch_bytes = 0;  // For each thread, aligned to 64 bytes.
+  Expr open_scratch_bytes = 0;  // These follow, and depend on symbols.
 };
 
 std::string ToString(const Kernel& kernel);

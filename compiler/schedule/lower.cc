@@ -73,7 +73,7 @@ class Lowerer {
   // The body of the loop before `position`: the stages that are placed there, then the rest.
   StatementPtr Enter(const Nest& nest, int position, const Region& region) {
     if (!loops_.status().ok()) return nullptr;
-    const int64_t mark = storage_.Mark();
+    const Storage::Top mark = storage_.Mark();
     StatementPtr guests = position > 0 ? ProduceGuests(nest, position - 1, region) : nullptr;
     StatementPtr rest;
     const Stage& stage = *nest.facts.stage;

@@ -1,6 +1,7 @@
 #include "compiler/schedule/storage.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/schedule/regions.h"
 #include "compiler/tensor/integer_math.h"
@@ -14,16 +15,18 @@ constexpr int64_t kMostRegisterBytes = 8 << 10;  // What does not fit the real o
 constexpr int64_t kMostScratchBytes = 256 << 20;
 
 // Dense, except that rows a multiple of 1 KB apart are moved a line further: they would compete
-// for the same few sets of the cache.
+// for the same few sets of the cache. Rows whose length is not fixed take an odd number of lines.
 std::vector<Expr> SkewedStrides(std::span<const Expr> shape, DType type) {
   std::vector<Expr> strides(shape.size());
+  const int64_t line = kCacheLineBytes / ByteWidth(type);
   Expr stride = 1;
   for (size_t d = shape.size(); d-- > 0;) {
     if (stride.AsInt() > 0 && stride.int_value() * ByteWidth(type) % 1024 == 0) {
-      stride = stride + kCacheLineBytes / ByteWidth(type);
+      stride = stride + line;
     }
     strides[d] = stride;
-    stride = stride * shape[d];
+    const bool opens = stride.AsInt() == 1 && !shape[d].Is(ExprKind::kInt) && d > 0;
+    stride = opens ? (FloorDiv(shape[d] + (line - 1), 2 * line) * 2 + 1) * line : stride * shape[d];
   }
   return strides;
 }
@@ -71,31 +74,43 @@ int Storage::AllocateRegisters(DType type, int64_t elements) {
   return AddBuffer({BufferScope::kRegisters, type, elements});
 }
 
+int Storage::AllocateScratch(DType type, const Size& elements) {
+  const Size bytes = CeilDiv(elements * ByteWidth(type), kCacheLineBytes) * kCacheLineBytes;
+  Buffer buffer = {BufferScope::kScratch, type, elements};
+  if (bytes.IsFixed()) {
+    buffer.source = std::exchange(top_.fixed, top_.fixed + bytes.value());
+    kernel_.scratch_bytes = std::max(kernel_.scratch_bytes, top_.fixed);
+  } else {
+    buffer.open_offset = std::exchange(top_.open, top_.open + bytes);
+    kernel_.open_scratch_bytes = Max(Size::Of(kernel_.open_scratch_bytes), top_.open);
+  }
+  return AddBuffer(buffer);
+}
+
 void Storage::Allocate(int tensor, const Region& region, bool prefer_registers,
                        LoopBuilder& loops) {
   BufferView& view = views_[tensor] = {};
-  Tensor part{.type = workload_.tensors[tensor].type};
-  auto bytes = static_cast<double>(ByteWidth(part.type));
-  for (const Range& range : region) {
-    const int64_t most = std::max<int64_t>(loops.BoundsOf(range.extent).high, 1);
-    bytes *= static_cast<double>(most);
-    part.shape.emplace_back(bytes <= kMostScratchBytes ? most : 1);
-    view.origin.push_back(range.min);
+  const Tensor& whole = workload_.tensors[tensor];
+  Sizes shape;
+  auto bytes = static_cast<double>(ByteWidth(whole.type));
+  for (size_t d = 0; d < region.size(); ++d) {
+    const int64_t most = std::max<int64_t>(loops.BoundsOf(region[d].extent).high, 1);
+    const Size extent = most == Bounds::kNone ? Size::Of(whole.shape[d]) : most;
+    bytes *= static_cast<double>(extent.Typical());
+    shape.push_back(bytes <= kMostScratchBytes ? extent : 1);
+    view.origin.push_back(region[d].min);
   }
   if (bytes > kMostScratchBytes) {
     loops.Fail(InvalidError("a task would hold too much of t", tensor));
   }
-  const bool in_registers = prefer_registers && bytes <= kMostRegisterBytes;
+  const bool in_registers = prefer_registers && bytes <= kMostRegisterBytes && shape.IsFixed();
+  Tensor part{.type = whole.type, .shape = ToExtents(shape)};
   view.strides = part.strides =
       in_registers ? DenseStrides(part.shape) : SkewedStrides(part.shape, part.type);
-  const int64_t elements = part.Span().int_value();
-  if (in_registers) {
-    view.buffer = AllocateRegisters(part.type, elements);
-    return;
-  }
-  view.buffer = AddBuffer({BufferScope::kScratch, part.type, elements, scratch_top_});
-  scratch_top_ += RoundUpInt(elements * ByteWidth(part.type), kCacheLineBytes);
-  kernel_.scratch_bytes = std::max(kernel_.scratch_bytes, scratch_top_);
+  const Size elements =
+      shape.IsFixed() ? part.Span().int_value() : Size::Of(part.strides[0] * part.shape[0]);
+  view.buffer = in_registers ? AllocateRegisters(part.type, elements.value())
+                             : AllocateScratch(part.type, elements);
 }
 
 }  // namespace hone

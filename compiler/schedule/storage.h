@@ -7,6 +7,7 @@
 
 #include "compiler/loop/kernel.h"
 #include "compiler/schedule/loop_builder.h"
+#include "compiler/tensor/size.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone {
@@ -33,16 +34,21 @@ class Storage {
   int AllocateRegisters(DType type, int64_t elements);
 
   // Scratch is a stack.
-  int64_t Mark() const { return scratch_top_; }
-  void Release(int64_t mark) { scratch_top_ = mark; }
+  struct Top {
+    int64_t fixed = 0;
+    Size open = 0;
+  };
+  Top Mark() const { return top_; }
+  void Release(const Top& mark) { top_ = mark; }
 
  private:
   int AddBuffer(const Buffer& buffer);
+  int AllocateScratch(DType type, const Size& elements);
 
   const Workload& workload_;
   Kernel& kernel_;
   std::vector<BufferView> views_;
-  int64_t scratch_top_ = 0;
+  Top top_;
 };
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/constants.h"
 #include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/simplify.h"
 
 namespace hone {
 namespace {
@@ -40,13 +41,20 @@ bool WeightsOutweighData(const Workload& workload) {
   return excess > 0;
 }
 
+bool IsUnbounded(const Expr& extent) { return Simplifier().BoundsOf(extent).high == Bounds::kNone; }
+
+// The power by which its work grows with the sizes.
+int64_t Degree(const Stage& stage) { return std::ranges::count_if(stage.extents, IsUnbounded); }
+
 class TaskFormer {
  public:
   TaskFormer(const Target& target, Schedule& schedule, Decider& decider)
       : target_(target),
         schedule_(schedule),
         decider_(decider),
-        shares_weights_out_(WeightsOutweighData(schedule.workload())) {}
+        shares_weights_out_(WeightsOutweighData(schedule.workload())) {
+    for (const Stage& stage : schedule.workload().stages) degree_ = std::max(degree_, Degree(stage));
+  }
 
   void Place(const Unit& unit) {
     const Stage& stage = schedule_.stage(unit.host);
@@ -58,13 +66,10 @@ class TaskFormer {
     for (const int consumer : consumers) {
       may_be_guest &= family_of_.at(consumer) == family_of_.at(consumers[0]);
     }
-    // A task's memory has a fixed size.
-    for (int d = 0; d < stage.rank; ++d) {
-      may_be_guest &= stage.extents[d].Is(ExprKind::kInt) || followed[d] >= 0;
-    }
     const Family* family = consumers.empty() ? nullptr : &families_[family_of_.at(consumers[0])];
     may_be_guest = may_be_guest && family != nullptr && family->guests.size() < kMostGuests &&
-                   schedule_.stage(family->root->host).rank > 0;
+                   schedule_.stage(family->root->host).rank > 0 &&
+                   !OutgrowsWorkload(unit, followed, *family);
     // Tasks that differ only in their weights would each repeat a guest that has none.
     const int weights_axis = may_be_guest ? WeightsAxis(*family) : -1;
     const bool would_repeat = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
@@ -97,6 +102,19 @@ class TaskFormer {
   }
 
  private:
+  // Whether tasks would repeat the unit so often that, as sizes grow, the repeats would come to
+  // outweigh all other work. Typical sizes may not show this.
+  bool OutgrowsWorkload(const Unit& unit, const std::vector<int>& followed,
+                        const Family& family) const {
+    int64_t degree = Degree(schedule_.stage(unit.host));
+    if (unit.member >= 0) degree = std::max(degree, Degree(schedule_.stage(unit.member)));
+    const Stage& root = schedule_.stage(family.root->host);
+    for (int axis = 0; axis < root.rank; ++axis) {
+      if (IsUnbounded(root.extents[axis]) && std::ranges::count(followed, axis) == 0) ++degree;
+    }
+    return degree > degree_;
+  }
+
   // For each dimension of the stage, the root's axis that all its consumers index it by, or -1.
   std::vector<int> FollowedAxes(int name) const {
     constexpr int kUnset = -2;
@@ -209,6 +227,7 @@ class TaskFormer {
   Schedule& schedule_;
   Decider& decider_;
   bool shares_weights_out_;
+  int64_t degree_ = 0;  // The workload's highest.
   std::vector<Family> families_;
   // By stage.
   std::map<int, size_t> family_of_;
