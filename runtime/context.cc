@@ -90,7 +90,8 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
       .open_arena = nullptr,
       .open_arena_bytes = 0,
       .new_outputs = carver.Take<VmValue*>(info.output_count),
-      .outputs = carver.Take<VmValue*>(info.output_count)};
+      .outputs = carver.Take<VmValue*>(info.output_count),
+      .spare_outputs = carver.Take<VmValue*>(info.output_count)};
   if (mapping == nullptr) return carver.used();
 
   if (kProgram.vm != nullptr)

@@ -274,7 +274,7 @@ class Machine {
   const VmHost& host_;
   int64_t* sizes_ = host_.memory.sizes;
   HoneError* error_;
-  VmHeap heap_;
+  VmHeap heap_{{host_.memory.spare_outputs, kProgram.info.output_count}};
   Stack<VmValue*> registers_;
   Stack<Caller> callers_;
   size_t depth_ = 0;
@@ -292,14 +292,17 @@ HoneStatus RunVm(const VmHost& host, HoneError* error) {
   const VmMemory& memory = host.memory;
   for (size_t i = 0; i < kProgram.info.output_count; ++i) {
     if (status == HONE_OK) std::swap(memory.outputs[i], memory.new_outputs[i]);
-    free(std::exchange(memory.new_outputs[i], nullptr));
+    free(std::exchange(memory.spare_outputs[i], std::exchange(memory.new_outputs[i], nullptr)));
   }
   return status;
 }
 
 void VmMemory::Release() {
   UnmapPages(std::exchange(open_arena, nullptr), open_arena_bytes);
-  for (size_t i = 0; i < kProgram.info.output_count; ++i) free(outputs[i]);
+  for (size_t i = 0; i < kProgram.info.output_count; ++i) {
+    free(outputs[i]);
+    free(spare_outputs[i]);
+  }
 }
 
 }  // namespace hone::runtime

@@ -25,6 +25,7 @@ struct VmMemory {
   // may be among this run's inputs.
   VmValue** new_outputs;
   VmValue** outputs;
+  VmValue** spare_outputs;  // Those of the run before that, whose memory this run may reuse.
 
   void Release();
 };

@@ -89,7 +89,7 @@ struct VmSegment {
   size_t output_count;
   size_t first_output;
   size_t open_arena_bytes;  // A size register.
-  size_t scratch_bytes;  // Another, with the most that one of its tasks needs.
+  size_t scratch_bytes;     // Another, with the most that one of its tasks needs.
   size_t next_variant;      // A segment that does the same for other typical sizes, or 0.
   size_t first_typical_size;
   size_t end_typical_size;

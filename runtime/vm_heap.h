@@ -1,10 +1,14 @@
 // The VM's values, which count their references.
 #pragma once
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <span>
+#include <utility>
 
 namespace hone::runtime {
 
@@ -24,7 +28,8 @@ struct VmValue {
 // Keeps its values in a ring, so that even those in a cycle of cells end with it.
 class VmHeap {
  public:
-  VmHeap() = default;
+  // Each of `spares` is null, or a block from malloc that the heap may take for a large tensor.
+  explicit VmHeap(std::span<VmValue*> spares) : spares_(spares) {}
   VmHeap(const VmHeap&) = delete;
   VmHeap& operator=(const VmHeap&) = delete;
   ~VmHeap() {
@@ -37,8 +42,7 @@ class VmHeap {
 
   // These give null if there is no memory. The value has no reference yet.
   VmValue* New(int32_t tag, int32_t field_count, size_t extra_bytes = 0) {
-    auto* value =
-        static_cast<VmValue*>(malloc(sizeof(VmValue) + field_count * sizeof(void*) + extra_bytes));
+    VmValue* value = Allocate(sizeof(VmValue) + field_count * sizeof(void*) + extra_bytes);
     if (value == nullptr) return nullptr;
     *value = {&ring_, ring_.next, 0, tag, field_count, nullptr, nullptr};
     return ring_.next = ring_.next->previous = value;
@@ -83,6 +87,18 @@ class VmHeap {
  private:
   static constexpr int32_t kOwnsData = 1;  // A tensor's tag.
 
+  // malloc takes large blocks fresh from the system, and faulting their pages in costs more than
+  // filling them. Some slack lets a block serve a tensor that creeps up, as a cache of keys does.
+  VmValue* Allocate(size_t bytes) {
+    constexpr size_t kLarge = 64 << 10;
+    if (bytes < kLarge) return static_cast<VmValue*>(malloc(bytes));
+    for (VmValue*& spare : spares_) {
+      const size_t room = malloc_usable_size(spare);
+      if (room >= bytes && room / 2 <= bytes) return std::exchange(spare, nullptr);
+    }
+    return static_cast<VmValue*>(malloc(bytes + bytes / 4));
+  }
+
   static void Unlink(VmValue* value) {
     value->previous->next = value->next;
     value->next->previous = value->previous;
@@ -95,6 +111,7 @@ class VmHeap {
     dead = value;
   }
 
+  std::span<VmValue*> spares_;
   VmValue ring_ = {&ring_, &ring_, 0, 0, 0, nullptr, nullptr};
 };
 

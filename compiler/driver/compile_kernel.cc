@@ -36,9 +36,10 @@ std::vector<int64_t> TypicalSymbols(const Workload& workload) {
 
 KernelCall CompiledKernel::Call(std::span<const int64_t> symbols) const {
   if (symbols.empty()) symbols = typical_symbols;
-  KernelCall call{.phases = {},
-                  .scratch_bytes = kernel.scratch_bytes + EvaluateExtent(kernel.open_scratch_bytes, symbols),
-                  .symbols = {symbols.begin(), symbols.end()}};
+  KernelCall call{
+      .phases = {},
+      .scratch_bytes = kernel.scratch_bytes + EvaluateExtent(kernel.open_scratch_bytes, symbols),
+      .symbols = {symbols.begin(), symbols.end()}};
   for (int index = 0; const Phase& phase : kernel.phases) {
     call.phases.push_back({.function = PhaseSymbol(name, index++),
                            .tasks = EvaluateExtent(phase.tasks, symbols),

@@ -115,8 +115,7 @@ class Planner {
     Sizes scratch_sizes;
     for (size_t k = 0; k < source.call_count; ++k, ++step_) {
       const Size bytes = InSegmentSymbols(kernel().open_scratch_bytes) + kernel().scratch_bytes;
-      if (std::ranges::count(scratch_sizes, bytes) == 0)
-        scratch_sizes.push_back(bytes);
+      if (std::ranges::count(scratch_sizes, bytes) == 0) scratch_sizes.push_back(bytes);
       AddPhases();
       AddArguments();
     }

@@ -102,7 +102,8 @@ class FeatureWriter {
     Add(cycles_);
     Add(static_cast<double>(phases_.size()));
     Add(static_cast<double>(tiles_.size()));
-    Add(static_cast<double>(kernel_.scratch_bytes + EvaluateExtent(kernel_.open_scratch_bytes)) / static_cast<double>(target_.l2_bytes));
+    Add(static_cast<double>(kernel_.scratch_bytes + EvaluateExtent(kernel_.open_scratch_bytes)) /
+        static_cast<double>(target_.l2_bytes));
   }
 
   void AddInstructionRates() {

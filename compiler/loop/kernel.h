@@ -48,7 +48,7 @@ struct Phase {
 struct Kernel {
   std::vector<Buffer> buffers;  // Arguments come first, in the order in which they are passed.
   std::vector<Phase> phases;
-  int64_t scratch_bytes = 0;  // For each thread, aligned to 64 bytes.
+  int64_t scratch_bytes = 0;    // For each thread, aligned to 64 bytes.
   Expr open_scratch_bytes = 0;  // These follow, and depend on symbols.
 };
 

@@ -53,7 +53,8 @@ class TaskFormer {
         schedule_(schedule),
         decider_(decider),
         shares_weights_out_(WeightsOutweighData(schedule.workload())) {
-    for (const Stage& stage : schedule.workload().stages) degree_ = std::max(degree_, Degree(stage));
+    for (const Stage& stage : schedule.workload().stages)
+      degree_ = std::max(degree_, Degree(stage));
   }
 
   void Place(const Unit& unit) {

@@ -45,6 +45,13 @@ TEST_F(RelayCommandsTest, ARecursiveProgramTunesCompilesAndVerifies) {
   ExpectRefusal({"compile", "loop.relay", "--target", "c", "-o", "m.c"}, {"only static graphs"});
 }
 
+TEST_F(RelayCommandsTest, ANamedSizeOfALibraryHoldsForAllItsInputs) {
+  Write("named.relay", R"(def @main(%x: Tensor[(?), float32], %y: Tensor[(?), float32],
+                                    size_names=[["n"], ["n"]]) { %x + %y })");
+  EXPECT_THAT(Hone({"compile", "named.relay", "-o", "m.so"}).out, HasSubstr("follows the sizes"));
+  EXPECT_THAT(Hone({"run", "m.so", "--input-shapes", "x:[7]"}).out, HasSubstr("Tensor[(7)"));
+}
+
 TEST_F(RelayCommandsTest, OneLibraryIsTunedForAllSizesAndRunsAtEach) {
   Write("open.relay", "def @main(%x: Tensor[(?, ?), float32]) { nn.dense(%x, %x) }");
   const auto tuned = Report({"tune", "open.relay", "--trials", "6"});

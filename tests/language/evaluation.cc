@@ -23,13 +23,14 @@ Arrays RandomInputs(const Module& module, Random& random) {
   return inputs;
 }
 
-absl::StatusOr<LoadedModel> CompileAsWritten(const Module& module) {
+absl::StatusOr<LoadedModel> CompileAsWritten(const Module& module,
+                                             const ScheduleSource& schedules) {
   const std::string path = ::testing::TempDir() + "program.so";
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetworkAsWritten(module));
   HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget("host", 2));
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
   HONE_RETURN_IF_ERROR(
-      CompileNetwork(network.graph, network.names, target, EstimatedSchedules(), file).status());
+      CompileNetwork(network.graph, network.names, target, schedules, file).status());
   HONE_RETURN_IF_ERROR(file.Commit());
   return LoadedModel::Load(path);
 }

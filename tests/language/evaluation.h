@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"
 #include "runtime/runner/loaded_model.h"
 
@@ -20,7 +21,8 @@ absl::StatusOr<Module> ParseRelay(std::string_view text);
 Arrays RandomInputs(const Module& module, Random& random);
 
 // As written, so that partial evaluation leaves the VM its work.
-absl::StatusOr<LoadedModel> CompileAsWritten(const Module& module);
+absl::StatusOr<LoadedModel> CompileAsWritten(
+    const Module& module, const ScheduleSource& schedules = EstimatedSchedules());
 absl::StatusOr<Arrays> RunModel(LoadedModel& model, const Module& module,
                                 std::span<const Array> inputs);
 absl::StatusOr<Arrays> RunCompiled(const Module& module, std::span<const Array> inputs = {});

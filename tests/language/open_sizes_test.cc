@@ -9,6 +9,9 @@
 #include "compiler/graph/printer.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/ops.h"
+#include "compiler/schedule/first_guess.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/schedule/space.h"
 #include "support/testing.h"
 #include "tests/language/evaluation.h"
 
@@ -39,13 +42,30 @@ absl::StatusOr<Module> Reprinted(const std::string& text) {
   return ParseRelay(PrintModule(module));
 }
 
+// A point of each workload's space, or the rules' own guess if that does not lower.
+class SampledSchedules final : public ScheduleSource {
+ public:
+  explicit SampledSchedules(uint64_t seed) : seed_(seed) {}
+
+  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
+                                        const Target& target) const override {
+    Random random(seed_);
+    HONE_ASSIGN_OR_RETURN(const Trace trace, DeriveSchedule(workload, target, {}, &random));
+    return ChosenSchedule{Lower(workload, trace).ok() ? trace : QuickSchedule(workload, target)};
+  }
+
+ private:
+  uint64_t seed_;
+};
+
 // Each of `runs` has the shapes of the first inputs. The others keep their declared ones.
 void ExpectAsIfFixed(std::string_view parameters, std::string_view body,
-                     const std::vector<std::vector<Shape>>& runs) {
+                     const std::vector<std::vector<Shape>>& runs,
+                     const ScheduleSource& schedules = EstimatedSchedules()) {
   SCOPED_TRACE(body);
   const std::string text = Text(parameters, body);
   ASSERT_OK_AND_ASSIGN(const Module module, Reprinted(text));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module, schedules));
   for (const std::vector<Shape>& shapes : runs) {
     ParseOptions options = {.dialect = &TvmDialect()};
     for (size_t k = 0; k < shapes.size(); ++k)
@@ -72,6 +92,16 @@ TEST(OpenSizesTest, Attention) {
       let %y = reshape_like(transpose(nn.matmul(%p, %v), axes=[0, 2, 1, 3]), %x) + %x;
       (%y, mean(%y, axis=[1]), take(%y, -1, axis=1, mode="wrap")))",
       {{{1, 1, 16}, {1, 1}}, {{2, 37, 16}, {2, 37}}, {{3, 5, 16}, {3, 5}}, {{1, 64, 16}, {1, 64}}});
+}
+
+TEST(OpenSizesTest, ATasksMemoryGrowsPastTheTypicalSizes) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    SCOPED_TRACE(seed);
+    ExpectAsIfFixed("%q: <3, ?, 4>, %k: <3, ?, 4>,",
+                    "nn.matmul(nn.softmax(nn.matmul(%q, transpose(%k, axes=[0, 2, 1]))), %k)",
+                    {{{3, 1, 4}, {3, 1, 4}}, {{3, 9, 4}, {3, 333, 4}}, {{3, 75, 4}, {3, 31, 4}}},
+                    SampledSchedules(seed));
+  }
 }
 
 TEST(OpenSizesTest, Windows) {
@@ -204,6 +234,22 @@ TEST(RunTimeShapesTest, AnOutputMayBeTheNextInput) {
                        nullptr);
   EXPECT_EQ(DescribeMismatches(RunModel(model, module, Arrays{fed_back}), {Integers({0, 1, 1, 2})}),
             "");
+}
+
+TEST(RunTimeShapesTest, ALargeOutputGrowsFromRunToRun) {
+  ASSERT_OK_AND_ASSIGN(const Module module,
+                       ParseRelay(Text("%x: [|?|], %y: [|?|]", "concatenate((%y, %x))")));
+  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  Ints expected = FirstIntegers(10'000);
+  Array cache = Integers(expected);
+  for (int64_t step = 0; step < 12; ++step) {
+    const Ints more(step * 100, step);
+    expected.insert(expected.begin(), more.begin(), more.end());
+    EXPECT_EQ(DescribeMismatches(RunModel(model, module, Arrays{cache, Integers(more)}),
+                                 {Integers(expected)}),
+              "");
+    cache = Array(DType::kInt64, model.DescribeOutput(0).shape, model.Output(0).data(), nullptr);
+  }
 }
 
 void ExpectRefusal(const std::string& text, const Arrays& bad, std::string_view message,

@@ -112,15 +112,19 @@ absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const N
   HONE_RETURN_IF_ERROR(At(options.model, report.status()));
   const int64_t library_bytes = file.size();
   HONE_RETURN_IF_ERROR(file.Commit());
-  return CompileResult{.model = options.model,
-                       .output = options.output,
-                       .target = target,
-                       .calls = std::ssize(network.graph.calls),
-                       .kernels = DescribeSources(network.graph, schedules.source),
-                       .cost_model = schedules.cost_model,
-                       .library_bytes = library_bytes,
-                       .weight_bytes = report->weight_bytes,
-                       .arena_bytes = report->arena_bytes};
+  return CompileResult{
+      .model = options.model,
+      .output = options.output,
+      .target = target,
+      .calls = std::ssize(network.graph.calls),
+      .kernels = DescribeSources(network.graph, schedules.source),
+      .cost_model = schedules.cost_model,
+      .library_bytes = library_bytes,
+      .weight_bytes = report->weight_bytes,
+      .arena_bytes = report->arena_bytes,
+      .has_open_sizes = std::ranges::any_of(network.graph.workloads, [](const Workload& workload) {
+        return workload.symbol_count > 0;
+      })};
 }
 
 }  // namespace hone

@@ -140,9 +140,12 @@ std::string DescribeOrigins(const CompileResult& result) {
 }
 
 std::string ToText(const CompileResult& result) {
+  const std::string memory = result.has_open_sizes
+                                 ? "working memory that follows the sizes"
+                                 : FormatBytes(result.arena_bytes) + " of working memory";
   return absl::StrCat("Wrote ", result.output, " for ", Describe(result.target), ": ",
-                      FormatBytes(result.library_bytes), ", and ", FormatBytes(result.arena_bytes),
-                      " of working memory\n", DescribeOrigins(result), "\n");
+                      FormatBytes(result.library_bytes), ", and ", memory, "\n",
+                      DescribeOrigins(result), "\n");
 }
 
 std::string ToText(const TuneResult& result) {
