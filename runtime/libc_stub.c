@@ -14,6 +14,7 @@ STUB(getenv);
 STUB(getpid);
 STUB(madvise);
 STUB(malloc);
+STUB(malloc_usable_size);
 STUB(memcmp);
 STUB(memcpy);
 STUB(memmove);

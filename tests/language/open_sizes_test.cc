@@ -1,4 +1,5 @@
 // One library for every size. The reference is mostly the same text, read with its sizes fixed.
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -240,7 +241,8 @@ TEST(RunTimeShapesTest, ALargeOutputGrowsFromRunToRun) {
   ASSERT_OK_AND_ASSIGN(const Module module,
                        ParseRelay(Text("%x: [|?|], %y: [|?|]", "concatenate((%y, %x))")));
   ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
-  Ints expected = FirstIntegers(10'000);
+  Ints expected(10'000);
+  std::iota(expected.begin(), expected.end(), 0);
   Array cache = Integers(expected);
   for (int64_t step = 0; step < 12; ++step) {
     const Ints more(step * 100, step);

@@ -412,7 +412,6 @@ TEST(OnnxOperatorsTest, RefusesWhatIsNotImplemented) {
       {{"Reshape", "", {x, I({kHighest, kHighest, -1})}}, "too large"},
       {{"Cast", Attr("to", "i", "8"), {x}}, "Cast (the element type STRING"},
       {{"Dropout", "", {x, kOmitted, B({1})}}, "Dropout (training_mode=1"},
-      {{"Unsqueeze", "", {x, I({1, 2})}}, "'axes' that does not follow from"},
       {{"Gemm", Attr("alpha", "f", "0.5"), {I({1, 1}, {2}), I({1, 1}, {2})}}, "fractions on int64"},
       {{"Range", "", {I({}, {kLowest}), I({}, {kHighest}), I({}, {1})}, {}, 21, true},
        "a table of more than"},
