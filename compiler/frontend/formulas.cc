@@ -111,7 +111,7 @@ Term IsWithin(const Term& coordinates, const Sizes& shape) {
 Term ScatterRows(const Term& data, const Term& places, const Term& updates,
                  std::string_view reduction) {
   if (!data.ok()) return data;
-  const Term list = places.Flatten();
+  Term list = places.Flatten();
   if (!list.ok()) return list;
   Sizes shape = data->sizes();
   shape[0] = list->sizes()[0];

@@ -201,7 +201,7 @@ class Halving {
     const Term half = count / 2;
     const Term middle = first + half;
     const Term rest = count - half;
-    HONE_ASSIGN_OR_RETURN(const Values early, Call(first, half, state));
+    HONE_ASSIGN_OR_RETURN(Values early, Call(first, half, state));
     const auto go_on = [&]() -> absl::StatusOr<Values> {
       HONE_ASSIGN_OR_RETURN(
           Values late,

@@ -52,7 +52,7 @@ ValueOr TopK(NodeWriter& node) {
 Term LexicalOrder(NodeWriter& node, const TypedValue& rows) {
   const Term keys =
       node.Of(rows).Cast(rows.dtype() == DType::kBool ? DType::kUInt8 : rows.dtype()).Reverse(1);
-  const Term start = Count(node, rows.sizes()[0]);
+  Term start = Count(node, rows.sizes()[0]);
   if (!start.ok()) return start;
   const absl::StatusOr<Values> sorted = WriteLoop(
       node, rows.sizes()[1], {*start},
