@@ -74,7 +74,7 @@ absl::StatusOr<Type> ParseTensorType(TokenStream& tokens) {
   HONE_RETURN_IF_ERROR(tokens.Expect(","));
   HONE_ASSIGN_OR_RETURN(const DType type, ParseElementType(tokens));
   HONE_RETURN_IF_ERROR(tokens.Expect("]"));
-  return Type::Tensor(type, std::move(shape));
+  return Type::Tensor(type, shape);
 }
 
 // The rest of a list whose items may hold lists.

@@ -18,9 +18,9 @@ constexpr DType kF32 = DType::kFloat32;
 constexpr DType kI32 = DType::kInt32;
 constexpr DType kBool = DType::kBool;
 
-Type F(Shape shape) { return Type::Tensor(kF32, std::move(shape)); }
-Type I(Shape shape) { return Type::Tensor(kI32, std::move(shape)); }
-Type B(Shape shape) { return Type::Tensor(kBool, std::move(shape)); }
+Type F(const Shape& shape) { return Type::Tensor(kF32, shape); }
+Type I(const Shape& shape) { return Type::Tensor(kI32, shape); }
+Type B(const Shape& shape) { return Type::Tensor(kBool, shape); }
 
 // Element i of input k is (7i + 5k + 3) % 13 - 6: halved for floats, and its being positive for
 // booleans.

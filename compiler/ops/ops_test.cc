@@ -15,7 +15,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-Type Floats(Shape shape) { return Type::Tensor(DType::kFloat32, std::move(shape)); }
+Type Floats(const Shape& shape) { return Type::Tensor(DType::kFloat32, shape); }
 
 absl::StatusOr<Module> ParseBody(std::string_view body) {
   return ParseModule(

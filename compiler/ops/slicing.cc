@@ -44,8 +44,8 @@ using Bound = std::optional<Size>;
 Range ResolveRange(const Size& size, const Bound& begin, const Bound& end, const Size& step) {
   // Exporters write "to the end" as the largest int32 or int64.
   constexpr int64_t kEndless = std::numeric_limits<int32_t>::max();
-  const Size low = step.IfPositive(0, -1);
-  const Size high = low + size;
+  Size low = step.IfPositive(0, -1);
+  Size high = low + size;
   const auto resolve = [&](const Bound& bound, const Size& forward, const Size& backward) {
     if (!bound) return step.IfPositive(forward, backward);
     if (*bound == size || (!size.IsFixed() && bound->IsAtLeast(kEndless))) return high;
