@@ -24,7 +24,7 @@ constexpr int kPatience = 2;
 constexpr size_t kMostContenders = 3;
 constexpr double kContention = 1.5;
 // A huge workload, such as a sort, has both more decisions and slower tries. So the tries times the
-// nodes of its expressions stay below this, which no layer of a network comes near.
+// nodes of its expressions stay below this.
 constexpr int64_t kMostWork = 250'000;
 
 struct Estimate {

@@ -126,8 +126,7 @@ class Lowerer {
     for (const Expr& operand : expr.operands()) {
       Expr inner = guard;
       if (expr.Is(kSelect) && !operands.empty() && !facts.guarded_reads.empty()) {
-        inner =
-            And(guard, Flatten(facts.GuardOf(expr[0], operands.size() == 1), facts, point, guard));
+        inner = And(guard, facts.GuardOf(operands[0], operands.size() == 1));
       }
       operands.push_back(Flatten(operand, facts, point, inner));
     }

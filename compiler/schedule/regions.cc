@@ -14,14 +14,18 @@ void AddOnce(std::vector<Expr>& exprs, const Expr& expr) {
 }
 
 bool IsData(const Expr& expr) {
-  return Contains(expr, [](const Expr& node) { return node.Is(kRead); });
+  return Contains(expr, [](const Expr& node) { return node.Is(kRead) || node.Is(kLoad); });
+}
+
+bool IsInside(const Expr& index, const Expr& extent, const Simplifier& simplifier) {
+  return simplifier.BoundsOf(index).low >= 0 && simplifier.BoundsOf(extent - index).low > 0;
 }
 
 // Whether it is min(x, extent - 1) for an x that is not negative, or is plainly inside.
 bool IsClamped(const Expr& index, const Expr& extent, const Simplifier& simplifier) {
   if (index.Is(kMin) && simplifier.CanProve(Equal(extent - 1, index[1])))
     return simplifier.BoundsOf(index[0]).low >= 0;
-  return simplifier.BoundsOf(index).low >= 0 && simplifier.BoundsOf(extent - index).low > 0;
+  return IsInside(index, extent, simplifier);
 }
 
 // The values of an index while the axes run over a region.
@@ -89,10 +93,7 @@ StageFacts::StageFacts(const Workload& workload, const Stage& stage)
   const Simplifier simplifier(stage);
   const auto is_always_inside = [&](const Expr& read) {
     for (size_t d = 0; d < read.operands().size(); ++d) {
-      if (simplifier.BoundsOf(read[d]).low < 0 ||
-          simplifier.BoundsOf(workload.tensors[read.id()].shape[d] - read[d]).low <= 0) {
-        return false;
-      }
+      if (!IsInside(read[d], workload.tensors[read.id()].shape[d], simplifier)) return false;
     }
     return true;
   };

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "compiler/schedule/regions.h"
-#include "compiler/tensor/integer_math.h"
 #include "support/status.h"
 
 namespace hone {
