@@ -8,6 +8,7 @@
 #include "autotuner/database/recorded_schedules.h"
 #include "autotuner/measure/messages.h"
 #include "compiler/driver/pipeline.h"
+#include "compiler/tensor/tolerance.h"
 #include "runtime/runner/trial.pb.h"
 #include "support/descriptor.h"
 #include "support/files.h"
@@ -70,7 +71,7 @@ class DeviceJudge final : public NetworkJudge {
       // Each side may err by the tolerance.
       const std::string mismatch =
           CompareOutput(network_.outputs[i].type, response.outputs(i), response.outputs(count + i),
-                        2 * target_.Tolerance());
+                        NetworkTolerance(network_.workloads, 2 * target_.Tolerance()));
       if (!mismatch.empty()) comparison.mismatch = absl::StrCat("output ", i, ": ", mismatch);
     }
     return comparison;

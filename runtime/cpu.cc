@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #include <algorithm>
@@ -69,10 +71,11 @@ bool IsUsable(const CpuFeature& feature) {
 
 #elif defined(__aarch64__)
 
-// Linux's C library needs it too, so there is nothing to ask.
-constexpr auto kFeatures = std::to_array<CpuFeature>({{.name = "neon"}});
+// The bits are HWCAP_ASIMDDP and HWCAP_ASIMD.
+constexpr auto kFeatures =
+    std::to_array<CpuFeature>({{.name = "dotprod", .bit = 20}, {.name = "neon", .bit = 1}});
 
-bool IsUsable(const CpuFeature& /*feature*/) { return true; }
+bool IsUsable(const CpuFeature& feature) { return ((getauxval(AT_HWCAP) >> feature.bit) & 1U) != 0; }
 
 #endif
 

@@ -10,6 +10,7 @@ STUB(calloc);
 STUB(clock_gettime);
 STUB(close);
 STUB(free);
+STUB(getauxval);
 STUB(getenv);
 STUB(getpid);
 STUB(madvise);

@@ -8,6 +8,7 @@
 
 #include "autotuner/database/rows.h"
 #include "compiler/codegen/resolve_target.h"
+#include "compiler/schedule/dot.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
 #include "support/status.h"
@@ -16,12 +17,14 @@ namespace hone {
 namespace {
 
 // Register tiles and packed panels are shaped for the vectors, or for a GPU's architecture.
-bool IsCompatible(const Target& tuned, const Target& target) {
+bool IsCompatible(const Workload& workload, const Target& tuned, const Target& target) {
   const absl::StatusOr<Target> known = DescribeTarget(tuned.cpu, tuned.features, tuned.threads);
-  if (!known.ok()) return false;
-  if (known->gpu || target.gpu)
-    return known->cpu == target.cpu && known->gpu->precision == target.gpu->precision;
-  return known->vector_bytes == target.vector_bytes &&
+  if (!known.ok() || known->precision() != target.precision()) return false;
+  if (known->gpu || target.gpu) return known->cpu == target.cpu;
+  const auto has_same_dots = [&](const Stage& stage) {
+    return DotFormsFor(stage, *known) == DotFormsFor(stage, target);
+  };
+  return std::ranges::all_of(workload.stages, has_same_dots) && known->vector_bytes == target.vector_bytes &&
          known->vector_registers == target.vector_registers;
 }
 
@@ -34,7 +37,7 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
   const std::string key = WorkloadKey(workload);
   HONE_ASSIGN_OR_RETURN(std::vector<Target> others, database.TargetsTunedFor(key));
   std::erase_if(others, [&](const Target& other) {
-    return !IsCompatible(other, target) || (other.cpu == kEmulatedCpu && target.cpu != other.cpu) ||
+    return !IsCompatible(workload, other, target) || (other.cpu == kEmulatedCpu && target.cpu != other.cpu) ||
            PlatformOf(other) == PlatformOf(target);
   });
   // Names break ties, so that the order of the rows cannot.

@@ -14,6 +14,7 @@
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/tensor/canonicalize.h"
+#include "compiler/tensor/tolerance.h"
 #include "runtime/runner/trial.pb.h"
 #include "support/status.h"
 
@@ -83,7 +84,7 @@ class KernelMeasurer final : public Measurer {
     const std::vector<int> outputs = workload_.Outputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
       const std::string mismatch = CompareOutput(workload_.tensors[outputs[i]].type, actual[i],
-                                                 (*expected_)[i], target_.Tolerance());
+                                                 (*expected_)[i], ScheduleTolerance(workload_, target_.Tolerance()));
       if (!mismatch.empty()) return absl::DataLossError(absl::StrCat("output ", i, ": ", mismatch));
     }
     return absl::OkStatus();

@@ -135,7 +135,7 @@ absl::StatusOr<PairedTimes> DecodeTimes(const trial::Response& response) {
 }
 
 std::string CompareOutput(DType type, const std::string& actual, const std::string& expected,
-                          double tolerance) {
+                          Tolerance tolerance) {
   if (actual == expected) return "";
   return DescribeMismatch(ToArray(type, actual), ToArray(type, expected), tolerance);
 }

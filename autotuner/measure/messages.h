@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "autotuner/measure/measurer.h"
 #include "compiler/driver/compile_kernel.h"
+#include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
 #include "compiler/tensor/workload.h"
 #include "runtime/runner/trial.pb.h"
@@ -27,7 +28,7 @@ absl::StatusOr<PairedTimes> DecodeTimes(const trial::Response& response);
 
 // DescribeMismatch on raw elements.
 std::string CompareOutput(DType type, const std::string& actual, const std::string& expected,
-                          double tolerance);
+                          Tolerance tolerance);
 int64_t CountFinite(DType type, const std::string& output);
 
 }  // namespace hone

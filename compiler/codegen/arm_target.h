@@ -1,7 +1,8 @@
-// AArch64 processors. Code for all of them uses NEON alone, so a name only tunes it.
+// AArch64 processors. Code for them uses NEON, and its dot products where there are any.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,7 +12,9 @@
 namespace hone {
 
 // Nothing unless `cpu` is "aarch64", "arm64", kEmulatedCpu or LLVM's name for such a processor.
-std::optional<Target> DescribeArm(std::string_view cpu);
+// Without a list of its features, it has those that its name implies.
+std::optional<Target> DescribeArm(std::string_view cpu,
+                                  std::optional<std::span<const std::string>> features = {});
 
 // A name that DescribeArm takes.
 std::string NameArmCpu(const MachineDescription& machine);

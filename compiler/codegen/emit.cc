@@ -29,7 +29,7 @@ bool IsArm(const Target& target) { return target.architecture == Architecture::k
 
 std::string FeatureList(const Target& target) {
   std::string list;
-  for (const std::string& feature : target.features) absl::StrAppend(&list, ",+", feature);
+  for (const std::string& feature : target.InstructionSets()) absl::StrAppend(&list, ",+", feature);
   return list.empty() ? list : list.substr(1);
 }
 
@@ -131,7 +131,7 @@ absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& targe
   for (int phase = 0; phase < std::ssize(expanded.phases); ++phase) {
     AddPhaseFunction(expanded, expanded.phases[phase], target, PhaseSymbol(name, phase), module);
   }
-  if (!IsArm(target) && std::ranges::count(target.features, "sse4.1") == 0) ExpandRounding(module);
+  if (!IsArm(target) && !target.Has("sse4.1")) ExpandRounding(module);
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) SetAttributes(function, target);
   }

@@ -237,7 +237,7 @@ absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
   });
   object.Point(program + offsetof(Program, info.cpu), object.AddString(image.target.cpu));
   object.Point(program + offsetof(Program, info.features),
-               object.AddString(absl::StrJoin(image.target.features, " ")));
+               object.AddString(absl::StrJoin(image.target.InstructionSets(), " ")));
   object.Point(program + offsetof(Program, tensors), AddTensors(image, object));
   object.Point(program + offsetof(Program, kernels), AddKernels(image, object));
   object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));

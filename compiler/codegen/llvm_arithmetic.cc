@@ -1,5 +1,6 @@
 #include "compiler/codegen/llvm_arithmetic.h"
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 #include <unordered_map>
@@ -36,6 +37,18 @@ int LaneCount(const Value* value) {
   return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
 }
 
+Value* ResizeVector(llvm::IRBuilder<>& builder, Value* value, int lanes) {
+  if (LaneCount(value) == lanes) return value;
+  if (lanes == 1) return builder.CreateExtractElement(value, uint64_t{0});
+  if (LaneCount(value) == 1) {
+    return builder.CreateInsertElement(llvm::Constant::getNullValue(Widened(value->getType(), lanes)),
+                                       value, uint64_t{0});
+  }
+  std::vector<int> picks(lanes);
+  for (int lane = 0; lane < lanes; ++lane) picks[lane] = std::min(lane, LaneCount(value));
+  return builder.CreateShuffleVector(value, llvm::Constant::getNullValue(value->getType()), picks);
+}
+
 llvm::Type* Arithmetic::MemoryType(DType type, int lanes) const {
   switch (type) {
     case DType::kFloat16:
@@ -68,6 +81,29 @@ Value* Arithmetic::ToMemory(DType type, Value* value) {
   return IsHalf(type) ? builder_.CreateFPTrunc(value, stored) : value;
 }
 
+// Clamps a float to the range of narrow integers. NaN gives 0.
+Value* Arithmetic::Saturate(DType type, Value* x) {
+  const auto like = [&](int64_t bound) {
+    return llvm::ConstantFP::get(x->getType(), static_cast<double>(bound));
+  };
+  Value* low = like(Lowest(type).int_value());
+  Value* high = like(Highest(type).int_value());
+  if (IsSigned(type)) x = builder_.CreateSelect(builder_.CreateFCmpORD(x, x), x, like(0));
+  x = builder_.CreateSelect(builder_.CreateFCmpOGT(x, low), x, low);
+  return builder_.CreateSelect(builder_.CreateFCmpOLT(x, high), x, high);
+}
+
+Value* Arithmetic::Quantize(DType type, Value* x, bool as_floats) {
+  x = Saturate(type, x);
+  if (as_floats) return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, x);
+  // Beside 1.5 * 2^23 a float has no fraction, and its low bits are the integer.
+  const llvm::IRBuilderBase::FastMathFlagGuard guard(builder_);
+  builder_.clearFastMathFlags();
+  Value* sum = builder_.CreateFAdd(x, llvm::ConstantFP::get(x->getType(), 0x1.8p23));
+  return builder_.CreateTrunc(builder_.CreateBitCast(sum, RegisterType(DType::kInt32, LaneCount(x))),
+                              RegisterType(type, LaneCount(x)));
+}
+
 Value* Arithmetic::Convert(DType from, DType to, Value* value) {
   llvm::Type* type = RegisterType(to, LaneCount(value));
   if (to == DType::kBool) {
@@ -77,6 +113,10 @@ Value* Arithmetic::Convert(DType from, DType to, Value* value) {
   }
   if (!IsFloat(to)) {
     if (!IsFloat(from)) return builder_.CreateIntCast(value, type, IsSigned(from));
+    if (ByteWidth(to) <= 2) {  // LLVM would saturate lane by lane.
+      llvm::Type* words = RegisterType(DType::kInt32, LaneCount(value));
+      return builder_.CreateTrunc(builder_.CreateFPToSI(Saturate(to, value), words), type);
+    }
     return builder_.CreateIntrinsic(
         IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat,
         {type, value->getType()}, {value});

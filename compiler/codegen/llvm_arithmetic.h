@@ -26,7 +26,11 @@ class Arithmetic {
   std::vector<llvm::Value*> ApplyMathFunction(ExprKind kind, DType type,
                                               std::span<const std::vector<llvm::Value*>> calls);
 
+  // cast(round_even(x)) to integers of one or two bytes, which may come `as_floats`.
+  llvm::Value* Quantize(DType type, llvm::Value* x, bool as_floats);
+
  private:
+  llvm::Value* Saturate(DType type, llvm::Value* x);
   llvm::Value* Convert(DType from, DType to, llvm::Value* value);
   llvm::Value* ApplyToFloats(ExprKind kind, std::span<llvm::Value* const> operands);
   llvm::Value* ApplyToIntegers(ExprKind kind, bool is_signed,
@@ -39,5 +43,8 @@ class Arithmetic {
 };
 
 int LaneCount(const llvm::Value* value);
+
+// Keeps the first lanes of a vector, or adds zeros to it. One lane is a scalar.
+llvm::Value* ResizeVector(llvm::IRBuilder<>& builder, llvm::Value* value, int lanes);
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 
 #include "compiler/codegen/lane_loads.h"
 #include "compiler/codegen/llvm_arithmetic.h"
+#include "compiler/codegen/llvm_dot_product.h"
 #include "compiler/codegen/llvm_value_cache.h"
 #include "compiler/codegen/math_functions.h"
 #include "compiler/loop/statement.h"
@@ -18,11 +19,17 @@ namespace {
 using enum ExprKind;
 using llvm::Value;
 
+bool IsQuantizing(const Expr& e) {
+  return e.Is(kCast) && IsInteger(e.type()) && ByteWidth(e.type()) <= 2 && e[0].Is(kRoundEven) &&
+         e[0].type() == DType::kFloat32;
+}
+
 // Emits a function of (arguments..., scratch, symbols, task).
 class BodyEmitter {
  public:
   BodyEmitter(const Kernel& kernel, const Target& target, llvm::Function& function)
       : kernel_(kernel),
+        target_(target),
         function_(function),
         builder_(llvm::BasicBlock::Create(function.getContext(), "entry", &function)),
         arithmetic_(builder_),
@@ -146,13 +153,7 @@ class BodyEmitter {
            ByteWidth(kernel_.buffers[buffer].type) >= 4;
   }
 
-  // Keeps the first lanes of a vector, or adds zeros to it.
-  Value* Resize(Value* vector, int lanes) {
-    std::vector<int> picks(lanes);
-    for (int lane = 0; lane < lanes; ++lane) picks[lane] = std::min(lane, LaneCount(vector));
-    return builder_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()),
-                                        picks);
-  }
+  Value* Resize(Value* vector, int lanes) { return ResizeVector(builder_, vector, lanes); }
   Value* FillToPowerOfTwo(Value* vector) {
     return Resize(vector, static_cast<int>(std::bit_ceil<unsigned>(LaneCount(vector))));
   }
@@ -170,6 +171,10 @@ class BodyEmitter {
   }
 
   Value* EmitLoad(const Expr& load) {
+    if (load.Is(kWordAt)) {
+      return builder_.CreateAlignedLoad(builder_.getInt32Ty(), Address(load[0].id(), load[0][0]),
+                                        llvm::Align(1));
+    }
     const int lanes = load.lanes();
     const llvm::Align alignment(ByteWidth(load.type()));
     Value* address = Address(load.id(), lanes == 1 ? load[0] : load[0][0]);
@@ -267,7 +272,7 @@ class BodyEmitter {
           builder_.CreateConstGEP1_64(builder_.getInt64Ty(), ArgumentFromEnd(2), expr.id());
       return cache_.Add(expr, builder_.CreateLoad(builder_.getInt64Ty(), address), 0);
     }
-    if (expr.Is(kLoad)) {
+    if (expr.Is(kLoad) || expr.Is(kWordAt)) {
       uint64_t buffers = 0;
       Visit(expr, [&](const Expr& node) {
         if (node.Is(kLoad)) buffers |= ValueCache::Bit(node.id());
@@ -283,12 +288,21 @@ class BodyEmitter {
       EmitMathCalls({&expr, 1});
       return *cache_.Find(expr);
     }
+    const bool as_floats = expr.Is(kCast) && expr.type() == DType::kFloat32;
+    if (const Expr& cast = as_floats ? expr[0] : expr; IsQuantizing(cast)) {
+      const ValueCache::Entry x = EmitCached(cast[0][0]);
+      return cache_.Add(expr, arithmetic_.Quantize(cast.type(), x.value, as_floats), x.buffers);
+    }
     std::vector<Value*> operands;
     const uint64_t buffers = EmitOperands(expr, operands);
-    return cache_.Add(expr, arithmetic_.Apply(expr, operands), buffers);
+    return cache_.Add(expr,
+                      expr.Is(kDot) ? EmitDot(FormOf(expr), operands, target_, builder_)
+                                    : arithmetic_.Apply(expr, operands),
+                      buffers);
   }
 
   const Kernel& kernel_;
+  const Target& target_;
   llvm::Function& function_;
   llvm::IRBuilder<> builder_;
   Arithmetic arithmetic_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -67,7 +68,7 @@ Target Describe(std::string_view cpu, const FeatureSet& features) {
 
 Target Describe(const MachineDescription& machine) {
   Target target = machine.architecture == "aarch64"
-                      ? *DescribeArm(NameArmCpu(machine))
+                      ? *DescribeArm(NameArmCpu(machine), machine.features)
                       : Describe(machine.cpu, UsableFeatures(machine));
   target.threads = machine.threads;
   if (machine.l1_bytes > 0) target.l1_bytes = machine.l1_bytes;
@@ -142,13 +143,14 @@ absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std:
   if (NamesGpu(cpu)) return DescribeGpuTarget(cpu, features);
   if (threads < 1 || threads > runtime::kMaxThreads) return ThreadsError(threads);
   if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
-    std::optional<Target> arm = DescribeArm(cpu);
+    std::optional<Target> arm = DescribeArm(cpu, features);
     if (!arm) return UnknownTarget(cpu);
     arm->threads = threads;
     return *arm;
   }
   FeatureSet set;
   for (const std::string& feature : features) {
+    if (feature == kBFloat16Feature) continue;
     const auto is_named = [&](const runtime::CpuFeature& known) { return feature == known.name; };
     if (std::ranges::none_of(runtime::CpuFeatures(), is_named)) {
       return InvalidError("unknown instruction set '", feature, "'");
@@ -159,7 +161,22 @@ absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std:
   }
   Target target = Describe(cpu, set);
   target.threads = threads;
-  return target;
+  if (std::ranges::count(features, kBFloat16Feature) == 0) return target;
+  return WithPrecision(std::move(target), Precision::kBFloat16);
+}
+
+absl::StatusOr<Target> WithPrecision(Target cpu, Precision precision) {
+  if (precision == Precision::kFloat32) return cpu;
+  if (precision != Precision::kBFloat16) {
+    return InvalidError("this --precision is for the tensor cores of --target cuda; a CPU has bf16");
+  }
+  if (!cpu.Has("avx512bf16")) {
+    return UnsupportedError("--precision bf16 needs AVX-512's bfloat16 instructions, which ", cpu.cpu,
+                            " lacks; leave it out, or name a --target such as znver4");
+  }
+  cpu.features.emplace_back(kBFloat16Feature);
+  std::ranges::sort(cpu.features);
+  return cpu;
 }
 
 Target CpuBeside(const Target& target) {
@@ -172,7 +189,7 @@ absl::Status CheckHostCanRun(const Target& target) {
     return absl::FailedPreconditionError(
         absl::StrCat("code for ", target.cpu, " needs an AArch64 machine; name one with --device"));
   }
-  const std::string features = absl::StrJoin(target.features, " ");
+  const std::string features = absl::StrJoin(target.InstructionSets(), " ");
   HoneError error;
   if (runtime::CheckCpu(target.cpu.c_str(), features.c_str(), &error) == HONE_OK) {
     return absl::OkStatus();

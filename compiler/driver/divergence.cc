@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/tensor/tolerance.h"
 #include "support/status.h"
 
 namespace hone {
@@ -139,7 +140,7 @@ absl::StatusOr<std::optional<Divergence>> FindDivergence(
     actual = Densify(workload, workload.Outputs(), actual);
     expected = Densify(workload, workload.Outputs(), expected);
     for (int output = 0; output < std::ssize(actual); ++output) {
-      std::string mismatch = Compare(actual[output], expected[output]).mismatch;
+      std::string mismatch = Compare(actual[output], expected[output], KernelTolerance(workload, target.Tolerance())).mismatch;
       if (mismatch.empty()) continue;
       return Divergence{.call = number,
                         .schedule = schedule,

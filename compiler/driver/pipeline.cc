@@ -73,11 +73,10 @@ absl::StatusOr<std::string> ListCode(const Kernel& kernel, const KernelGraph& gr
   return absl::StrCat("/*\n", module.log, "*/\n", module.text);
 }
 
-absl::StatusOr<Function> OptimizeFunction(Function function, HostExecutor& executor) {
-  return Optimize(std::move(function), [&](const Workload& workload,
-                                           std::span<const Array> inputs) {
+auto EvaluatorOn(HostExecutor& executor) {
+  return [&executor](const Workload& workload, std::span<const Array> inputs) {
     return IsSmall(workload) ? InterpretWorkload(workload, inputs) : executor.Run(workload, inputs);
-  });
+  };
 }
 
 }  // namespace
@@ -92,7 +91,12 @@ absl::StatusOr<Module> PrepareModule(Module module) {
 absl::StatusOr<Function> OptimizeModule(Module module) {
   if (!IsDataflow(module.main())) return UnsupportedError("@main is not dataflow");
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  return OptimizeFunction(std::move(module.main()), executor);
+  return Optimize(std::move(module.main()), EvaluatorOn(executor));
+}
+
+absl::StatusOr<Function> LowerToIntegers(Function function) {
+  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
+  return LowerToIntegers(std::move(function), EvaluatorOn(executor));
 }
 
 PortNames NumberedPortNames(const KernelGraph& graph) {
@@ -130,7 +134,7 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
   }
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
   const auto build = [&](Function function) -> absl::StatusOr<KernelGraph> {
-    HONE_ASSIGN_OR_RETURN(function, OptimizeFunction(std::move(function), executor));
+    HONE_ASSIGN_OR_RETURN(function, Optimize(std::move(function), EvaluatorOn(executor)));
     return Fuse(function);
   };
   HONE_ASSIGN_OR_RETURN(KernelGraph graph,

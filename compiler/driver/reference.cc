@@ -54,7 +54,7 @@ absl::StatusOr<std::vector<Array>> Reference::Run(const Workload& workload,
   return executor_.Run(workload, Trace(), inputs);
 }
 
-Comparison Compare(const Array& actual, const Array& expected, double least_tolerance) {
+Comparison Compare(const Array& actual, const Array& expected, Tolerance least) {
   if (actual.shape() != expected.shape()) return {DescribeMismatch(actual, expected), HUGE_VAL};
   double squared_error = 0;
   double squared_norm = 0;
@@ -66,7 +66,7 @@ Comparison Compare(const Array& actual, const Array& expected, double least_tole
     squared_norm += wanted * wanted;
   }
   return {.mismatch = DescribeMismatch(actual, expected,
-                                       std::max(ToleranceFor(expected.type()), least_tolerance)),
+                                       {std::max(ToleranceFor(expected.type()), least.relative), least.is_quantized}),
           .relative_error = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm)};
 }
 

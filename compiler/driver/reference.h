@@ -39,6 +39,6 @@ struct Comparison {
 };
 
 // DescribeMismatch, with a tolerance that suits the type. The arrays have one type.
-Comparison Compare(const Array& actual, const Array& expected, double least_tolerance = 0);
+Comparison Compare(const Array& actual, const Array& expected, Tolerance least = 0);
 
 }  // namespace hone

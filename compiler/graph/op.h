@@ -64,6 +64,10 @@ namespace hone {
   X(kIsInf, "isinf", 1, 1)                                                                       \
   X(kRelu, "nn.relu", 1, 1)                                                                      \
   X(kLeakyRelu, "nn.leaky_relu", 1, 1) /* alpha=0.25 */                                          \
+  /* (x, scale, zero), all float32: out_dtype. round_even(x / scale) + zero, saturated. */ \
+  X(kQuantize, "quantize_linear", 3, 3) \
+  X(kDequantize, "dequantize_linear", 2, 3) /* (integers, scale, zero): the inverse. */ \
+  X(kSubtractZero, "subtract_zero", 2, 2) /* Of any two types of integers. Gives int32. */ \
   /* The second operand is a vector along axis=1. */                                             \
   X(kPRelu, "nn.prelu", 2, 2)                                                                    \
   X(kBiasAdd, "nn.bias_add", 2, 2)                                                               \
@@ -96,6 +100,9 @@ namespace hone {
   /* gather, a negative index counts from the end and what is still outside is clamped. */       \
   X(kTake, "take", 2, 2)                                                                         \
   X(kGather, "gather", 2, 2) /* (data, indices): axis. ONNX's GatherElements. */                 \
+  /* (uint32 rows, scales, zeros): bits, block_size, depth. Unpacks `depth` float32s from each */ \
+  /* row, lowest bits first. A block of them shares a scale, and a zero that is mid-range if absent. */ \
+  X(kDequantizeBlocks, "dequantize_blocks", 2, 3) \
   /* (data, indices, updates): axis, reduction="update", "add", "mul", "min" or "max". */        \
   /* The inverse of gather. Updates apply in order, and those outside the data do nothing. */    \
   X(kScatter, "scatter_elements", 3, 3)                                                          \

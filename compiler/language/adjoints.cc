@@ -274,6 +274,7 @@ ValueOr Adjoint(const AdjointCall& call, size_t operand) {
     case OpFamily::kMovement:
       return MovementAdjoint(call, operand);
     case OpFamily::kGather:
+      if (call.call.op == kDequantizeBlocks) return NoGradient(call.call.op);
       return GatherAdjoint(call);
     case OpFamily::kScan:
       return NoGradient(call.call.op);

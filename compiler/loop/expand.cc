@@ -45,6 +45,7 @@ class Vectorizer {
   // What is the same in every lane stays a scalar.
   Expr Widen(const Expr& expr) const {
     if (!Contains(expr, variable_)) return expr;
+    if (expr.Is(kWordAt)) return LaneByLane(expr);
     if (expr.Is(kLoad)) {
       if (StrideAlong(expr[0], variable_) != 1) return LaneByLane(expr);
       return Load(expr.id(), expr.type(), *AsRamp(expr[0]),
@@ -58,7 +59,7 @@ class Vectorizer {
       const bool may_stay_scalar = expr.Is(kSelect) && operands.empty();
       operands.push_back(may_stay_scalar ? Widen(operand) : Broadcast(Widen(operand), lanes_));
     }
-    return Expr::Make(expr.kind(), expr.type(), lanes_, 0, std::move(operands));
+    return Expr::Make(expr.kind(), expr.type(), lanes_, expr.int_value(), std::move(operands));
   }
 
   std::optional<Expr> AsRamp(const Expr& index) const {

@@ -30,6 +30,10 @@ double InstructionsFor(const Expr& node) {
     case kAdd:
     case kSub:
       return node[0].Is(kMul) || node[1].Is(kMul) ? 0 : 1;  // It fuses with the product.
+    case kMul:
+      return node.type() == DType::kInt32 ? 3 : 1;  // It is slow, and no sum fuses with it.
+    case kWordAt:
+      return 0;
     case kMin:
     case kMax:
       return node[1].operands().empty() ? 1 : 2;

@@ -5,6 +5,7 @@
 
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/trigonometry.h"
 #include "support/status.h"
 
@@ -12,21 +13,6 @@ namespace hone {
 namespace {
 
 using Operands = const std::vector<Expr>&;
-
-absl::Status Map(OpCall& call, absl::FunctionRef<Expr(Operands)> formula) {
-  Sizes broadcast;
-  for (size_t k = 0; k < call.operands().size(); ++k) {
-    HONE_ASSIGN_OR_RETURN(broadcast, BroadcastShapes(broadcast, call.shape(k), call.checks()));
-  }
-  const std::vector<Expr> shape = ToExtents(broadcast);
-  return call.Return(call.builder().Compute(shape, [&](const Indices& i) {
-    std::vector<Expr> elements;
-    for (const TensorRef& operand : call.operands()) {
-      elements.push_back(operand(BroadcastIndices(operand.shape, shape, i)));
-    }
-    return formula(elements);
-  }));
-}
 
 Expr Like(const Expr& x, double value) { return Constant(x.type(), value); }
 Expr Abs(const Expr& x) { return Unary(ExprKind::kAbs, x); }
@@ -141,7 +127,7 @@ absl::Status DefineFormula(OpCall& call) {
   const Formula& formula = *FindFormula(call.op());
   HONE_RETURN_IF_ERROR(call.ExpectSameType());
   HONE_RETURN_IF_ERROR(call.ExpectType(0, formula.domain));
-  return Map(call, formula.element);
+  return MapElements(call, formula.element);
 }
 
 // Integers square and multiply, from the exponent's highest bit down, so that they stay exact.
@@ -149,7 +135,7 @@ absl::Status DefinePower(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectSameType());
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kNumbers));
   const DType type = call[0].type;
-  if (IsFloat(type)) return Map(call, Apply<ExprKind::kPow>);
+  if (IsFloat(type)) return MapElements(call, Apply<ExprKind::kPow>);
   HONE_ASSIGN_OR_RETURN(const Sizes broadcast,
                         BroadcastShapes(call.shape(0), call.shape(1), call.checks()));
   const std::vector<Expr> shape = ToExtents(broadcast);
@@ -168,12 +154,12 @@ absl::Status DefinePower(OpCall& call) {
 
 absl::Status DefineWhere(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectSameType(1));
-  return Map(call, [](Operands x) { return Select(IsNonZero(x[0]), x[1], x[2]); });
+  return MapElements(call, [](Operands x) { return Select(IsNonZero(x[0]), x[1], x[2]); });
 }
 
 absl::Status DefineCast(OpCall& call) {
   HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("dtype"));
-  return Map(call,
+  return MapElements(call,
              [&](Operands x) { return type == DType::kBool ? IsNonZero(x[0]) : Cast(type, x[0]); });
 }
 
@@ -183,7 +169,7 @@ absl::Status DefineReinterpret(OpCall& call) {
   if (ByteWidth(type) != ByteWidth(from))
     return InvalidError(DTypeName(from), " and ", DTypeName(type), " differ in width");
   // A boolean is only ever the byte 0 or 1.
-  return Map(call, [&](Operands x) {
+  return MapElements(call, [&](Operands x) {
     if (type == DType::kBool) return IsNonZero(x[0]);
     return IsFloat(type) || IsFloat(from) ? Bitcast(type, x[0]) : Cast(type, x[0]);
   });
@@ -193,17 +179,32 @@ absl::Status DefineClip(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kNumbers));
   HONE_ASSIGN_OR_RETURN(const double low, call.Float("a_min"));
   HONE_ASSIGN_OR_RETURN(const double high, call.Float("a_max"));
-  return Map(call, [&](Operands x) { return Min(Max(x[0], Like(x[0], low)), Like(x[0], high)); });
+  return MapElements(call, [&](Operands x) { return Min(Max(x[0], Like(x[0], low)), Like(x[0], high)); });
 }
 
 absl::Status DefineLeakyRelu(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kFloats));
   HONE_ASSIGN_OR_RETURN(const double alpha, call.Float("alpha", 0.25));
-  return Map(call,
+  return MapElements(call,
              [&](Operands x) { return Select(IsNegative(x[0]), x[0] * Like(x[0], alpha), x[0]); });
 }
 
 }  // namespace
+
+absl::Status MapElements(OpCall& call, absl::FunctionRef<Expr(Operands)> formula) {
+  Sizes broadcast;
+  for (size_t k = 0; k < call.operands().size(); ++k) {
+    HONE_ASSIGN_OR_RETURN(broadcast, BroadcastShapes(broadcast, call.shape(k), call.checks()));
+  }
+  const std::vector<Expr> shape = ToExtents(broadcast);
+  return call.Return(call.builder().Compute(shape, [&](const Indices& i) {
+    std::vector<Expr> elements;
+    for (const TensorRef& operand : call.operands()) {
+      elements.push_back(operand(BroadcastIndices(operand.shape, shape, i)));
+    }
+    return formula(elements);
+  }));
+}
 
 Definition FindElementwise(Op op) {
   switch (op) {
@@ -214,6 +215,12 @@ Definition FindElementwise(Op op) {
       return DefineSineOrCosine;
     case Op::kAtan:
       return DefineArctangent;
+    case Op::kQuantize:
+      return DefineQuantize;
+    case Op::kDequantize:
+      return DefineDequantize;
+    case Op::kSubtractZero:
+      return DefineSubtractZero;
     case Op::kWhere:
       return DefineWhere;
     case Op::kCast:

@@ -1,6 +1,9 @@
 // Each family's source file gives the definitions of its own operators, and null for the others.
 #pragma once
 
+#include <vector>
+
+#include "absl/functional/function_ref.h"
 #include "compiler/graph/op.h"
 #include "compiler/ops/op_call.h"
 
@@ -17,5 +20,8 @@ Definition FindNormalization(Op op);
 Definition FindProduct(Op op);
 Definition FindConvolution(Op op);
 Definition FindPool(Op op);
+
+// Returns `formula` of each element of the broadcast operands.
+absl::Status MapElements(OpCall& call, absl::FunctionRef<Expr(const std::vector<Expr>&)> formula);
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/quantization.h"
 #include "support/status.h"
 
 namespace hone {
@@ -82,6 +83,8 @@ Definition FindGather(Op op) {
       return DefineTake;
     case Op::kGather:
       return DefineGather;
+    case Op::kDequantizeBlocks:
+      return DefineDequantizeBlocks;
     default:
       return nullptr;
   }

@@ -42,11 +42,17 @@ std::vector<bool> FindWeights(const Function& function) {
 // The constants, and the calls that will become constants.
 std::vector<bool> FindKnownValues(const Function& function) {
   const std::vector<bool> is_weight = FindWeights(function);
+  // Quantised weights stay narrow, for UseIntegerProducts.
+  std::vector<bool> stays(function.size());
+  for (const Binding& binding : function.bindings) {
+    if (!IsCallOf(binding, OpFamily::kProduct) && !IsCallOf(binding, OpFamily::kConvolution)) continue;
+    for (const ValueId operand : binding.operands) stays[operand] = WidensQuantized(function[operand]);
+  }
   std::vector<bool> known(function.size());
   for (ValueId value = 0; value < function.size(); ++value) {
     const Binding& binding = function[value];
     known[value] = binding.As<ConstantNode>() != nullptr;
-    if (binding.As<CallNode>() == nullptr || !binding.type.IsTensor() ||
+    if (stays[value] || binding.As<CallNode>() == nullptr || !binding.type.IsTensor() ||
         binding.type.HasOpenSize() || binding.As<CallNode>()->attributes.HasSymbols() ||
         !std::ranges::all_of(binding.operands,
                              [&](ValueId operand) -> bool { return known[operand]; })) {

@@ -47,6 +47,13 @@ bool IsWindowedPool(const Binding& binding) {
          !binding.As<CallNode>()->attributes["pool_size"].IsNone();
 }
 
+// A convolution absorbs a border of zeros, but not this.
+bool IsBorderOfZeroPoints(const Binding& binding) {
+  const CallNode* pad = binding.AsCall(Op::kPad);
+  return pad != nullptr && pad->attributes["pad_mode"].AsString() == "constant" &&
+         IsInteger(binding.type.dtype());
+}
+
 class Grouper {
  public:
   explicit Grouper(const Function& function)
@@ -107,6 +114,7 @@ class Grouper {
     std::priority_queue<ValueId, std::vector<ValueId>, std::greater<>> waiting;
     std::vector<ValueId> walked = {anchor};
     size_t taken = 1;
+    bool has_widened = false;  // If so, ending here would store floats in the place of bytes.
     while (walked.size() < kLargestGroup && users_[walked.back()].size() < kLargestGroup) {
       for (const ValueId user : users_[walked.back()]) waiting.push(user);
       if (waiting.empty()) break;
@@ -115,7 +123,10 @@ class Grouper {
       if (!IsFree(next)) break;
       if (IsElementwise(next) ? SizeOf(next) != SizeOf(anchor) : !IsPassable(next)) break;
       walked.push_back(next);
-      if (waiting.empty() && IsElementwise(next)) taken = walked.size();
+      has_widened = function_[next].AsCall(Op::kDequantize) != nullptr
+                        ? ByteWidth(function_[function_[next].operands[0]].type.dtype()) < 4
+                        : has_widened && IsFloat(function_[next].type.dtype());
+      if (waiting.empty() && IsElementwise(next) && !has_widened) taken = walked.size();
     }
     walked.resize(taken);
     for (const ValueId member : walked) Add(member, walked.back());
@@ -131,7 +142,9 @@ class Grouper {
         return link;
       }
       const std::optional<ValueView>& view = views_[user];
-      if (!IsFree(user) || !view || !view->IsReshape() || !view->KeepsAxesApart()) break;
+      const bool keeps_places = view ? view->IsReshape() && view->KeepsAxesApart()
+                                     : IsBorderOfZeroPoints(function_[user]);
+      if (!IsFree(user) || !keeps_places) break;
       link.reshapes.push_back(value = user);
     }
     return std::nullopt;

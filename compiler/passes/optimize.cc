@@ -1,19 +1,24 @@
 #include "compiler/passes/optimize.h"
 
+#include <array>
+#include <span>
 #include <string_view>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "compiler/passes/channels_last.h"
 #include "compiler/passes/delay_broadcasts.h"
 #include "compiler/passes/delay_reshapes.h"
+#include "compiler/passes/fixed_point.h"
 #include "compiler/passes/fold_constants.h"
+#include "compiler/passes/fold_requantization.h"
 #include "compiler/passes/fold_scale_and_shift.h"
 #include "compiler/passes/hoist_average_pools.h"
 #include "compiler/passes/hoist_slices.h"
+#include "compiler/passes/integer_products.h"
 #include "compiler/passes/merge_common_calls.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/merge_rearrangements.h"
+#include "compiler/passes/move_quantization.h"
 #include "compiler/passes/normalize_operators.h"
 #include "compiler/passes/recognize_layer_norm.h"
 #include "compiler/passes/simplify_arithmetic.h"
@@ -21,51 +26,78 @@
 #include "support/status.h"
 
 namespace hone {
+namespace {
 
-absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate) {
-  struct Pass {
-    std::string_view name;
-    absl::FunctionRef<absl::StatusOr<Function>(const Function&)> run;
-  };
-  const auto fold = [&](const Function& before) { return FoldConstants(before, evaluate); };
-  const Pass passes[] = {
-      {"normalising operators", NormalizeOperators},
-      // Before folding, which would otherwise store small broadcasts in full.
-      {"delaying broadcasts", DelayBroadcasts},
-      {"folding constants", fold},
-      {"simplifying movement", SimplifyMovement},
-      {"merging rearrangements", MergeRearrangements},
-      // Some exporters centre the data twice, once for the variance.
-      {"merging common calls", MergeCommonCalls},
-      {"recognising layer norms", RecognizeLayerNorm},
-      {"simplifying arithmetic", SimplifyArithmetic},
-      {"hoisting slices", HoistSlices},
-      // A reciprocal can fold into weights only once it is a constant.
-      {"folding constants", fold},
-      {"folding scales and shifts", FoldScaleAndShift},
-      {"hoisting average pools", HoistAveragePools},
-      {"using channels-last", UseChannelsLast},
-      {"merging rearrangements", MergeRearrangements},
-      {"delaying reshapes", DelayReshapes},
-      {"merging rearrangements", MergeRearrangements},
-      // Products merge if their weights are constants and their data is one value.
-      {"folding constants", fold},
-      {"merging common calls", MergeCommonCalls},
-      {"merging products", MergeProducts},
-      {"folding constants", fold},
-  };
+struct Pass {
+  std::string_view name;
+  absl::StatusOr<Function> (*run)(const Function&);  // Null for folding, which needs the evaluator.
+};
+
+constexpr Pass kFold = {"folding constants", nullptr};
+
+// These keep the model's layouts.
+constexpr auto kSimplifying = std::to_array<Pass>({
+    {"normalising operators", NormalizeOperators},
+    // Before folding, which would otherwise store small broadcasts in full.
+    {"delaying broadcasts", DelayBroadcasts},
+    kFold,
+    {"simplifying movement", SimplifyMovement},
+    {"merging rearrangements", MergeRearrangements},
+    {"moving quantisation", MoveQuantization},
+    {"using integer products", UseIntegerProducts},
+    kFold,
+    // Some exporters centre the data twice, once for the variance.
+    {"merging common calls", MergeCommonCalls},
+    {"recognising layer norms", RecognizeLayerNorm},
+    {"simplifying arithmetic", SimplifyArithmetic},
+    {"hoisting slices", HoistSlices},
+    // A reciprocal can fold into weights only once it is a constant.
+    kFold,
+});
+
+constexpr auto kForKernels = std::to_array<Pass>({
+    {"folding requantisation", FoldRequantization},
+    {"folding scales and shifts", FoldScaleAndShift},
+    {"hoisting average pools", HoistAveragePools},
+    {"using channels-last", UseChannelsLast},
+    {"merging rearrangements", MergeRearrangements},
+    {"delaying reshapes", DelayReshapes},
+    {"merging rearrangements", MergeRearrangements},
+    // Products merge if their weights are constants and their data is one value.
+    kFold,
+    {"merging common calls", MergeCommonCalls},
+    {"merging products", MergeProducts},
+    kFold,
+});
+
+constexpr auto kForIntegers = std::to_array<Pass>({{"using fixed point", UseFixedPoint}, kFold});
+
+absl::StatusOr<Function> SimplifyThen(std::span<const Pass> last, Function function, Evaluator evaluate) {
   const Type result_type = function.result_type();
   function = RemoveUnused(std::move(function));
-  for (const Pass& pass : passes) {
-    // A pass builds its result through GraphBuilder, which verifies every binding.
-    absl::StatusOr<Function> rewritten = pass.run(function);
-    if (!rewritten.ok()) return At(pass.name, rewritten.status());
-    if (rewritten->result_type() != result_type) {
-      return BugError(pass.name, " changed the result's type");
+  for (const std::span<const Pass> passes : {std::span<const Pass>(kSimplifying), last}) {
+    for (const Pass& pass : passes) {
+      // A pass builds its result through GraphBuilder, which verifies every binding.
+      absl::StatusOr<Function> rewritten =
+          pass.run != nullptr ? pass.run(function) : FoldConstants(function, evaluate);
+      if (!rewritten.ok()) return At(pass.name, rewritten.status());
+      if (rewritten->result_type() != result_type) {
+        return BugError(pass.name, " changed the result's type");
+      }
+      function = *std::move(rewritten);
     }
-    function = *std::move(rewritten);
   }
   return function;
+}
+
+}  // namespace
+
+absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate) {
+  return SimplifyThen(kForKernels, std::move(function), evaluate);
+}
+
+absl::StatusOr<Function> LowerToIntegers(Function function, Evaluator evaluate) {
+  return SimplifyThen(kForIntegers, std::move(function), evaluate);
 }
 
 }  // namespace hone

@@ -10,4 +10,7 @@ namespace hone {
 // the same parameters, and its structure does not depend on the values of any weights.
 absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate);
 
+// Simplifies a quantised function as Optimize does, and then makes what it can of it integer only.
+absl::StatusOr<Function> LowerToIntegers(Function function, Evaluator evaluate);
+
 }  // namespace hone

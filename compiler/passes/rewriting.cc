@@ -1,6 +1,7 @@
 #include "compiler/passes/rewriting.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 namespace hone {
@@ -8,6 +9,18 @@ namespace hone {
 bool IsCallOf(const Binding& binding, OpFamily family) {
   const auto* call = binding.As<CallNode>();
   return call != nullptr && FamilyOf(call->op) == family;
+}
+
+bool WidensQuantized(const Binding& binding) {
+  return binding.AsCall(Op::kDequantize) != nullptr || binding.AsCall(Op::kSubtractZero) != nullptr ||
+         binding.AsCall(Op::kDequantizeBlocks) != nullptr;
+}
+
+bool OnlyChooses(const Binding& binding) {
+  constexpr std::array kOps = {Op::kReshape,   Op::kTranspose, Op::kStridedSlice, Op::kConcatenate,
+                               Op::kMaxPool1d, Op::kMaxPool2d, Op::kMaxPool3d};
+  const auto* call = binding.As<CallNode>();
+  return call != nullptr && std::ranges::count(kOps, call->op) != 0;
 }
 
 const Array* ConstantOf(const Binding& binding) {

@@ -14,6 +14,12 @@ namespace hone {
 
 bool IsCallOf(const Binding& binding, OpFamily family);
 
+// Whether it dequantises, or subtracts a zero point.
+bool WidensQuantized(const Binding& binding);
+
+// Whether each element of the result is one of the operands', chosen by place or by order.
+bool OnlyChooses(const Binding& binding);
+
 // Null unless the binding is a constant.
 const Array* ConstantOf(const Binding& binding);
 

@@ -11,6 +11,10 @@ using enum ExprKind;
 
 int64_t TypicalExtent(const Expr& extent) { return EvaluateExtent(extent); }
 
+bool IsData(const Expr& expr) {
+  return Contains(expr, [](const Expr& node) { return node.Is(kRead) || node.Is(kLoad); });
+}
+
 std::optional<int64_t> ElementStride(const Workload& workload, const Expr& read, int axis) {
   const Tensor& tensor = workload.tensors[read.id()];
   const std::vector<Expr> strides =
@@ -97,7 +101,34 @@ std::optional<std::vector<int>> MatchOneToOne(const Stage& consumer, int tensor)
   return followed;
 }
 
+int64_t FieldsInWord(const Stage& stage) {
+  constexpr int64_t kMostFields = 16;
+  int64_t fields = 1;
+  Visit(stage.values[0], [&](const Expr& shift) {
+    if (!shift.Is(kShiftRight)) return;
+    Visit(shift[1], [&](const Expr& e) {
+      if (e.Is(kFloorMod) && e[0] == Axis(stage.axis_count() - 1) && e[1].AsInt() <= kMostFields)
+        fields = std::max(fields, e[1].AsInt().value_or(1));
+    });
+  });
+  return fields;
+}
+
 int VectorLanes(const Stage& stage, const Target& target) {
+  // Bytes that are only moved or compared fill a vector. Arithmetic is in 32 bits or more.
+  const auto is_byte = [](const auto& self, const Expr& e) -> bool {
+    if (!IsInteger(e.type()) || ByteWidth(e.type()) != 1 || e.Is(kMul)) return false;
+    if (e.Is(kRead)) return std::ranges::none_of(e.operands(), IsData);
+    const auto parts = std::span(e.operands()).subspan(e.Is(kSelect) && !IsData(e[0]) ? 1 : 0);
+    return std::ranges::all_of(parts, [&](const Expr& part) { return self(self, part); });
+  };
+  const auto is_dense = [&](const Expr& read) {
+    return read.operands().empty() || StrideAlong(read.operands().back(), Axis(stage.rank - 1)) == 1;
+  };
+  if (stage.rank > 0 && is_byte(is_byte, stage.values[0]) &&
+      std::ranges::all_of(ReadsOf(stage), is_dense)) {
+    return target.vector_bytes;
+  }
   const auto width = [](DType type) { return std::max<int64_t>(ByteWidth(type), 4); };
   int64_t widest = width(stage.values[0].type());
   // Indices and masks that are read beside floats do not make the floats wider.

@@ -13,6 +13,9 @@ namespace hone {
 // The extent, with a stand-in for one that is not known yet.
 int64_t TypicalExtent(const Expr& extent);
 
+// Whether it reads memory.
+bool IsData(const Expr& expr);
+
 // How many elements apart in memory two neighbours along `axis` are, if that is constant.
 std::optional<int64_t> ElementStride(const Workload& workload, const Expr& read, int axis);
 
@@ -35,6 +38,9 @@ std::vector<int64_t> TableLengths(const Stage& stage);
 // If the consumer reads each element of `tensor` for exactly one of its own: for each dimension,
 // the axis that steps through it one by one.
 std::optional<std::vector<int>> MatchOneToOne(const Stage& consumer, int tensor);
+
+// How many steps of the reduction's last axis take their weights from one word, or else 1.
+int64_t FieldsInWord(const Stage& stage);
 
 // How many of the stage's widest elements fill a vector.
 int VectorLanes(const Stage& stage, const Target& target);

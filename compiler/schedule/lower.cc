@@ -10,6 +10,7 @@
 
 #include "compiler/loop/gpu/limits.h"
 #include "compiler/loop/prefetch.h"
+#include "compiler/loop/words.h"
 #include "compiler/schedule/accumulators.h"
 #include "compiler/schedule/constants.h"
 #include "compiler/schedule/gpu/lower_gpu.h"
@@ -130,6 +131,8 @@ class Lowerer {
       }
       operands.push_back(Flatten(operand, facts, point, inner));
     }
+    if (expr.Is(kWord)) return LowerWord(expr.WithOperands(std::move(operands)));
+    if (expr.Is(kAdd) && expr[1].Is(kDot)) return AddTerm(operands[0], operands[1]);
     if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
     const BufferView& view = storage_.view(expr.id());
     return Load(view.buffer, expr.type(), view.Offset(operands),

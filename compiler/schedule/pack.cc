@@ -1,23 +1,37 @@
 #include "compiler/schedule/pack.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 
 namespace hone {
+namespace {
+
+void ReplaceFactor(Stage& stage, int factor, const Expr& value) {
+  const Expr step = stage.values[0];
+  std::vector<Expr> operands = step[1].operands();
+  const bool is_product = Factors(stage).size() == 2;
+  if (is_product) operands[factor] = value;
+  stage.values[0] = step.WithOperands({step[0], is_product ? step[1].WithOperands(operands) : value});
+  SimplifyStage(stage);
+}
+
+}  // namespace
 
 std::vector<Expr> Factors(const Stage& stage) {
   const std::optional<SimpleReduction> reduction = MatchSimpleReduction(stage);
   if (!reduction) return {};
-  return reduction->term.Is(ExprKind::kMul) ? reduction->term.operands()
-                                            : std::vector{reduction->term};
+  const Expr& term = reduction->term;
+  if (term.Is(ExprKind::kMul) || term.Is(ExprKind::kDot)) return {term[0], term[1]};
+  return {term};
 }
 
 int PackFactor(Workload& workload, int stage, int factor, int axis, int64_t width) {
   const Stage reduction = workload.stages[stage];
-  std::vector<Expr> factors = Factors(reduction);
+  const std::vector<Expr> factors = Factors(reduction);
 
   std::vector<Expr> shape;
   Indices indices;                                    // Of the packed tensor, in the reduction.
@@ -46,13 +60,55 @@ int PackFactor(Workload& workload, int stage, int factor, int axis, int64_t widt
   workload = std::move(builder).Finish();
   SimplifyStage(workload.stages.back());
 
-  factors[factor] = packed(indices);
-  Stage& reader = workload.stages[stage];
-  reader.values[0] = reader.values[0].WithOperands(
-      {reader.values[0][0], factors.size() == 2 ? factors[0] * factors[1] : factors[0]});
-  SimplifyStage(reader);
+  ReplaceFactor(workload.stages[stage], factor, packed(indices));
   std::rotate(workload.stages.begin() + stage, workload.stages.end() - 1, workload.stages.end());
   return packed.id;
+}
+
+bool CanPackReads(const Expr& factor, int axis) {
+  const auto moves = [&](const Expr& index) { return Contains(index, Axis(axis)); };
+  const auto moves_along = [&](const Expr& node) { return node.Is(ExprKind::kRead) && moves(node); };
+  return Contains(factor, moves_along) && !Contains(factor, [&](const Expr& node) {
+    return moves_along(node) && (std::ranges::count_if(node.operands(), moves) != 1 ||
+                                 std::ranges::count(node.operands(), Axis(axis)) != 1);
+  });
+}
+
+int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width) {
+  const Stage reduction = workload.stages[stage];
+  const Expr& extent = reduction.extents[axis];
+  const auto old_stages = std::ssize(workload.stages);
+  WorkloadBuilder builder(std::move(workload));
+  std::map<std::pair<int, ptrdiff_t>, TensorRef> copies;  // By tensor and dimension.
+  const Expr value = Rewrite(Factors(reduction)[factor], [&](const Expr& read) {
+    if (!read.Is(ExprKind::kRead) || !Contains(read, Axis(axis))) return read;
+    const ptrdiff_t d = std::ranges::find(read.operands(), Axis(axis)) - read.operands().begin();
+    const auto in_panels = [&](std::vector<Expr> items, const Expr& panel, const Expr& lane) {
+      items.erase(items.begin() + d);
+      items.insert(items.begin(), panel);
+      items.push_back(lane);
+      return items;
+    };
+    TensorRef& copy = copies[{read.id(), d}];
+    if (copy.id < 0) {
+      const std::vector<Expr> shape = builder.workload().tensors[read.id()].shape;
+      copy = builder.Compute(in_panels(shape, CeilDiv(extent, width), width), [&](const Indices& i) {
+        Indices source(i.begin() + 1, i.end() - 1);
+        const Expr place = *source.insert(source.begin() + d, i.front() * width + i.back());
+        return Select(Less(place, extent), Read(read.id(), read.type(), source), 0);
+      });
+    }
+    return copy(in_panels(read.operands(), FloorDiv(Axis(axis), width), FloorMod(Axis(axis), width)));
+  });
+  workload = std::move(builder).Finish();
+  for (Stage& added : std::span(workload.stages).subspan(old_stages)) SimplifyStage(added);
+  ReplaceFactor(workload.stages[stage], factor, value);
+  std::rotate(workload.stages.begin() + stage, workload.stages.begin() + old_stages,
+              workload.stages.end());
+  const auto elements = [&](const auto& copy) {
+    return EvaluateExtent(workload.tensors[copy.second.id].Span());
+  };
+  return std::ranges::max_element(copies, {}, elements)->second.id;
 }
 
 }  // namespace hone

@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// The two operands of a simple reduction's term if that is a product, else the term alone.
+// The two operands of a simple reduction's term if that is a product or a dot product, else the term alone.
 // Empty for any other stage.
 std::vector<Expr> Factors(const Stage& stage);
 
@@ -18,5 +18,15 @@ std::vector<Expr> Factors(const Stage& stage);
 //
 // and makes the reduction read that. The last panel is filled with zeros. Returns the new tensor.
 int PackFactor(Workload& workload, int stage, int factor, int axis, int64_t width);
+
+// Whether each of the factor's reads has `axis` as one whole index, or not at all.
+bool CanPackReads(const Expr& factor, int axis);
+
+// Packs each tensor that the factor reads along `axis` by itself, in its own type:
+//
+//   packed[axis / width, the tensor's other dimensions..., axis % width]
+//
+// so that weights which are stored compressed stay so. Returns the largest new tensor.
+int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width);
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/access.h"
 #include "compiler/tensor/linear_form.h"
 
 namespace hone {
@@ -11,10 +12,6 @@ using enum ExprKind;
 
 void AddOnce(std::vector<Expr>& exprs, const Expr& expr) {
   if (std::ranges::count(exprs, expr) == 0) exprs.push_back(expr);
-}
-
-bool IsData(const Expr& expr) {
-  return Contains(expr, [](const Expr& node) { return node.Is(kRead) || node.Is(kLoad); });
 }
 
 bool IsInside(const Expr& index, const Expr& extent, const Simplifier& simplifier) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "compiler/schedule/dot.h"
 #include "compiler/schedule/pack.h"
 #include "compiler/schedule/winograd.h"
 #include "compiler/tensor/edit.h"
@@ -72,17 +73,41 @@ void Schedule::Inline(int stage) {
   workload_.stages.erase(workload_.stages.begin() + index);
 }
 
+bool Schedule::BeginPacking(const char* primitive, int stage, int factor, int axis, int64_t width) {
+  return Begin(primitive, {stage, factor, axis, width}) &&
+         Require(factor >= 0 && factor < std::ssize(Factors(this->stage(stage))) && axis >= 0 &&
+                     axis < this->stage(stage).rank && width > 0,
+                 "there is no such factor or axis");
+}
+
 int Schedule::Pack(int stage, int factor, int axis, int64_t width) {
-  if (!Begin("pack", {stage, factor, axis, width}) ||
-      !Require(factor >= 0 && factor < std::ssize(Factors(this->stage(stage))) && axis >= 0 &&
-                   axis < this->stage(stage).rank && width > 0,
-               "there is no such factor or axis")) {
-    return -1;
-  }
+  if (!BeginPacking("pack", stage, factor, axis, width)) return -1;
   const Workload before = workload_;
   const int packed = PackFactor(workload_, workload_.Producer(stage), factor, axis, width);
   ResetChangedStages(before);
   return packed;
+}
+
+int Schedule::PackReads(int stage, int factor, int axis, int64_t width) {
+  if (!BeginPacking("pack_reads", stage, factor, axis, width) ||
+      !Require(CanPackReads(Factors(this->stage(stage))[factor], axis),
+               "the axis is no whole index of the factor's reads")) {
+    return -1;
+  }
+  const Workload before = workload_;
+  const int packed = hone::PackReads(workload_, workload_.Producer(stage), factor, axis, width);
+  ResetChangedStages(before);
+  return packed;
+}
+
+void Schedule::Dot(int stage, DotForm form) {
+  if (!Begin("dot", {stage, static_cast<int64_t>(form)}) ||
+      !Require(CanUseDot(this->stage(stage), form), "the stage is no product of such elements")) {
+    return;
+  }
+  const Workload before = workload_;
+  ApplyDot(workload_, workload_.Producer(stage), form);
+  ResetChangedStages(before);
 }
 
 void Schedule::Winograd(int stage, int size) {
@@ -166,6 +191,10 @@ void Schedule::Replay(const Step& step) {
     Inline(a[0]);
   } else if (is("pack", 4)) {
     Pack(a[0], a[1], a[2], a[3]);
+  } else if (is("pack_reads", 4)) {
+    PackReads(a[0], a[1], a[2], a[3]);
+  } else if (is("dot", 2)) {
+    Dot(a[0], DotFormNumbered(a[1]));
   } else if (is("winograd", 2)) {
     Winograd(a[0], a[1]);
   } else if (is("split", 4) && (a[3] == 0 || a[3] == 1)) {

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "compiler/loop/statement.h"
 #include "compiler/schedule/trace.h"
+#include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone {
@@ -62,6 +63,10 @@ class Schedule {
   // Gives one factor of a reduction's term a tensor of its own, laid out in the order in which the
   // reduction visits it when `axis` is cut into panels of `width`. Returns the new stage.
   int Pack(int stage, int factor, int axis, int64_t width);
+  // The same for each tensor in the factor, which stays in the term. Returns the largest new stage.
+  int PackReads(int stage, int factor, int axis, int64_t width);
+  // Sums with a dot-product instruction. See dot.h.
+  void Dot(int stage, DotForm form);
   // Computes a convolution by Winograd's algorithm, in tiles of `size` by `size`.
   void Winograd(int stage, int size);
 
@@ -100,6 +105,7 @@ class Schedule {
   bool Begin(const char* primitive, std::vector<int64_t> arguments);
   bool Require(bool condition, const char* problem);
   bool IsStage(int64_t stage) const;
+  bool BeginPacking(const char* primitive, int stage, int factor, int axis, int64_t width);
   void SetKind(const char* primitive, int stage, int loop, LoopKind kind);
   // Gives plain loops to each stage that has none, or whose axes have changed.
   void ResetChangedStages(const Workload& before);

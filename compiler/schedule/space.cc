@@ -15,6 +15,7 @@
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/constants.h"
 #include "compiler/schedule/decider.h"
+#include "compiler/schedule/dot.h"
 #include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/task_rule.h"
@@ -36,6 +37,7 @@ class Rules {
       : target_(target), schedule_(schedule), decider_(decider) {}
 
   void Run() {
+    for (const int stage : RunningStages()) ChooseDot(stage);
     for (const int stage : RunningStages()) ChooseAlgorithm(stage);
     for (const int stage : RunningStages()) ChooseBorder(stage);
 
@@ -77,6 +79,16 @@ class Rules {
     return consumers[0];
   }
 
+  void ChooseDot(int stage) {
+    if (schedule_.workload().Producer(stage) < 0) return;
+    const std::vector<DotForm> forms = DotFormsFor(schedule_.stage(stage), target_);
+    const DotForm form =
+        forms.empty() ? DotForm::kNone : ChooseDotForm(forms, NextName("dot"), decider_);
+    if (form == DotForm::kNone) return;
+    schedule_.Dot(stage, form);
+    if (!schedule_.stage(stage).IsReduction() && SoleEpilogue(stage)) schedule_.Inline(stage);
+  }
+
   void ChooseAlgorithm(int stage) {
     const Workload& workload = schedule_.workload();
     if (workload.Producer(stage) < 0) return;
@@ -99,9 +111,13 @@ class Rules {
   void ChooseBorder(int stage) {
     const Workload& workload = schedule_.workload();
     const std::optional<Padding> padding = MatchPadding(schedule_.stage(stage));
+    const auto loads_words = [&](int consumer) {
+      return Contains(schedule_.stage(consumer).values[0], IsWordOfSeveral);
+    };
     if (!padding || !padding->inside.Is(ExprKind::kRead) ||
         !workload.tensors[padding->inside.id()].IsInput() ||
-        workload.tensors[stage].role != TensorRole::kTemporary) {
+        workload.tensors[stage].role != TensorRole::kTemporary ||
+        std::ranges::any_of(schedule_.Consumers(stage), loads_words)) {
       return;
     }
     if (decider_.DecideWhether(NextName("border") + ".inline", false)) schedule_.Inline(stage);

@@ -108,10 +108,8 @@ class Tiler {
   // its large body would be compiled again for each piece of the tail.
   bool ChasesIndices() const {
     constexpr int kLargeBody = 100;
-    const auto is_read = [](const Expr& e) { return e.Is(ExprKind::kRead); };
-    const auto is_gather = [&](const Expr& read) {
-      return std::ranges::any_of(read.operands(),
-                                 [&](const Expr& index) { return Contains(index, is_read); });
+    const auto is_gather = [](const Expr& read) {
+      return std::ranges::any_of(read.operands(), IsData);
     };
     return stage_.values[0].size() > kLargeBody && std::ranges::any_of(ReadsOf(stage_), is_gather);
   }
@@ -143,6 +141,15 @@ class Tiler {
     return axes;
   }
 
+  // What a step needs beside its operands: pmaddwd, unlike the others, has no accumulator.
+  int TemporaryRegisters() const {
+    const Expr& step = stage_.values[0];
+    return step.Is(ExprKind::kAdd) && step[1].Is(ExprKind::kDot) &&
+                   FormOf(step[1]) == DotForm::kInt16
+               ? 1
+               : 0;
+  }
+
   void ChooseTile() {
     const bool has_tables = std::ranges::count(tile_, 0) != std::ssize(tile_);
     std::ranges::replace(tile_, 0, 1);
@@ -161,7 +168,8 @@ class Tiler {
     }
     if (!row_axes_.empty()) whole.rows = Extent(row_axes_[0]);
     if (!IsSpatial(vector_axis_)) whole.rows = std::min<int64_t>(whole.rows, 4);
-    std::vector<TileShape> shapes = TileShapes(whole, stacked, target_.vector_registers);
+    std::vector<TileShape> shapes =
+        TileShapes(whole, stacked, target_.vector_registers - TemporaryRegisters());
     if (!row_axes_.empty() && SlidesVectors(stage_, row_axes_[0], vector_axis_)) {
       // With half the registers free, each vector is loaded once for all the windows that cover it.
       std::ranges::stable_partition(shapes, [&](const TileShape& shape) {
@@ -184,10 +192,15 @@ class Tiler {
       const bool is_constant = IsConstant(factors[f]);
       if (!is_constant && (ReuseAxes(stage_, factors[f]).empty() ||
                            (IsContiguousAlong(schedule_.workload(), factors[f], vector_axis_) &&
+                            !IsWordOfSeveral(factors[f]) &&
                             !decider_.DecideWhether(Name("pack"), false)))) {
         continue;
       }
-      const int packed = schedule_.Pack(lead_, f, vector_axis_, tile_[vector_axis_]);
+      const bool stays_narrow =
+          is_constant && Dequantizes(factors[f]) && CanPackReads(factors[f], vector_axis_);
+      const int packed = stays_narrow
+                             ? schedule_.PackReads(lead_, f, vector_axis_, tile_[vector_axis_])
+                             : schedule_.Pack(lead_, f, vector_axis_, tile_[vector_axis_]);
       unit_.packed_axis = HostAxis(vector_axis_);
       int64_t steps = 1;
       for (int axis = stage_.rank; axis < stage_.axis_count(); ++axis) steps *= Extent(axis);
@@ -206,6 +219,8 @@ class Tiler {
     for (const int64_t few : {2, 4}) {
       if (Extent(last) >= 4 * few) options.push_back(few);
     }
+    // Each field of a packed word then has its own constant shift.
+    if (const int64_t fields = FieldsInWord(stage_); fields > 1) return fields;
     int64_t whole_axes = 1;
     for (int axis = last; axis >= stage_.rank + (unit_.depth != 0 ? 1 : 0); --axis) {
       const std::optional<int64_t> extent = stage_.extents[axis].AsInt();

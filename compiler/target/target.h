@@ -1,7 +1,9 @@
 // Machine descriptions, as plain data.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,7 +19,10 @@ inline constexpr const char* kEmulatedCpu = "aarch64-emulated";
 enum class GpuApi : uint8_t { kCuda, kOpenCl };
 
 // What the operands of a matrix product may be rounded to. Its sums are always float32.
-enum class Precision : uint8_t { kFloat32, kTf32, kFloat16 };
+enum class Precision : uint8_t { kFloat32, kTf32, kFloat16, kBFloat16 };
+
+// A CPU's precision is among its features, so that records keep it apart.
+inline constexpr std::string_view kBFloat16Feature = "precision=bf16";
 
 struct Gpu {
   GpuApi api = GpuApi::kCuda;
@@ -53,8 +58,23 @@ struct Target {
   // With one, `cpu` and `features` spell it out for records, and `architecture` is its host's.
   std::optional<Gpu> gpu;
 
+  bool Has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
+  // The features that name instructions.
+  std::vector<std::string> InstructionSets() const {
+    std::vector<std::string> sets;
+    std::ranges::remove_copy(features, std::back_inserter(sets), kBFloat16Feature);
+    return sets;
+  }
+  Precision precision() const {
+    if (gpu) return gpu->precision;
+    return Has(kBFloat16Feature) ? Precision::kBFloat16 : Precision::kFloat32;
+  }
+
   // The relative error that a float32 output may have.
-  double Tolerance() const { return gpu && gpu->precision != Precision::kFloat32 ? 1e-2 : 1e-4; }
+  double Tolerance() const {
+    if (precision() == Precision::kBFloat16) return 4e-2;  // It has three bits fewer than the others.
+    return precision() == Precision::kFloat32 ? 1e-4 : 1e-2;
+  }
 };
 
 }  // namespace hone

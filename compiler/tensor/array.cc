@@ -149,15 +149,16 @@ Array RandomArray(DType type, Shape shape, Random& random) {
   return array;
 }
 
-std::string DescribeMismatch(const Array& actual, const Array& expected, double tolerance) {
+std::string DescribeMismatch(const Array& actual, const Array& expected, Tolerance tolerance) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
     return absl::StrCat("it is ", Describe(actual), ", not ", Describe(expected));
   }
   const int64_t size = actual.size();
+  const bool is_exact = !IsFloat(actual.type()) && !(tolerance.is_quantized && IsInteger(actual.type()) && ByteWidth(actual.type()) <= 2);
   double squared_error = 0;
   double squared_norm = 0;
   for (int64_t i = 0; i < size; ++i) {
-    if (!IsFloat(actual.type())) {
+    if (is_exact) {
       if (actual.GetInt(i) == expected.GetInt(i)) continue;
       return absl::StrCat("element ", i, " is ", actual.GetInt(i), ", not ", expected.GetInt(i));
     }
@@ -172,7 +173,7 @@ std::string DescribeMismatch(const Array& actual, const Array& expected, double 
   }
   const double error = std::sqrt(squared_error);
   const double allowed =
-      tolerance * std::sqrt(squared_norm) + 1e-6 * std::sqrt(static_cast<double>(size));
+      tolerance.relative * std::sqrt(squared_norm) + 1e-6 * std::sqrt(static_cast<double>(size));
   if (error <= allowed) return "";
   return absl::StrFormat("the error's norm is %.3g, and %.3g is allowed", error, allowed);
 }

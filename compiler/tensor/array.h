@@ -57,9 +57,17 @@ class Array {
 // Floats in [-1, 1); integers and booleans 0 or 1, which are valid indices and masks.
 Array RandomArray(DType type, Shape shape, Random& random);
 
+struct Tolerance {
+  Tolerance(double relative = 1e-4, bool is_quantized = false)  // NOLINT(google-explicit-constructor)
+      : relative(relative), is_quantized(is_quantized) {}
+
+  double relative;
+  bool is_quantized;  // If so, integers of one or two bytes are judged as floats are.
+};
+
 // Empty if `actual` matches `expected`, else what differs. Integers must be equal. Floats must keep
-// |actual - expected| <= tolerance * |expected| + 1e-6 * sqrt(n) in the 2-norm, with NaN and
+// |actual - expected| <= relative * |expected| + 1e-6 * sqrt(n) in the 2-norm, with NaN and
 // infinity in the same places.
-std::string DescribeMismatch(const Array& actual, const Array& expected, double tolerance = 1e-4);
+std::string DescribeMismatch(const Array& actual, const Array& expected, Tolerance tolerance = {});
 
 }  // namespace hone

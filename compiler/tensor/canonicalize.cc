@@ -25,6 +25,18 @@ double PointCount(std::span<const Expr> extents) {
   return count;
 }
 
+// Such weights stay narrow in memory, and widen in the registers of the product that uses them.
+bool IsCompressedWeights(const Workload& workload, int index) {
+  const Stage& stage = workload.stages[index];
+  const auto is_constant = [&](const Expr& read) {
+    return workload.tensors[read.id()].role == TensorRole::kConstant;
+  };
+  const std::vector<int> consumers = workload.Consumers(index);
+  return !stage.IsReduction() && workload.tensors[stage.results[0]].role != TensorRole::kOutput &&
+         consumers.size() == 1 && workload.stages[consumers[0]].IsReduction() &&
+         Dequantizes(stage.values[0]) && std::ranges::all_of(ReadsOf(stage), is_constant);
+}
+
 bool ShouldInline(const Workload& workload, int index) {
   const Stage& stage = workload.stages[index];
   const int result = stage.results[0];
@@ -60,9 +72,9 @@ bool ShouldInline(const Workload& workload, int index) {
 }
 
 // Consumers first: once they are merged, a value that several of them read has a single use.
-void InlineStages(Workload& workload) {
+void InlineStages(Workload& workload, bool (*should)(const Workload&, int) = ShouldInline) {
   for (int s = static_cast<int>(workload.stages.size()) - 1; s >= 0; --s) {
-    if (!ShouldInline(workload, s)) continue;
+    if (!should(workload, s)) continue;
     InlineStage(workload, s);
     workload.stages.erase(workload.stages.begin() + s);
   }
@@ -161,6 +173,7 @@ Workload Canonicalize(Workload workload) {
   DropUnitAxes(workload);
   RemoveEmptyReductions(workload);
   InlineStages(workload);
+  InlineStages(workload, IsCompressedWeights);
   MoveScalesAfterSums(workload);
   RemoveDeadStages(workload);
   MergeAxes(workload);

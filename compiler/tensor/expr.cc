@@ -341,6 +341,8 @@ std::string ToString(const Expr& expr) {
     case kCast:
     case kBitcast:
       return absl::StrCat(name, "<", DTypeName(expr.type()), ">(", operands, ")");
+    case kDot:
+      return absl::StrCat(name, "<", expr.id(), ">(", operands, ")");
     case kRamp:
     case kBroadcast:
       return absl::StrCat(name, "<", expr.lanes(), ">(", operands, ")");

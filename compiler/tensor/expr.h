@@ -67,6 +67,10 @@ namespace hone {
   X(kErf, "erf")                                                                      \
   X(kTanh, "tanh")                                                                    \
   X(kSigmoid, "sigmoid")                                                              \
+  /* In schedules only. See dot_product.h. */ \
+  X(kWord, "word") \
+  X(kDot, "dot") /* (word, word, sum). id() is the DotForm. */ \
+  X(kWordAt, "word_at") /* In loop nests: the word that starts where its kLoad does. */ \
   /* Vectors, in loop nests only. */                                                  \
   X(kRamp, "ramp")   /* (base, step): base + lane * step. */                          \
   X(kLanes, "lanes") /* One scalar operand for each lane. */                          \

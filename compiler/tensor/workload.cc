@@ -170,6 +170,15 @@ Expr IdentityOf(ExprKind combine, DType type) {
   }
 }
 
+bool Dequantizes(const Expr& value) {
+  const auto is_narrow = [](const Expr& e) {
+    return IsInteger(e.type()) && (e.Is(kRead) ? ByteWidth(e.type()) == 1 : e.Is(kShiftRight));
+  };
+  return Contains(value, [&](const Expr& e) {
+    return e.Is(kCast) && IsFloat(e.type()) && IsInteger(e[0].type()) && Contains(e[0], is_narrow);
+  });
+}
+
 absl::Status Verify(const Workload& workload) {
   std::vector<bool> defined;
   for (const Tensor& tensor : workload.tensors) {

@@ -75,6 +75,9 @@ std::optional<SimpleReduction> MatchSimpleReduction(const Stage& stage);
 // for.
 Expr IdentityOf(ExprKind combine, DType type);
 
+// Whether the value turns narrow integers into floats, as weights that are stored quantised do.
+bool Dequantizes(const Expr& value);
+
 // Checks ranks, types, the order of stages and the scope of every leaf.
 absl::Status Verify(const Workload& workload);
 

@@ -24,6 +24,7 @@ ROWS = [
     ["compiler/frontend", "compiler/passes"],
     ["compiler/language"],
     ["compiler/driver"],
+    ["compiler/quantize"],
     ["autotuner"],
     ["rpc"],
     ["models"],

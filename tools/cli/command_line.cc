@@ -18,6 +18,7 @@
 #include "tools/cli/flags.h"
 #include "tools/cli/language_flags.h"
 #include "tools/cli/model_source.h"
+#include "tools/cli/quantize_flags.h"
 #include "tools/cli/record_flags.h"
 #include "tools/cli/units.h"
 
@@ -198,7 +199,7 @@ Examples:
 }
 
 absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
-  for (const char* flag : {"--db", "--target", "--typical-shapes", "--params", "--random-params"}) {
+  for (const char* flag : {"--db", "--target", "--typical-shapes", "--entry", "--params", "--random-params"}) {
     if (app.count(flag) > 0 && IsLibrary(command.model)) {
       return InvalidError(flag, " applies when compiling, and ", command.model,
                           " is already compiled");
@@ -234,6 +235,8 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   const CLI::App* compile_app = AddCompile(root, compile);
   const CLI::App* run_app = AddRun(root, run);
   const CLI::App* verify_app = AddVerify(root, verify);
+  QuantizeCommand quantize;
+  const CLI::App* quantize_app = AddQuantize(root, quantize);
   BenchCommand bench;
   const CLI::App* bench_app = AddBench(root, bench);
   OptCommand opt;
@@ -266,7 +269,7 @@ Built-in networks, for zoo:NAME:
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
     return wrong_usage(absl::StrCat(
         "'", arguments[0],
-        "' is not tune, compile, run, verify, bench, opt, inspect, db, report, serve or doctor"));
+        "' is not tune, compile, run, verify, quantize, bench, opt, inspect, db, report, serve or doctor"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -302,6 +305,11 @@ Built-in networks, for zoo:NAME:
     return run;
   }
   if (verify_app->parsed()) return verify;
+  if (quantize_app->parsed()) {
+    const absl::Status status = SettleQuantizeFlags(*quantize_app, quantize);
+    if (!status.ok()) return wrong_usage(status.message());
+    return quantize;
+  }
   if (opt_app->parsed()) return opt;
   if (inspect_app->parsed()) return inspect;
   if (report_app->parsed()) return report;
@@ -312,7 +320,7 @@ Built-in networks, for zoo:NAME:
         "give one of list, show, merge, export, import, prune, freeze, train or evaluate");
   }
   return wrong_usage(
-      "give a command: tune, compile, run, verify, bench, opt, inspect, db, report, serve or "
+      "give a command: tune, compile, run, verify, quantize, bench, opt, inspect, db, report, serve or "
       "doctor");
 }
 

@@ -12,6 +12,7 @@ absl::Status Execute(const CompileCommand& command);
 absl::Status Execute(const RunCommand& command);
 absl::Status Execute(const VerifyCommand& command);
 absl::Status Execute(const OptCommand& command);
+absl::Status Execute(const QuantizeCommand& command);
 absl::Status Execute(const InspectCommand& command);
 absl::Status Execute(const DbCommand& command);
 absl::Status Execute(const ReportCommand& command);

@@ -46,12 +46,12 @@ void AddTargetFlag(CLI::App& app, CommonOptions& options) {
       "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80, opencl or c (default: the CPU)",
       Text(options.target));
   AddFlagWithValue(app, "--precision", "TYPE",
-                   "tf32 or float16: round products' operands for CUDA's tensor cores",
+                   "round products' operands: to bf16 on a CPU, to tf32 or float16 on CUDA",
                    [&options](const std::string& text) {
                      const std::optional<Precision> precision = ParsePrecision(text);
                      options.precision = precision.value_or(Precision::kFloat32);
                      return precision ? absl::OkStatus()
-                                      : InvalidError("expected float32, tf32 or float16");
+                                      : InvalidError("expected float32, bf16, tf32 or float16");
                    });
   AddDeviceFlags(app, options);
 }
@@ -79,6 +79,7 @@ void AddSourceFlags(CLI::App& app, CommonOptions& options) {
                      HONE_ASSIGN_OR_RETURN(options.input_shapes, ParseInputShapes(text));
                      return absl::OkStatus();
                    });
+  AddFlagWithValue(app, "--entry", "NAME", "The function of Relay text to take for @main", Text(options.entry));
   AddFlagWithValue(app, "--params", "FILE",
                    "Weights for the parameters, by name: .npz, .params or .safetensors",
                    Text(options.params));

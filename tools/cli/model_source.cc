@@ -96,6 +96,24 @@ absl::StatusOr<ModelSource> ReadModel(const CommonOptions& options, const LoadOp
   return source;
 }
 
+// The two functions trade names.
+absl::Status ChooseEntry(Module& module, std::string_view entry) {
+  if (module.Find(entry) == nullptr) {
+    const auto name = [](std::string* out, const Function& f) { absl::StrAppend(out, "@", f.name); };
+    return InvalidError("--entry: there is no @", entry, ", only ", absl::StrJoin(module.functions, ", ", name));
+  }
+  const auto trade = [&](std::string& name) {
+    if (name == entry || name == "main") name = name == entry ? "main" : entry;
+  };
+  for (Function& function : module.functions) {
+    trade(function.name);
+    for (Binding& binding : function.bindings) {
+      if (auto* global = std::get_if<GlobalNode>(&binding.node)) trade(global->name);
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedArray> inputs,
                             bool must_run) {
   LoadOptions shapes{.input_shapes = options.input_shapes};
@@ -104,6 +122,9 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
     shapes.arrays.emplace(input.name, input.array);
   }
   HONE_ASSIGN_OR_RETURN(ModelSource source, ReadModel(options, shapes, must_run));
+  if (!options.entry.empty()) {
+    HONE_RETURN_IF_ERROR(At(options.model, ChooseEntry(source.module, absl::StripPrefix(options.entry, "@"))));
+  }
   // As in TVM's tvmc, whose text has weights and inputs alike as parameters.
   const bool names_inputs =
       source.is_relay && !options.input_shapes.empty() && options.params.empty();

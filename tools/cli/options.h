@@ -10,6 +10,8 @@
 
 #include "autotuner/tuning.h"
 #include "compiler/frontend/input_shapes.h"
+#include "compiler/quantize/histogram.h"
+#include "compiler/quantize/partition.h"
 #include "compiler/target/target.h"
 
 namespace hone {
@@ -26,6 +28,7 @@ struct CommonOptions {
   int threads = 0;
   std::vector<NamedShape> input_shapes;
   std::vector<std::vector<NamedShape>> typical_shapes;
+  std::string entry;  // The function to take for @main.
   std::string params;
   bool random_params = false;
   bool json = false;
@@ -63,11 +66,22 @@ enum class LanguagePass : uint8_t {
   kDeadCode,
   kPartialEvaluation,
   kGradient,
+  kPartition,
+  kPartitionFullyIntegral,
   kOptimize
 };
 
 struct OptCommand : CommonOptions {
   std::vector<LanguagePass> passes;
+};
+
+struct QuantizeCommand : CommonOptions {
+  std::string samples;
+  std::string profile;
+  std::string saved_profile;
+  Calibration calibration;
+  std::vector<std::string> keep_float;
+  PartitionMode partition = PartitionMode::kDisabled;
 };
 
 struct InspectCommand : CommonOptions {};
@@ -126,7 +140,7 @@ struct PrintCommand {
 };
 
 using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand,
-                             BenchCommand, OptCommand, InspectCommand, DbCommand, ReportCommand,
+                             BenchCommand, OptCommand, QuantizeCommand, InspectCommand, DbCommand, ReportCommand,
                              DoctorCommand, ServeCommand, WorkerCommand>;
 
 }  // namespace hone

@@ -32,7 +32,7 @@ class RemoteMachine final : public Machine {
       return InvalidError("the device is emulated, so it cannot stand for ", target.cpu,
                           "; leave out --target");
     }
-    std::vector<std::string> missing = target.features;
+    std::vector<std::string> missing = target.InstructionSets();
     std::erase_if(missing, [&](const std::string& feature) {
       return std::ranges::count(own_.features, feature) != 0;
     });

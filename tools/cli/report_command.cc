@@ -29,7 +29,7 @@ absl::Status Execute(const ReportCommand& command) {
   report.model = command.model;
   HONE_ASSIGN_OR_RETURN(const Target host, records.machine->ChooseCpu("host", 0));
   if (!records.machine->is_emulated() && host.cpu == target.cpu &&
-      host.features == target.features && host.threads >= target.threads) {
+      host.features == target.InstructionSets() && host.threads >= target.threads) {
     HONE_ASSIGN_OR_RETURN(report.limits, records.machine->Limits(target));
   }
   HONE_RETURN_IF_ERROR(file->Append(ToHtml(report)));

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/codegen/gpu/gpu_target.h"
+#include "compiler/codegen/resolve_target.h"
 #include "runtime/runner/trial.pb.h"
 #include "support/status.h"
 
@@ -70,9 +71,8 @@ absl::StatusOr<std::vector<Gpu>> ListGpus(Machine& machine, GpuApi api) {
 
 absl::StatusOr<Target> ChooseTarget(Machine& machine, const CommonOptions& options) {
   if (!NamesGpu(options.target)) {
-    if (options.precision == Precision::kFloat32)
-      return machine.ChooseCpu(options.target, options.threads);
-    return InvalidError("--precision is for the tensor cores of --target cuda");
+    HONE_ASSIGN_OR_RETURN(const Target cpu, machine.ChooseCpu(options.target, options.threads));
+    return WithPrecision(cpu, options.precision);
   }
   if (options.threads > 1)
     return InvalidError("--threads is for a CPU; leave it out with --target ", options.target);

@@ -12,6 +12,7 @@
 #include "compiler/driver/host_executor.h"
 #include "compiler/driver/reference.h"
 #include "compiler/frontend/npz.h"
+#include "compiler/tensor/tolerance.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
@@ -95,10 +96,11 @@ absl::StatusOr<std::vector<OutputCheck>> CheckOutputs(const VerifyCommand& comma
                                        subject.schedules));
   const absl::StatusOr<ModelRun> run = model->Run(subject.inputs, {});
   HONE_RETURN_IF_ERROR(At(command.model, run.status()));
+  const Tolerance tolerance = NetworkTolerance(subject.network.graph.workloads, subject.target.Tolerance());
   std::vector<OutputCheck> checks;
   for (const auto& [name, array] : run->outputs) {
     const auto [mismatch, relative_error] =
-        Compare(array, expected[checks.size()], subject.target.Tolerance());
+        Compare(array, expected[checks.size()], tolerance);
     checks.push_back({.name = name, .mismatch = mismatch, .relative_error = relative_error});
   }
   return checks;

@@ -15,11 +15,12 @@
 namespace hone {
 namespace {
 
-constexpr auto kPrecisionNames = std::to_array<std::string_view>({"float32", "tf32", "float16"});
+constexpr auto kPrecisionNames = std::to_array<std::string_view>({"float32", "tf32", "float16", "bf16"});
 
 }  // namespace
 
 std::optional<Precision> ParsePrecision(std::string_view name) {
+  if (name == "bfloat16") return Precision::kBFloat16;
   const auto* found = std::ranges::find(kPrecisionNames, name);
   if (found == kPrecisionNames.end()) return std::nullopt;
   return static_cast<Precision>(found - kPrecisionNames.begin());
@@ -31,6 +32,9 @@ absl::StatusOr<Target> MakeGpuTarget(const Gpu& gpu, Architecture host) {
   if (is_cuda && gpu.architecture < runtime::kOldestCudaArchitecture) {
     return UnsupportedError("sm_", gpu.architecture, " is too old; hone needs sm_",
                             runtime::kOldestCudaArchitecture, " or later");
+  }
+  if (gpu.precision == Precision::kBFloat16) {
+    return InvalidError("--precision bf16 is for a CPU; CUDA's tensor cores take tf32 or float16");
   }
   if (gpu.precision != Precision::kFloat32 && !gpu.HasTensorCores()) {
     return InvalidError("--precision ", precision,

@@ -81,11 +81,28 @@ FUNCTION u16 to_bfloat16(float x) {
 }
 )";
 
+// Four bytes by four bytes, each unsigned or signed, plus a sum that wraps.
+constexpr std::string_view kDotProducts = R"(#ifdef __CUDA_ARCH__
+#define DOT(name, types, A, B) FUNCTION i32 name(u32 a, u32 b, i32 sum) { \
+  asm("dp4a." types " %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); \
+  return sum; \
+}
+#else
+#define DOT(name, types, A, B) FUNCTION i32 name(u32 a, u32 b, i32 sum) { \
+  return (i32)((u32)sum + (u32)((A)a * (B)b + (A)(a >> 8) * (B)(b >> 8) + \
+      (A)(a >> 16) * (B)(b >> 16) + (A)(a >> 24) * (B)(b >> 24))); \
+}
+#endif
+DOT(dot_us, "u32.s32", u8, i8)
+DOT(dot_ss, "s32.s32", i8, i8)
+DOT(dot_uu, "u32.u32", u8, u8)
+)";
+
 }  // namespace
 
 std::string Prelude(GpuApi api) {
   return absl::StrCat("#ifndef HONE_PRELUDE\n#define HONE_PRELUDE\n", kSmallTypes,
-                      api == GpuApi::kCuda ? kCuda : kOpenCl, kBrainFloats, "#endif\n");
+                      api == GpuApi::kCuda ? kCuda : kOpenCl, kBrainFloats, kDotProducts, "#endif\n");
 }
 
 }  // namespace hone

@@ -48,6 +48,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Recurrent layers", OnnxRecurrent},
     {"Losses", OnnxLosses},
     {"Quantisation", OnnxQuantization},
+    {"Quantisation", OnnxRuntimeQuantization},
     {"Signals", OnnxSignals},
     {"Control flow", OnnxControlFlow},
     {"Sequences and optional values", OnnxSequences},

@@ -81,6 +81,7 @@ std::vector<OnnxOperator> OnnxReshapes();
 std::vector<OnnxOperator> OnnxResizes();
 std::vector<OnnxOperator> OnnxRuntimeAttention();
 std::vector<OnnxOperator> OnnxRuntimeFusions();
+std::vector<OnnxOperator> OnnxRuntimeQuantization();
 std::vector<OnnxOperator> OnnxSampling();
 std::vector<OnnxOperator> OnnxSelections();
 std::vector<OnnxOperator> OnnxSequences();

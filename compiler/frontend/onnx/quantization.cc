@@ -1,7 +1,6 @@
 // Between floats and integers, and products of integers. Their sums are exact, in int32.
 
-#include <cmath>
-
+#include "compiler/frontend/quantized_terms.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/frontend/onnx/window.h"
 #include "support/status.h"
@@ -16,11 +15,7 @@ using enum Op;
 Term Quantized(const Term& x, const Term& zero, DType type) {
   if (!IsInteger(type) || ByteWidth(type) > 2)
     return {x.writer(), UnsupportedError("quantising to ", DTypeName(type))};
-  const double count = std::ldexp(1, 8 * static_cast<int>(ByteWidth(type)));
-  const double lowest = IsSigned(type) ? -count / 2 : 0;
-  return (x.Apply(kRoundEven).Cast(DType::kFloat32) + zero.Cast(DType::kFloat32))
-      .Clamp(lowest, lowest + count - 1)
-      .Cast(type);
+  return (x.Apply(kRoundEven).Cast(DType::kFloat32) + zero.Cast(DType::kFloat32)).Cast(type);
 }
 
 // Input `index` has one element, or one for each place or each block along the node's axis.
@@ -42,14 +37,15 @@ ValueOr QuantizeLinear(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(
       const DType precision,
       node.ElementType("precision", IsFloat(scale_type) ? scale_type : DType::kFloat64));
+  if (precision == DType::kFloat32 && IsInteger(type) && ByteWidth(type) <= 2)
+    return Quantize(node.In(0), Spread(node, 1), Spread(node, 2), type);
   return Quantized(node.In(0).Cast(precision) / Spread(node, 1).Cast(precision), Spread(node, 2),
                    type);
 }
 
 ValueOr DequantizeLinear(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const DType type, node.ElementType("output_dtype", node.input(1).dtype()));
-  const Term steps = node.In(0).Cast(DType::kInt32) - Spread(node, 2).Cast(DType::kInt32);
-  return (steps.Cast(DType::kFloat32) * Spread(node, 1).Cast(DType::kFloat32)).Cast(type);
+  return Dequantize(node.In(0), Spread(node, 1), Spread(node, 2)).Cast(type);
 }
 
 struct Quantization {
@@ -60,8 +56,10 @@ struct Quantization {
 
 // To uint8, over the range of `x` and 0.
 Quantization QuantizeByRange(const Term& x) {
-  const Term low = x.Apply(kMin).With(kMinimum, 0);
-  const Term range = x.Apply(kMax).With(kMaximum, 0) - low;
+  // Rows first, so that threads share the work.
+  const Ints last = x.ok() && x->rank() > 1 ? Ints{x->rank() - 1} : Ints();
+  const Term low = x.Reduce(kMin, last).Apply(kMin).With(kMinimum, 0);
+  const Term range = x.Reduce(kMax, last).Apply(kMax).With(kMaximum, 0) - low;
   const Term scale = range.Equals(0).Choose(1, range / 255);
   const Term zero = Quantized(-low / scale, x.Like(0), DType::kUInt8);
   return {Quantized(x / scale, zero, DType::kUInt8), scale, zero};
@@ -79,9 +77,7 @@ Term Parameter(NodeWriter& node, int index, int64_t axis) {
   return node.input(index).rank() == 1 ? node.In(index).AlongAxis(0, -axis) : node.In(index);
 }
 
-Term Centred(const Term& x, const Term& zero) {
-  return x.Cast(DType::kInt32) - zero.Cast(DType::kInt32);
-}
+Term Centred(const Term& x, const Term& zero) { return x.With(kSubtractZero, zero); }
 
 Term IntegerProduct(NodeWriter& node, int a_zero, int b, int b_zero) {
   return node.As("MatMul", {Centred(node.In(0), Parameter(node, a_zero, -2)),

@@ -149,7 +149,7 @@ class Tvm final : public Dialect {
  public:
   Tvm() {
     for (const auto& family :
-         {RelayTensorOperators(), RelayIndexing(), RelayLayers(), RelayResizing()}) {
+         {RelayTensorOperators(), RelayIndexing(), RelayLayers(), RelayQuantized(), RelayResizing()}) {
       for (const RelayOperator& op : family) operators_.emplace(op.name, op);
     }
   }

@@ -65,6 +65,7 @@ struct RelayOperator {
 std::vector<RelayOperator> RelayTensorOperators();
 std::vector<RelayOperator> RelayIndexing();
 std::vector<RelayOperator> RelayLayers();
+std::vector<RelayOperator> RelayQuantized();
 std::vector<RelayOperator> RelayResizing();
 
 }  // namespace hone

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/integer_math.h"
 
 namespace hone {
@@ -26,6 +27,7 @@ std::vector<Expr> PointIn(const Box& box, const Expr& index) {
 
 Expr Accumulate(ExprKind combine, const Expr& sum, const Expr& term) {
   const bool fuses = combine == kAdd && term.Is(kMul) && IsFloat(term.type());
+  if (combine == kAdd && term.Is(kDot)) return AddTerm(sum, term);
   return fuses ? Fma(term[0], term[1], sum) : Binary(combine, sum, term);
 }
 
@@ -129,6 +131,7 @@ Expr BlockBuilder::Evaluate(const Job& job, const Expr& value, std::span<const E
           self, operand,
           is_branch ? And(needed, operands.size() == 1 ? operands[0] : Not(operands[0])) : needed));
     }
+    if (expr.Is(kWord)) return ExpandWord(expr.WithOperands(std::move(operands)));
     if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
     const BufferView& view = ViewOf(expr.id());
     const bool is_safe = needed.IsSameNode(is_valid) || IsAlwaysInside(job, expr);

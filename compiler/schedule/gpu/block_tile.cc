@@ -29,10 +29,10 @@ class TileWriter {
         layout_(tile, builder.threads()),
         corner_(std::move(corner)),
         builder_(builder),
-        rows_(view, view.rows, tile, layout_.rows, layout_.type, corner_[1], builder),
-        columns_(view, view.columns, tile, layout_.columns, layout_.type, corner_[2], builder),
+        rows_(view, view.rows, tile, layout_.rows, SharedType(), corner_[1], builder),
+        columns_(view, view.columns, tile, layout_.columns, SharedType(), corner_[2], builder),
         sum_count_(tile.rows * tile.columns * (layout_.uses_tensor_cores ? 4 : 1)),
-        sums_(builder.AddRegisters(DType::kFloat32, sum_count_)) {
+        sums_(builder.AddRegisters(view.term.type(), sum_count_)) {
     const Expr worker = FloorDiv(builder.thread(), builder.threads() / layout_.workers);
     down_ = FloorDiv(worker, tile.across);
     across_ = FloorMod(worker, tile.across);
@@ -40,13 +40,17 @@ class TileWriter {
 
   StatementPtr Write() {
     const StatementPtr clear = builder_.Loop(sum_count_, kUnrolled, [&](const Expr& i) {
-      return builder_.Put(sums_, i, Constant(DType::kFloat32, 0));
+      return builder_.Put(sums_, i, Constant(view_.term.type(), 0));
     });
     return MakeBlock(
         {clear, Sum(), layout_.uses_tensor_cores ? FinishFragments() : FinishRegisterTile()});
   }
 
  private:
+  DType SharedType() const {
+    return layout_.uses_tensor_cores ? layout_.type : view_.operand_type();
+  }
+
   StatementPtr Fetch(const Expr& slice) const {
     const auto row = [&](const Expr& index, const Expr& step, const Expr& in_range) {
       return builder_.Evaluate(job_, view_.rows.factor, view_.Point(corner_[0], index, 0, step),
@@ -115,8 +119,8 @@ class TileWriter {
   }
 
   StatementPtr MultiplyRegisterTile(const Expr& slice) {
-    const int a = builder_.AddRegisters(DType::kFloat32, tile_.rows);
-    const int b = builder_.AddRegisters(DType::kFloat32, tile_.columns);
+    const int a = builder_.AddRegisters(view_.operand_type(), tile_.rows);
+    const int b = builder_.AddRegisters(view_.operand_type(), tile_.columns);
     return builder_.Loop(tile_.depth, kSerial, [&](const Expr& step) {
       const auto load = [&](int registers, int64_t count, const Staging& from, auto index_of) {
         return builder_.Loop(count / LanesIn(count), kUnrolled, [&](const Expr& vector) {
@@ -131,7 +135,7 @@ class TileWriter {
         return builder_.Loop(tile_.columns, kUnrolled, [&](const Expr& j) {
           const Expr slot = i * tile_.columns + j;
           return builder_.Put(
-              sums_, slot, Fma(builder_.Get(a, i), builder_.Get(b, j), builder_.Get(sums_, slot)));
+              sums_, slot, view_.Add(builder_.Get(sums_, slot), builder_.Get(a, i), builder_.Get(b, j)));
         });
       };
       return MakeBlock({load(a, tile_.rows, rows_, &TileWriter::RowOf),
@@ -228,6 +232,8 @@ absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const BlockT
                                     BlockBuilder& builder) {
   const std::optional<MatrixView> view = ViewAsMatrices(builder.workload(), job, box);
   if (!view) return InvalidError("the stage is no matrix product");
+  if (view->term.Is(ExprKind::kDot) && tile.precision != Precision::kFloat32)
+    return InvalidError("tensor cores take no integers");
   if (!IsWellFormed(tile, builder.threads()))
     return InvalidError("the tile does not fit the block");
   const TileLayout layout(tile, builder.threads());

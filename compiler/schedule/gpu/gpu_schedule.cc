@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "compiler/schedule/constants.h"
+#include "compiler/schedule/dot.h"
 #include "compiler/schedule/gpu/split_reduction.h"
 #include "compiler/schedule/pack.h"
 #include "compiler/tensor/edit.h"
@@ -78,6 +79,9 @@ absl::Status GpuSchedule::Rewrite(const Step& step, int index) {
       workload_.tensors[a[0]].role == TensorRole::kTemporary) {
     InlineStage(workload_, index);
     workload_.stages.erase(workload_.stages.begin() + index);
+  } else if (Is(step, "dot", 2) && ElementsInWord(DotFormNumbered(a[1])) == 4 &&
+             CanUseDot(stage, DotFormNumbered(a[1]))) {
+    ApplyDot(workload_, index, DotFormNumbered(a[1]));
   } else if (Is(step, "split_reduction", 2) && CanSplitReduction(stage, a[1])) {
     SplitReduction(workload_, index, a[1]);
   } else if (Is(step, "pack", 4) && a[1] < std::ssize(Factors(stage)) && a[2] < stage.rank &&

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/constants.h"
+#include "compiler/schedule/dot.h"
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/lower_gpu.h"
 #include "compiler/schedule/gpu/mapping_rule.h"
@@ -42,6 +43,7 @@ class GpuRules {
       : gpu_(gpu), schedule_(schedule), decider_(decider) {}
 
   absl::Status Run() {
+    for (const int stage : Stages()) HONE_RETURN_IF_ERROR(ChooseDot(stage));
     for (const int stage : Stages()) HONE_RETURN_IF_ERROR(ChooseInlining(stage));
     for (const int stage : Stages()) HONE_RETURN_IF_ERROR(ChooseMethod(stage));
     for (const int stage : Stages()) {
@@ -71,6 +73,15 @@ class GpuRules {
   }
 
   std::string NextName(std::string_view kind) { return absl::StrCat(kind, counts_[kind]++); }
+
+  absl::Status ChooseDot(int stage) {
+    if (workload().Producer(stage) < 0) return absl::OkStatus();
+    const std::vector<DotForm> forms = DotFormsFor(JobOf(stage).stage, Target{.gpu = gpu_});
+    const DotForm form =
+        forms.empty() ? DotForm::kNone : ChooseDotForm(forms, NextName("dot"), decider_);
+    if (form == DotForm::kNone) return absl::OkStatus();
+    return schedule_.Apply({"dot", {stage, static_cast<int64_t>(form)}});
+  }
 
   // A launch and a trip through memory cost more than repeating a little arithmetic.
   absl::Status ChooseInlining(int name) {
@@ -102,7 +113,7 @@ class GpuRules {
     const auto is_half = [](const MatrixView::Operand& operand) {
       return operand.factor.Is(kCast) && operand.factor[0].type() == DType::kFloat16;
     };
-    if (!gpu_.HasTensorCores()) return Precision::kFloat32;
+    if (!gpu_.HasTensorCores() || view.term.Is(kDot)) return Precision::kFloat32;
     return is_half(view.rows) && is_half(view.columns) ? Precision::kFloat16 : gpu_.precision;
   }
 
@@ -169,12 +180,14 @@ class GpuRules {
       int axis = definition.rank - 1;
       while (axis >= 0 && !Contains(value, Axis(axis))) --axis;
       if (axis < 0 || !IsMadeOfConstants(value, ConstantTensors(workload())) ||
-          !Contains(value, Axis(definition.axis_count() - 1))) {
+          !Contains(value, Axis(definition.axis_count() - 1)) || Dequantizes(value)) {
         continue;
       }
       const bool is_by_steps = plan.method == kTeam || plan.precision != Precision::kFloat32;
-      if (IsContiguousAlong(workload(), value, is_by_steps ? definition.axis_count() - 1 : axis))
+      if (!value.Is(kWord) &&
+          IsContiguousAlong(workload(), value, is_by_steps ? definition.axis_count() - 1 : axis)) {
         continue;
+      }
       const int64_t width = is_by_steps ? 1 : definition.extents[axis].int_value();
       HONE_RETURN_IF_ERROR(schedule_.Apply({"pack", {stage, factor, axis, width}}));
     }

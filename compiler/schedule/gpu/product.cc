@@ -27,15 +27,21 @@ std::vector<Expr> MatrixView::Point(const Expr& in_batch, const Expr& row, const
   return point;
 }
 
+Expr MatrixView::Add(const Expr& sum, const Expr& row, const Expr& column) const {
+  if (!term.Is(ExprKind::kDot)) return Fma(row, column, sum);
+  return term[0] == rows.factor ? term.WithOperands({row, column, sum})
+                                : term.WithOperands({column, row, sum});
+}
+
 std::optional<MatrixView> ViewAsMatrices(const Workload& workload, const Job& job, const Box& box) {
   const Stage& stage = job.stage;
   if (!IsContraction(stage) || !stage.values[0].Is(ExprKind::kAdd) ||
-      stage.initial[0] != Constant(DType::kFloat32, 0) ||
+      stage.initial[0] != Constant(stage.values[0][1].Is(ExprKind::kDot) ? DType::kInt32 : DType::kFloat32, 0) ||
       std::ranges::count(stage.extents, Expr(0)) != 0) {
     return std::nullopt;
   }
   const std::vector<Expr> factors = Factors(stage);
-  MatrixView view{.origin = box.origin, .rows = {factors[0]}, .columns = {factors[1]}};
+  MatrixView view{.term = stage.values[0][1], .origin = box.origin, .rows = {factors[0]}, .columns = {factors[1]}};
   for (int axis = 0; axis < stage.axis_count(); ++axis) {
     const bool in_rows = Contains(factors[0], Axis(axis));
     const bool in_columns = Contains(factors[1], Axis(axis));

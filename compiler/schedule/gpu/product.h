@@ -31,6 +31,12 @@ struct MatrixView {
   std::vector<Expr> Point(const Expr& in_batch, const Expr& row, const Expr& column,
                           const Expr& step = Expr()) const;
 
+  // One step of the sum, given a value of each operand.
+  Expr Add(const Expr& sum, const Expr& row, const Expr& column) const;
+  // float32, or uint32 for the words of a dot product.
+  DType operand_type() const { return rows.factor.type(); }
+
+  Expr term;
   std::vector<Expr> origin;
   Index batch;
   Operand rows;
@@ -38,7 +44,7 @@ struct MatrixView {
   Index depth;
 };
 
-// If the job sums float32 products, both of whose factors are reused.
+// If the job sums float32 products or dot products of bytes, both of whose factors are reused.
 std::optional<MatrixView> ViewAsMatrices(const Workload& workload, const Job& job, const Box& box);
 
 // The sizes that follow from a tile, in a block of `threads`.

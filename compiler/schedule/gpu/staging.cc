@@ -31,7 +31,7 @@ Staging::Staging(const MatrixView& view, const MatrixView::Operand& operand, con
   const int64_t line = is_along_depth_ ? tile.depth : slice.size;
   while ((is_along_depth_ ? depth_ : size_) % vector_ != 0 || line % vector_ != 0) vector_ /= 2;
   rounds_ = CeilDivInt(slice.size * tile.depth / vector_, builder.threads());
-  registers_ = builder.AddRegisters(DType::kFloat32, rounds_ * vector_);
+  registers_ = builder.AddRegisters(view.operand_type(), rounds_ * vector_);
   shared_ = builder.AddShared(type, tile.buffers * slice.elements);
 }
 
@@ -62,7 +62,7 @@ StatementPtr Staging::Fetch(const Expr& slice, Source source) const {
     }
     const Expr value = source(first_ + lane.index, slice * tile_.depth + lane.step, in_range);
     return builder_.Put(registers_, lane.slot,
-                        Select(in_range, value, Constant(DType::kFloat32, 0)));
+                        Select(in_range, value, 0));
   });
 }
 

@@ -1,0 +1,21 @@
+#include "compiler/loop/words.h"
+
+#include "compiler/tensor/linear_form.h"
+
+namespace hone {
+
+Expr LowerWord(const Expr& word) {
+  const Expr& first = word[0];
+  if (std::ssize(word.operands()) * ByteWidth(first.type()) != 4) return ExpandWord(word);
+  for (int64_t place = 0; const Expr& element : word.operands()) {
+    if (!element.Is(ExprKind::kLoad) || element.id() != first.id() ||
+        element.operands().size() != 1) {
+      return ExpandWord(word);
+    }
+    const LinearForm distance = LinearForm::Of(element[0] - first[0]);
+    if (!distance.terms.empty() || distance.constant != place++) return ExpandWord(word);
+  }
+  return Expr::Make(ExprKind::kWordAt, DType::kUInt32, 1, 0, {first});
+}
+
+}  // namespace hone

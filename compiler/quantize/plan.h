@@ -1,0 +1,43 @@
+// Which of a function's layers run on integers, and which of its tensors are stored as bytes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+struct PlanOptions {
+  // Names of layers, in which * and ? are wildcards.
+  std::vector<std::string> keep_float;
+  // Quantise between all other calls too, so that no floats need be stored.
+  bool for_integers_only = false;
+};
+
+struct QuantizationPlan {
+  // A convolution or a product with constant float32 weights, outside any branch or closure.
+  struct Layer {
+    std::string name;
+    int64_t channel_axis = 0;  // Of the weights.
+    bool stays_float = false;
+  };
+  struct Tensor {
+    std::string name;
+    // If so, calls other than layers read the bytes too, and the floats are never stored.
+    bool replaces_floats = false;
+    bool replaces_output = false;
+  };
+
+  std::map<ValueId, Layer> layers;
+  std::map<ValueId, Tensor> tensors;
+};
+
+// Names are those of the model's nodes where it has any, and do not depend on the options.
+// Fails if a pattern matches no layer, or if no layer is left.
+absl::StatusOr<QuantizationPlan> PlanQuantization(const Function& function, const PlanOptions& options);
+
+}  // namespace hone

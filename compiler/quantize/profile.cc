@@ -1,0 +1,71 @@
+#include "compiler/quantize/profile.h"
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kFormat = "hone-calibration";
+constexpr int kVersion = 1;
+
+bool IsSound(const Histogram& histogram) {
+  // So that their sum fits 64 bits.
+  const auto is_count = [](int64_t count) { return count >= 0 && count < int64_t{1} << 50U; };
+  return histogram.bins.size() == Histogram::kBins && is_count(histogram.zeros) &&
+         std::ranges::all_of(histogram.bins, is_count) && histogram.low <= 0 && histogram.high >= 0 &&
+         std::max(-histogram.low, histogram.high) <=
+             std::min<double>(histogram.limit, std::numeric_limits<float>::max());
+}
+
+absl::StatusOr<CalibrationProfile> Read(const Json& json) {
+  if (!json.is_object() || json.value("format", "") != kFormat) {
+    return InvalidError("it is no profile of 'hone quantize --save-profile'");
+  }
+  if (const int version = json.at("version"); version != kVersion) {
+    return UnsupportedError("it has version ", version, ", and this hone reads ", kVersion);
+  }
+  CalibrationProfile profile{.samples = json.at("samples")};
+  for (const auto& [escaped, entry] : json.at("tensors").items()) {
+    Histogram histogram{entry.at("limit"), entry.at("low"), entry.at("high"), entry.at("zeros"),
+                        entry.at("bins")};
+    std::string name;
+    if (!IsSound(histogram) || !absl::CUnescape(escaped, &name)) {
+      return InvalidError("its entry for '", escaped, "' is damaged");
+    }
+    profile.tensors[name] = std::move(histogram);
+  }
+  return profile;
+}
+
+}  // namespace
+
+// Names are escaped as in C, because a model's need not be UTF-8.
+std::string ToString(const CalibrationProfile& profile) {
+  Json tensors = Json::object();
+  for (const auto& [name, histogram] : profile.tensors) {
+    tensors[absl::CEscape(name)] = {{"limit", histogram.limit}, {"low", histogram.low},
+                                    {"high", histogram.high},   {"zeros", histogram.zeros},
+                                    {"bins", histogram.bins}};
+  }
+  const Json json = {{"format", kFormat}, {"version", kVersion}, {"samples", profile.samples},
+                     {"tensors", std::move(tensors)}};
+  return json.dump() + "\n";
+}
+
+absl::StatusOr<CalibrationProfile> ParseCalibrationProfile(std::string_view text) {
+  try {
+    return Read(Json::parse(text));
+  } catch (const Json::exception& error) {
+    return InvalidError("it is no whole profile: ", error.what());
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,23 @@
+// What calibration found, as a file that can stand in for the samples.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "compiler/quantize/histogram.h"
+
+namespace hone {
+
+struct CalibrationProfile {
+  int64_t samples = 0;
+  std::map<std::string, Histogram> tensors;  // By their names in the plan.
+};
+
+// JSON, with a version.
+std::string ToString(const CalibrationProfile& profile);
+absl::StatusOr<CalibrationProfile> ParseCalibrationProfile(std::string_view text);
+
+}  // namespace hone

@@ -1,0 +1,323 @@
+#include "compiler/schedule/dot.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "compiler/schedule/access.h"
+#include "compiler/schedule/pack.h"
+#include "compiler/tensor/builder.h"
+#include "compiler/tensor/edit.h"
+#include "compiler/tensor/linear_form.h"
+#include "compiler/tensor/size.h"
+
+namespace hone {
+namespace {
+
+using enum ExprKind;
+using Operands = std::array<Expr, 2>;
+
+// The two reads that the stage multiplies, without the casts that widen them.
+std::optional<Operands> MatchOperands(const Stage& stage) {
+  const std::vector<Expr> factors = Factors(stage);
+  if (factors.size() != 2 || !stage.values[0].Is(kAdd) || !stage.values[0][1].Is(kMul) ||
+      stage.rank == 0 || stage.rank == stage.axis_count() || stage.extents.back() == 0) {
+    return std::nullopt;
+  }
+  Operands reads;
+  for (size_t i = 0; i < reads.size(); ++i) {
+    reads[i] = factors[i].Is(kCast) ? factors[i][0] : factors[i];
+    if (!reads[i].Is(kRead)) return std::nullopt;
+  }
+  return reads;
+}
+
+bool IsByte(DType type) { return type == DType::kInt8 || type == DType::kUInt8; }
+bool ChangesSign(DType from, DType to) { return IsByte(from) && IsByte(to) && from != to; }
+
+// The form's operand that each read becomes. With a choice, the one that is staged anyway changes.
+std::array<int, 2> AssignOperands(const Operands& reads, DotForm form, int columns) {
+  const bool keeps_order = reads[columns].type() == ElementOf(form, columns);
+  return keeps_order ? std::array{0, 1} : std::array{1, 0};
+}
+
+// The operand that changes along the last axis, where vectors usually lie.
+int ColumnsOperand(const Stage& stage, const Operands& reads) {
+  return Contains(reads[1], Axis(stage.rank - 1)) ? 1 : 0;
+}
+
+int CountSignChanges(const Stage& stage, DotForm form) {
+  const Operands reads = *MatchOperands(stage);
+  const std::array<int, 2> places = AssignOperands(reads, form, ColumnsOperand(stage, reads));
+  int count = 0;
+  for (size_t i = 0; i < reads.size(); ++i) {
+    count += ChangesSign(reads[i].type(), ElementOf(form, places[i])) ? 1 : 0;
+  }
+  return count;
+}
+
+// A byte that changes its sign moves by 128, so that it keeps its order.
+Expr Convert(const Expr& value, DType type) {
+  if (value.Is(kSelect)) return Select(value[0], Convert(value[1], type), Convert(value[2], type));
+  if (value.Is(kFloat)) return Constant(type, value.float_value());
+  return ChangesSign(value.type(), type) ? Cast(type, value) + 128 : Cast(type, value);
+}
+
+// Keeps a border's test outermost, where lowering finds it.
+Expr WordOf(const std::vector<Expr>& elements) {
+  const auto has_same_test = [&](const Expr& e) { return e.Is(kSelect) && e[0] == elements[0][0]; };
+  if (!std::ranges::all_of(elements, has_same_test)) return Word(elements);
+  std::vector<Expr> inside;
+  std::vector<Expr> outside;
+  for (const Expr& element : elements) {
+    inside.push_back(element[1]);
+    outside.push_back(element[2]);
+  }
+  return Select(elements[0][0], Word(inside), Word(outside));
+}
+
+// The only dimension that `axis` moves a read along, one element at a time.
+std::optional<int> DimensionAlong(const Expr& read, const Expr& axis) {
+  const auto moves = [&](const Expr& index) { return Contains(index, axis); };
+  const auto found = std::ranges::find_if(read.operands(), moves);
+  if (std::ranges::count_if(read.operands(), moves) != 1 || StrideAlong(*found, axis) != 1) {
+    return std::nullopt;
+  }
+  return static_cast<int>(found - read.operands().begin());
+}
+
+// Whether whole words of steps can be read from the operand, or from a copy of it.
+bool CanGroup(const Stage& stage, const Expr& read, int group) {
+  const Expr step = Axis(stage.axis_count() - 1);
+  const std::optional<int> dimension = DimensionAlong(read, step);
+  const int64_t depth = stage.extents.back().AsInt().value_or(1);
+  return dimension && (read[*dimension] == step || depth % group == 0);
+}
+
+bool CanGroup(const Stage& stage, DotForm form) {
+  return std::ranges::all_of(*MatchOperands(stage), [&](const Expr& read) {
+    return CanGroup(stage, read, ElementsInWord(form));
+  });
+}
+
+class DotWriter {
+ public:
+  DotWriter(Workload workload, int stage, DotForm form)
+      : index_(stage),
+        old_stages_(std::ssize(workload.stages)),
+        stage_(workload.stages[stage]),
+        form_(form),
+        group_(CanGroup(stage_, form) ? ElementsInWord(form) : 1),
+        step_(Axis(stage_.axis_count() - 1)),
+        depth_(stage_.extents.back()),
+        builder_(std::move(workload)) {}
+
+  Workload Write() && {
+    const Operands reads = *MatchOperands(stage_);
+    const int columns = ColumnsOperand(stage_, reads);
+    const std::array<int, 2> places = AssignOperands(reads, form_, columns);
+    Operands words;
+    Expr correction;
+    for (int i = 0; i < 2; ++i) {
+      const DType type = ElementOf(form_, places[i]);
+      words[places[i]] = i == columns || group_ == 1 ? Gather(reads[i], type) : Stream(reads[i], type);
+      if (ChangesSign(reads[i].type(), type)) {
+        correction = SumOf(reads[1 - i]) * (IsSigned(type) ? 128 : -128);
+      }
+    }
+    Stage sums = stage_;
+    sums.extents.back() = Size::Of(CeilDiv(depth_, group_));
+    sums.values = {stage_.values[0][0] + Dot(form_, words[0], words[1])};
+    return Finish(std::move(sums), correction);
+  }
+
+ private:
+  bool HasWholeWords() const { return group_ == 1 || depth_.AsInt().value_or(1) % group_ == 0; }
+
+  // The word for a step, straight from the operand.
+  Expr Gather(const Expr& read, DType type) const {
+    std::vector<Expr> elements;
+    for (int i = 0; i < group_; ++i) {
+      const Expr step = step_ * group_ + i;
+      const Expr element = Convert(Substitute(read, step_, step), type);
+      elements.push_back(HasWholeWords() ? element : Select(Less(step, depth_), element, 0));
+    }
+    return Word(std::move(elements));
+  }
+
+  // The word for a step, as one load.
+  Expr Stream(const Expr& read, DType type) {
+    if (read.type() == type && HasWholeWords() &&
+        ElementStride(builder_.workload(), read, step_.id()) == 1) {
+      return Gather(read, type);
+    }
+    // The copy has the steps' dimension last.
+    const int dimension = *DimensionAlong(read, step_);
+    std::vector<Expr> shape = builder_.workload().tensors[read.id()].shape;
+    Indices indices = read.operands();
+    std::rotate(shape.begin() + dimension, shape.begin() + dimension + 1, shape.end());
+    std::rotate(indices.begin() + dimension, indices.begin() + dimension + 1, indices.end());
+    const auto element = [&](Indices i) {
+      std::rotate(i.begin() + dimension, i.end() - 1, i.end());
+      return Convert(ValueAt(read, i), type);
+    };
+    if (indices.back() == step_ && depth_.Is(kInt) && depth_.int_value() <= group_) {
+      // So few that the copy's vectors must lie along another dimension, as an image's colours do.
+      shape.pop_back();
+      indices.pop_back();
+      return builder_.Compute(shape, [&](Indices i) {
+        std::vector<Expr> elements;
+        i.emplace_back();
+        for (int64_t step = 0; step < depth_.int_value(); ++step) {
+          i.back() = step;
+          elements.push_back(element(i));
+        }
+        return WordOf(elements);
+      })(indices);
+    }
+    if (!HasWholeWords()) shape.back() = Size::Of(CeilDiv(depth_, group_) * group_);
+    const TensorRef copy = builder_.Compute(shape, [&](const Indices& i) {
+      return HasWholeWords() ? element(i) : Select(Less(i.back(), depth_), element(i), 0);
+    });
+    std::vector<Expr> elements;
+    for (int i = 0; i < group_; ++i) {
+      elements.push_back(Substitute(copy(indices), step_, step_ * group_ + i));
+    }
+    return Word(std::move(elements));
+  }
+
+  // The copy takes the place of a stage that would otherwise be stored only for it.
+  Expr ValueAt(const Expr& read, const Indices& indices) const {
+    const Workload& workload = builder_.workload();
+    const int producer = workload.Producer(read.id());
+    const auto reads_it = [&](const Expr& other) { return other.id() == read.id(); };
+    if (producer < 0 || workload.stages[producer].IsReduction() ||
+        workload.tensors[read.id()].role != TensorRole::kTemporary ||
+        workload.Consumers(producer).size() != 1 ||
+        std::ranges::count_if(ReadsOf(stage_), reads_it) != 1) {
+      return Read(read.id(), read.type(), indices);
+    }
+    return Substitute(workload.stages[producer].values[0], kAxis, indices);
+  }
+
+  // Over all steps, for each element of the result.
+  Expr SumOf(const Expr& read) {
+    Indices kept;
+    std::vector<Expr> shape;
+    for (int axis = 0; axis < stage_.rank; ++axis) {
+      if (!Contains(read, Axis(axis))) continue;
+      kept.push_back(Axis(axis));
+      shape.push_back(stage_.extents[axis]);
+    }
+    const std::vector<Expr> over(stage_.extents.begin() + stage_.rank, stage_.extents.end());
+    return builder_.Reduce(kAdd, shape, over, [&](const Indices& i, const Indices& r) {
+      std::vector<Expr> axes(stage_.rank, 0);
+      for (size_t d = 0; d < kept.size(); ++d) axes[kept[d].id()] = i[d];
+      axes.insert(axes.end(), r.begin(), r.end());
+      return Cast(DType::kInt32, Substitute(read, kAxis, axes));
+    })(kept);
+  }
+
+  Workload Finish(Stage sums, const Expr& correction) {
+    Workload workload = std::move(builder_).Finish();
+    if (correction.defined()) {
+      Stage corrected{.results = sums.results,
+                      .extents = {sums.extents.begin(), sums.extents.begin() + sums.rank},
+                      .rank = sums.rank};
+      sums.results = {static_cast<int>(workload.tensors.size())};
+      workload.tensors.push_back({.type = DType::kInt32, .shape = corrected.extents});
+      Indices element;
+      for (int axis = 0; axis < sums.rank; ++axis) element.push_back(Axis(axis));
+      corrected.values = {Read(sums.results[0], DType::kInt32, element) + correction};
+      workload.stages.push_back(std::exchange(sums, std::move(corrected)));
+    }
+    workload.stages[index_] = std::move(sums);
+    std::vector<Stage>& stages = workload.stages;
+    for (Stage& stage : std::span(stages).subspan(old_stages_)) SimplifyStage(stage);
+    SimplifyStage(stages[index_]);
+    std::rotate(stages.begin() + index_, stages.begin() + old_stages_, stages.end());
+    const std::vector<bool> live = LiveStages(workload);
+    for (ptrdiff_t s = std::ssize(stages) - 1; s >= 0; --s) {
+      if (!live[s]) stages.erase(stages.begin() + s);
+    }
+    return workload;
+  }
+
+  int index_;
+  ptrdiff_t old_stages_;
+  Stage stage_;
+  DotForm form_;
+  int group_;  // Steps in a word.
+  Expr step_;
+  Expr depth_;
+  WorkloadBuilder builder_;
+};
+
+bool DotRounds(const Stage& stage, DotForm form) {
+  return form == DotForm::kBFloat16 && std::ranges::any_of(ReadsOf(stage), [](const Expr& read) {
+           return read.type() != DType::kBFloat16;
+         });
+}
+
+bool HasInstruction(const Target& target, DotForm form) {
+  if (target.gpu) return ElementsInWord(form) == 4;
+  if (target.architecture == Architecture::kArm64) {
+    return (form == DotForm::kSigned || form == DotForm::kUnsigned) && target.Has("dotprod");
+  }
+  if (form == DotForm::kUnsignedBySigned) return target.Has("avx512vnni") || target.Has("avxvnni");
+  if (form == DotForm::kInt16) return target.Has("sse2");
+  return form == DotForm::kBFloat16 && target.Has("avx512bf16");
+}
+
+}  // namespace
+
+bool CanUseDot(const Stage& stage, DotForm form) {
+  const std::optional<Operands> reads = MatchOperands(stage);
+  if (!reads || form == DotForm::kNone) return false;
+  const auto all_are = [&](auto fits) {
+    return std::ranges::all_of(*reads, [&](const Expr& read) { return fits(read.type()); });
+  };
+  const DType type = stage.values[0].type();
+  if (form == DotForm::kBFloat16) {
+    return type == DType::kFloat32 && all_are(IsFloat) && CanGroup(stage, form);
+  }
+  if (type != DType::kInt32) return false;
+  if (form != DotForm::kInt16) return all_are(IsByte) && CountSignChanges(stage, form) < 2;
+  return all_are([](DType element) { return IsByte(element) || element == DType::kInt16; });
+}
+
+std::vector<DotForm> DotFormsFor(const Stage& stage, const Target& target) {
+  std::vector<DotForm> forms = {DotForm::kUnsignedBySigned, DotForm::kSigned, DotForm::kUnsigned,
+                                DotForm::kInt16, DotForm::kBFloat16};
+  std::erase_if(forms, [&](DotForm form) {
+    return !HasInstruction(target, form) || !CanUseDot(stage, form) ||
+           (DotRounds(stage, form) && target.precision() != Precision::kBFloat16) ||
+           // Single elements gain only where multiplying 32 bits is slow.
+           (!CanGroup(stage, form) && (target.gpu || target.architecture == Architecture::kArm64));
+  });
+  // One form of bytes is enough: the first that changes least, and at best not the weights.
+  const auto cost = [&](DotForm form) {
+    const Operands reads = *MatchOperands(stage);
+    const DType columns = reads[ColumnsOperand(stage, reads)].type();
+    if (ElementsInWord(form) == 2) return 3;
+    return CountSignChanges(stage, form) +
+           (columns == ElementOf(form, 0) || columns == ElementOf(form, 1) ? 0 : 1);
+  };
+  std::ranges::stable_sort(forms, {}, cost);
+  const auto repeats = std::ranges::unique(forms, {}, ElementsInWord);
+  forms.erase(repeats.begin(), repeats.end());
+  return forms;
+}
+
+DotForm ChooseDotForm(const std::vector<DotForm>& forms, std::string name, Decider& decider) {
+  std::vector<int64_t> options = {0};
+  for (const DotForm form : forms) options.push_back(static_cast<int64_t>(form));
+  return DotFormNumbered(decider.Decide(std::move(name), options, options[1]));
+}
+
+void ApplyDot(Workload& workload, int stage, DotForm form) {
+  workload = DotWriter(std::move(workload), stage, form).Write();
+}
+
+}  // namespace hone

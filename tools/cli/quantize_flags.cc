@@ -1,0 +1,87 @@
+#include "tools/cli/quantize_flags.h"
+
+#include <map>
+#include <string>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "support/status.h"
+#include "tools/cli/flags.h"
+
+namespace hone {
+namespace {
+
+absl::Status ReadMethod(const std::string& text, Calibration::Method& method) {
+  using enum Calibration::Method;
+  const std::map<std::string, Calibration::Method> methods = {
+      {"minmax", kMinMax}, {"min-max", kMinMax}, {"percentile", kPercentile}, {"entropy", kEntropy}};
+  if (!methods.contains(text)) return InvalidError("'", text, "' is not minmax, percentile or entropy");
+  method = methods.at(text);
+  return absl::OkStatus();
+}
+
+absl::Status ReadPartition(const std::string& text, PartitionMode& mode) {
+  using enum PartitionMode;
+  const std::map<std::string, PartitionMode> modes = {
+      {"", kEnabled}, {"disabled", kDisabled}, {"enabled", kEnabled}, {"fully_integral", kFullyIntegral}};
+  const auto found = modes.find(absl::StrReplaceAll(text, {{"-", "_"}}));
+  if (found == modes.end()) return InvalidError("'", text, "' is not enabled, fully_integral or disabled");
+  mode = found->second;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command) {
+  CLI::App& app = *root.add_subcommand("quantize", "Calibrate a float model, and write it in int8");
+  AddModel(app, command, std::string(kModelHelp));
+  AddFlagWithValue(app, "--calibration", "DATA",
+                   "An .npz of inputs with a leading sample axis, or a folder of them", Text(command.samples));
+  AddFlagWithValue(app, "-o,--output", "OUT", "The model to write, as Relay text", Text(command.output));
+  AddFlagWithValue(app, "--method", "NAME", "Ranges by minmax, percentile or entropy (default: percentile)",
+                   [&command](const std::string& text) { return ReadMethod(text, command.calibration.method); });
+  AddFlagWithValue(app, "--percentile", "P", "The share that each end of a range keeps (default: 99.999)",
+                   [&percentile = command.calibration.percentile](const std::string& text) {
+                     return absl::SimpleAtod(text, &percentile) && percentile > 50 && percentile <= 100
+                                ? absl::OkStatus()
+                                : InvalidError("'", text, "' is not a number above 50 and up to 100");
+                   });
+  AddFlagWithValue(app, "--keep-float", "A,B", "Layers to leave in float32, by name; * is a wildcard",
+                   [&command](const std::string& text) {
+                     for (const std::string_view name : absl::StrSplit(text, ',', absl::SkipWhitespace()))
+                       command.keep_float.emplace_back(absl::StripAsciiWhitespace(name));
+                     return text.empty() ? InvalidError("it is empty") : absl::OkStatus();
+                   })
+      ->take_all();
+  AddFlagWithValue(app, "--save-profile", "FILE", "Save what calibration found", Text(command.saved_profile));
+  AddFlagWithValue(app, "--profile", "FILE", "Take the ranges from such a file; samples are then only for the report",
+                   Text(command.profile))
+      ->excludes("--save-profile");
+  AddFlagWithValue(app, "--partition", "[MODE]", "Split off the conversions: enabled (default) or fully_integral",
+                   [&command](const std::string& text) { return ReadPartition(text, command.partition); })
+      ->expected(0, 1);
+  AddSourceFlags(app, command);
+  AddJsonFlag(app, command);
+  app.footer(R"(It reports each layer's error against float32, worst first.
+
+Examples:
+  hone quantize resnet50.onnx --calibration photos.npz -o resnet50.int8.relay --save-profile ranges.json
+  hone quantize resnet50.onnx --profile ranges.json --keep-float "/conv1/*" -o resnet50.int8.relay
+  hone quantize kws.onnx --calibration samples/ --partition fully_integral -o kws.relay)");
+  return &app;
+}
+
+absl::Status SettleQuantizeFlags(const CLI::App& app, const QuantizeCommand& command) {
+  if (command.samples.empty() && command.profile.empty()) {
+    return InvalidError("give samples with --calibration, or a saved --profile");
+  }
+  if (command.output.empty() && command.saved_profile.empty()) {
+    return InvalidError("name the model to write with -o");
+  }
+  if (app.count("--percentile") > 0 && command.calibration.method != Calibration::Method::kPercentile) {
+    return InvalidError("--percentile is for --method percentile");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+// The command line of `hone quantize`.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "absl/status/status.h"
+#include "tools/cli/options.h"
+
+namespace hone {
+
+CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command);
+
+// Checks the flags against each other.
+absl::Status SettleQuantizeFlags(const CLI::App& app, const QuantizeCommand& command);
+
+}  // namespace hone
