@@ -17,6 +17,7 @@ import torch
 
 from models import suite
 from models.open_networks import OPEN_NETWORKS
+from models.reduced_networks import REDUCED_NETWORKS, float_name, reduce_precision
 
 PUBLISHED_MINILM = "Xenova/all-MiniLM-L6-v2"
 # Of an output's norm. Two float32 engines differ by far less.
@@ -112,7 +113,8 @@ def parse_arguments() -> argparse.Namespace:
         "names",
         nargs="*",
         metavar="NAME",
-        help=f"default: all of {', '.join(suite.NETWORKS)}; also {', '.join(OPEN_NETWORKS)}",
+        help=f"default: all of {', '.join(suite.NETWORKS)}; also"
+        f" {', '.join([*OPEN_NETWORKS, *REDUCED_NETWORKS])}",
     )
     parser.add_argument(
         "--exporter",
@@ -131,7 +133,7 @@ def parse_arguments() -> argparse.Namespace:
     known = ["minilm"] if published else list(suite.NETWORKS)
     arguments.names = arguments.names or list(known)
     if arguments.exporter == "torchscript":
-        known += OPEN_NETWORKS
+        known += [*OPEN_NETWORKS, *REDUCED_NETWORKS]
     if unknown := [name for name in arguments.names if name not in known]:
         parser.error(f"unknown network {', '.join(unknown)}; choose from {', '.join(known)}")
     if arguments.batch < 1:
@@ -150,10 +152,13 @@ def main() -> None:
         if arguments.exporter == "published":
             fetch_published_minilm(path, arguments.batch)
         else:
-            network = (suite.NETWORKS | OPEN_NETWORKS)[name](arguments.batch)
+            network = (suite.NETWORKS | OPEN_NETWORKS)[float_name(name)](arguments.batch)
             if arguments.perturb:
                 perturb(network.module)
-            export(network, path, dynamo=arguments.exporter == "dynamo")
+            original = path.with_stem(float_name(name))
+            export(network, original, dynamo=arguments.exporter == "dynamo")
+            if name in REDUCED_NETWORKS:
+                reduce_precision(original, path)
         print(path, flush=True)
 
 

@@ -18,6 +18,13 @@ class ComparisonError(Exception):
 class Case:
     model: Path
     library: Path
+    # The relative error that the library may have, if it runs a float model in less precision.
+    tolerance: float | None = None
+
+    @property
+    def exact_outputs(self) -> Path:
+        """For a quantised model, those of the float model that it came from."""
+        return self.model.with_suffix(".exact.npz")
 
     @property
     def inputs(self) -> Path:

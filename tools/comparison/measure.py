@@ -7,7 +7,9 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools.comparison.accuracy import tolerance_used
+import numpy as np
+
+from tools.comparison.accuracy import quantized_tolerances, tolerance_used
 from tools.comparison.engine import Arrays, Case, Load
 from tools.comparison.hone_library import HoneLibrary
 from tools.comparison.peers import OnnxRuntime, OpenVino
@@ -33,9 +35,9 @@ class Measurement:
     first_result_ms: list[float] = field(default_factory=list)
     peak_memory_mb: list[float] = field(default_factory=list)
 
-    def check(self, callers_outputs: list[Arrays], expected: Arrays) -> None:
+    def check(self, callers_outputs: list[Arrays], expected: Arrays, relative: Mapping[str, float] | None = None) -> None:
         for outputs in callers_outputs:
-            for name, share in tolerance_used(outputs, expected).items():
+            for name, share in tolerance_used(outputs, expected, relative).items():
                 self.tolerance_used[name] = max(share, self.tolerance_used.get(name, 0))
 
     def serving_figures(self) -> dict[str, float]:
@@ -103,12 +105,19 @@ def measure(
         }
         first = {name: worker.take_turn(0).outputs for name, worker in workers.items()}
         expected = first[REFERENCE][0]
+        allowed: dict[str, dict[str, float]] = {}
+        if case.exact_outputs.is_file():
+            with np.load(case.exact_outputs) as archive:
+                expected = dict(archive)
+            allowed = dict.fromkeys(workers, quantized_tolerances(first[REFERENCE][0], expected))
+        if case.tolerance is not None:
+            allowed[HONE] = dict.fromkeys(expected, case.tolerance)
         for name, outputs in first.items():
-            result.engines[name].check(outputs, expected)
+            result.engines[name].check(outputs, expected, allowed.get(name))
         for name in _in_turn(workers, rounds):
             turn = workers[name].take_turn(seconds)
             measurement = result.engines[name]
-            measurement.check(turn.outputs, expected)
+            measurement.check(turn.outputs, expected, allowed.get(name))
             measurement.rounds_ms.append(statistics.median(turn.calls_ms))
             if load.callers > 1:
                 measurement.calls_ms += turn.calls_ms

@@ -36,6 +36,7 @@ class OnnxRuntime:
     def load(self, case: Case, load: Load) -> None:
         options = self._module.SessionOptions()
         options.graph_optimization_level = self._module.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.log_severity_level = 3  # It would list each weight that its optimiser drops.
         options.intra_op_num_threads = load.threads
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
         self._session = self._module.InferenceSession(case.model, options, ["CPUExecutionProvider"])

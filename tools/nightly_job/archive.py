@@ -31,6 +31,7 @@ def to_json(night: Night, earlier: Sequence[Night]) -> str:
             "change": change and asdict(change),
         }
     document["geometric_mean_speedup"] = {peer: night.mean_speedup(peer) for peer in peers}
+    document["quantized_speedup"] = night.quantized_speedup()
     document["failures"] = verdict.failures(night, earlier)
     return json.dumps(document, indent=2) + "\n"
 
@@ -49,6 +50,7 @@ def _from_json(document: dict[str, Any]) -> Night:
             name: Network(entry["gflop"], entry["rounds_ms"], entry["wrong_outputs"])
             for name, entry in document["networks"].items()
         },
+        quantizer_errors=dict(document.get("quantizer_errors", {})),
     )
     # Damaged times are found now, and not after an hour of tuning.
     for network in night.networks.values():

@@ -13,7 +13,7 @@ from pathlib import Path
 from tools.comparison.engine import ComparisonError
 from tools.nightly_job import archive, page, verdict
 from tools.nightly_job.collect import ROOT, Options, collect
-from tools.nightly_job.night import FASTER_PEER, NightlyError
+from tools.nightly_job.night import FASTER_PEER, HONE_IN_FLOAT, NightlyError
 
 # As models/export-suite names them. Importing its list would load PyTorch into every engine.
 NAMES = [
@@ -25,6 +25,11 @@ NAMES = [
     "bert",
     "vit",
     "distilgpt2",
+    "resnet50_qdq",
+    "mobilenetv2_qdq",
+    "minilm_dynamic",
+    "resnet50_int8",
+    "bert_bf16",
 ]
 
 
@@ -67,9 +72,13 @@ def run(options: Options) -> int:
     archive.write_whole(options.folder / "index.html", page.render(night, earlier))
 
     for name, network in night.networks.items():
-        speedup, share = network.speedup(FASTER_PEER), night.share_of_peak(name)
-        print(f"{name}: {speedup:.2f}x the faster peer's speed, {share:.0%} of peak")
+        speedup = network.speedup(HONE_IN_FLOAT if HONE_IN_FLOAT in network.peers else FASTER_PEER)
+        share = night.share_of_peak(name)
+        peer = HONE_IN_FLOAT if HONE_IN_FLOAT in network.peers else "the faster peer"
+        print(f"{name}: {speedup:.2f}x the speed of {peer}, {share:.0%} of float32's peak")
     print(f"Geometric mean: {night.mean_speedup(FASTER_PEER):.2f}x")
+    if (quantized := night.quantized_speedup()) is not None:
+        print(f"Geometric mean of the quantised files: {quantized:.2f}x")
     print(f"Report: {options.folder / 'index.html'}")
     failures = verdict.failures(night, earlier)
     for failure in failures:

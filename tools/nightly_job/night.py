@@ -1,11 +1,17 @@
 """What one night measured."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 HONE = "hone"
 # Stands for whichever peer was faster on a network that night.
 FASTER_PEER = "faster peer"
+# One more peer, where hone itself lowers a float model's precision.
+HONE_IN_FLOAT = "hone in float32"
+
+# A network whose name ends in one of these is not run in float32.
+QUANTIZED_FILES = ("_qdq", "_dynamic")
+LOWERED_BY_HONE = ("_int8", "_bf16")
 
 
 class NightlyError(Exception):
@@ -64,6 +70,8 @@ class Night:
     peak_gflops: float
     bandwidth_gb_per_s: float
     networks: dict[str, Network]
+    # As tools/compare-quantizers gives them: by network, then by quantiser.
+    quantizer_errors: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def peers(self) -> list[str]:
@@ -73,7 +81,15 @@ class Night:
         return self.machine == other.machine and self.settings == other.settings
 
     def mean_speedup(self, peer: str) -> float:
-        return statistics.geometric_mean(n.speedup(peer) for n in self.networks.values())
+        """Of the float32 networks, if there are any."""
+        reduced = QUANTIZED_FILES + LOWERED_BY_HONE
+        names = [name for name in self.networks if not name.endswith(reduced)] or self.networks
+        return statistics.geometric_mean(self.networks[name].speedup(peer) for name in names)
+
+    def quantized_speedup(self) -> float | None:
+        """The mean over the faster peer on files that ONNX Runtime quantised."""
+        networks = [n for name, n in self.networks.items() if name.endswith(QUANTIZED_FILES)]
+        return statistics.geometric_mean(n.speedup(FASTER_PEER) for n in networks) if networks else None
 
     def share_of_peak(self, name: str) -> float:
         network = self.networks[name]

@@ -5,7 +5,7 @@ from html import escape
 
 from tools.nightly_job import verdict
 from tools.nightly_job.chart import Column, line_chart
-from tools.nightly_job.night import FASTER_PEER, HONE, Night
+from tools.nightly_job.night import FASTER_PEER, HONE, HONE_IN_FLOAT, Night
 
 TREND_NIGHTS = 60
 
@@ -35,6 +35,10 @@ def _element(tag: str, text: str, kind: str = "", note: str = "") -> str:
     return f"<{tag}{attributes}>{escape(text)}{small}</{tag}>"
 
 
+def _definitions(facts: dict[str, str]) -> str:
+    return f"<dl>{''.join(_element('dt', k) + _element('dd', v) for k, v in facts.items())}</dl>"
+
+
 def _facts(night: Night) -> str:
     settings = night.settings
     facts = {
@@ -47,7 +51,7 @@ def _facts(night: Night) -> str:
         f" {settings.rounds} rounds of {settings.round_seconds:g} s",
         "Peers": ", ".join(f"{peer} {version}" for peer, version in settings.peer_versions.items()),
     }
-    return f"<dl>{''.join(_element('dt', k) + _element('dd', v) for k, v in facts.items())}</dl>"
+    return _definitions(facts)
 
 
 def _speedup_cell(speedup: float, note: str = "") -> str:
@@ -88,6 +92,18 @@ def _table(night: Night, earlier: Sequence[Night]) -> str:
 <tbody>{body}</tbody>
 <tfoot><tr><th colspan="{2 + len(engines)}">Geometric mean</th>{means}<td colspan="2"></td></tr>
 </tfoot></table></div>"""
+
+
+def _reduced_precision(night: Night) -> str:
+    facts = {}
+    if (speedup := night.quantized_speedup()) is not None:
+        facts["Quantised files"] = f"{speedup:.2f}x the faster peer's speed, as a geometric mean"
+    for name, network in night.networks.items():
+        if HONE_IN_FLOAT in network.peers:
+            facts[name] = f"{network.speedup(HONE_IN_FLOAT):.2f}x the speed of {HONE_IN_FLOAT}"
+    for name, errors in night.quantizer_errors.items():
+        facts[f"Error of {name}"] = "; ".join(f"{label} {e:.2%}" for label, e in errors.items())
+    return f"<h2>Less than float32</h2>\n{_definitions(facts)}" if facts else ""
 
 
 def _trends(tonight: Night, earlier: Sequence[Night]) -> str:
@@ -137,6 +153,7 @@ def render(night: Night, earlier: Sequence[Night]) -> str:
 <p>A speed-up is the peer's time over hone's: the median of the rounds, above their range.
 The change is in hone's time relative to the peers', since earlier nights.</p>
 {_table(night, earlier)}
+{_reduced_precision(night)}
 <h2>Trends</h2>
 {_trends(night, earlier)}
 </body>

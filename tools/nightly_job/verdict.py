@@ -103,4 +103,8 @@ def failures(tonight: Night, earlier: Sequence[Night]) -> list[str]:
                 f"{name}: {result.time:.1%} slower than on earlier nights, relative to"
                 f" {result.peer}; the noise is {result.noise:.1%}"
             )
+    for name, errors in tonight.quantizer_errors.items():
+        theirs = min(error for label, error in errors.items() if not label.startswith(HONE))
+        if not errors[HONE] <= theirs:
+            found.append(f"{name}: hone quantize errs by {errors[HONE]:.2%}, and a peer by {theirs:.2%}")
     return found
