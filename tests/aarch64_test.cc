@@ -71,6 +71,18 @@ TEST_F(Aarch64Test, OtherOperatorsAndTypesAreRight) {
   }
 }
 
+TEST_F(Aarch64Test, BytesAreSummedExactlyBySdot) {
+  const auto agent = Agent();
+  Write("bytes.relay", R"(def @main(%x: Tensor[(9, 70), float32], %y: Tensor[(21, 70), float32]) {
+    %u = cast(%x * 200f + 128f, dtype="uint8");
+    (nn.dense(%u, cast(%y * 200f, dtype="int8"), out_dtype="int32"),
+     nn.dense(%u, cast(%y * 256f, dtype="uint8"), out_dtype="int32"))
+  })");
+  const Finished listing = Hone({"compile", "bytes.relay", "--emit", "asm", "--device", agent->url()});
+  EXPECT_THAT(listing.out, AllOf(HasSubstr("sdot"), HasSubstr("udot")));
+  ExpectRightAnswer("bytes.relay", *agent);
+}
+
 TEST_F(Aarch64Test, AProductsInnerLoopIsFmlaWithoutSpills) {
   Write("m.relay",
         "def @main(%x: Tensor[(120, 384), float32], %w: Tensor[(384, 384), float32]) {"

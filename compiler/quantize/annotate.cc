@@ -1,61 +1,12 @@
 #include "compiler/quantize/annotate.h"
 
-#include <algorithm>
-#include <cmath>
-#include <span>
+#include <optional>
 #include <utility>
 
-#include "compiler/driver/pipeline.h"
 #include "compiler/graph/blocks.h"
-#include "support/status.h"
 
 namespace hone {
 namespace {
-
-absl::StatusOr<Array> Evaluate(const Function& function, ValueId value) {
-  if (const auto* constant = function[value].As<ConstantNode>()) return constant->value;
-  std::vector<bool> needed(value + 1);
-  needed[value] = true;
-  std::vector<ValueId> order;
-  for (ValueId v = value; v >= 0; --v) {
-    if (!needed[v]) continue;
-    order.push_back(v);
-    for (const ValueId operand : function[v].operands) needed[operand] = true;
-  }
-  std::ranges::reverse(order);
-  Function part{.bindings = function.bindings, .result = value};
-  HONE_ASSIGN_OR_RETURN(part, OptimizeModule({.functions = {SelectBindings(std::move(part), order)}}));
-  const auto* folded = part[part.result].As<ConstantNode>();
-  if (folded == nullptr) return UnsupportedError("its weights are too large to compute ahead");
-  return folded->value;
-}
-
-absl::StatusOr<QuantizedWeights> Quantize(const Array& weights, int64_t axis) {
-  const std::span values(reinterpret_cast<const float*>(weights.data()), weights.size());
-  const int64_t channels = weights.shape()[axis];
-  const int64_t run = ElementCount(std::span(weights.shape()).subspan(axis + 1));
-  const auto for_each = [&](auto visit) {
-    for (int64_t i = 0; i < weights.size();) {
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        for (const int64_t end = i + run; i < end; ++i) visit(i, channel);
-      }
-    }
-  };
-  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-    return InvalidError("its weights are not all finite");
-  }
-  // A channel of zeros takes any scale.
-  constexpr float kLeastScale = 0x1p-60F;
-  std::vector<float> scales(channels, kLeastScale);
-  for_each([&](int64_t i, int64_t c) { scales[c] = std::max(scales[c], std::abs(values[i]) / 127); });
-  Shape shape(weights.shape().size() - axis, 1);
-  shape[0] = channels;
-  QuantizedWeights result{Array(DType::kInt8, weights.shape()), Array(DType::kFloat32, shape)};
-  auto* bytes = reinterpret_cast<int8_t*>(result.bytes.mutable_data());
-  for_each([&](int64_t i, int64_t c) { bytes[i] = static_cast<int8_t>(std::lrint(values[i] / scales[c])); });
-  for (int64_t c = 0; c < channels; ++c) result.scales.SetFloat(c, scales[c]);
-  return result;
-}
 
 class Annotator {
  public:
@@ -99,6 +50,14 @@ class Annotator {
     return rounds ? Rounded(value) : result_.values[value];
   }
 
+  std::optional<ValueId> ScaleOfChannels(ValueId value) {
+    const auto found = annotations_.factors.find(value);
+    if (found == annotations_.factors.end()) return std::nullopt;
+    std::vector<double> scales = found->second;
+    for (double& scale : scales) scale *= annotations_.tensors.at(value).scale;
+    return Constant(Along(*annotations_.plan.tensors.at(value).channel_axis, old_[value].type.rank(), scales));
+  }
+
   // Each user dequantises for itself, so that the bytes are what they share.
   ValueId Rounded(ValueId value) {
     const Type& type = old_[value].type;
@@ -108,7 +67,7 @@ class Annotator {
     const auto [bytes, is_new] = bytes_.try_emplace(value);
     if (is_new) {
       bytes->second = result_.function.Add(CallNode{Op::kQuantize, {{"out_dtype", DType::kUInt8}}},
-                                           {result_.values[value], scale, zero},
+                                           {result_.values[value], ScaleOfChannels(value).value_or(scale), zero},
                                            Type::Tensor(DType::kUInt8, type.sizes()));
     }
     return result_.function.Add(CallNode{Op::kDequantize}, {bytes->second, scale, zero}, type);
@@ -121,7 +80,9 @@ class Annotator {
     layer.operands[1] = result_.function.Add(CallNode{Op::kDequantize},
                                              {Constant(weights.bytes), Constant(weights.scales)},
                                              old_[operands[1]].type);
-    return Add(std::move(layer));
+    const ValueId result = Add(layer);
+    if (weights.correction.size() == 0) return result;
+    return Add({CallNode{Op::kAdd}, {result, Constant(weights.correction)}, layer.type, layer.sources});
   }
 
   const Function& old_;
@@ -132,20 +93,6 @@ class Annotator {
 };
 
 }  // namespace
-
-absl::StatusOr<std::map<ValueId, QuantizedWeights>> QuantizeWeights(const Function& function,
-                                                                    const QuantizationPlan& plan) {
-  std::map<ValueId, QuantizedWeights> all;
-  for (const auto& [value, layer] : plan.layers) {
-    if (layer.stays_float) continue;
-    const absl::StatusOr<Array> weights = Evaluate(function, function[value].operands[1]);
-    absl::StatusOr<QuantizedWeights> quantized =
-        weights.ok() ? Quantize(*weights, layer.channel_axis) : weights.status();
-    HONE_RETURN_IF_ERROR(At(absl::StrCat("the layer '", layer.name, "'"), quantized.status()));
-    all[value] = *std::move(quantized);
-  }
-  return all;
-}
 
 AnnotatedFunction Annotate(const Function& function, const Annotations& annotations, Placement placement) {
   return Annotator(function, annotations, placement).Run();

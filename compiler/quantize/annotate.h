@@ -6,26 +6,17 @@
 #include <map>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 #include "compiler/quantize/histogram.h"
 #include "compiler/quantize/plan.h"
+#include "compiler/quantize/weights.h"
 
 namespace hone {
-
-// Symmetric int8, with a float32 scale for each channel in a shape that broadcasts.
-struct QuantizedWeights {
-  Array bytes;
-  Array scales;
-};
-
-// For each layer that does not stay float. Fails on weights that are not finite.
-absl::StatusOr<std::map<ValueId, QuantizedWeights>> QuantizeWeights(const Function& function,
-                                                                    const QuantizationPlan& plan);
 
 struct Annotations {
   QuantizationPlan plan;
   std::map<ValueId, Quantization> tensors;
+  std::map<ValueId, std::vector<double>> factors;  // For the tensors that are evened out.
   std::map<ValueId, QuantizedWeights> weights;
 };
 

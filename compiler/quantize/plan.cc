@@ -47,13 +47,21 @@ std::vector<std::string> UniqueNames(const Function& function) {
   return names;
 }
 
-int64_t ChannelAxis(const CallNode& call, int64_t rank) {
+// With open sizes, attributes may still lack their defaults.
+LayerAxes AxesOf(const Function& function, const Binding& layer) {
+  const CallNode& call = *layer.As<CallNode>();
   if (FamilyOf(call.op) == OpFamily::kConvolution) {
-    const auto* layout = call.attributes["kernel_layout"].As<std::string>();
-    return layout == nullptr || layout->empty() ? 0 : static_cast<int64_t>(layout->find('O'));
+    const auto find = [&](const char* attribute, char axis, int64_t fallback) {
+      const auto* layout = call.attributes[attribute].As<std::string>();
+      return layout == nullptr || layout->empty() ? fallback : static_cast<int64_t>(layout->find(axis));
+    };
+    const int64_t data = find("data_layout", 'C', 1);
+    return {data, find("kernel_layout", 'I', 1), find("kernel_layout", 'O', 0), find("out_layout", 'C', data)};
   }
-  const Attribute& transposed = call.attributes["transpose_b"];
-  return call.op == Op::kDense || transposed == true || transposed == 1 ? rank - 2 : rank - 1;
+  const auto is_set = [&](const char* flag) { return call.attributes[flag] == true || call.attributes[flag] == 1; };
+  const auto last = [&](int operand) { return function[layer.operands[operand]].type.rank() - 1; };
+  const int swap = call.op == Op::kDense || is_set("transpose_b") ? 1 : 0;
+  return {last(0) - (is_set("transpose_a") && last(0) > 0 ? 1 : 0), last(1) - 1 + swap, last(1) - swap, layer.type.rank() - 1};
 }
 
 class Planner {
@@ -82,6 +90,7 @@ class Planner {
     } else {
       StoreWhatConvolutionsGive();
     }
+    FindChannels();
     return std::move(plan_);
   }
 
@@ -159,8 +168,7 @@ class Planner {
   absl::Status ChooseLayers() {
     for (ValueId value = 0; value < function_.size(); ++value) {
       if (roles_[value] != Role::kLayer) continue;
-      const Binding& layer = function_[value];
-      plan_.layers[value] = {names_[value], ChannelAxis(*layer.As<CallNode>(), function_[layer.operands[1]].type.rank())};
+      plan_.layers[value] = {names_[value], AxesOf(function_, function_[value])};
     }
     if (plan_.layers.empty()) {
       return InvalidError("it has no convolution or matrix product with constant float32 weights");
@@ -180,6 +188,18 @@ class Planner {
       if (!layer.stays_float) Store(function_[value].operands[0], /*replaces_floats=*/false);
     }
     return plan_.tensors.empty() ? InvalidError("every layer is kept in float") : absl::OkStatus();
+  }
+
+  void FindChannels() {
+    std::map<ValueId, std::vector<ValueId>> readers;
+    for (const auto& [value, layer] : plan_.layers) readers[function_[value].operands[0]].push_back(value);
+    for (auto& [value, tensor] : plan_.tensors) {
+      const std::vector<ValueId>& layers = readers[value];
+      const auto axis = [&](ValueId layer) { return plan_.layers.at(layer).axes.data; };
+      if (layers.empty() || !std::ranges::all_of(layers, [&](ValueId v) { return axis(v) == axis(layers[0]); })) continue;
+      tensor.channel_axis = axis(layers[0]);
+      tensor.evens_out = !tensor.replaces_floats && std::ranges::none_of(layers, [&](ValueId v) { return IsConvolution(v); });
+    }
   }
 
   // Their activations are large, and bear rounding well. A transformer's residual sums do not.

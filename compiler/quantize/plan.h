@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,19 @@ struct PlanOptions {
   bool for_integers_only = false;
 };
 
+// Where a layer's channels lie.
+struct LayerAxes {
+  int64_t data = 0;
+  int64_t weights_in = 0;
+  int64_t weights_out = 0;
+  int64_t result = 0;
+};
+
 struct QuantizationPlan {
   // A convolution or a product with constant float32 weights, outside any branch or closure.
   struct Layer {
     std::string name;
-    int64_t channel_axis = 0;  // Of the weights.
+    LayerAxes axes;
     bool stays_float = false;
   };
   struct Tensor {
@@ -30,6 +39,8 @@ struct QuantizationPlan {
     // If so, calls other than layers read the bytes too, and the floats are never stored.
     bool replaces_floats = false;
     bool replaces_output = false;
+    std::optional<int64_t> channel_axis = std::nullopt;  // If layers read it, and agree on one.
+    bool evens_out = false;                              // See EvenOut.
   };
 
   std::map<ValueId, Layer> layers;

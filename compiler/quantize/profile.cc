@@ -25,6 +25,11 @@ bool IsSound(const Histogram& histogram) {
              std::min<double>(histogram.limit, std::numeric_limits<float>::max());
 }
 
+bool IsSound(const ChannelStatistics& channels) {
+  return channels.lows.size() == channels.sums.size() && channels.highs.size() == channels.sums.size() &&
+         std::ranges::all_of(channels.highs, [](double high) { return high >= 0; });
+}
+
 absl::StatusOr<CalibrationProfile> Read(const Json& json) {
   if (!json.is_object() || json.value("format", "") != kFormat) {
     return InvalidError("it is no profile of 'hone quantize --save-profile'");
@@ -36,11 +41,13 @@ absl::StatusOr<CalibrationProfile> Read(const Json& json) {
   for (const auto& [escaped, entry] : json.at("tensors").items()) {
     Histogram histogram{entry.at("limit"), entry.at("low"), entry.at("high"), entry.at("zeros"),
                         entry.at("bins")};
+    const Json& of = entry.at("channels");
+    ChannelStatistics channels{of.at("lows"), of.at("highs"), of.at("sums"), of.at("count")};
     std::string name;
-    if (!IsSound(histogram) || !absl::CUnescape(escaped, &name)) {
+    if (!IsSound(histogram) || !IsSound(channels) || !absl::CUnescape(escaped, &name)) {
       return InvalidError("its entry for '", escaped, "' is damaged");
     }
-    profile.tensors[name] = std::move(histogram);
+    profile.tensors[name] = {std::move(histogram), std::move(channels)};
   }
   return profile;
 }
@@ -50,10 +57,12 @@ absl::StatusOr<CalibrationProfile> Read(const Json& json) {
 // Names are escaped as in C, because a model's need not be UTF-8.
 std::string ToString(const CalibrationProfile& profile) {
   Json tensors = Json::object();
-  for (const auto& [name, histogram] : profile.tensors) {
+  for (const auto& [name, tensor] : profile.tensors) {
+    const auto& [histogram, channels] = tensor;
+    const Json by_channel = {{"lows", channels.lows}, {"highs", channels.highs}, {"sums", channels.sums}, {"count", channels.count}};
     tensors[absl::CEscape(name)] = {{"limit", histogram.limit}, {"low", histogram.low},
                                     {"high", histogram.high},   {"zeros", histogram.zeros},
-                                    {"bins", histogram.bins}};
+                                    {"bins", histogram.bins}, {"channels", by_channel}};
   }
   const Json json = {{"format", kFormat}, {"version", kVersion}, {"samples", profile.samples},
                      {"tensors", std::move(tensors)}};

@@ -7,13 +7,19 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "compiler/quantize/channels.h"
 #include "compiler/quantize/histogram.h"
 
 namespace hone {
 
+struct TensorProfile {
+  Histogram histogram;
+  ChannelStatistics channels;  // Empty unless a layer reads the tensor.
+};
+
 struct CalibrationProfile {
   int64_t samples = 0;
-  std::map<std::string, Histogram> tensors;  // By their names in the plan.
+  std::map<std::string, TensorProfile> tensors;  // By their names in the plan.
 };
 
 // JSON, with a version.

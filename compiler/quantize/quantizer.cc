@@ -68,20 +68,22 @@ absl::StatusOr<CalibrationProfile> Calibrate(const Module& module, const Quantiz
                                              std::span<const Sample> samples, ProgramCompiler compile) {
   CalibrationProfile profile{.samples = std::ssize(samples)};
   std::vector<ValueId> values;
-  std::vector<std::pair<const std::string, Histogram>*> entries;
+  std::vector<TensorProfile*> entries;
   for (const auto& [value, tensor] : plan.tensors) {
     values.push_back(value);
-    entries.push_back(&*profile.tensors.try_emplace(tensor.name).first);
+    entries.push_back(&profile.tensors[tensor.name]);
   }
   HONE_ASSIGN_OR_RETURN(const Program program,
                         compile(Tapping(module, module.main(), values, /*with_outputs=*/false)));
   for (const Sample& sample : samples) {
     HONE_ASSIGN_OR_RETURN(const std::vector<Array> outputs, Run(program, sample));
     HONE_RETURN_IF_ERROR(ParallelFor(entries.size(), [&](size_t i) {
-      auto& [name, histogram] = *entries[i];
-      return histogram.Add(Floats(outputs[i]))
-                 ? absl::OkStatus()
-                 : InvalidError(sample.origin, ": the float model's '", name, "' is not finite on it");
+      const QuantizationPlan::Tensor& tensor = plan.tensors.at(values[i]);
+      if (!entries[i]->histogram.Add(Floats(outputs[i]))) {
+        return InvalidError(sample.origin, ": the float model's '", tensor.name, "' is not finite on it");
+      }
+      if (tensor.channel_axis) entries[i]->channels.Add(outputs[i], *tensor.channel_axis);
+      return absl::OkStatus();
     }));
   }
   return profile;
@@ -97,9 +99,20 @@ absl::StatusOr<Annotations> ChooseAnnotations(const Module& module, Quantization
       return InvalidError("the profile lacks '", tensor.name,
                           "'; make it from this model, and with --partition if you use that");
     }
-    annotations.tensors[value] = ChooseQuantization(found->second, calibration);
+    const auto& [histogram, channels] = found->second;
+    annotations.tensors[value] = ChooseQuantization(histogram, calibration);
+    if (tensor.evens_out && channels.count > 0) annotations.factors[value] = EvenOut(channels, annotations.tensors[value]);
   }
-  HONE_ASSIGN_OR_RETURN(annotations.weights, QuantizeWeights(module.main(), plan));
+  for (const auto& [value, layer] : plan.layers) {
+    if (layer.stays_float) continue;
+    const ValueId data = module.main()[value].operands[0];
+    const auto factors = annotations.factors.find(data);
+    absl::StatusOr<QuantizedWeights> weights = QuantizeWeights(
+        module.main(), value, layer.axes, profile.tensors.at(plan.tensors.at(data).name).channels,
+        factors == annotations.factors.end() ? std::span<const double>() : factors->second);
+    HONE_RETURN_IF_ERROR(At(absl::StrCat("the layer '", layer.name, "'"), weights.status()));
+    annotations.weights[value] = *std::move(weights);
+  }
   annotations.plan = std::move(plan);
   return annotations;
 }

@@ -73,9 +73,10 @@ absl::Status VerifyStage(const Workload& workload, const Stage& stage, std::vect
   return absl::OkStatus();
 }
 
-// Index arithmetic is free, and a select costs its dearer branch.
+// Index arithmetic and converting what is read are free, and a select costs its dearer branch.
 double CountOperations(const Expr& expr) {
   if (expr.Is(kRead) || expr.operands().empty()) return 0;
+  if (expr.Is(kCast) && expr[0].Is(kRead)) return 0;
   if (expr.Is(kSelect)) return std::max(CountOperations(expr[1]), CountOperations(expr[2]));
   double count = expr.Is(kFma) ? 2 : 1;
   for (const Expr& operand : expr.operands()) count += CountOperations(operand);

@@ -5,6 +5,7 @@ All have seeded weights, so nothing is downloaded.
 
 import argparse
 import random
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ import torch
 import torchvision
 import transformers
 
-from models import export_suite, suite
+from models import export_suite, runtime_quantizer, suite
 from models.suite import Network
 
 # These run at a drawn size and batch.
@@ -109,20 +110,47 @@ def training_networks() -> dict[str, Callable[[], Network]]:
     return networks
 
 
+def _write_reduced(name: str, network: Network, folder: Path) -> None:
+    """Quantised by ONNX Runtime, or left in float32 for `ranker plan` to take as bfloat16."""
+    path = folder / f"{name}.onnx"
+    form = name.rpartition("_")[2]
+    if form == "qdq":
+        suite.calibrate(network.module)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        original = Path(scratch) / path.name
+        export_suite.write_onnx(network, original, dynamo=False, optimize=True)
+        if form == "qdq":
+            sample = {key: tensor.numpy() for key, tensor in network.inputs.items()}
+            runtime_quantizer.quantize_statically(original, path, [sample])
+        elif form == "dynamic":
+            runtime_quantizer.quantize_dynamically(original, path)
+        else:
+            original.replace(path)
+
+
+def reduced_networks() -> dict[str, Callable[[], Network]]:
+    forms = dict.fromkeys(CONVOLUTIONAL[::2], "qdq") | {CONVOLUTIONAL[1]: "bf16"}
+    forms |= {f"text{number}": ["dynamic", "bf16"][number % 2] for number in range(12)}
+    networks = training_networks()
+    return {f"{name}_{form}": networks[name] for name, form in forms.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("which", choices=["training", "held-out"])
+    parser.add_argument("which", choices=["training", "reduced", "held-out"])
     parser.add_argument("folder", type=Path, help="where to write the files that it lacks")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    held_out = arguments.which == "held-out"
-    for name, make in (HELD_OUT if held_out else training_networks()).items():
+    sets = {"training": training_networks(), "reduced": reduced_networks(), "held-out": HELD_OUT}
+    for name, make in sets[arguments.which].items():
         path = arguments.folder / f"{name}.onnx"
         if path.exists():
             continue
         torch.manual_seed(0)
-        if held_out:
+        if arguments.which == "held-out":
             export_suite.export(make(), path, dynamo=False)
+        elif arguments.which == "reduced":
+            _write_reduced(name, make(), arguments.folder)
         else:
             export_suite.write_onnx(make(), path, dynamo=False, optimize=True)
         print(path, flush=True)

@@ -54,11 +54,11 @@ WorkloadExample RandomProduct(Random& random) {
 
 class GpuProperty : public testing::TestWithParam<int> {
  protected:
-  // The limits refuse some draws from the space.
+  // The limits refuse some draws from the space. Bytes always take their dot product.
   absl::StatusOr<Trace> Draw(const Workload& workload, const Target& target) {
     absl::Status refusal;
     for (int attempt = 0; attempt < 8; ++attempt) {
-      HONE_ASSIGN_OR_RETURN(Trace trace, DeriveSchedule(workload, target, {}, &random_));
+      HONE_ASSIGN_OR_RETURN(Trace trace, DeriveSchedule(workload, target, {{"dot0", 3}}, &random_));
       refusal = At(ToString(trace), Lower(workload, trace, target).status());
       if (!absl::StrContains(refusal.message(), "the device allows")) {
         HONE_RETURN_IF_ERROR(refusal);
@@ -82,6 +82,7 @@ class GpuProperty : public testing::TestWithParam<int> {
     ASSERT_OK_AND_ASSIGN(const CompiledKernel cuda, CompileKernel(workload, replayed, target));
     EXPECT_GT(EstimateCost(cuda.kernel, target).seconds, 0);
     EXPECT_EQ(absl::StrContains(cuda.module->text, "mma.sync"), precision != Precision::kFloat32);
+    if (trace.steps[0].primitive == "dot") EXPECT_THAT(cuda.module->text, HasSubstr("dp4a"));
 
     ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
                          InterpretWorkload(example.workload, example.inputs));
@@ -105,6 +106,14 @@ TEST_P(AnyWorkload, MatchesTheInterpreter) {
   Check(example, Precision::kFloat32, 1e-4);
 }
 INSTANTIATE_TEST_SUITE_P(Seeds, AnyWorkload, testing::Range(0, 20));
+
+class Integers : public GpuProperty {};
+TEST_P(Integers, MatchTheInterpreterExactly) {
+  WorkloadExample example = RandomIntegerExample(random_);
+  while (!example.symbols.empty()) example = RandomIntegerExample(random_);
+  Check(example, Precision::kFloat32, 0);
+}
+INSTANTIATE_TEST_SUITE_P(Seeds, Integers, testing::Range(0, 16));
 
 class Product : public GpuProperty {};
 TEST_P(Product, MatchesTheInterpreterInEachPrecision) {

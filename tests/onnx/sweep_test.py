@@ -5,7 +5,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.onnx.sweep import fusions, graphs, values, windows
+from tests.onnx.sweep import fusions, graphs, quantized, values, windows
 from tests.onnx.sweep.case import reseed
 
 
@@ -33,6 +33,9 @@ class SweepTest(unittest.TestCase):
 
     def test_graphs(self):
         self.check(graphs)
+
+    def test_quantized(self):
+        self.check(quantized)
 
     def test_runtime_fusions(self):
         self.check(fusions)

@@ -21,6 +21,9 @@ struct WorkloadExample {
 // primes and near-multiples of a vector, and the first one may be symbolic.
 WorkloadExample RandomExample(Random& random);
 
+// A product or a convolution of narrow integers, over their whole range, with int32 sums.
+WorkloadExample RandomIntegerExample(Random& random);
+
 // Loop primitives applied blindly, with none of the rules' good sense. It may well be invalid.
 Trace RandomPrimitives(const Workload& workload, Random& random);
 

@@ -121,7 +121,8 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
     shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
     shapes.arrays.emplace(input.name, input.array);
   }
-  HONE_ASSIGN_OR_RETURN(ModelSource source, ReadModel(options, shapes, must_run));
+  // The reader would hold the shapes against the file's own @main.
+  HONE_ASSIGN_OR_RETURN(ModelSource source, ReadModel(options, options.entry.empty() ? shapes : LoadOptions(), must_run));
   if (!options.entry.empty()) {
     HONE_RETURN_IF_ERROR(At(options.model, ChooseEntry(source.module, absl::StripPrefix(options.entry, "@"))));
   }

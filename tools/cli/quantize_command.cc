@@ -71,7 +71,8 @@ QuantizationPlan WidestPlan(QuantizationPlan plan, const Function& function, Pla
 absl::StatusOr<Module> Finish(Module module, const Annotations& annotations, PartitionMode partition) {
   module = QuantizeModule(std::move(module), annotations);
   if (partition != PartitionMode::kDisabled && IsDataflow(module.main())) {
-    HONE_ASSIGN_OR_RETURN(module.main(), LowerToIntegers(std::move(module.main())));
+    Function& main = module.main();
+    HONE_ASSIGN_OR_RETURN(main, LowerToIntegers(std::move(main)));
   }
   return PartitionConversions(std::move(module), partition);
 }

@@ -23,7 +23,7 @@ absl::Status ReadMethod(const std::string& text, Calibration::Method& method) {
 absl::Status ReadPartition(const std::string& text, PartitionMode& mode) {
   using enum PartitionMode;
   const std::map<std::string, PartitionMode> modes = {
-      {"", kEnabled}, {"disabled", kDisabled}, {"enabled", kEnabled}, {"fully_integral", kFullyIntegral}};
+      {"disabled", kDisabled}, {"enabled", kEnabled}, {"fully_integral", kFullyIntegral}};
   const auto found = modes.find(absl::StrReplaceAll(text, {{"-", "_"}}));
   if (found == modes.end()) return InvalidError("'", text, "' is not enabled, fully_integral or disabled");
   mode = found->second;
@@ -57,9 +57,10 @@ CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command) {
   AddFlagWithValue(app, "--profile", "FILE", "Take the ranges from such a file; samples are then only for the report",
                    Text(command.profile))
       ->excludes("--save-profile");
-  AddFlagWithValue(app, "--partition", "[MODE]", "Split off the conversions: enabled (default) or fully_integral",
+  AddFlagWithValue(app, "--partition", "[MODE]", "Split off the conversions: enabled, if it is left out, or fully_integral",
                    [&command](const std::string& text) { return ReadPartition(text, command.partition); })
-      ->expected(0, 1);
+      ->expected(0, 1)
+      ->default_str("enabled");
   AddSourceFlags(app, command);
   AddJsonFlag(app, command);
   app.footer(R"(It reports each layer's error against float32, worst first.

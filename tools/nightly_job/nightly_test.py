@@ -42,6 +42,17 @@ class VerdictTest(unittest.TestCase):
         self.assert_passes(night(), [])
         self.assert_fails(night(wrong=True), [], "net: wrong output from hone: y")
 
+    def test_a_quantiser_that_errs_more_than_a_peers_fails(self) -> None:
+        errors = {"hone": 0.05, "hone, entropy": 0.01, "peer": 0.06}
+        self.assert_passes(replace(night(), quantizer_errors={"net": errors}), [])
+        worse = replace(night(), quantizer_errors={"net": errors | {"other": 0.04}})
+        self.assert_fails(worse, [], "errs by 5.00%, and a peer by 4.00%")
+
+    def test_reduced_precision_has_a_mean_of_its_own(self) -> None:
+        both = replace(night(), networks=night().networks | night(4, name="net_qdq").networks)
+        self.assertAlmostEqual(both.mean_speedup("fast"), 1.2)
+        self.assertAlmostEqual(both.quantized_speedup(), 3)
+
     def test_only_a_slowdown_beyond_the_floor_fails(self) -> None:
         earlier = [night()] * 3
         self.assert_fails(night(10.5), earlier, "net: 5.0% slower")

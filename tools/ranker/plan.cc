@@ -40,6 +40,7 @@ absl::StatusOr<std::vector<Survey>> ListWorkloads(const std::string& model, cons
 
 // Narrower vectors run on this machine's caches, so they are described with them.
 absl::StatusOr<Target> DrawTarget(const Target& host, Random& random) {
+  if (host.precision() != Precision::kFloat32) return host;
   const double draw = random.Uniform();
   HONE_ASSIGN_OR_RETURN(Target target, ResolveTarget(draw < 0.1 ? "x86-64-v2" : "x86-64-v3"));
   if (draw >= 0.4 || target.vector_bytes >= host.vector_bytes) target = host;
@@ -67,12 +68,14 @@ absl::StatusOr<std::vector<Survey>> PlanHeldOut(std::span<const std::string> mod
 
 absl::StatusOr<std::vector<Survey>> PlanTraining(std::span<const std::string> models,
                                                  std::span<const Survey> held_out) {
-  HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
+  HONE_ASSIGN_OR_RETURN(const Target plain, ResolveTarget("host"));
   std::set<std::string> taken;
   for (const Survey& survey : held_out) taken.insert(WorkloadKey(survey.workload));
   Random random(1);
   std::multimap<double, Survey> by_turn;
   for (const std::string& model : models) {
+    const bool rounds = std::filesystem::path(model).stem().string().ends_with("_bf16");
+    HONE_ASSIGN_OR_RETURN(const Target host, WithPrecision(plain, rounds ? Precision::kBFloat16 : Precision::kFloat32));
     HONE_ASSIGN_OR_RETURN(std::vector<Survey> surveys, ListWorkloads(model, host));
     // Exponential waiting times draw without replacement, in favour of what takes long.
     std::multimap<double, Survey> drawn;

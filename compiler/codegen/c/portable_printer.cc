@@ -16,8 +16,7 @@
 namespace hone {
 namespace {
 
-constexpr std::string_view kPrelude = R"(#include <math.h>
-#include <stdbool.h>
+constexpr std::string_view kPrelude = R"(#include <stdbool.h>
 #include <stdint.h>
 
 typedef int8_t i8;
@@ -30,13 +29,17 @@ typedef uint32_t u32;
 typedef uint64_t u64;
 typedef char int_has_32_bits[sizeof(int) >= 4 ? 1 : -1];
 
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
+)";
+
+// A chip without floating point may lack even the header.
+constexpr std::string_view kFloatPrelude = R"(#include <math.h>
 #define RECAST(from, to, x) (((union { from given; to wanted; }){x}).wanted)
 #define as_float(x) RECAST(u32, float, x)
 #define as_uint(x) RECAST(float, u32, x)
 #define as_double(x) RECAST(u64, double, x)
 #define as_ulong(x) RECAST(double, u64, x)
-#define min(a, b) ((a) < (b) ? (a) : (b))
-#define max(a, b) ((a) > (b) ? (a) : (b))
 )";
 
 // The names that ValuePrinter calls, for floats of either width.
@@ -161,6 +164,8 @@ absl::StatusOr<std::string> PrintPortableKernel(const Kernel& kernel, std::strin
 
 std::string PortablePrelude(std::string_view kernels) {
   std::string text(kPrelude);
+  if (!absl::StrContains(kernels, "float") && !absl::StrContains(kernels, "double")) return text;
+  text += kFloatPrelude;
   for (const char* name : {"fabs", "floor", "ceil", "rint", "sqrt", "exp", "log", "erf", "tanh"})
     text += absl::Substitute(kOverload, name);
   text += kOtherFunctions;

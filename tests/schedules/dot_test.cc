@@ -1,0 +1,119 @@
+// Dot-product instructions against the interpreter. `--gtest_random_seed=N` tries other seeds.
+#include "compiler/schedule/dot.h"
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/codegen/emit.h"
+#include "compiler/codegen/resolve_target.h"
+#include "compiler/driver/host_executor.h"
+#include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/schedule/first_guess.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/tensor/builder.h"
+#include "compiler/tensor/canonicalize.h"
+#include "support/testing.h"
+#include "tests/schedules/random_workload.h"
+
+namespace hone {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+// Where this machine lacks the target's instructions, their meaning is written out.
+absl::StatusOr<HostExecutor> ExecutorFor(const Target& target) {
+  return HostExecutor::Create(CheckHostCanRun(target).ok() ? target : *ResolveTarget("", 2));
+}
+
+class IntegerProperty : public testing::TestWithParam<int> {};
+
+TEST_P(IntegerProperty, SumsAreExactInEveryForm) {
+  Random random(GetParam() + 1000 * GTEST_FLAG_GET(random_seed));
+  const WorkloadExample example = RandomIntegerExample(random);
+  const Workload workload = Canonicalize(example.workload);
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                       InterpretWorkload(example.workload, example.inputs, example.symbols));
+  constexpr std::array kTargets = {"cascadelake", "alderlake", "cortex-a76", "x86-64-v3", "x86-64"};
+  ASSERT_OK_AND_ASSIGN(const Target target, ResolveTarget(kTargets[GetParam() % kTargets.size()], 2));
+  ASSERT_OK_AND_ASSIGN(const Trace guess, DeriveSchedule(workload, target));
+  Choices form = ChoicesOf(guess);
+  std::erase_if(form, [](const auto& choice) { return !choice.first.starts_with("dot"); });
+  ASSERT_OK_AND_ASSIGN(Trace trace, DeriveSchedule(workload, target, form, &random));
+  if (!Lower(workload, trace).ok()) trace = guess;  // A draw may make too much code.
+  SCOPED_TRACE(target.cpu + "\n" + ToString(workload) + ToString(trace));
+  ASSERT_OK_AND_ASSIGN(const Trace replayed, ParseTrace(ToString(trace)));
+  ASSERT_OK_AND_ASSIGN(HostExecutor executor, ExecutorFor(target));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
+                       executor.Run(workload, replayed, example.inputs, example.symbols));
+  EXPECT_EQ(DescribeMismatch(actual[0].Reshaped(expected[0].shape()), expected[0]), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, IntegerProperty, testing::Range(0, 100));
+
+Workload Product(DType data, DType weights, int64_t depth) {
+  const DType type = IsFloat(data) ? DType::kFloat32 : DType::kInt32;
+  WorkloadBuilder builder;
+  const TensorRef x = builder.Input(data, {24, depth});
+  const TensorRef w = builder.ConstantInput(weights, {70, depth});
+  builder.Output(builder.Reduce(ExprKind::kAdd, {24, 70}, {depth}, [&](const Indices& i, const Indices& r) {
+    return Cast(type, x({i[0], r[0]})) * Cast(type, w({i[1], r[0]}));
+  }));
+  return Canonicalize(std::move(builder).Finish());
+}
+
+std::string Assembly(const Workload& workload, const Target& target) {
+  const Kernel kernel = Lower(workload, *GuessSchedule(workload, target))->kernel;
+  return *EmitKernel(kernel, target, "k", CodeForm::kAssembly);
+}
+
+TEST(DotTest, EachTargetUsesItsInstruction) {
+  for (const DType data : {DType::kUInt8, DType::kInt8}) {
+    const Workload workload = Product(data, DType::kInt8, 256);
+    const auto assembly = [&](const char* cpu) { return Assembly(workload, *ResolveTarget(cpu, 2)); };
+    EXPECT_THAT(assembly("cascadelake"), testing::ContainsRegex("vpdpbusd.%zmm"));
+    EXPECT_THAT(assembly("alderlake"), testing::ContainsRegex("vpdpbusd.%ymm"));
+    EXPECT_THAT(assembly("x86-64-v3"), AllOf(HasSubstr("vpmaddwd"), Not(HasSubstr("vpmaddubsw"))));
+    EXPECT_THAT(assembly("cortex-a76"), HasSubstr("sdot"));
+    EXPECT_THAT(assembly("cortex-a53"), Not(HasSubstr("sdot")));
+  }
+}
+
+TEST(DotTest, FloatsAreRoundedOnlyOnRequestAndSumInFloat32) {
+  ASSERT_OK_AND_ASSIGN(const Target plain, ResolveTarget("cooperlake", 2));
+  ASSERT_OK_AND_ASSIGN(const Target rounding, WithPrecision(plain, Precision::kBFloat16));
+  EXPECT_FALSE(WithPrecision(*ResolveTarget("x86-64-v4"), Precision::kBFloat16).ok());
+  for (const int64_t depth : {512, 67}) {
+    const Workload workload = Product(DType::kFloat32, DType::kFloat32, depth);
+    EXPECT_THAT(Assembly(workload, plain), Not(HasSubstr("vdpbf16ps")));
+    EXPECT_THAT(Assembly(workload, rounding), HasSubstr("vdpbf16ps"));
+
+    Random random(1);
+    const std::vector<Array> inputs = {RandomArray(DType::kFloat32, {24, depth}, random),
+                                       RandomArray(DType::kFloat32, {70, depth}, random)};
+    std::vector<Array> rounded;
+    for (const Array& input : inputs) {
+      Array& copy = rounded.emplace_back(DType::kBFloat16, input.shape());
+      for (int64_t i = 0; i < input.size(); ++i) copy.SetFloat(i, input.GetFloat(i));
+    }
+    ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                         InterpretWorkload(Product(DType::kBFloat16, DType::kBFloat16, depth), rounded));
+    ASSERT_OK_AND_ASSIGN(HostExecutor executor, ExecutorFor(rounding));
+    ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
+                         executor.Run(workload, *DeriveSchedule(workload, rounding), inputs));
+    EXPECT_EQ(DescribeMismatch(actual[0], expected[0], 1e-6), "");
+  }
+}
+
+TEST(DotTest, ATraceCannotForceAFormOnOtherTypes) {
+  const Workload workload = Product(DType::kInt16, DType::kInt8, 8);
+  for (const int64_t form : {0, 1, 5, 6, 257, -1}) {
+    EXPECT_FALSE(Lower(workload, {.steps = {{"dot", {2, form}}}}).ok()) << form;
+  }
+  EXPECT_OK(Lower(workload, {.steps = {{"dot", {2, 4}}}}));
+}
+
+}  // namespace
+}  // namespace hone
