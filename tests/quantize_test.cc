@@ -104,7 +104,7 @@ TEST_F(QuantizeTest, SizesStayOpenAndUnevenChannelsKeepTheirPrecision) {
   Write("open.relay", R"(def @main(%x: Tensor[(1, ?, 24), float32], %gains: Tensor[(24), float32],
                                    %w: Tensor[(9, 24), float32]) { nn.dense(%x * %gains, %w) })");
   ASSERT_THAT(Hone({"opt", "open.relay", "--params", "weights.npz", "-o", "m.relay"}), Succeeds());
-  WriteArrays("samples.npz", {{"x", RandomArray(DType::kFloat32, {8, 20, 24}, random_)}});
+  WriteArrays("samples.npz", {{"x", RandomArray(DType::kFloat32, {8, 128, 24}, random_)}});
   Quantize({"--calibration", "samples.npz"});
   WriteArrays("in.npz", {{"x", RandomArray(DType::kFloat32, {1, 7, 24}, random_)}});
   // One scale for all of the channels would give 40%.

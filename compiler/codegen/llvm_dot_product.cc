@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/codegen/llvm_arithmetic.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsX86.h"
 #include "llvm/IR/Module.h"
@@ -71,6 +72,15 @@ Value* WriteOut(DotForm form, std::span<Value* const> operands, llvm::IRBuilder<
   return sum;
 }
 
+// LLVM would regroup a chain of integer sums, for which it keeps more products than there are
+// registers. This makes no instruction.
+Value* Opaque(Value* vector, llvm::IRBuilder<>& builder) {
+  auto* type = llvm::FunctionType::get(vector->getType(), {vector->getType()}, false);
+  llvm::CallInst* call = builder.CreateCall(llvm::InlineAsm::get(type, "", "=v,0", false), {vector});
+  call->setDoesNotAccessMemory();
+  return call;
+}
+
 }  // namespace
 
 Value* EmitDot(DotForm form, std::span<Value* const> operands, const Target& target,
@@ -95,7 +105,7 @@ Value* EmitDot(DotForm form, std::span<Value* const> operands, const Target& tar
     arguments[i] = builder.CreateBitCast(arguments[i], function->getArg(i)->getType());
   }
   Value* result = builder.CreateCall(function, arguments);
-  return ResizeVector(builder, takes_sum ? result : builder.CreateAdd(wide[2], result), lanes);
+  return ResizeVector(builder, takes_sum ? result : Opaque(builder.CreateAdd(wide[2], result), builder), lanes);
 }
 
 }  // namespace hone

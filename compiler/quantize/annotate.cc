@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/graph/blocks.h"
+#include "compiler/quantize/channels.h"
 
 namespace hone {
 namespace {
@@ -55,7 +56,7 @@ class Annotator {
     if (found == annotations_.factors.end()) return std::nullopt;
     std::vector<double> scales = found->second;
     for (double& scale : scales) scale *= annotations_.tensors.at(value).scale;
-    return Constant(Along(*annotations_.plan.tensors.at(value).channel_axis, old_[value].type.rank(), scales));
+    return Constant(Along(*annotations_.plan.tensors.at(value).uneven_axis, old_[value].type.rank(), scales));
   }
 
   // Each user dequantises for itself, so that the bytes are what they share.
@@ -80,9 +81,7 @@ class Annotator {
     layer.operands[1] = result_.function.Add(CallNode{Op::kDequantize},
                                              {Constant(weights.bytes), Constant(weights.scales)},
                                              old_[operands[1]].type);
-    const ValueId result = Add(layer);
-    if (weights.correction.size() == 0) return result;
-    return Add({CallNode{Op::kAdd}, {result, Constant(weights.correction)}, layer.type, layer.sources});
+    return Add(std::move(layer));
   }
 
   const Function& old_;

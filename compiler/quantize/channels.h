@@ -25,13 +25,12 @@ void ForEachByChannel(const Shape& shape, int64_t axis, Visit visit) {
 Array Along(int64_t axis, int64_t rank, std::span<const double> values);
 
 struct ChannelStatistics {
-  // Of float32s, along `axis`. Does nothing if the number of channels has changed.
+  // Of float32s, along `axis`. Its size is the same each time.
   void Add(const Array& tensor, int64_t axis);
 
   // They enclose 0.
   std::vector<double> lows;
   std::vector<double> highs;
-  std::vector<double> sums;
   int64_t count = 0;  // Of each channel's elements.
 };
 
@@ -39,6 +38,7 @@ struct ChannelStatistics {
 // step or two. So a small channel is divided by a factor below 1 before it is rounded, and its
 // weights are multiplied by that. The factor is the root of the channel's share of the range, which
 // splits the loss of precision between the two, as SmoothQuant does (Xiao et al., 2023).
+// Empty if the samples gave a channel too few elements to show its range.
 std::vector<double> EvenOut(const ChannelStatistics& channels, const Quantization& quantization);
 
 }  // namespace hone

@@ -55,13 +55,12 @@ LayerAxes AxesOf(const Function& function, const Binding& layer) {
       const auto* layout = call.attributes[attribute].As<std::string>();
       return layout == nullptr || layout->empty() ? fallback : static_cast<int64_t>(layout->find(axis));
     };
-    const int64_t data = find("data_layout", 'C', 1);
-    return {data, find("kernel_layout", 'I', 1), find("kernel_layout", 'O', 0), find("out_layout", 'C', data)};
+    return {find("data_layout", 'C', 1), find("kernel_layout", 'I', 1), find("kernel_layout", 'O', 0)};
   }
   const auto is_set = [&](const char* flag) { return call.attributes[flag] == true || call.attributes[flag] == 1; };
   const auto last = [&](int operand) { return function[layer.operands[operand]].type.rank() - 1; };
   const int swap = call.op == Op::kDense || is_set("transpose_b") ? 1 : 0;
-  return {last(0) - (is_set("transpose_a") && last(0) > 0 ? 1 : 0), last(1) - 1 + swap, last(1) - swap, layer.type.rank() - 1};
+  return {last(0) - (is_set("transpose_a") && last(0) > 0 ? 1 : 0), last(1) - 1 + swap, last(1) - swap};
 }
 
 class Planner {
@@ -196,9 +195,8 @@ class Planner {
     for (auto& [value, tensor] : plan_.tensors) {
       const std::vector<ValueId>& layers = readers[value];
       const auto axis = [&](ValueId layer) { return plan_.layers.at(layer).axes.data; };
-      if (layers.empty() || !std::ranges::all_of(layers, [&](ValueId v) { return axis(v) == axis(layers[0]); })) continue;
-      tensor.channel_axis = axis(layers[0]);
-      tensor.evens_out = !tensor.replaces_floats && std::ranges::none_of(layers, [&](ValueId v) { return IsConvolution(v); });
+      const auto agrees = [&](ValueId layer) { return !IsConvolution(layer) && axis(layer) == axis(layers[0]); };
+      if (!layers.empty() && !tensor.replaces_floats && std::ranges::all_of(layers, agrees)) tensor.uneven_axis = axis(layers[0]);
     }
   }
 

@@ -24,7 +24,6 @@ struct LayerAxes {
   int64_t data = 0;
   int64_t weights_in = 0;
   int64_t weights_out = 0;
-  int64_t result = 0;
 };
 
 struct QuantizationPlan {
@@ -39,8 +38,8 @@ struct QuantizationPlan {
     // If so, calls other than layers read the bytes too, and the floats are never stored.
     bool replaces_floats = false;
     bool replaces_output = false;
-    std::optional<int64_t> channel_axis = std::nullopt;  // If layers read it, and agree on one.
-    bool evens_out = false;                              // See EvenOut.
+    // The axis of channels to even out, if only products read the bytes. See EvenOut.
+    std::optional<int64_t> uneven_axis = std::nullopt;
   };
 
   std::map<ValueId, Layer> layers;

@@ -26,7 +26,7 @@ bool IsSound(const Histogram& histogram) {
 }
 
 bool IsSound(const ChannelStatistics& channels) {
-  return channels.lows.size() == channels.sums.size() && channels.highs.size() == channels.sums.size() &&
+  return channels.lows.size() == channels.highs.size() &&
          std::ranges::all_of(channels.highs, [](double high) { return high >= 0; });
 }
 
@@ -42,7 +42,7 @@ absl::StatusOr<CalibrationProfile> Read(const Json& json) {
     Histogram histogram{entry.at("limit"), entry.at("low"), entry.at("high"), entry.at("zeros"),
                         entry.at("bins")};
     const Json& of = entry.at("channels");
-    ChannelStatistics channels{of.at("lows"), of.at("highs"), of.at("sums"), of.at("count")};
+    ChannelStatistics channels{of.at("lows"), of.at("highs"), of.at("count")};
     std::string name;
     if (!IsSound(histogram) || !IsSound(channels) || !absl::CUnescape(escaped, &name)) {
       return InvalidError("its entry for '", escaped, "' is damaged");
@@ -59,7 +59,7 @@ std::string ToString(const CalibrationProfile& profile) {
   Json tensors = Json::object();
   for (const auto& [name, tensor] : profile.tensors) {
     const auto& [histogram, channels] = tensor;
-    const Json by_channel = {{"lows", channels.lows}, {"highs", channels.highs}, {"sums", channels.sums}, {"count", channels.count}};
+    const Json by_channel = {{"lows", channels.lows}, {"highs", channels.highs}, {"count", channels.count}};
     tensors[absl::CEscape(name)] = {{"limit", histogram.limit}, {"low", histogram.low},
                                     {"high", histogram.high},   {"zeros", histogram.zeros},
                                     {"bins", histogram.bins}, {"channels", by_channel}};

@@ -14,7 +14,7 @@ namespace hone {
 
 struct TensorProfile {
   Histogram histogram;
-  ChannelStatistics channels;  // Empty unless a layer reads the tensor.
+  ChannelStatistics channels;  // Empty unless they are to be evened out.
 };
 
 struct CalibrationProfile {

@@ -82,7 +82,7 @@ absl::StatusOr<CalibrationProfile> Calibrate(const Module& module, const Quantiz
       if (!entries[i]->histogram.Add(Floats(outputs[i]))) {
         return InvalidError(sample.origin, ": the float model's '", tensor.name, "' is not finite on it");
       }
-      if (tensor.channel_axis) entries[i]->channels.Add(outputs[i], *tensor.channel_axis);
+      if (tensor.uneven_axis) entries[i]->channels.Add(outputs[i], *tensor.uneven_axis);
       return absl::OkStatus();
     }));
   }
@@ -101,14 +101,14 @@ absl::StatusOr<Annotations> ChooseAnnotations(const Module& module, Quantization
     }
     const auto& [histogram, channels] = found->second;
     annotations.tensors[value] = ChooseQuantization(histogram, calibration);
-    if (tensor.evens_out && channels.count > 0) annotations.factors[value] = EvenOut(channels, annotations.tensors[value]);
+    std::vector<double> factors = EvenOut(channels, annotations.tensors[value]);
+    if (tensor.uneven_axis && !factors.empty()) annotations.factors[value] = std::move(factors);
   }
   for (const auto& [value, layer] : plan.layers) {
     if (layer.stays_float) continue;
-    const ValueId data = module.main()[value].operands[0];
-    const auto factors = annotations.factors.find(data);
+    const auto factors = annotations.factors.find(module.main()[value].operands[0]);
     absl::StatusOr<QuantizedWeights> weights = QuantizeWeights(
-        module.main(), value, layer.axes, profile.tensors.at(plan.tensors.at(data).name).channels,
+        module.main(), value, layer.axes,
         factors == annotations.factors.end() ? std::span<const double>() : factors->second);
     HONE_RETURN_IF_ERROR(At(absl::StrCat("the layer '", layer.name, "'"), weights.status()));
     annotations.weights[value] = *std::move(weights);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include "compiler/driver/pipeline.h"
 #include "compiler/ops/ops.h"
+#include "compiler/quantize/channels.h"
 #include "support/status.h"
 
 namespace hone {
@@ -33,10 +35,47 @@ absl::StatusOr<Array> Evaluate(const Function& function, ValueId value) {
   return folded->value;
 }
 
+// Rounds a few of the weights the other way, those that lay nearest to a half, so that their errors
+// add up to half a step at most. Neighbouring pixels are alike, and activations are mostly positive,
+// so such errors then cancel. This is the idea of SQuant (Guo et al., 2022).
+void Balance(std::span<int64_t> places, std::span<const float> steps, int8_t* bytes) {
+  double total = 0;
+  for (const int64_t i : places) total += steps[i] - static_cast<float>(bytes[i]);
+  const int sign = total < 0 ? -1 : 1;
+  const auto shortfall = [&](int64_t i) { return static_cast<float>(sign) * (steps[i] - static_cast<float>(bytes[i])); };
+  const auto chosen = places.first(std::min<size_t>(std::lround(std::abs(total)), places.size()));
+  std::ranges::nth_element(places, places.begin() + std::ssize(chosen), std::greater(), shortfall);
+  for (const int64_t i : chosen) bytes[i] = static_cast<int8_t>(std::clamp(bytes[i] + sign, -127, 127));
+}
+
+// First within each window, and then within each output channel.
+void BalanceAll(const Shape& shape, const LayerAxes& axes, std::span<const float> steps, int8_t* bytes) {
+  if (steps.empty()) return;
+  const int64_t inputs = shape[axes.weights_in];
+  const int64_t filter = std::ssize(steps) / shape[axes.weights_out];
+  const int64_t window = filter / inputs;
+  const auto stride = [&](int64_t axis) { return ElementCount(std::span(shape).subspan(axis + 1)); };
+  const int64_t input_stride = stride(axes.weights_in);
+  const int64_t output_stride = stride(axes.weights_out);
+  std::vector<int64_t> first;  // The places of the first output channel, window by window.
+  ForEachByChannel(shape, axes.weights_out, [&](int64_t i, int64_t output) {
+    if (output == 0) first.push_back(i);
+  });
+  std::ranges::stable_sort(first, {}, [&](int64_t i) { return i / input_stride % inputs; });
+  for (int64_t output = 0; output < shape[axes.weights_out]; ++output) {
+    std::vector<int64_t> places = first;
+    for (int64_t& place : places) place += output * output_stride;
+    for (int64_t start = 0; window > 1 && start < filter; start += window) {
+      Balance(std::span(places).subspan(start, window), steps, bytes);
+    }
+    Balance(places, steps, bytes);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, ValueId layer, const LayerAxes& axes,
-                                                 const ChannelStatistics& data, std::span<const double> factors) {
+                                                 std::span<const double> factors) {
   HONE_ASSIGN_OR_RETURN(const Array array, Evaluate(function, function[layer].operands[1]));
   const Shape& shape = array.shape();
   const auto* first = reinterpret_cast<const float*>(array.data());
@@ -44,40 +83,24 @@ absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, Value
   if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) {
     return InvalidError("its weights are not all finite");
   }
-  const int64_t inputs = shape[axes.weights_in];
-  const int64_t outputs = shape[axes.weights_out];
-  const int64_t groups = inputs == 0 ? 0 : std::ssize(data.sums) / inputs;
-  if (!data.sums.empty() && (groups == 0 || groups * inputs != std::ssize(data.sums) || outputs % groups != 0 ||
-                             (groups > 1 && !factors.empty()))) {
-    return InvalidError("the profile has ", data.sums.size(), " channels for it; make one from this model");
+  if (!factors.empty()) {
+    if (std::ssize(factors) != shape[axes.weights_in])
+      return InvalidError("the profile has ", factors.size(), " channels for it; make one from this model");
+    ForEachByChannel(shape, axes.weights_in, [&](int64_t i, int64_t input) { weights[i] *= static_cast<float>(factors[input]); });
   }
-  std::vector<int32_t> input_of(weights.size());
-  ForEachByChannel(shape, axes.weights_in, [&](int64_t i, int64_t input) {
-    input_of[i] = static_cast<int32_t>(input);
-    if (!factors.empty()) weights[i] *= static_cast<float>(factors[input]);
-  });
-  std::vector<double> scales(outputs, kLeastScale);
+  std::vector<double> scales(shape[axes.weights_out], kLeastScale);
   ForEachByChannel(shape, axes.weights_out, [&](int64_t i, int64_t output) {
     scales[output] = std::max<double>(scales[output], std::abs(weights[i]) / 127);
   });
-
-  std::vector<double> means;
-  for (size_t c = 0; data.count > 0 && c < data.sums.size(); ++c) {
-    means.push_back(data.sums[c] / static_cast<double>(data.count) / (factors.empty() ? 1 : factors[c]));
-  }
-  // A batch of matrices would need a correction for each.
-  const bool is_batch = FamilyOf(function[layer].As<CallNode>()->op) == OpFamily::kProduct && shape.size() > 2;
-  const bool corrects = !means.empty() && !is_batch;
-  std::vector<double> correction(outputs);
   QuantizedWeights result{Array(DType::kInt8, shape), Along(axes.weights_out, std::ssize(shape), scales)};
   auto* bytes = reinterpret_cast<int8_t*>(result.bytes.mutable_data());
   ForEachByChannel(shape, axes.weights_out, [&](int64_t i, int64_t output) {
-    bytes[i] = static_cast<int8_t>(std::lrint(weights[i] / scales[output]));
-    if (!corrects) return;
-    const int64_t channel = output / (outputs / groups) * inputs + input_of[i];
-    correction[output] += (weights[i] - bytes[i] * scales[output]) * means[channel];
+    weights[i] /= static_cast<float>(scales[output]);
+    bytes[i] = static_cast<int8_t>(std::lrint(weights[i]));
   });
-  if (corrects) result.correction = Along(axes.result, function[layer].type.rank(), correction);
+  // The matrices of a batch meet different data.
+  if (shape.size() == 2 || FamilyOf(function[layer].As<CallNode>()->op) == OpFamily::kConvolution)
+    BalanceAll(shape, axes, weights, bytes);
   return result;
 }
 

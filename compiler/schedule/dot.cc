@@ -135,6 +135,11 @@ class DotWriter {
  private:
   bool HasWholeWords() const { return group_ == 1 || depth_.AsInt().value_or(1) % group_ == 0; }
 
+  // As an image has colours. Floats may not be repeated, since infinity times zero is no zero.
+  bool HasFewSteps(DType type) const {
+    return depth_.Is(kInt) && depth_.int_value() <= (IsFloat(type) ? group_ : 4);
+  }
+
   // The word for a step, straight from the operand.
   Expr Gather(const Expr& read, DType type) const {
     std::vector<Expr> elements;
@@ -162,15 +167,17 @@ class DotWriter {
       std::rotate(i.begin() + dimension, i.end() - 1, i.end());
       return Convert(ValueAt(read, i), type);
     };
-    if (indices.back() == step_ && depth_.Is(kInt) && depth_.int_value() <= group_) {
-      // So few that the copy's vectors must lie along another dimension, as an image's colours do.
-      shape.pop_back();
-      indices.pop_back();
+    if (indices.back() == step_ && HasFewSteps(type)) {
+      // Then the copy's vectors must lie along another dimension, so it has a plane for each word.
+      shape.back() = CeilDiv(depth_, group_);
+      std::rotate(shape.begin(), shape.end() - 1, shape.end());
+      std::rotate(indices.begin(), indices.end() - 1, indices.end());
       return builder_.Compute(shape, [&](Indices i) {
+        std::rotate(i.begin(), i.begin() + 1, i.end());
+        const Expr first = i.back() * group_;
         std::vector<Expr> elements;
-        i.emplace_back();
-        for (int64_t step = 0; step < depth_.int_value(); ++step) {
-          i.back() = step;
+        for (int64_t place = 0; place < std::min<int64_t>(group_, depth_.int_value()); ++place) {
+          i.back() = Min(first + place, depth_ - 1);  // What is repeated meets a zero.
           elements.push_back(element(i));
         }
         return WordOf(elements);

@@ -146,7 +146,7 @@ class Tiler {
     const Expr& step = stage_.values[0];
     return step.Is(ExprKind::kAdd) && step[1].Is(ExprKind::kDot) &&
                    FormOf(step[1]) == DotForm::kInt16
-               ? 1
+               ? 2
                : 0;
   }
 
@@ -167,6 +167,8 @@ class Tiler {
       stacked = tile_[row_axes_[1]] = decider_.Decide(Name("stack"), {1, 2}, 1);
     }
     if (!row_axes_.empty()) whole.rows = Extent(row_axes_[0]);
+    // Each vector of packed weights also keeps its word, its scale and its offset.
+    if (FieldsInWord(stage_) > 1) whole.vectors = std::min<int64_t>(whole.vectors, target_.vector_registers / 8);
     if (!IsSpatial(vector_axis_)) whole.rows = std::min<int64_t>(whole.rows, 4);
     std::vector<TileShape> shapes =
         TileShapes(whole, stacked, target_.vector_registers - TemporaryRegisters());

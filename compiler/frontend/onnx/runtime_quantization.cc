@@ -91,8 +91,10 @@ ValueOr QGemm(NodeWriter& node) {
 
 // The same bytes, four to an element.
 ValueOr WeightWords(NodeWriter& node, int64_t rows, int64_t bytes_in_row) {
-  HONE_ASSIGN_OR_RETURN(const Array bytes, node.KnownInput(1, "B"));
-  if (bytes.type() != DType::kUInt8 || bytes.size() != rows * bytes_in_row) {
+  const Array* constant = node.builder().ConstantOf(node.input(1).id);
+  if (constant == nullptr) return UnsupportedError("a 'B' that is not an initializer");
+  const Array bytes = *constant;
+  if (bytes.type() != DType::kUInt8 || Size(bytes.size()) != Size(rows) * bytes_in_row) {
     return InvalidError("B must hold ", rows, " rows of ", bytes_in_row, " uint8 elements");
   }
   static_assert(std::endian::native == std::endian::little);

@@ -143,7 +143,7 @@ def weights_only():
         g = Qdq(np.int8)
         y = g.call("MatMul", floats(rows, 40), g.weights(40, 21, axis=1))
         yield graph("int8 weights", g.nodes, [y], g.values)
-    shapes = [(1, 64, 40, 32), (7, 50, 19, 16), ([1, 5], 96, 33, 32)]
+    shapes = [(1, 1024, 300, 32), (7, 50, 19, 16), ([1, 5], 96, 33, 32)]
     for case in some(8, shape=shapes, bits=[4, 4, 8], zeros=[None, "packed"], bias=[0, 1]):
         rows, depth, columns, block = case["shape"]
         bits, blocks = case["bits"], -(-depth // block)
