@@ -246,10 +246,10 @@ class ProductWriter {
 ValueId WidenOperand(CallWriter& w, ValueId value, bool may_stay_narrow) {
   const Binding source = w.builder()[value];
   if (!WidensQuantized(source) || w.builder().ConstantOf(source.operands[0]) == nullptr) return value;
+  // With a scale for each element, the bytes would save nothing.
+  const bool is_smaller = w.builder()[source.operands[1]].type.sizes() != source.type.sizes();
   // Each product widens for itself.
-  if (may_stay_narrow || source.AsCall(Op::kDequantizeBlocks) != nullptr)
-    return w.Repeat(source, source.operands);
-  return w(Op::kCopy, {value});
+  return may_stay_narrow && is_smaller ? w.Repeat(source, source.operands) : w(Op::kCopy, {value});
 }
 
 absl::StatusOr<ValueId> RewriteProduct(GraphBuilder& builder, const Binding& binding, ValueId /*old*/) {

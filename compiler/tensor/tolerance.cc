@@ -8,7 +8,7 @@ namespace {
 using enum ExprKind;
 
 constexpr double kQuantizedKernel = 1e-2;
-constexpr double kQuantizedNetwork = 1e-1;
+constexpr double kQuantizedNetwork = 0.2;  // Two right runs of a transformer have differed by 0.1.
 
 bool Quantizes(const Workload& workload) {
   const auto quantizes = [](const Expr& e) {

@@ -127,7 +127,7 @@ struct VerifyResult {
   std::string dump = {};  // The file that was written, if any.
 
   bool Matches() const {
-    return std::ranges::all_of(outputs,
+    return !divergence && std::ranges::all_of(outputs,
                                [](const OutputCheck& output) { return output.mismatch.empty(); });
   }
 };

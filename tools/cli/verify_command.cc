@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -151,7 +152,12 @@ absl::Status Execute(const VerifyCommand& command) {
   }
 
   HONE_ASSIGN_OR_RETURN(result.outputs, CheckOutputs(command, subject, expected));
-  result.checked_kernels = !result.Matches() && !subject.target.gpu &&
+  // A quantised network's outputs are allowed so much that they alone would prove little.
+  const bool needs_kernels =
+      !result.Matches() ||
+      (NetworkTolerance(subject.network.graph.workloads, 0).is_quantized &&
+       std::ranges::any_of(result.outputs, [&](const OutputCheck& output) { return output.relative_error > subject.target.Tolerance(); }));
+  result.checked_kernels = needs_kernels && !subject.target.gpu &&
                            !subject.network.graph.control && CheckHostCanRun(subject.target).ok();
   if (result.checked_kernels) {
     HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tools.comparison import report
-from tools.comparison.accuracy import tolerance_used
+from tools.comparison.accuracy import quantized_tolerances, tolerance_used
 from tools.comparison.engine import Arrays, Case, ComparisonError, Load
 from tools.comparison.measure import Measurement, Result
 from tools.comparison.worker import Worker
@@ -65,6 +65,14 @@ class ReportTest(unittest.TestCase):
         hone = Measurement([1.0], {"y": 0}, calls_ms=calls, calls_per_second=[3.0, 9, 4])
         self.assertEqual(hone.serving_figures(), {"calls_per_second": 4, "p99_ms": 198})
         self.assertRegex(report.as_table([Result(CASE, {"hone": hone})]), r"p99_ms +198.0")
+
+
+class QuantizedAccuracyTest(unittest.TestCase):
+    def test_an_engine_may_err_a_little_more_than_the_reference(self) -> None:
+        exact = {"y": np.float32([3, 4])}
+        allowed = quantized_tolerances({"y": np.float32([3, 4.4])}, exact)
+        self.assertLess(tolerance_used({"y": np.float32([2.55, 4])}, exact, allowed)["y"], 1)
+        self.assertGreater(tolerance_used({"y": np.float32([2.45, 4])}, exact, allowed)["y"], 1)
 
 
 class FakeCaller:
