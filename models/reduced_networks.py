@@ -8,7 +8,13 @@ import numpy as np
 from models import real_data, runtime_quantizer
 
 # Each has the name of its float network, then its form.
-REDUCED_NETWORKS = ["resnet50_qdq", "mobilenetv2_qdq", "minilm_dynamic", "resnet50_int8", "bert_bf16"]
+REDUCED_NETWORKS = [
+    "resnet50_qdq",
+    "mobilenetv2_qdq",
+    "minilm_dynamic",
+    "resnet50_int8",
+    "bert_bf16",
+]
 
 
 def float_name(name: str) -> str:

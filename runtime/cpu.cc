@@ -75,7 +75,9 @@ bool IsUsable(const CpuFeature& feature) {
 constexpr auto kFeatures =
     std::to_array<CpuFeature>({{.name = "dotprod", .bit = 20}, {.name = "neon", .bit = 1}});
 
-bool IsUsable(const CpuFeature& feature) { return ((getauxval(AT_HWCAP) >> feature.bit) & 1U) != 0; }
+bool IsUsable(const CpuFeature& feature) {
+  return ((getauxval(AT_HWCAP) >> feature.bit) & 1U) != 0;
+}
 
 #endif
 

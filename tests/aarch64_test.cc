@@ -78,7 +78,8 @@ TEST_F(Aarch64Test, BytesAreSummedExactlyBySdot) {
     (nn.dense(%u, cast(%y * 200f, dtype="int8"), out_dtype="int32"),
      nn.dense(%u, cast(%y * 256f, dtype="uint8"), out_dtype="int32"))
   })");
-  const Finished listing = Hone({"compile", "bytes.relay", "--emit", "asm", "--device", agent->url()});
+  const Finished listing =
+      Hone({"compile", "bytes.relay", "--emit", "asm", "--device", agent->url()});
   EXPECT_THAT(listing.out, AllOf(HasSubstr("sdot"), HasSubstr("udot")));
   ExpectRightAnswer("bytes.relay", *agent);
 }

@@ -24,7 +24,8 @@ bool IsCompatible(const Workload& workload, const Target& tuned, const Target& t
   const auto has_same_dots = [&](const Stage& stage) {
     return DotFormsFor(stage, *known) == DotFormsFor(stage, target);
   };
-  return std::ranges::all_of(workload.stages, has_same_dots) && known->vector_bytes == target.vector_bytes &&
+  return std::ranges::all_of(workload.stages, has_same_dots) &&
+         known->vector_bytes == target.vector_bytes &&
          known->vector_registers == target.vector_registers;
 }
 
@@ -37,7 +38,8 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
   const std::string key = WorkloadKey(workload);
   HONE_ASSIGN_OR_RETURN(std::vector<Target> others, database.TargetsTunedFor(key));
   std::erase_if(others, [&](const Target& other) {
-    return !IsCompatible(workload, other, target) || (other.cpu == kEmulatedCpu && target.cpu != other.cpu) ||
+    return !IsCompatible(workload, other, target) ||
+           (other.cpu == kEmulatedCpu && target.cpu != other.cpu) ||
            PlatformOf(other) == PlatformOf(target);
   });
   // Names break ties, so that the order of the rows cannot.

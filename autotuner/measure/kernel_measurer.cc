@@ -83,8 +83,9 @@ class KernelMeasurer final : public Measurer {
                           Run(buffers_, program.code, prepare_code_));
     const std::vector<int> outputs = workload_.Outputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const std::string mismatch = CompareOutput(workload_.tensors[outputs[i]].type, actual[i],
-                                                 (*expected_)[i], ScheduleTolerance(workload_, target_.Tolerance()));
+      const std::string mismatch =
+          CompareOutput(workload_.tensors[outputs[i]].type, actual[i], (*expected_)[i],
+                        ScheduleTolerance(workload_, target_.Tolerance()));
       if (!mismatch.empty()) return absl::DataLossError(absl::StrCat("output ", i, ": ", mismatch));
     }
     return absl::OkStatus();

@@ -19,17 +19,19 @@ bool ImpliesDotProducts(std::string_view cpu) {
 
 }  // namespace
 
-std::optional<Target> DescribeArm(std::string_view cpu, std::optional<std::span<const std::string>> features) {
+std::optional<Target> DescribeArm(std::string_view cpu,
+                                  std::optional<std::span<const std::string>> features) {
   if (cpu == "arm64") cpu = kAnyArm;
   const bool is_named = cpu != "generic" && llvm::AArch64::parseCpu(cpu).has_value();
   if (!is_named && cpu != kAnyArm && cpu != kEmulatedCpu) return std::nullopt;
   // A board's cores share about a megabyte of L2, and many have no L3.
   const bool is_server = cpu.starts_with("neoverse");
-  const bool has_dot_products =
-      features ? std::ranges::count(*features, "dotprod") != 0 : is_named && ImpliesDotProducts(cpu);
+  const bool has_dot_products = features ? std::ranges::count(*features, "dotprod") != 0
+                                         : is_named && ImpliesDotProducts(cpu);
   return Target{.architecture = Architecture::kArm64,
                 .cpu = std::string(cpu),
-                .features = has_dot_products ? std::vector<std::string>{"dotprod", "neon"} : std::vector<std::string>{"neon"},
+                .features = has_dot_products ? std::vector<std::string>{"dotprod", "neon"}
+                                             : std::vector<std::string>{"neon"},
                 .vector_bytes = 16,
                 .vector_registers = 32,
                 .l1_bytes = is_server ? 64 << 10 : 32 << 10,

@@ -41,8 +41,8 @@ Value* ResizeVector(llvm::IRBuilder<>& builder, Value* value, int lanes) {
   if (LaneCount(value) == lanes) return value;
   if (lanes == 1) return builder.CreateExtractElement(value, uint64_t{0});
   if (LaneCount(value) == 1) {
-    return builder.CreateInsertElement(llvm::Constant::getNullValue(Widened(value->getType(), lanes)),
-                                       value, uint64_t{0});
+    return builder.CreateInsertElement(
+        llvm::Constant::getNullValue(Widened(value->getType(), lanes)), value, uint64_t{0});
   }
   std::vector<int> picks(lanes);
   for (int lane = 0; lane < lanes; ++lane) picks[lane] = std::min(lane, LaneCount(value));
@@ -100,8 +100,9 @@ Value* Arithmetic::Quantize(DType type, Value* x, bool as_floats) {
   const llvm::IRBuilderBase::FastMathFlagGuard guard(builder_);
   builder_.clearFastMathFlags();
   Value* sum = builder_.CreateFAdd(x, llvm::ConstantFP::get(x->getType(), 0x1.8p23));
-  return builder_.CreateTrunc(builder_.CreateBitCast(sum, RegisterType(DType::kInt32, LaneCount(x))),
-                              RegisterType(type, LaneCount(x)));
+  return builder_.CreateTrunc(
+      builder_.CreateBitCast(sum, RegisterType(DType::kInt32, LaneCount(x))),
+      RegisterType(type, LaneCount(x)));
 }
 
 Value* Arithmetic::Convert(DType from, DType to, Value* value) {

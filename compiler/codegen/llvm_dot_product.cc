@@ -76,7 +76,8 @@ Value* WriteOut(DotForm form, std::span<Value* const> operands, llvm::IRBuilder<
 // registers. This makes no instruction.
 Value* Opaque(Value* vector, llvm::IRBuilder<>& builder) {
   auto* type = llvm::FunctionType::get(vector->getType(), {vector->getType()}, false);
-  llvm::CallInst* call = builder.CreateCall(llvm::InlineAsm::get(type, "", "=v,0", false), {vector});
+  llvm::CallInst* call =
+      builder.CreateCall(llvm::InlineAsm::get(type, "", "=v,0", false), {vector});
   call->setDoesNotAccessMemory();
   return call;
 }
@@ -105,7 +106,8 @@ Value* EmitDot(DotForm form, std::span<Value* const> operands, const Target& tar
     arguments[i] = builder.CreateBitCast(arguments[i], function->getArg(i)->getType());
   }
   Value* result = builder.CreateCall(function, arguments);
-  return ResizeVector(builder, takes_sum ? result : Opaque(builder.CreateAdd(wide[2], result), builder), lanes);
+  return ResizeVector(
+      builder, takes_sum ? result : Opaque(builder.CreateAdd(wide[2], result), builder), lanes);
 }
 
 }  // namespace hone

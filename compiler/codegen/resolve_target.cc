@@ -168,11 +168,12 @@ absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std:
 absl::StatusOr<Target> WithPrecision(Target cpu, Precision precision) {
   if (precision == Precision::kFloat32) return cpu;
   if (precision != Precision::kBFloat16) {
-    return InvalidError("this --precision is for the tensor cores of --target cuda; a CPU has bf16");
+    return InvalidError(
+        "this --precision is for the tensor cores of --target cuda; a CPU has bf16");
   }
   if (!cpu.Has("avx512bf16")) {
-    return UnsupportedError("--precision bf16 needs AVX-512's bfloat16 instructions, which ", cpu.cpu,
-                            " lacks; leave it out, or name a --target such as znver4");
+    return UnsupportedError("--precision bf16 needs AVX-512's bfloat16 instructions, which ",
+                            cpu.cpu, " lacks; leave it out, or name a --target such as znver4");
   }
   cpu.features.emplace_back(kBFloat16Feature);
   std::ranges::sort(cpu.features);

@@ -29,7 +29,8 @@ absl::StatusOr<Target> TargetOfMachine(const MachineDescription& machine);
 absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std::string> features,
                                       int threads);
 
-// The CPU, with products whose operands may be rounded to `precision`. Fails if it has no such ones.
+// The CPU, with products whose operands may be rounded to `precision`. Fails if it has no such
+// ones.
 absl::StatusOr<Target> WithPrecision(Target cpu, Precision precision);
 
 // The target itself, or for a GPU a processor that its machine is sure to match.

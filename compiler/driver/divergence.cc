@@ -140,7 +140,9 @@ absl::StatusOr<std::optional<Divergence>> FindDivergence(
     actual = Densify(workload, workload.Outputs(), actual);
     expected = Densify(workload, workload.Outputs(), expected);
     for (int output = 0; output < std::ssize(actual); ++output) {
-      std::string mismatch = Compare(actual[output], expected[output], KernelTolerance(workload, target.Tolerance())).mismatch;
+      std::string mismatch =
+          Compare(actual[output], expected[output], KernelTolerance(workload, target.Tolerance()))
+              .mismatch;
       if (mismatch.empty()) continue;
       return Divergence{.call = number,
                         .schedule = schedule,

@@ -65,8 +65,9 @@ Comparison Compare(const Array& actual, const Array& expected, Tolerance least) 
     squared_error += error * error;
     squared_norm += wanted * wanted;
   }
-  return {.mismatch = DescribeMismatch(actual, expected,
-                                       {std::max(ToleranceFor(expected.type()), least.relative), least.is_quantized}),
+  return {.mismatch = DescribeMismatch(
+              actual, expected,
+              {std::max(ToleranceFor(expected.type()), least.relative), least.is_quantized}),
           .relative_error = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm)};
 }
 

@@ -7,8 +7,8 @@ namespace hone {
 
 inline Term Quantize(const Term& x, const Term& scale, const Term& zero, DType type) {
   const auto real = [](const Term& term) -> ValueOr { return term.Cast(DType::kFloat32); };
-  return {x.writer(),
-          x.writer().Call(Op::kQuantize, {real(x), real(scale), real(zero)}, {{"out_dtype", type}})};
+  return {x.writer(), x.writer().Call(Op::kQuantize, {real(x), real(scale), real(zero)},
+                                      {{"out_dtype", type}})};
 }
 
 inline Term Dequantize(const Term& integers, const Term& scale, const Term& zero) {

@@ -10,149 +10,150 @@ namespace hone {
 // Enumerator, Relay's name, and the fewest and most operands. The comments give the attributes that
 // a checked call has, with their defaults; there, axes are never negative and lists have their full
 // length. An attribute in parentheses may be absent.
-#define HONE_OPS(X)                                                                              \
-  /* Elementwise, with NumPy's broadcasting. The operands share one type. */                     \
-  X(kAdd, "add", 2, 2)                                                                           \
-  X(kSubtract, "subtract", 2, 2)                                                                 \
-  X(kMultiply, "multiply", 2, 2)                                                                 \
-  X(kDivide, "divide", 2, 2) /* Integers truncate. */                                            \
-  X(kPower, "power", 2, 2)                                                                       \
-  X(kMaximum, "maximum", 2, 2)                                                                   \
-  X(kMinimum, "minimum", 2, 2)                                                                   \
-  X(kMod, "mod", 2, 2)            /* The sign of the dividend. */                                \
-  X(kFloorMod, "floor_mod", 2, 2) /* The sign of the divisor. */                                 \
-  X(kFloorDivide, "floor_divide", 2, 2)                                                          \
-  X(kEqual, "equal", 2, 2)                                                                       \
-  X(kNotEqual, "not_equal", 2, 2)                                                                \
-  X(kLess, "less", 2, 2)                                                                         \
-  X(kLessEqual, "less_equal", 2, 2)                                                              \
-  X(kGreater, "greater", 2, 2)                                                                   \
-  X(kGreaterEqual, "greater_equal", 2, 2)                                                        \
-  X(kLogicalAnd, "logical_and", 2, 2)                                                            \
-  X(kLogicalOr, "logical_or", 2, 2)                                                              \
-  X(kLogicalXor, "logical_xor", 2, 2)                                                            \
-  X(kLogicalNot, "logical_not", 1, 1)                                                            \
-  X(kBitwiseAnd, "bitwise_and", 2, 2)                                                            \
-  X(kBitwiseOr, "bitwise_or", 2, 2)                                                              \
-  X(kBitwiseXor, "bitwise_xor", 2, 2)                                                            \
-  X(kBitwiseNot, "bitwise_not", 1, 1)                                                            \
-  X(kLeftShift, "left_shift", 2, 2)                                                              \
-  X(kRightShift, "right_shift", 2, 2)                                                            \
-  X(kWhere, "where", 3, 3) /* (condition, x, y) */                                               \
-  X(kCast, "cast", 1, 1)   /* dtype */                                                           \
-  X(kClip, "clip", 1, 1)   /* a_min, a_max */                                                    \
-  X(kCopy, "copy", 1, 1)                                                                         \
-  X(kNegative, "negative", 1, 1)                                                                 \
-  X(kAbs, "abs", 1, 1)                                                                           \
-  X(kSign, "sign", 1, 1)                                                                         \
-  X(kSqrt, "sqrt", 1, 1)                                                                         \
-  X(kRsqrt, "rsqrt", 1, 1)                                                                       \
-  X(kExp, "exp", 1, 1)                                                                           \
-  X(kLog, "log", 1, 1)                                                                           \
-  X(kErf, "erf", 1, 1)                                                                           \
-  X(kReinterpret, "reinterpret", 1, 1) /* dtype, of the same width */                            \
-  X(kSin, "sin", 1, 1)                                                                           \
-  X(kCos, "cos", 1, 1)                                                                           \
-  X(kAtan, "atan", 1, 1)                                                                         \
-  X(kTanh, "tanh", 1, 1)                                                                         \
-  X(kSigmoid, "sigmoid", 1, 1)                                                                   \
-  X(kFloor, "floor", 1, 1)                                                                       \
-  X(kCeil, "ceil", 1, 1)                                                                         \
-  X(kRound, "round", 1, 1)          /* Halves go away from zero. */                              \
-  X(kRoundEven, "round_even", 1, 1) /* Halves go to even, as in ONNX. */                         \
-  X(kIsNan, "isnan", 1, 1)                                                                       \
-  X(kIsInf, "isinf", 1, 1)                                                                       \
-  X(kRelu, "nn.relu", 1, 1)                                                                      \
-  X(kLeakyRelu, "nn.leaky_relu", 1, 1) /* alpha=0.25 */                                          \
-  /* (x, scale, zero), all float32: out_dtype. round_even(x / scale) + zero, saturated. */ \
-  X(kQuantize, "quantize_linear", 3, 3) \
-  X(kDequantize, "dequantize_linear", 2, 3) /* (integers, scale, zero): the inverse. */ \
-  X(kSubtractZero, "subtract_zero", 2, 2) /* Of any two types of integers. Gives int32. */ \
-  /* The second operand is a vector along axis=1. */                                             \
-  X(kPRelu, "nn.prelu", 2, 2)                                                                    \
-  X(kBiasAdd, "nn.bias_add", 2, 2)                                                               \
-  X(kDropout, "nn.dropout", 1, 1) /* rate=0.5. Gives (data, ones). */                            \
-  /* Shapes. */                                                                                  \
-  X(kReshape, "reshape", 1, 1)        /* newshape, (allowzero) */                                \
-  X(kSqueeze, "squeeze", 1, 1)        /* axis=[all of size 1] */                                 \
-  X(kExpandDims, "expand_dims", 1, 1) /* axis, num_newaxis=1 */                                  \
-  X(kBatchFlatten, "nn.batch_flatten", 1, 1)                                                     \
-  X(kTranspose, "transpose", 1, 1) /* axes=[reversed] */                                         \
-  /* begin, end, strides=[1...], as in Python. Also takes axes and slice_mode. */                \
-  X(kStridedSlice, "strided_slice", 1, 1)                                                        \
-  /* indices_or_sections=[cuts] or a count, axis=0. Gives a tuple. */                            \
-  X(kSplit, "split", 1, 1)                                                                       \
-  /* axis=0. The parts are its operands; only the text form wraps them in a tuple. */            \
-  X(kConcatenate, "concatenate", 1, 65536)                                                       \
-  X(kBroadcastTo, "broadcast_to", 1, 1) /* shape */                                              \
-  X(kTile, "tile", 1, 1)                /* reps */                                               \
-  X(kFull, "full", 1, 1)                /* (scalar): shape, dtype=the scalar's */                \
-  X(kZeros, "zeros", 0, 0)              /* shape, dtype */                                       \
-  X(kOnes, "ones", 0, 0)                                                                         \
-  /* These give int64 vectors: 0 to length - 1; values; and the operand's sizes. */              \
-  X(kIota, "iota", 0, 0)                                                                         \
-  X(kSizes, "sizes", 0, 0)                                                                       \
-  X(kSizesOf, "sizes_of", 1, 1)                                                                  \
-  /* (data, scalar): pad_width=[[before, after]...], pad_mode="constant", "edge", "reflect" */   \
-  /* or "wrap". A negative width crops. */                                                       \
-  X(kPad, "nn.pad", 1, 2)                                                                        \
-  /* (data, indices): (axis), batch_dims=0, mode="clip", "wrap" or "fast". In "fast", as in */   \
-  /* gather, a negative index counts from the end and what is still outside is clamped. */       \
-  X(kTake, "take", 2, 2)                                                                         \
-  X(kGather, "gather", 2, 2) /* (data, indices): axis. ONNX's GatherElements. */                 \
+#define HONE_OPS(X)                                                                               \
+  /* Elementwise, with NumPy's broadcasting. The operands share one type. */                      \
+  X(kAdd, "add", 2, 2)                                                                            \
+  X(kSubtract, "subtract", 2, 2)                                                                  \
+  X(kMultiply, "multiply", 2, 2)                                                                  \
+  X(kDivide, "divide", 2, 2) /* Integers truncate. */                                             \
+  X(kPower, "power", 2, 2)                                                                        \
+  X(kMaximum, "maximum", 2, 2)                                                                    \
+  X(kMinimum, "minimum", 2, 2)                                                                    \
+  X(kMod, "mod", 2, 2)            /* The sign of the dividend. */                                 \
+  X(kFloorMod, "floor_mod", 2, 2) /* The sign of the divisor. */                                  \
+  X(kFloorDivide, "floor_divide", 2, 2)                                                           \
+  X(kEqual, "equal", 2, 2)                                                                        \
+  X(kNotEqual, "not_equal", 2, 2)                                                                 \
+  X(kLess, "less", 2, 2)                                                                          \
+  X(kLessEqual, "less_equal", 2, 2)                                                               \
+  X(kGreater, "greater", 2, 2)                                                                    \
+  X(kGreaterEqual, "greater_equal", 2, 2)                                                         \
+  X(kLogicalAnd, "logical_and", 2, 2)                                                             \
+  X(kLogicalOr, "logical_or", 2, 2)                                                               \
+  X(kLogicalXor, "logical_xor", 2, 2)                                                             \
+  X(kLogicalNot, "logical_not", 1, 1)                                                             \
+  X(kBitwiseAnd, "bitwise_and", 2, 2)                                                             \
+  X(kBitwiseOr, "bitwise_or", 2, 2)                                                               \
+  X(kBitwiseXor, "bitwise_xor", 2, 2)                                                             \
+  X(kBitwiseNot, "bitwise_not", 1, 1)                                                             \
+  X(kLeftShift, "left_shift", 2, 2)                                                               \
+  X(kRightShift, "right_shift", 2, 2)                                                             \
+  X(kWhere, "where", 3, 3) /* (condition, x, y) */                                                \
+  X(kCast, "cast", 1, 1)   /* dtype */                                                            \
+  X(kClip, "clip", 1, 1)   /* a_min, a_max */                                                     \
+  X(kCopy, "copy", 1, 1)                                                                          \
+  X(kNegative, "negative", 1, 1)                                                                  \
+  X(kAbs, "abs", 1, 1)                                                                            \
+  X(kSign, "sign", 1, 1)                                                                          \
+  X(kSqrt, "sqrt", 1, 1)                                                                          \
+  X(kRsqrt, "rsqrt", 1, 1)                                                                        \
+  X(kExp, "exp", 1, 1)                                                                            \
+  X(kLog, "log", 1, 1)                                                                            \
+  X(kErf, "erf", 1, 1)                                                                            \
+  X(kReinterpret, "reinterpret", 1, 1) /* dtype, of the same width */                             \
+  X(kSin, "sin", 1, 1)                                                                            \
+  X(kCos, "cos", 1, 1)                                                                            \
+  X(kAtan, "atan", 1, 1)                                                                          \
+  X(kTanh, "tanh", 1, 1)                                                                          \
+  X(kSigmoid, "sigmoid", 1, 1)                                                                    \
+  X(kFloor, "floor", 1, 1)                                                                        \
+  X(kCeil, "ceil", 1, 1)                                                                          \
+  X(kRound, "round", 1, 1)          /* Halves go away from zero. */                               \
+  X(kRoundEven, "round_even", 1, 1) /* Halves go to even, as in ONNX. */                          \
+  X(kIsNan, "isnan", 1, 1)                                                                        \
+  X(kIsInf, "isinf", 1, 1)                                                                        \
+  X(kRelu, "nn.relu", 1, 1)                                                                       \
+  X(kLeakyRelu, "nn.leaky_relu", 1, 1) /* alpha=0.25 */                                           \
+  /* (x, scale, zero), all float32: out_dtype. round_even(x / scale) + zero, saturated. */        \
+  X(kQuantize, "quantize_linear", 3, 3)                                                           \
+  X(kDequantize, "dequantize_linear", 2, 3) /* (integers, scale, zero): the inverse. */           \
+  X(kSubtractZero, "subtract_zero", 2, 2)   /* Of any two types of integers. Gives int32. */      \
+  /* The second operand is a vector along axis=1. */                                              \
+  X(kPRelu, "nn.prelu", 2, 2)                                                                     \
+  X(kBiasAdd, "nn.bias_add", 2, 2)                                                                \
+  X(kDropout, "nn.dropout", 1, 1) /* rate=0.5. Gives (data, ones). */                             \
+  /* Shapes. */                                                                                   \
+  X(kReshape, "reshape", 1, 1)        /* newshape, (allowzero) */                                 \
+  X(kSqueeze, "squeeze", 1, 1)        /* axis=[all of size 1] */                                  \
+  X(kExpandDims, "expand_dims", 1, 1) /* axis, num_newaxis=1 */                                   \
+  X(kBatchFlatten, "nn.batch_flatten", 1, 1)                                                      \
+  X(kTranspose, "transpose", 1, 1) /* axes=[reversed] */                                          \
+  /* begin, end, strides=[1...], as in Python. Also takes axes and slice_mode. */                 \
+  X(kStridedSlice, "strided_slice", 1, 1)                                                         \
+  /* indices_or_sections=[cuts] or a count, axis=0. Gives a tuple. */                             \
+  X(kSplit, "split", 1, 1)                                                                        \
+  /* axis=0. The parts are its operands; only the text form wraps them in a tuple. */             \
+  X(kConcatenate, "concatenate", 1, 65536)                                                        \
+  X(kBroadcastTo, "broadcast_to", 1, 1) /* shape */                                               \
+  X(kTile, "tile", 1, 1)                /* reps */                                                \
+  X(kFull, "full", 1, 1)                /* (scalar): shape, dtype=the scalar's */                 \
+  X(kZeros, "zeros", 0, 0)              /* shape, dtype */                                        \
+  X(kOnes, "ones", 0, 0)                                                                          \
+  /* These give int64 vectors: 0 to length - 1; values; and the operand's sizes. */               \
+  X(kIota, "iota", 0, 0)                                                                          \
+  X(kSizes, "sizes", 0, 0)                                                                        \
+  X(kSizesOf, "sizes_of", 1, 1)                                                                   \
+  /* (data, scalar): pad_width=[[before, after]...], pad_mode="constant", "edge", "reflect" */    \
+  /* or "wrap". A negative width crops. */                                                        \
+  X(kPad, "nn.pad", 1, 2)                                                                         \
+  /* (data, indices): (axis), batch_dims=0, mode="clip", "wrap" or "fast". In "fast", as in */    \
+  /* gather, a negative index counts from the end and what is still outside is clamped. */        \
+  X(kTake, "take", 2, 2)                                                                          \
+  X(kGather, "gather", 2, 2) /* (data, indices): axis. ONNX's GatherElements. */                  \
   /* (uint32 rows, scales, zeros): bits, block_size, depth. Unpacks `depth` float32s from each */ \
-  /* row, lowest bits first. A block of them shares a scale, and a zero that is mid-range if absent. */ \
-  X(kDequantizeBlocks, "dequantize_blocks", 2, 3) \
-  /* (data, indices, updates): axis, reduction="update", "add", "mul", "min" or "max". */        \
-  /* The inverse of gather. Updates apply in order, and those outside the data do nothing. */    \
-  X(kScatter, "scatter_elements", 3, 3)                                                          \
-  /* axis=-1, is_ascend=True, k=all. Gives the int64 places of the first k in a stable order. */ \
-  X(kArgSort, "stable_order", 1, 1)                                                              \
-  X(kCumulativeSum, "running_sum", 1, 1) /* axis, product=False */                               \
-  /* Reductions: axis=[all], keepdims=False. They also take exclude. */                          \
-  X(kSum, "sum", 1, 1)                                                                           \
-  X(kMean, "mean", 1, 1)                                                                         \
-  X(kMax, "max", 1, 1)                                                                           \
-  X(kMin, "min", 1, 1)                                                                           \
-  X(kProd, "prod", 1, 1)                                                                         \
-  X(kAll, "all", 1, 1)                                                                           \
-  X(kAny, "any", 1, 1)                                                                           \
-  X(kVariance, "variance", 2, 2) /* (data, mean with keepdims): unbiased=False */                \
-  X(kArgMax, "argmax", 1, 1)     /* select_last_index=False. Gives int32. */                     \
-  X(kArgMin, "argmin", 1, 1)                                                                     \
-  /* Normalisations. */                                                                          \
-  X(kSoftmax, "nn.softmax", 1, 1) /* axis=-1 */                                                  \
-  X(kLogSoftmax, "nn.log_softmax", 1, 1)                                                         \
-  /* (data, gamma, beta): axis=-1, epsilon=1e-5, center=True, scale=True */                      \
-  X(kLayerNorm, "nn.layer_norm", 3, 3)                                                           \
-  /* (data, gamma, beta, mean, variance): likewise, but axis=1. Gives (out, mean, variance). */  \
-  X(kBatchNorm, "nn.batch_norm", 5, 5)                                                           \
-  /* Products: (out_dtype). The first two also take units. */                                    \
-  X(kDense, "nn.dense", 2, 2)   /* [..., k] by [n, k] */                                         \
-  X(kMatmul, "nn.matmul", 2, 2) /* transpose_a=False, transpose_b=False. NumPy's matmul. */      \
-  X(kBatchMatmul, "nn.batch_matmul", 2, 2) /* Likewise, of rank 3. */                            \
-  /* strides, padding=[befores..., afters...], dilation, groups=1, data_layout="NCHW", */        \
-  /* kernel_layout="OIHW", (out_layout), (out_dtype). Also take channels and kernel_size. */     \
-  X(kConv1d, "nn.conv1d", 2, 2) /* "NCW", "OIW" */                                               \
-  X(kConv2d, "nn.conv2d", 2, 2)                                                                  \
-  X(kConv3d, "nn.conv3d", 2, 2) /* "NCDHW", "OIDHW" */                                           \
-  /* pool_size, strides, padding, dilation, layout="NCHW", ceil_mode=False */                    \
-  X(kMaxPool1d, "nn.max_pool1d", 1, 1)                                                           \
-  X(kMaxPool2d, "nn.max_pool2d", 1, 1)                                                           \
-  X(kMaxPool3d, "nn.max_pool3d", 1, 1)                                                           \
-  /* Likewise, and count_include_pad=False. */                                                   \
-  X(kAvgPool1d, "nn.avg_pool1d", 1, 1)                                                           \
-  X(kAvgPool2d, "nn.avg_pool2d", 1, 1)                                                           \
-  X(kAvgPool3d, "nn.avg_pool3d", 1, 1)                                                           \
-  /* layout="NCHW" */                                                                            \
-  X(kGlobalMaxPool2d, "nn.global_max_pool2d", 1, 1)                                              \
-  X(kGlobalAvgPool2d, "nn.global_avg_pool2d", 1, 1)                                              \
-  /* output_size=[the input's], layout="NCHW" */                                                 \
-  X(kAdaptiveMaxPool1d, "nn.adaptive_max_pool1d", 1, 1)                                          \
-  X(kAdaptiveMaxPool2d, "nn.adaptive_max_pool2d", 1, 1)                                          \
-  X(kAdaptiveMaxPool3d, "nn.adaptive_max_pool3d", 1, 1)                                          \
-  X(kAdaptiveAvgPool1d, "nn.adaptive_avg_pool1d", 1, 1)                                          \
-  X(kAdaptiveAvgPool2d, "nn.adaptive_avg_pool2d", 1, 1)                                          \
+  /* row, lowest bits first. A block of them shares a scale, and a zero that is mid-range if      \
+   * absent. */                                                                                   \
+  X(kDequantizeBlocks, "dequantize_blocks", 2, 3)                                                 \
+  /* (data, indices, updates): axis, reduction="update", "add", "mul", "min" or "max". */         \
+  /* The inverse of gather. Updates apply in order, and those outside the data do nothing. */     \
+  X(kScatter, "scatter_elements", 3, 3)                                                           \
+  /* axis=-1, is_ascend=True, k=all. Gives the int64 places of the first k in a stable order. */  \
+  X(kArgSort, "stable_order", 1, 1)                                                               \
+  X(kCumulativeSum, "running_sum", 1, 1) /* axis, product=False */                                \
+  /* Reductions: axis=[all], keepdims=False. They also take exclude. */                           \
+  X(kSum, "sum", 1, 1)                                                                            \
+  X(kMean, "mean", 1, 1)                                                                          \
+  X(kMax, "max", 1, 1)                                                                            \
+  X(kMin, "min", 1, 1)                                                                            \
+  X(kProd, "prod", 1, 1)                                                                          \
+  X(kAll, "all", 1, 1)                                                                            \
+  X(kAny, "any", 1, 1)                                                                            \
+  X(kVariance, "variance", 2, 2) /* (data, mean with keepdims): unbiased=False */                 \
+  X(kArgMax, "argmax", 1, 1)     /* select_last_index=False. Gives int32. */                      \
+  X(kArgMin, "argmin", 1, 1)                                                                      \
+  /* Normalisations. */                                                                           \
+  X(kSoftmax, "nn.softmax", 1, 1) /* axis=-1 */                                                   \
+  X(kLogSoftmax, "nn.log_softmax", 1, 1)                                                          \
+  /* (data, gamma, beta): axis=-1, epsilon=1e-5, center=True, scale=True */                       \
+  X(kLayerNorm, "nn.layer_norm", 3, 3)                                                            \
+  /* (data, gamma, beta, mean, variance): likewise, but axis=1. Gives (out, mean, variance). */   \
+  X(kBatchNorm, "nn.batch_norm", 5, 5)                                                            \
+  /* Products: (out_dtype). The first two also take units. */                                     \
+  X(kDense, "nn.dense", 2, 2)   /* [..., k] by [n, k] */                                          \
+  X(kMatmul, "nn.matmul", 2, 2) /* transpose_a=False, transpose_b=False. NumPy's matmul. */       \
+  X(kBatchMatmul, "nn.batch_matmul", 2, 2) /* Likewise, of rank 3. */                             \
+  /* strides, padding=[befores..., afters...], dilation, groups=1, data_layout="NCHW", */         \
+  /* kernel_layout="OIHW", (out_layout), (out_dtype). Also take channels and kernel_size. */      \
+  X(kConv1d, "nn.conv1d", 2, 2) /* "NCW", "OIW" */                                                \
+  X(kConv2d, "nn.conv2d", 2, 2)                                                                   \
+  X(kConv3d, "nn.conv3d", 2, 2) /* "NCDHW", "OIDHW" */                                            \
+  /* pool_size, strides, padding, dilation, layout="NCHW", ceil_mode=False */                     \
+  X(kMaxPool1d, "nn.max_pool1d", 1, 1)                                                            \
+  X(kMaxPool2d, "nn.max_pool2d", 1, 1)                                                            \
+  X(kMaxPool3d, "nn.max_pool3d", 1, 1)                                                            \
+  /* Likewise, and count_include_pad=False. */                                                    \
+  X(kAvgPool1d, "nn.avg_pool1d", 1, 1)                                                            \
+  X(kAvgPool2d, "nn.avg_pool2d", 1, 1)                                                            \
+  X(kAvgPool3d, "nn.avg_pool3d", 1, 1)                                                            \
+  /* layout="NCHW" */                                                                             \
+  X(kGlobalMaxPool2d, "nn.global_max_pool2d", 1, 1)                                               \
+  X(kGlobalAvgPool2d, "nn.global_avg_pool2d", 1, 1)                                               \
+  /* output_size=[the input's], layout="NCHW" */                                                  \
+  X(kAdaptiveMaxPool1d, "nn.adaptive_max_pool1d", 1, 1)                                           \
+  X(kAdaptiveMaxPool2d, "nn.adaptive_max_pool2d", 1, 1)                                           \
+  X(kAdaptiveMaxPool3d, "nn.adaptive_max_pool3d", 1, 1)                                           \
+  X(kAdaptiveAvgPool1d, "nn.adaptive_avg_pool1d", 1, 1)                                           \
+  X(kAdaptiveAvgPool2d, "nn.adaptive_avg_pool2d", 1, 1)                                           \
   X(kAdaptiveAvgPool3d, "nn.adaptive_avg_pool3d", 1, 1)
 
 enum class Op : uint8_t {

@@ -159,8 +159,8 @@ absl::Status DefineWhere(OpCall& call) {
 
 absl::Status DefineCast(OpCall& call) {
   HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("dtype"));
-  return MapElements(call,
-             [&](Operands x) { return type == DType::kBool ? IsNonZero(x[0]) : Cast(type, x[0]); });
+  return MapElements(
+      call, [&](Operands x) { return type == DType::kBool ? IsNonZero(x[0]) : Cast(type, x[0]); });
 }
 
 absl::Status DefineReinterpret(OpCall& call) {
@@ -179,14 +179,15 @@ absl::Status DefineClip(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kNumbers));
   HONE_ASSIGN_OR_RETURN(const double low, call.Float("a_min"));
   HONE_ASSIGN_OR_RETURN(const double high, call.Float("a_max"));
-  return MapElements(call, [&](Operands x) { return Min(Max(x[0], Like(x[0], low)), Like(x[0], high)); });
+  return MapElements(call,
+                     [&](Operands x) { return Min(Max(x[0], Like(x[0], low)), Like(x[0], high)); });
 }
 
 absl::Status DefineLeakyRelu(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(0, Domain::kFloats));
   HONE_ASSIGN_OR_RETURN(const double alpha, call.Float("alpha", 0.25));
-  return MapElements(call,
-             [&](Operands x) { return Select(IsNegative(x[0]), x[0] * Like(x[0], alpha), x[0]); });
+  return MapElements(
+      call, [&](Operands x) { return Select(IsNegative(x[0]), x[0] * Like(x[0], alpha), x[0]); });
 }
 
 }  // namespace

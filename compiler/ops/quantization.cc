@@ -27,8 +27,9 @@ absl::Status DefineQuantize(OpCall& call) {
   HONE_RETURN_IF_ERROR(ExpectFloat32(call, 0));
   HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("out_dtype"));
   if (!IsInteger(type)) return InvalidError("attribute out_dtype must be a type of integers");
-  return MapElements(
-      call, [&](Operands x) { return Cast(type, Unary(ExprKind::kRoundEven, x[0] / x[1]) + x[2]); });
+  return MapElements(call, [&](Operands x) {
+    return Cast(type, Unary(ExprKind::kRoundEven, x[0] / x[1]) + x[2]);
+  });
 }
 
 absl::Status DefineDequantize(OpCall& call) {

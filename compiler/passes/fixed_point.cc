@@ -19,7 +19,8 @@ constexpr int kFinerSteps = 256;
 
 bool IsAverage(Op op) {
   return op == Op::kMean || op == Op::kAvgPool1d || op == Op::kAvgPool2d || op == Op::kAvgPool3d ||
-         op == Op::kAdaptiveAvgPool1d || op == Op::kAdaptiveAvgPool2d || op == Op::kAdaptiveAvgPool3d;
+         op == Op::kAdaptiveAvgPool1d || op == Op::kAdaptiveAvgPool2d ||
+         op == Op::kAdaptiveAvgPool3d;
 }
 
 // A float value that depends on one tensor of bytes alone, as its 256 possible elements.
@@ -87,19 +88,22 @@ class Converter {
                     *ScalarOf(builder[last.operands[1]]));
     }
     if (!IsAverage(call->op)) return std::nullopt;
-    const ValueId finer = w(Op::kMultiply, {Steps(w, first), builder.Scalar(DType::kInt32, kFinerSteps)});
+    const ValueId finer =
+        w(Op::kMultiply, {Steps(w, first), builder.Scalar(DType::kInt32, kFinerSteps)});
     return Scaled(w, w.Repeat(binding, {finer}), first, 1.0 / kFinerSteps);
   }
 
   static ValueId Scaled(CallWriter& w, ValueId steps, const Binding& dequantize, double factor) {
-    return w(Op::kDequantize, {steps, w.Float(*ScalarOf(w.builder()[dequantize.operands[1]]) * factor)});
+    return w(Op::kDequantize,
+             {steps, w.Float(*ScalarOf(w.builder()[dequantize.operands[1]]) * factor)});
   }
 
   std::optional<Table> Tabulate(CallWriter& w, const Binding& binding) const {
     GraphBuilder& builder = w.builder();
     if (IsPlainDequantize(builder, binding) && ByteWidth(w.TypeOf(binding.operands[0])) == 1) {
       Array all(w.TypeOf(binding.operands[0]), {256});
-      for (int64_t byte = 0; byte < all.size(); ++byte) all.SetInt(byte, WrapInteger(all.type(), byte));
+      for (int64_t byte = 0; byte < all.size(); ++byte)
+        all.SetInt(byte, WrapInteger(all.type(), byte));
       std::vector<ValueId> operands = binding.operands;
       operands[0] = builder.Constant(all);
       return Table{binding.operands[0], w.Repeat(binding, operands)};
@@ -119,9 +123,13 @@ class Converter {
   }
 
   std::optional<ValueId> Quantize(CallWriter& w, const Binding& quantize) const {
-    const std::optional<ScaledSum> sum = SumBeforeRounding(w, quantize, [](ValueId) { return true; });
-    const auto is_integer = [&](const ScaledSum::Term& term) { return IsInteger(w.TypeOf(term.value)); };
-    if (sum && std::ranges::all_of(sum->terms, is_integer)) return Add(w, *sum, quantize.type.dtype());
+    const std::optional<ScaledSum> sum =
+        SumBeforeRounding(w, quantize, [](ValueId) { return true; });
+    const auto is_integer = [&](const ScaledSum::Term& term) {
+      return IsInteger(w.TypeOf(term.value));
+    };
+    if (sum && std::ranges::all_of(sum->terms, is_integer))
+      return Add(w, *sum, quantize.type.dtype());
     const std::optional<Table> table = Tabulate(w, quantize);
     if (!table) return std::nullopt;
     const ValueId places = w.Cast(w.Cast(table->bytes, DType::kUInt8), DType::kInt32);
@@ -133,7 +141,8 @@ class Converter {
     GraphBuilder& builder = w.builder();
     const auto fixed = [&](ValueId real) {
       const ValueId unit = builder.Scalar(DType::kFloat64, std::ldexp(1, kFractionBits));
-      return w.Cast(w(Op::kRoundEven, {w(Op::kMultiply, {w.Cast(real, DType::kFloat64), unit})}), DType::kInt64);
+      return w.Cast(w(Op::kRoundEven, {w(Op::kMultiply, {w.Cast(real, DType::kFloat64), unit})}),
+                    DType::kInt64);
     };
     ValueId total = fixed(w(Op::kAdd, {sum.shift, w.Float(0.5)}));
     for (const auto& [value, scale] : sum.terms) {
@@ -143,7 +152,9 @@ class Converter {
     const auto saturated = [&](double bound) {
       return static_cast<double>(Constant(type, bound).int_value());
     };
-    return w.Cast(w(Op::kClip, {whole}, {{"a_min", saturated(sum.low)}, {"a_max", saturated(sum.high)}}), type);
+    return w.Cast(
+        w(Op::kClip, {whole}, {{"a_min", saturated(sum.low)}, {"a_max", saturated(sum.high)}}),
+        type);
   }
 
   absl::flat_hash_map<ValueId, Table> tables_;  // By new value.

@@ -45,8 +45,10 @@ std::vector<bool> FindKnownValues(const Function& function) {
   // Quantised weights stay narrow, for UseIntegerProducts.
   std::vector<bool> stays(function.size());
   for (const Binding& binding : function.bindings) {
-    if (!IsCallOf(binding, OpFamily::kProduct) && !IsCallOf(binding, OpFamily::kConvolution)) continue;
-    for (const ValueId operand : binding.operands) stays[operand] = WidensQuantized(function[operand]);
+    if (!IsCallOf(binding, OpFamily::kProduct) && !IsCallOf(binding, OpFamily::kConvolution))
+      continue;
+    for (const ValueId operand : binding.operands)
+      stays[operand] = WidensQuantized(function[operand]);
   }
   std::vector<bool> known(function.size());
   for (ValueId value = 0; value < function.size(); ++value) {

@@ -50,7 +50,8 @@ absl::StatusOr<Function> FoldRequantization(const Function& function) {
           CallWriter w(builder);
           const std::optional<ScaledSum> sum =
               SumBeforeRounding(w, binding, [&](ValueId v) { return used_once.contains(v); });
-          if (sum && GainsFromFolding(w, *sum)) return w.Finish(Write(w, *sum, binding.type.dtype()));
+          if (sum && GainsFromFolding(w, *sum))
+            return w.Finish(Write(w, *sum, binding.type.dtype()));
         }
         HONE_ASSIGN_OR_RETURN(const ValueId value, builder.Add(binding));
         if (uses[old] == 1) used_once.insert(value);

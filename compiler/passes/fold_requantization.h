@@ -5,9 +5,9 @@
 
 namespace hone {
 
-// Where sums of integers are quantised again, folds all scales, biases and zero points, which leaves
-// one multiply-add for each integer operand. The result may differ by one step where it lies within
-// rounding error of a half.
+// Where sums of integers are quantised again, folds all scales, biases and zero points, which
+// leaves one multiply-add for each integer operand. The result may differ by one step where it lies
+// within rounding error of a half.
 absl::StatusOr<Function> FoldRequantization(const Function& function);
 
 }  // namespace hone

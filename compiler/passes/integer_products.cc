@@ -153,7 +153,9 @@ class ProductWriter {
   }
 
   absl::StatusOr<ValueId> Write(const Quantized& x, const Quantized& weights) {
-    const auto is_constant = [&](ValueId value) { return w_.builder().ConstantOf(value) != nullptr; };
+    const auto is_constant = [&](ValueId value) {
+      return w_.builder().ConstantOf(value) != nullptr;
+    };
     ValueId result = 0;
     if (is_constant(weights.bytes) && is_constant(weights.zero.value_or(weights.bytes))) {
       result = SumsWithWeights(x, weights);
@@ -207,7 +209,8 @@ class ProductWriter {
     if (attributes()["padding"].AsSizes() == none) return x.bytes;
     attributes().Set("padding", none);
     const std::optional<double> known = ScalarOf(w_.builder()[*x.zero]);
-    const ValueId fill = known ? w_.builder().Scalar(w_.TypeOf(x.bytes), *known) : Reshape(*x.zero, {});
+    const ValueId fill =
+        known ? w_.builder().Scalar(w_.TypeOf(x.bytes), *known) : Reshape(*x.zero, {});
     return w_(Op::kPad, {x.bytes, fill}, {{"pad_width", geometry_.PadWidths()}});
   }
 
@@ -241,18 +244,20 @@ class ProductWriter {
   Binding product_;
 };
 
-// For a product that cannot take bytes. Constant folding leaves a call alone that widens a product's
-// operand, so a copy goes after those that it should evaluate.
+// For a product that cannot take bytes. Constant folding leaves a call alone that widens a
+// product's operand, so a copy goes after those that it should evaluate.
 ValueId WidenOperand(CallWriter& w, ValueId value, bool may_stay_narrow) {
   const Binding source = w.builder()[value];
-  if (!WidensQuantized(source) || w.builder().ConstantOf(source.operands[0]) == nullptr) return value;
+  if (!WidensQuantized(source) || w.builder().ConstantOf(source.operands[0]) == nullptr)
+    return value;
   // With a scale for each element, the bytes would save nothing.
   const bool is_smaller = w.builder()[source.operands[1]].type.sizes() != source.type.sizes();
   // Each product widens for itself.
   return may_stay_narrow && is_smaller ? w.Repeat(source, source.operands) : w(Op::kCopy, {value});
 }
 
-absl::StatusOr<ValueId> RewriteProduct(GraphBuilder& builder, const Binding& binding, ValueId /*old*/) {
+absl::StatusOr<ValueId> RewriteProduct(GraphBuilder& builder, const Binding& binding,
+                                       ValueId /*old*/) {
   const bool is_product = binding.AsCall(Op::kMatmul) != nullptr;
   if (!is_product && !IsCallOf(binding, OpFamily::kConvolution)) return builder.Add(binding);
   const std::optional<Quantized> x = MatchQuantized(builder, binding.operands[0]);

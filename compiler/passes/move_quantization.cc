@@ -47,12 +47,13 @@ class Mover {
 
   absl::StatusOr<ValueId> Rewrite(GraphBuilder& builder, Binding binding, ValueId old) {
     CallWriter w(builder);
-    const bool reads_converted = binding.AsCall(Op::kDequantize) != nullptr &&
-                                 convertible_[function_[old].operands[0]];
+    const bool reads_converted =
+        binding.AsCall(Op::kDequantize) != nullptr && convertible_[function_[old].operands[0]];
     if (convertible_[old] || reads_converted) {
       binding.operands = {binding.operands[0], binding.operands[1], RaisedZero(w, binding)};
     }
-    if (convertible_[old]) std::get<CallNode>(binding.node).attributes.Set("out_dtype", DType::kUInt8);
+    if (convertible_[old])
+      std::get<CallNode>(binding.node).attributes.Set("out_dtype", DType::kUInt8);
     if (binding.AsCall(Op::kQuantize) != nullptr) {
       return w.Finish(Quantize(w, binding, binding.operands[0], kMostCallsPassed));
     }

@@ -72,7 +72,8 @@ constexpr auto kForKernels = std::to_array<Pass>({
 
 constexpr auto kForIntegers = std::to_array<Pass>({{"using fixed point", UseFixedPoint}, kFold});
 
-absl::StatusOr<Function> SimplifyThen(std::span<const Pass> last, Function function, Evaluator evaluate) {
+absl::StatusOr<Function> SimplifyThen(std::span<const Pass> last, Function function,
+                                      Evaluator evaluate) {
   const Type result_type = function.result_type();
   function = RemoveUnused(std::move(function));
   for (const std::span<const Pass> passes : {std::span<const Pass>(kSimplifying), last}) {

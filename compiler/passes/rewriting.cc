@@ -12,7 +12,8 @@ bool IsCallOf(const Binding& binding, OpFamily family) {
 }
 
 bool WidensQuantized(const Binding& binding) {
-  return binding.AsCall(Op::kDequantize) != nullptr || binding.AsCall(Op::kSubtractZero) != nullptr ||
+  return binding.AsCall(Op::kDequantize) != nullptr ||
+         binding.AsCall(Op::kSubtractZero) != nullptr ||
          binding.AsCall(Op::kDequantizeBlocks) != nullptr;
 }
 

@@ -27,7 +27,8 @@ class Collector {
                                                   [&](ValueId v) { return IsConstant(v); })) {
       scale = times(scale, operands[1]);
       sum_.terms.push_back({operands[0], scale});
-      if (operands.size() == 3) sum_.shift = w_(Op::kSubtract, {sum_.shift, times(operands[2], scale)});
+      if (operands.size() == 3)
+        sum_.shift = w_(Op::kSubtract, {sum_.shift, times(operands[2], scale)});
     } else if (is(Op::kCast) && IsInteger(w_.TypeOf(operands[0]))) {
       sum_.terms.push_back({operands[0], scale});
     } else if (!is_passable_(value) || ++calls_ > kMostCalls) {

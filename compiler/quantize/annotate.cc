@@ -11,8 +11,8 @@ namespace {
 
 class Annotator {
  public:
-  Annotator(const Function& function, const Annotations& annotations, Placement placement)
-      : old_(function), annotations_(annotations), is_beside_(placement == Placement::kBeside) {
+  Annotator(const Function& function, const Annotations& annotations, LayerUse use)
+      : old_(function), annotations_(annotations), is_beside_(use == LayerUse::kBeside) {
     result_.function = function;
     result_.function.bindings.clear();
   }
@@ -31,7 +31,8 @@ class Annotator {
       }
       const bool is_quantized = annotations_.weights.contains(value);
       if (is_quantized) result_.layers[value] = AddLayer(value, binding);
-      result_.values.push_back(is_quantized && !is_beside_ ? result_.layers[value] : Add(std::move(binding)));
+      result_.values.push_back(is_quantized && !is_beside_ ? result_.layers[value]
+                                                           : Add(std::move(binding)));
     }
     result_.function.result = Read(old_.result, &QuantizationPlan::Tensor::replaces_output);
     return std::move(result_);
@@ -42,12 +43,17 @@ class Annotator {
     result_.function.bindings.push_back(std::move(binding));
     return result_.function.size() - 1;
   }
-  ValueId Constant(const Array& array) { return result_.function.Add(ConstantNode{array}, {}, Type::Of(array)); }
-  ValueId Scalar(double value) { return Constant(Array::FromFloats(DType::kFloat32, {}, {&value, 1})); }
+  ValueId Constant(const Array& array) {
+    return result_.function.Add(ConstantNode{array}, {}, Type::Of(array));
+  }
+  ValueId Scalar(double value) {
+    return Constant(Array::FromFloats(DType::kFloat32, {}, {&value, 1}));
+  }
 
   ValueId Read(ValueId value, bool QuantizationPlan::Tensor::* is_replaced) {
     const auto found = annotations_.plan.tensors.find(value);
-    const bool rounds = !is_beside_ && found != annotations_.plan.tensors.end() && found->second.*is_replaced;
+    const bool rounds =
+        !is_beside_ && found != annotations_.plan.tensors.end() && found->second.*is_replaced;
     return rounds ? Rounded(value) : result_.values[value];
   }
 
@@ -56,7 +62,8 @@ class Annotator {
     if (found == annotations_.factors.end()) return std::nullopt;
     std::vector<double> scales = found->second;
     for (double& scale : scales) scale *= annotations_.tensors.at(value).scale;
-    return Constant(Along(*annotations_.plan.tensors.at(value).uneven_axis, old_[value].type.rank(), scales));
+    return Constant(
+        Along(*annotations_.plan.tensors.at(value).uneven_axis, old_[value].type.rank(), scales));
   }
 
   // Each user dequantises for itself, so that the bytes are what they share.
@@ -67,9 +74,10 @@ class Annotator {
     const ValueId zero = Scalar(quantization.zero);
     const auto [bytes, is_new] = bytes_.try_emplace(value);
     if (is_new) {
-      bytes->second = result_.function.Add(CallNode{Op::kQuantize, {{"out_dtype", DType::kUInt8}}},
-                                           {result_.values[value], ScaleOfChannels(value).value_or(scale), zero},
-                                           Type::Tensor(DType::kUInt8, type.sizes()));
+      bytes->second = result_.function.Add(
+          CallNode{Op::kQuantize, {{"out_dtype", DType::kUInt8}}},
+          {result_.values[value], ScaleOfChannels(value).value_or(scale), zero},
+          Type::Tensor(DType::kUInt8, type.sizes()));
     }
     return result_.function.Add(CallNode{Op::kDequantize}, {bytes->second, scale, zero}, type);
   }
@@ -93,8 +101,8 @@ class Annotator {
 
 }  // namespace
 
-AnnotatedFunction Annotate(const Function& function, const Annotations& annotations, Placement placement) {
-  return Annotator(function, annotations, placement).Run();
+AnnotatedFunction Annotate(const Function& function, const Annotations& annotations, LayerUse use) {
+  return Annotator(function, annotations, use).Run();
 }
 
 }  // namespace hone

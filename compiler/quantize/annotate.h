@@ -1,5 +1,5 @@
-// Writes a plan into a function, as calls of quantize_linear and dequantize_linear. The graph passes
-// later turn those into integer kernels.
+// Writes a plan into a function, as calls of quantize_linear and dequantize_linear. The graph
+// passes later turn those into integer kernels.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ struct Annotations {
   std::map<ValueId, QuantizedWeights> weights;
 };
 
-enum class Placement : uint8_t {
+enum class LayerUse : uint8_t {
   kInstead,
   kBeside,  // The floats flow on, so each quantised layer has exact inputs and no users.
 };
@@ -32,6 +32,6 @@ struct AnnotatedFunction {
 };
 
 // The floats' weights stay in the function, unused.
-AnnotatedFunction Annotate(const Function& function, const Annotations& annotations, Placement placement);
+AnnotatedFunction Annotate(const Function& function, const Annotations& annotations, LayerUse use);
 
 }  // namespace hone

@@ -69,7 +69,8 @@ Window ByEntropy(const Histogram& histogram) {
   Window best = whole;
   double least = std::numeric_limits<double>::infinity();
   for (int bound = kMiddle; bound > 0; bound -= 4) {
-    const Window window = {std::max(whole.first, kMiddle - bound), std::min(whole.end, kMiddle + bound)};
+    const Window window = {std::max(whole.first, kMiddle - bound),
+                           std::min(whole.end, kMiddle + bound)};
     if (window.end - window.first < 2 * kLevels) break;
     if (const double divergence = Divergence(histogram, window); divergence < least) {
       least = divergence;

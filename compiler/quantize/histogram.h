@@ -26,7 +26,7 @@ struct Histogram {
 struct Calibration {
   enum class Method : uint8_t { kMinMax, kPercentile, kEntropy };
 
-  Method method = Method::kPercentile;
+  Method method = Method::kMinMax;
   double percentile = 99.999;  // Of the values that each end of the range keeps.
 };
 

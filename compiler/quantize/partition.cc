@@ -28,13 +28,17 @@ std::vector<Part> AssignParts(const Function& function) {
   std::vector<Part> parts(function.size());
   std::vector<bool> feeds_integers(function.size());
   for (ValueId value = function.size() - 1; value >= 0; --value) {
-    const bool passes_on = feeds_integers[value] || (!HasFloats(function[value].type) && function[value].As<TupleNode>() == nullptr);
+    const bool passes_on = feeds_integers[value] || (!HasFloats(function[value].type) &&
+                                                     function[value].As<TupleNode>() == nullptr);
     feeds_integers[value] = passes_on;
-    for (const ValueId operand : function[value].operands) feeds_integers[operand] = feeds_integers[operand] || passes_on;
+    for (const ValueId operand : function[value].operands)
+      feeds_integers[operand] = feeds_integers[operand] || passes_on;
   }
   for (ValueId value = 0; value < function.size(); ++value) {
     const Binding& binding = function[value];
-    const auto all_operands = [&](auto holds) { return std::ranges::all_of(binding.operands, holds); };
+    const auto all_operands = [&](auto holds) {
+      return std::ranges::all_of(binding.operands, holds);
+    };
     if (binding.As<ParameterNode>() != nullptr) {
       parts[value] = kCaller;
     } else if (all_operands([&](ValueId v) { return parts[v] == kConstant; })) {
@@ -53,12 +57,14 @@ std::vector<Part> AssignParts(const Function& function) {
 
 class Partitioner {
  public:
-  explicit Partitioner(const Function& function) : function_(function), parts_(AssignParts(function)) {}
+  explicit Partitioner(const Function& function)
+      : function_(function), parts_(AssignParts(function)) {}
 
   Module Run() const {
     Module module;
     std::vector<ValueId> live;
-    for (ValueId value = 0; value < std::ssize(function_.parameters()); ++value) live.push_back(value);
+    for (ValueId value = 0; value < std::ssize(function_.parameters()); ++value)
+      live.push_back(value);
     for (const Part part : {kInputs, kMiddle, kOutputs}) {
       std::vector<ValueId> next = LiveAfter(part);
       module.functions.push_back(Extract(part, live, next));
@@ -80,16 +86,19 @@ class Partitioner {
     }
     std::vector<ValueId> live;
     for (ValueId value = 0; value < function_.size(); ++value) {
-      if (is_needed[value] && parts_[value] != kConstant && parts_[value] <= part) live.push_back(value);
+      if (is_needed[value] && parts_[value] != kConstant && parts_[value] <= part)
+        live.push_back(value);
     }
     return live;
   }
 
-  Function Extract(Part part, const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs) const {
+  Function Extract(Part part, const std::vector<ValueId>& inputs,
+                   const std::vector<ValueId>& outputs) const {
     Function extracted{.name = kNames[part]};
     std::map<ValueId, ValueId> copies;
     for (const ValueId input : inputs) {
-      const Node node = part == kInputs ? function_[input].node : ParameterNode{absl::StrCat("input", copies.size())};
+      const Node node = part == kInputs ? function_[input].node
+                                        : ParameterNode{absl::StrCat("input", copies.size())};
       copies.emplace(input, extracted.Add(node, {}, function_[input].type));
     }
     for (ValueId value = 0; value < function_.size(); ++value) {
@@ -106,7 +115,8 @@ class Partitioner {
       types.push_back(function_[output].type);
     }
     const bool is_single = part != kInputs && results.size() == 1;
-    extracted.result = is_single ? results[0] : extracted.Add(TupleNode{}, results, Type::Tuple(types));
+    extracted.result =
+        is_single ? results[0] : extracted.Add(TupleNode{}, results, Type::Tuple(types));
     if (part == kOutputs) extracted.output_names = function_.output_names;
     return RemoveUnused(std::move(extracted));
   }
@@ -114,12 +124,14 @@ class Partitioner {
   Function Chain(const std::vector<Function>& parts) const {
     Function main{.output_names = function_.output_names};
     std::vector<ValueId> values;
-    for (const Binding& parameter : function_.parameters()) values.push_back(main.Add(parameter.node, {}, parameter.type));
+    for (const Binding& parameter : function_.parameters())
+      values.push_back(main.Add(parameter.node, {}, parameter.type));
     for (const Function& part : parts) {
       std::vector<Type> types;
       for (const Binding& parameter : part.parameters()) types.push_back(parameter.type);
       if (&part != parts.data()) values = Unpack(main.result, main.result_type(), main);
-      values.insert(values.begin(), main.Add(GlobalNode{part.name}, {}, Type::FunctionOf(types, part.result_type())));
+      values.insert(values.begin(), main.Add(GlobalNode{part.name}, {},
+                                             Type::FunctionOf(types, part.result_type())));
       main.result = main.Add(ApplyNode{}, values, part.result_type());
     }
     return main;
@@ -132,14 +144,15 @@ class Partitioner {
 std::string Describe(const Binding& binding) {
   const auto* call = binding.As<CallNode>();
   if (call == nullptr) return "a tensor";
-  return absl::StrCat(OpName(call->op), binding.sources.empty() ? "" : " in '", absl::StrJoin(binding.sources, "', '"),
-                      binding.sources.empty() ? "" : "'");
+  return absl::StrCat(OpName(call->op), binding.sources.empty() ? "" : " in '",
+                      absl::StrJoin(binding.sources, "', '"), binding.sources.empty() ? "" : "'");
 }
 
 absl::Status CheckFullyIntegral(const Module& module) {
   using enum Op;
-  constexpr std::array kConversions = {kAdd,   kSubtract,  kMultiply, kDivide,   kRightShift, kClip,
-                                       kRound, kRoundEven, kCast,     kQuantize, kDequantize, kSubtractZero};
+  constexpr std::array kConversions = {kAdd,        kSubtract, kMultiply,   kDivide,
+                                       kRightShift, kClip,     kRound,      kRoundEven,
+                                       kCast,       kQuantize, kDequantize, kSubtractZero};
   const Function& middle = module.functions[kMiddle];
   // A call says more than the constant or parameter that it reads.
   for (const bool calls_only : {true, false}) {
@@ -147,7 +160,8 @@ absl::Status CheckFullyIntegral(const Module& module) {
       const auto* call = binding.As<CallNode>();
       const bool only_converts = call != nullptr && std::ranges::count(kConversions, call->op) != 0;
       if (!HasFloats(binding.type) || (calls_only && (call == nullptr || only_converts))) continue;
-      return InvalidError("@", middle.name, " is not integer only: ", Describe(binding), " gives ", ToString(binding.type));
+      return InvalidError("@", middle.name, " is not integer only: ", Describe(binding), " gives ",
+                          ToString(binding.type));
     }
   }
   for (const Part part : {kInputs, kOutputs}) {
@@ -165,7 +179,8 @@ absl::Status CheckFullyIntegral(const Module& module) {
 absl::StatusOr<Module> PartitionConversions(Module module, PartitionMode mode) {
   if (mode == PartitionMode::kDisabled) return module;
   if (!IsDataflow(module.main())) {
-    return UnsupportedError("only a static graph can be partitioned; fix open sizes with --input-shapes");
+    return UnsupportedError(
+        "only a static graph can be partitioned; fix open sizes with --input-shapes");
   }
   const Function main = RemoveUnused(std::move(module.main()));
   Module parts = Partitioner(main).Run();

@@ -14,8 +14,8 @@ enum class PartitionMode : uint8_t {
   kFullyIntegral,  // Fails unless the middle has no floats, and the ends only convert.
 };
 
-// Makes @quantize_inputs, which gives a tuple, @quantized_main, @dequantize_outputs and a @main that
-// chains them. The module's @main must be dataflow, and is its only function that is kept.
+// Makes @quantize_inputs, which gives a tuple, @quantized_main, @dequantize_outputs and a @main
+// that chains them. The module's @main must be dataflow, and is its only function that is kept.
 absl::StatusOr<Module> PartitionConversions(Module module, PartitionMode mode);
 
 }  // namespace hone

@@ -53,14 +53,19 @@ LayerAxes AxesOf(const Function& function, const Binding& layer) {
   if (FamilyOf(call.op) == OpFamily::kConvolution) {
     const auto find = [&](const char* attribute, char axis, int64_t fallback) {
       const auto* layout = call.attributes[attribute].As<std::string>();
-      return layout == nullptr || layout->empty() ? fallback : static_cast<int64_t>(layout->find(axis));
+      return layout == nullptr || layout->empty() ? fallback
+                                                  : static_cast<int64_t>(layout->find(axis));
     };
-    return {find("data_layout", 'C', 1), find("kernel_layout", 'I', 1), find("kernel_layout", 'O', 0)};
+    return {find("data_layout", 'C', 1), find("kernel_layout", 'I', 1),
+            find("kernel_layout", 'O', 0)};
   }
-  const auto is_set = [&](const char* flag) { return call.attributes[flag] == true || call.attributes[flag] == 1; };
+  const auto is_set = [&](const char* flag) {
+    return call.attributes[flag] == true || call.attributes[flag] == 1;
+  };
   const auto last = [&](int operand) { return function[layer.operands[operand]].type.rank() - 1; };
   const int swap = call.op == Op::kDense || is_set("transpose_b") ? 1 : 0;
-  return {last(0) - (is_set("transpose_a") && last(0) > 0 ? 1 : 0), last(1) - 1 + swap, last(1) - swap};
+  return {last(0) - (is_set("transpose_a") && last(0) > 0 ? 1 : 0), last(1) - 1 + swap,
+          last(1) - swap};
 }
 
 class Planner {
@@ -75,10 +80,13 @@ class Planner {
     const BlockTree blocks(function);
     for (ValueId value = 0; value < function.size(); ++value) {
       const Binding& binding = function[value];
-      const bool is_pure = binding.As<CallNode>() != nullptr || binding.As<ConstantNode>() != nullptr;
-      is_constant_[value] = is_pure && !binding.type.HasOpenSize() &&
-                            std::ranges::all_of(binding.operands, [&](ValueId v) -> bool { return is_constant_[v]; });
-      if (!is_constant_[value] && blocks.BlockOf(value) == kWholeBody) roles_[value] = RoleOf(binding);
+      const bool is_pure =
+          binding.As<CallNode>() != nullptr || binding.As<ConstantNode>() != nullptr;
+      is_constant_[value] =
+          is_pure && !binding.type.HasOpenSize() &&
+          std::ranges::all_of(binding.operands, [&](ValueId v) -> bool { return is_constant_[v]; });
+      if (!is_constant_[value] && blocks.BlockOf(value) == kWholeBody)
+        roles_[value] = RoleOf(binding);
     }
   }
 
@@ -106,7 +114,8 @@ class Planner {
     const auto* call = binding.As<CallNode>();
     if (call == nullptr || binding.operands.empty()) return Role::kOther;
     const std::vector<ValueId>& operands = binding.operands;
-    const auto constants = std::ranges::count_if(operands, [&](ValueId v) -> bool { return is_constant_[v]; });
+    const auto constants =
+        std::ranges::count_if(operands, [&](ValueId v) -> bool { return is_constant_[v]; });
     switch (call->op) {
       case Op::kAdd:
       case Op::kSubtract:
@@ -191,12 +200,16 @@ class Planner {
 
   void FindChannels() {
     std::map<ValueId, std::vector<ValueId>> readers;
-    for (const auto& [value, layer] : plan_.layers) readers[function_[value].operands[0]].push_back(value);
+    for (const auto& [value, layer] : plan_.layers)
+      readers[function_[value].operands[0]].push_back(value);
     for (auto& [value, tensor] : plan_.tensors) {
       const std::vector<ValueId>& layers = readers[value];
       const auto axis = [&](ValueId layer) { return plan_.layers.at(layer).axes.data; };
-      const auto agrees = [&](ValueId layer) { return !IsConvolution(layer) && axis(layer) == axis(layers[0]); };
-      if (!layers.empty() && !tensor.replaces_floats && std::ranges::all_of(layers, agrees)) tensor.uneven_axis = axis(layers[0]);
+      const auto agrees = [&](ValueId layer) {
+        return !IsConvolution(layer) && axis(layer) == axis(layers[0]);
+      };
+      if (!layers.empty() && !tensor.replaces_floats && std::ranges::all_of(layers, agrees))
+        tensor.uneven_axis = axis(layers[0]);
     }
   }
 
@@ -213,34 +226,43 @@ class Planner {
       } else if (role != Role::kOther) {
         for (const ValueId operand : operands) {
           follows[value] = follows[value] || follows[operand];
-          if (!plan_.tensors.contains(operand)) origins[value] = std::max(origins[value], origins[operand]);
+          if (!plan_.tensors.contains(operand))
+            origins[value] = std::max(origins[value], origins[operand]);
         }
         // Only the latest joins this call in one kernel. The others are stored anyway.
         for (const ValueId operand : operands) {
-          const bool is_stored = role == Role::kAverage || (role != Role::kChoice && origins[operand] != origins[value]);
+          const bool is_stored = role == Role::kAverage ||
+                                 (role != Role::kChoice && origins[operand] != origins[value]);
           if (origins[operand] != kNone && is_stored) Store(operand, /*replaces_floats=*/true);
         }
         if (role == Role::kAverage) origins[value] = kNone;
       }
-      if (origins[value] == value && follows[operands[0]]) Store(operands[0], /*replaces_floats=*/true);
+      if (origins[value] == value && follows[operands[0]])
+        Store(operands[0], /*replaces_floats=*/true);
     }
   }
 
   void StoreEverything() {
-    const auto gives_sum = [&](ValueId v) { return roles_[v] == Role::kLinear || roles_[v] == Role::kLayer; };
+    const auto gives_sum = [&](ValueId v) {
+      return roles_[v] == Role::kLinear || roles_[v] == Role::kLayer;
+    };
     for (ValueId value = 0; value < function_.size(); ++value) {
       const Role role = roles_[value];
       if (role == Role::kOther || (role == Role::kLayer && !IsQuantizedLayer(value))) continue;
       for (const ValueId operand : function_[value].operands) {
         const bool continues_bound = role == Role::kBound && roles_[operand] == Role::kBound;
-        const bool folds = role == Role::kChoice ? roles_[operand] != Role::kOther
-                                                 : continues_bound || ((role == Role::kLinear || role == Role::kBound) && gives_sum(operand));
+        const bool folds =
+            role == Role::kChoice
+                ? roles_[operand] != Role::kOther
+                : continues_bound ||
+                      ((role == Role::kLinear || role == Role::kBound) && gives_sum(operand));
         if (!folds || uses_[operand] != 1) Store(operand, /*replaces_floats=*/true);
       }
     }
     // A result that is a sum is dequantised straight from its int32s.
     const Binding& result = function_[function_.result];
-    for (const ValueId output : result.As<TupleNode>() != nullptr ? result.operands : std::vector{function_.result}) {
+    for (const ValueId output :
+         result.As<TupleNode>() != nullptr ? result.operands : std::vector{function_.result}) {
       if (IsActivation(output) && roles_[output] != Role::kOther && !gives_sum(output)) {
         Store(output, /*replaces_floats=*/true);
         plan_.tensors[output].replaces_output = true;
@@ -259,7 +281,8 @@ class Planner {
 
 }  // namespace
 
-absl::StatusOr<QuantizationPlan> PlanQuantization(const Function& function, const PlanOptions& options) {
+absl::StatusOr<QuantizationPlan> PlanQuantization(const Function& function,
+                                                  const PlanOptions& options) {
   return Planner(function, options).Run();
 }
 

@@ -48,6 +48,7 @@ struct QuantizationPlan {
 
 // Names are those of the model's nodes where it has any, and do not depend on the options.
 // Fails if a pattern matches no layer, or if no layer is left.
-absl::StatusOr<QuantizationPlan> PlanQuantization(const Function& function, const PlanOptions& options);
+absl::StatusOr<QuantizationPlan> PlanQuantization(const Function& function,
+                                                  const PlanOptions& options);
 
 }  // namespace hone

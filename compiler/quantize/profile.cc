@@ -20,7 +20,8 @@ bool IsSound(const Histogram& histogram) {
   // So that their sum fits 64 bits.
   const auto is_count = [](int64_t count) { return count >= 0 && count < int64_t{1} << 50U; };
   return histogram.bins.size() == Histogram::kBins && is_count(histogram.zeros) &&
-         std::ranges::all_of(histogram.bins, is_count) && histogram.low <= 0 && histogram.high >= 0 &&
+         std::ranges::all_of(histogram.bins, is_count) && histogram.low <= 0 &&
+         histogram.high >= 0 &&
          std::max(-histogram.low, histogram.high) <=
              std::min<double>(histogram.limit, std::numeric_limits<float>::max());
 }
@@ -59,12 +60,15 @@ std::string ToString(const CalibrationProfile& profile) {
   Json tensors = Json::object();
   for (const auto& [name, tensor] : profile.tensors) {
     const auto& [histogram, channels] = tensor;
-    const Json by_channel = {{"lows", channels.lows}, {"highs", channels.highs}, {"count", channels.count}};
+    const Json by_channel = {
+        {"lows", channels.lows}, {"highs", channels.highs}, {"count", channels.count}};
     tensors[absl::CEscape(name)] = {{"limit", histogram.limit}, {"low", histogram.low},
                                     {"high", histogram.high},   {"zeros", histogram.zeros},
-                                    {"bins", histogram.bins}, {"channels", by_channel}};
+                                    {"bins", histogram.bins},   {"channels", by_channel}};
   }
-  const Json json = {{"format", kFormat}, {"version", kVersion}, {"samples", profile.samples},
+  const Json json = {{"format", kFormat},
+                     {"version", kVersion},
+                     {"samples", profile.samples},
                      {"tensors", std::move(tensors)}};
   return json.dump() + "\n";
 }

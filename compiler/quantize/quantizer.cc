@@ -18,7 +18,8 @@ std::span<const float> Floats(const Array& array) {
 // The module with another @main, which gives these values, and then its own outputs if asked.
 Module Tapping(Module module, Function main, std::vector<ValueId> values, bool with_outputs) {
   if (with_outputs) {
-    for (const ValueId output : Unpack(main.result, main.result_type(), main)) values.push_back(output);
+    for (const ValueId output : Unpack(main.result, main.result_type(), main))
+      values.push_back(output);
   }
   std::vector<Type> types;
   for (const ValueId value : values) types.push_back(main[value].type);
@@ -65,7 +66,8 @@ class RelativeError {
 }  // namespace
 
 absl::StatusOr<CalibrationProfile> Calibrate(const Module& module, const QuantizationPlan& plan,
-                                             std::span<const Sample> samples, ProgramCompiler compile) {
+                                             std::span<const Sample> samples,
+                                             ProgramCompiler compile) {
   CalibrationProfile profile{.samples = std::ssize(samples)};
   std::vector<ValueId> values;
   std::vector<TensorProfile*> entries;
@@ -80,7 +82,8 @@ absl::StatusOr<CalibrationProfile> Calibrate(const Module& module, const Quantiz
     HONE_RETURN_IF_ERROR(ParallelFor(entries.size(), [&](size_t i) {
       const QuantizationPlan::Tensor& tensor = plan.tensors.at(values[i]);
       if (!entries[i]->histogram.Add(Floats(outputs[i]))) {
-        return InvalidError(sample.origin, ": the float model's '", tensor.name, "' is not finite on it");
+        return InvalidError(sample.origin, ": the float model's '", tensor.name,
+                            "' is not finite on it");
       }
       if (tensor.uneven_axis) entries[i]->channels.Add(outputs[i], *tensor.uneven_axis);
       return absl::OkStatus();
@@ -118,15 +121,17 @@ absl::StatusOr<Annotations> ChooseAnnotations(const Module& module, Quantization
 }
 
 Module QuantizeModule(Module module, const Annotations& annotations) {
-  module.main() = Annotate(module.main(), annotations, Placement::kInstead).function;
+  module.main() = Annotate(module.main(), annotations, LayerUse::kInstead).function;
   return EliminateDeadCode(std::move(module));
 }
 
-absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module, const Annotations& annotations,
-                                                 std::span<const Sample> samples, ProgramCompiler compile) {
+absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module,
+                                                 const Annotations& annotations,
+                                                 std::span<const Sample> samples,
+                                                 ProgramCompiler compile) {
   // The first program gives each layer in floats, then quantised, then the outputs.
-  AnnotatedFunction beside = Annotate(module.main(), annotations, Placement::kBeside);
-  AnnotatedFunction instead = Annotate(module.main(), annotations, Placement::kInstead);
+  AnnotatedFunction beside = Annotate(module.main(), annotations, LayerUse::kBeside);
+  AnnotatedFunction instead = Annotate(module.main(), annotations, LayerUse::kInstead);
   const size_t layers = beside.layers.size();
   std::vector<ValueId> exact_taps(2 * layers);
   std::vector<ValueId> rounded_taps;
@@ -135,8 +140,10 @@ absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module, const Ann
     exact_taps[layers + rounded_taps.size()] = call;
     rounded_taps.push_back(instead.layers.at(value));
   }
-  HONE_ASSIGN_OR_RETURN(const Program exact, compile(Tapping(module, std::move(beside.function), exact_taps, true)));
-  HONE_ASSIGN_OR_RETURN(const Program rounded, compile(Tapping(module, std::move(instead.function), rounded_taps, true)));
+  HONE_ASSIGN_OR_RETURN(const Program exact,
+                        compile(Tapping(module, std::move(beside.function), exact_taps, true)));
+  HONE_ASSIGN_OR_RETURN(const Program rounded,
+                        compile(Tapping(module, std::move(instead.function), rounded_taps, true)));
 
   const std::vector<std::string> names = OutputNames(module.main());
   std::vector<RelativeError> own(layers);
@@ -152,11 +159,13 @@ absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module, const Ann
   }
   QuantizationErrors errors;
   for (size_t i = 0; const auto& [value, call] : beside.layers) {
-    errors.layers.push_back({annotations.plan.layers.at(value).name, own[i].value(), accumulated[i].value()});
+    errors.layers.push_back(
+        {annotations.plan.layers.at(value).name, own[i].value(), accumulated[i].value()});
     ++i;
   }
   std::ranges::stable_sort(errors.layers, std::greater(), &QuantizationErrors::Layer::own);
-  for (size_t i = layers; const std::string& name : names) errors.outputs.push_back({name, accumulated[i++].value()});
+  for (size_t i = layers; const std::string& name : names)
+    errors.outputs.push_back({name, accumulated[i++].value()});
   return errors;
 }
 

@@ -26,7 +26,8 @@ using ProgramCompiler = absl::FunctionRef<absl::StatusOr<Program>(Module)>;
 
 // Fails if a tensor of the plan is not finite on some sample.
 absl::StatusOr<CalibrationProfile> Calibrate(const Module& module, const QuantizationPlan& plan,
-                                             std::span<const Sample> samples, ProgramCompiler compile);
+                                             std::span<const Sample> samples,
+                                             ProgramCompiler compile);
 
 // Fails if the profile lacks a tensor of the plan.
 absl::StatusOr<Annotations> ChooseAnnotations(const Module& module, QuantizationPlan plan,
@@ -51,7 +52,9 @@ struct QuantizationErrors {
   std::vector<Output> outputs;
 };
 
-absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module, const Annotations& annotations,
-                                                 std::span<const Sample> samples, ProgramCompiler compile);
+absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module,
+                                                 const Annotations& annotations,
+                                                 std::span<const Sample> samples,
+                                                 ProgramCompiler compile);
 
 }  // namespace hone

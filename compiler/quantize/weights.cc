@@ -29,32 +29,39 @@ absl::StatusOr<Array> Evaluate(const Function& function, ValueId value) {
   }
   std::ranges::reverse(order);
   Function part{.bindings = function.bindings, .result = value};
-  HONE_ASSIGN_OR_RETURN(part, OptimizeModule({.functions = {SelectBindings(std::move(part), order)}}));
+  HONE_ASSIGN_OR_RETURN(part,
+                        OptimizeModule({.functions = {SelectBindings(std::move(part), order)}}));
   const auto* folded = part[part.result].As<ConstantNode>();
   if (folded == nullptr) return UnsupportedError("its weights are too large to compute ahead");
   return folded->value;
 }
 
 // Rounds a few of the weights the other way, those that lay nearest to a half, so that their errors
-// add up to half a step at most. Neighbouring pixels are alike, and activations are mostly positive,
-// so such errors then cancel. This is the idea of SQuant (Guo et al., 2022).
+// add up to half a step at most. Neighbouring pixels are alike, and activations are mostly
+// positive, so such errors then cancel. This is the idea of SQuant (Guo et al., 2022).
 void Balance(std::span<int64_t> places, std::span<const float> steps, int8_t* bytes) {
   double total = 0;
   for (const int64_t i : places) total += steps[i] - static_cast<float>(bytes[i]);
   const int sign = total < 0 ? -1 : 1;
-  const auto shortfall = [&](int64_t i) { return static_cast<float>(sign) * (steps[i] - static_cast<float>(bytes[i])); };
+  const auto shortfall = [&](int64_t i) {
+    return static_cast<float>(sign) * (steps[i] - static_cast<float>(bytes[i]));
+  };
   const auto chosen = places.first(std::min<size_t>(std::lround(std::abs(total)), places.size()));
   std::ranges::nth_element(places, places.begin() + std::ssize(chosen), std::greater(), shortfall);
-  for (const int64_t i : chosen) bytes[i] = static_cast<int8_t>(std::clamp(bytes[i] + sign, -127, 127));
+  for (const int64_t i : chosen)
+    bytes[i] = static_cast<int8_t>(std::clamp(bytes[i] + sign, -127, 127));
 }
 
 // First within each window, and then within each output channel.
-void BalanceAll(const Shape& shape, const LayerAxes& axes, std::span<const float> steps, int8_t* bytes) {
+void BalanceAll(const Shape& shape, const LayerAxes& axes, std::span<const float> steps,
+                int8_t* bytes) {
   if (steps.empty()) return;
   const int64_t inputs = shape[axes.weights_in];
   const int64_t filter = std::ssize(steps) / shape[axes.weights_out];
   const int64_t window = filter / inputs;
-  const auto stride = [&](int64_t axis) { return ElementCount(std::span(shape).subspan(axis + 1)); };
+  const auto stride = [&](int64_t axis) {
+    return ElementCount(std::span(shape).subspan(axis + 1));
+  };
   const int64_t input_stride = stride(axes.weights_in);
   const int64_t output_stride = stride(axes.weights_out);
   std::vector<int64_t> first;  // The places of the first output channel, window by window.
@@ -74,7 +81,8 @@ void BalanceAll(const Shape& shape, const LayerAxes& axes, std::span<const float
 
 }  // namespace
 
-absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, ValueId layer, const LayerAxes& axes,
+absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, ValueId layer,
+                                                 const LayerAxes& axes,
                                                  std::span<const double> factors) {
   HONE_ASSIGN_OR_RETURN(const Array array, Evaluate(function, function[layer].operands[1]));
   const Shape& shape = array.shape();
@@ -85,14 +93,18 @@ absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, Value
   }
   if (!factors.empty()) {
     if (std::ssize(factors) != shape[axes.weights_in])
-      return InvalidError("the profile has ", factors.size(), " channels for it; make one from this model");
-    ForEachByChannel(shape, axes.weights_in, [&](int64_t i, int64_t input) { weights[i] *= static_cast<float>(factors[input]); });
+      return InvalidError("the profile has ", factors.size(),
+                          " channels for it; make one from this model");
+    ForEachByChannel(shape, axes.weights_in, [&](int64_t i, int64_t input) {
+      weights[i] *= static_cast<float>(factors[input]);
+    });
   }
   std::vector<double> scales(shape[axes.weights_out], kLeastScale);
   ForEachByChannel(shape, axes.weights_out, [&](int64_t i, int64_t output) {
     scales[output] = std::max<double>(scales[output], std::abs(weights[i]) / 127);
   });
-  QuantizedWeights result{Array(DType::kInt8, shape), Along(axes.weights_out, std::ssize(shape), scales)};
+  QuantizedWeights result{Array(DType::kInt8, shape),
+                          Along(axes.weights_out, std::ssize(shape), scales)};
   auto* bytes = reinterpret_cast<int8_t*>(result.bytes.mutable_data());
   ForEachByChannel(shape, axes.weights_out, [&](int64_t i, int64_t output) {
     weights[i] /= static_cast<float>(scales[output]);

@@ -10,13 +10,14 @@
 namespace hone {
 
 struct QuantizedWeights {
-  Array bytes;  // Symmetric.
+  Array bytes;   // Symmetric.
   Array scales;  // float32, for each output channel, in a shape that broadcasts.
 };
 
 // `factors` are those that the data's channels are divided by, if any.
 // Fails on weights that are not finite.
-absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, ValueId layer, const LayerAxes& axes,
+absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, ValueId layer,
+                                                 const LayerAxes& axes,
                                                  std::span<const double> factors);
 
 }  // namespace hone

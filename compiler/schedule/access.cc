@@ -123,7 +123,8 @@ int VectorLanes(const Stage& stage, const Target& target) {
     return std::ranges::all_of(parts, [&](const Expr& part) { return self(self, part); });
   };
   const auto is_dense = [&](const Expr& read) {
-    return read.operands().empty() || StrideAlong(read.operands().back(), Axis(stage.rank - 1)) == 1;
+    return read.operands().empty() ||
+           StrideAlong(read.operands().back(), Axis(stage.rank - 1)) == 1;
   };
   if (stage.rank > 0 && is_byte(is_byte, stage.values[0]) &&
       std::ranges::all_of(ReadsOf(stage), is_dense)) {

@@ -121,7 +121,8 @@ class DotWriter {
     Expr correction;
     for (int i = 0; i < 2; ++i) {
       const DType type = ElementOf(form_, places[i]);
-      words[places[i]] = i == columns || group_ == 1 ? Gather(reads[i], type) : Stream(reads[i], type);
+      words[places[i]] =
+          i == columns || group_ == 1 ? Gather(reads[i], type) : Stream(reads[i], type);
       if (ChangesSign(reads[i].type(), type)) {
         correction = SumOf(reads[1 - i]) * (IsSigned(type) ? 128 : -128);
       }

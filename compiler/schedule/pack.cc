@@ -15,7 +15,8 @@ void ReplaceFactor(Stage& stage, int factor, const Expr& value) {
   std::vector<Expr> operands = step[1].operands();
   const bool is_product = Factors(stage).size() == 2;
   if (is_product) operands[factor] = value;
-  stage.values[0] = step.WithOperands({step[0], is_product ? step[1].WithOperands(operands) : value});
+  stage.values[0] =
+      step.WithOperands({step[0], is_product ? step[1].WithOperands(operands) : value});
   SimplifyStage(stage);
 }
 
@@ -67,11 +68,13 @@ int PackFactor(Workload& workload, int stage, int factor, int axis, int64_t widt
 
 bool CanPackReads(const Expr& factor, int axis) {
   const auto moves = [&](const Expr& index) { return Contains(index, Axis(axis)); };
-  const auto moves_along = [&](const Expr& node) { return node.Is(ExprKind::kRead) && moves(node); };
+  const auto moves_along = [&](const Expr& node) {
+    return node.Is(ExprKind::kRead) && moves(node);
+  };
   return Contains(factor, moves_along) && !Contains(factor, [&](const Expr& node) {
-    return moves_along(node) && (std::ranges::count_if(node.operands(), moves) != 1 ||
-                                 std::ranges::count(node.operands(), Axis(axis)) != 1);
-  });
+           return moves_along(node) && (std::ranges::count_if(node.operands(), moves) != 1 ||
+                                        std::ranges::count(node.operands(), Axis(axis)) != 1);
+         });
 }
 
 int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width) {
@@ -92,13 +95,15 @@ int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width
     TensorRef& copy = copies[{read.id(), d}];
     if (copy.id < 0) {
       const std::vector<Expr> shape = builder.workload().tensors[read.id()].shape;
-      copy = builder.Compute(in_panels(shape, CeilDiv(extent, width), width), [&](const Indices& i) {
-        Indices source(i.begin() + 1, i.end() - 1);
-        const Expr place = *source.insert(source.begin() + d, i.front() * width + i.back());
-        return Select(Less(place, extent), Read(read.id(), read.type(), source), 0);
-      });
+      copy =
+          builder.Compute(in_panels(shape, CeilDiv(extent, width), width), [&](const Indices& i) {
+            Indices source(i.begin() + 1, i.end() - 1);
+            const Expr place = *source.insert(source.begin() + d, i.front() * width + i.back());
+            return Select(Less(place, extent), Read(read.id(), read.type(), source), 0);
+          });
     }
-    return copy(in_panels(read.operands(), FloorDiv(Axis(axis), width), FloorMod(Axis(axis), width)));
+    return copy(
+        in_panels(read.operands(), FloorDiv(Axis(axis), width), FloorMod(Axis(axis), width)));
   });
   workload = std::move(builder).Finish();
   for (Stage& added : std::span(workload.stages).subspan(old_stages)) SimplifyStage(added);

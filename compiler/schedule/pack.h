@@ -8,8 +8,8 @@
 
 namespace hone {
 
-// The two operands of a simple reduction's term if that is a product or a dot product, else the term alone.
-// Empty for any other stage.
+// The two operands of a simple reduction's term if that is a product or a dot product, else the
+// term alone. Empty for any other stage.
 std::vector<Expr> Factors(const Stage& stage);
 
 // Adds a stage that evaluates the factor at every point of the axes that it depends on:

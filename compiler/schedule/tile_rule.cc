@@ -168,7 +168,8 @@ class Tiler {
     }
     if (!row_axes_.empty()) whole.rows = Extent(row_axes_[0]);
     // Each vector of packed weights also keeps its word, its scale and its offset.
-    if (FieldsInWord(stage_) > 1) whole.vectors = std::min<int64_t>(whole.vectors, target_.vector_registers / 8);
+    if (FieldsInWord(stage_) > 1)
+      whole.vectors = std::min<int64_t>(whole.vectors, target_.vector_registers / 8);
     if (!IsSpatial(vector_axis_)) whole.rows = std::min<int64_t>(whole.rows, 4);
     std::vector<TileShape> shapes =
         TileShapes(whole, stacked, target_.vector_registers - TemporaryRegisters());
@@ -192,10 +193,10 @@ class Tiler {
     for (int f = 0; f < std::ssize(factors); ++f) {
       if (!Contains(factors[f], Axis(vector_axis_))) continue;
       const bool is_constant = IsConstant(factors[f]);
-      if (!is_constant && (ReuseAxes(stage_, factors[f]).empty() ||
-                           (IsContiguousAlong(schedule_.workload(), factors[f], vector_axis_) &&
-                            !IsWordOfSeveral(factors[f]) &&
-                            !decider_.DecideWhether(Name("pack"), false)))) {
+      if (!is_constant &&
+          (ReuseAxes(stage_, factors[f]).empty() ||
+           (IsContiguousAlong(schedule_.workload(), factors[f], vector_axis_) &&
+            !IsWordOfSeveral(factors[f]) && !decider_.DecideWhether(Name("pack"), false)))) {
         continue;
       }
       const bool stays_narrow =

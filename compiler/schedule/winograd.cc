@@ -39,8 +39,8 @@ struct Convolution {
 
 std::optional<Convolution> MatchConvolution(const Workload& workload, const Stage& stage) {
   std::vector<Expr> factors = Factors(stage);
-  if (factors.size() != 2 || !stage.values[0].Is(kAdd) || stage.values[0][1].Is(kDot) || stage.axis_count() != stage.rank + 3 ||
-      stage.initial[0] != Constant(DType::kFloat32, 0) ||
+  if (factors.size() != 2 || !stage.values[0].Is(kAdd) || stage.values[0][1].Is(kDot) ||
+      stage.axis_count() != stage.rank + 3 || stage.initial[0] != Constant(DType::kFloat32, 0) ||
       !std::ranges::all_of(stage.extents, [](const Expr& e) { return e.AsInt() > 0; })) {
     return std::nullopt;
   }

@@ -72,7 +72,8 @@ struct Target {
 
   // The relative error that a float32 output may have.
   double Tolerance() const {
-    if (precision() == Precision::kBFloat16) return 4e-2;  // It has three bits fewer than the others.
+    if (precision() == Precision::kBFloat16)
+      return 4e-2;  // It has three bits fewer than the others.
     return precision() == Precision::kFloat32 ? 1e-4 : 1e-2;
   }
 };

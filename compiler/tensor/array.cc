@@ -154,7 +154,9 @@ std::string DescribeMismatch(const Array& actual, const Array& expected, Toleran
     return absl::StrCat("it is ", Describe(actual), ", not ", Describe(expected));
   }
   const int64_t size = actual.size();
-  const bool is_exact = !IsFloat(actual.type()) && !(tolerance.is_quantized && IsInteger(actual.type()) && ByteWidth(actual.type()) <= 2);
+  const bool is_exact =
+      !IsFloat(actual.type()) &&
+      !(tolerance.is_quantized && IsInteger(actual.type()) && ByteWidth(actual.type()) <= 2);
   double squared_error = 0;
   double squared_norm = 0;
   for (int64_t i = 0; i < size; ++i) {

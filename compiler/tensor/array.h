@@ -58,7 +58,8 @@ class Array {
 Array RandomArray(DType type, Shape shape, Random& random);
 
 struct Tolerance {
-  Tolerance(double relative = 1e-4, bool is_quantized = false)  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): mostly it is just a number.
+  Tolerance(double relative = 1e-4, bool is_quantized = false)
       : relative(relative), is_quantized(is_quantized) {}
 
   double relative;

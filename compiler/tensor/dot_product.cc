@@ -36,13 +36,13 @@ Expr ExpandWord(const Expr& word) {
   const DType bits = ByteWidth(word[0].type()) == 1 ? DType::kUInt8 : DType::kUInt16;
   Expr packed = IntConstant(DType::kUInt32, 0);
   for (int64_t shift = 0; const Expr& element : word.operands()) {
-    const Expr part =
-        Cast(DType::kUInt32, IsFloat(element.type()) ? Bitcast(bits, element) : Cast(bits, element));
+    const Expr part = Cast(DType::kUInt32,
+                           IsFloat(element.type()) ? Bitcast(bits, element) : Cast(bits, element));
     if (shift == 0) {
       packed = part;
     } else {
-      packed = Or(packed, part.Is(kInt) ? part * (int64_t{1} << shift)
-                                        : Binary(kShiftLeft, part, shift));
+      packed = Or(packed,
+                  part.Is(kInt) ? part * (int64_t{1} << shift) : Binary(kShiftLeft, part, shift));
     }
     shift += 8 * ByteWidth(bits);
   }

@@ -30,7 +30,9 @@ inline int ElementsInWord(DotForm form) { return form >= DotForm::kInt16 ? 2 : 4
 
 // The uint32 that holds these elements of one type, the first lowest, and zeros above them.
 Expr Word(std::vector<Expr> elements);
-inline bool IsWordOfSeveral(const Expr& e) { return e.Is(ExprKind::kWord) && e.operands().size() > 1; }
+inline bool IsWordOfSeveral(const Expr& e) {
+  return e.Is(ExprKind::kWord) && e.operands().size() > 1;
+}
 // The same as shifts.
 Expr ExpandWord(const Expr& word);
 

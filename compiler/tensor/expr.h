@@ -16,65 +16,65 @@
 namespace hone {
 
 // Every kind of expression, with its spelling. The operands of an arithmetic kind share one type.
-#define HONE_EXPR_KINDS(X)                                                            \
-  /* Leaves. id() numbers the last four. */                                           \
-  X(kInt, "int")         /* A boolean or integer constant. */                         \
-  X(kFloat, "float")     /* A floating-point constant. */                             \
-  X(kSymbol, "n")        /* An extent of the workload that is known only when run. */ \
-  X(kAxis, "i")          /* An axis of the enclosing stage. */                        \
-  X(kAccumulator, "acc") /* A running result of the enclosing reduction. */           \
-  X(kVariable, "v")      /* A loop's variable. */                                     \
-  /* Memory. id() is the tensor or buffer. */                                         \
-  X(kRead, "t") /* A tensor's element; the operands are its indices. */               \
-  X(kLoad, "b") /* A buffer's element: (offset) or (offset, mask). */                 \
-  /* Conversions. Float to integer truncates and saturates; NaN gives 0. */           \
-  X(kCast, "cast")                                                                    \
-  X(kBitcast, "bitcast")                                                              \
-  /* Only the chosen operand's reads need to be in bounds. */                         \
-  X(kSelect, "select")                                                                \
-  /* Integers wrap. Dividing one by zero gives 0, and so does the remainder. */       \
-  X(kAdd, "+")                                                                        \
-  X(kSub, "-")                                                                        \
-  X(kMul, "*")                                                                        \
-  X(kDiv, "/")             /* Integers truncate. */                                   \
-  X(kRem, "%")             /* Integers only; the sign of the dividend. */             \
-  X(kFloorDiv, "floordiv") /* Integers only. */                                       \
-  X(kFloorMod, "floormod") /* Integers only; the sign of the divisor. */              \
-  X(kMin, "min")           /* NaN if either operand is. */                            \
-  X(kMax, "max")                                                                      \
-  X(kLess, "<")                                                                       \
-  X(kLessEqual, "<=")                                                                 \
-  X(kEqual, "==")                                                                     \
-  X(kNotEqual, "!=")                                                                  \
-  /* Logical on booleans, bitwise on integers. Shifts count modulo the width. */      \
-  X(kAnd, "&")                                                                        \
-  X(kOr, "|")                                                                         \
-  X(kXor, "^")                                                                        \
-  X(kNot, "not")                                                                      \
-  X(kShiftLeft, "<<")                                                                 \
-  X(kShiftRight, ">>")                                                                \
-  X(kNeg, "neg")                                                                      \
-  X(kAbs, "abs")                                                                      \
-  /* Floats only. */                                                                  \
-  X(kFma, "fma") /* a * b + c, rounded once where the target can. */                  \
-  X(kFloor, "floor")                                                                  \
-  X(kCeil, "ceil")                                                                    \
-  X(kRoundEven, "round_even")                                                         \
-  X(kSqrt, "sqrt")                                                                    \
-  X(kExp, "exp")                                                                      \
-  X(kLog, "log")                                                                      \
-  X(kPow, "pow")                                                                      \
-  X(kErf, "erf")                                                                      \
-  X(kTanh, "tanh")                                                                    \
-  X(kSigmoid, "sigmoid")                                                              \
-  /* In schedules only. See dot_product.h. */ \
-  X(kWord, "word") \
-  X(kDot, "dot") /* (word, word, sum). id() is the DotForm. */ \
+#define HONE_EXPR_KINDS(X)                                                              \
+  /* Leaves. id() numbers the last four. */                                             \
+  X(kInt, "int")         /* A boolean or integer constant. */                           \
+  X(kFloat, "float")     /* A floating-point constant. */                               \
+  X(kSymbol, "n")        /* An extent of the workload that is known only when run. */   \
+  X(kAxis, "i")          /* An axis of the enclosing stage. */                          \
+  X(kAccumulator, "acc") /* A running result of the enclosing reduction. */             \
+  X(kVariable, "v")      /* A loop's variable. */                                       \
+  /* Memory. id() is the tensor or buffer. */                                           \
+  X(kRead, "t") /* A tensor's element; the operands are its indices. */                 \
+  X(kLoad, "b") /* A buffer's element: (offset) or (offset, mask). */                   \
+  /* Conversions. Float to integer truncates and saturates; NaN gives 0. */             \
+  X(kCast, "cast")                                                                      \
+  X(kBitcast, "bitcast")                                                                \
+  /* Only the chosen operand's reads need to be in bounds. */                           \
+  X(kSelect, "select")                                                                  \
+  /* Integers wrap. Dividing one by zero gives 0, and so does the remainder. */         \
+  X(kAdd, "+")                                                                          \
+  X(kSub, "-")                                                                          \
+  X(kMul, "*")                                                                          \
+  X(kDiv, "/")             /* Integers truncate. */                                     \
+  X(kRem, "%")             /* Integers only; the sign of the dividend. */               \
+  X(kFloorDiv, "floordiv") /* Integers only. */                                         \
+  X(kFloorMod, "floormod") /* Integers only; the sign of the divisor. */                \
+  X(kMin, "min")           /* NaN if either operand is. */                              \
+  X(kMax, "max")                                                                        \
+  X(kLess, "<")                                                                         \
+  X(kLessEqual, "<=")                                                                   \
+  X(kEqual, "==")                                                                       \
+  X(kNotEqual, "!=")                                                                    \
+  /* Logical on booleans, bitwise on integers. Shifts count modulo the width. */        \
+  X(kAnd, "&")                                                                          \
+  X(kOr, "|")                                                                           \
+  X(kXor, "^")                                                                          \
+  X(kNot, "not")                                                                        \
+  X(kShiftLeft, "<<")                                                                   \
+  X(kShiftRight, ">>")                                                                  \
+  X(kNeg, "neg")                                                                        \
+  X(kAbs, "abs")                                                                        \
+  /* Floats only. */                                                                    \
+  X(kFma, "fma") /* a * b + c, rounded once where the target can. */                    \
+  X(kFloor, "floor")                                                                    \
+  X(kCeil, "ceil")                                                                      \
+  X(kRoundEven, "round_even")                                                           \
+  X(kSqrt, "sqrt")                                                                      \
+  X(kExp, "exp")                                                                        \
+  X(kLog, "log")                                                                        \
+  X(kPow, "pow")                                                                        \
+  X(kErf, "erf")                                                                        \
+  X(kTanh, "tanh")                                                                      \
+  X(kSigmoid, "sigmoid")                                                                \
+  /* In schedules only. See dot_product.h. */                                           \
+  X(kWord, "word")                                                                      \
+  X(kDot, "dot")        /* (word, word, sum). id() is the DotForm. */                   \
   X(kWordAt, "word_at") /* In loop nests: the word that starts where its kLoad does. */ \
-  /* Vectors, in loop nests only. */                                                  \
-  X(kRamp, "ramp")   /* (base, step): base + lane * step. */                          \
-  X(kLanes, "lanes") /* One scalar operand for each lane. */                          \
-  X(kBroadcast, "broadcast")                                                          \
+  /* Vectors, in loop nests only. */                                                    \
+  X(kRamp, "ramp")   /* (base, step): base + lane * step. */                            \
+  X(kLanes, "lanes") /* One scalar operand for each lane. */                            \
+  X(kBroadcast, "broadcast")                                                            \
   X(kReduceLanes, "reduce_lanes") /* id() is the ExprKind that combines the lanes. */
 
 enum class ExprKind : uint8_t {

@@ -37,7 +37,8 @@ TEST_P(IntegerProperty, SumsAreExactInEveryForm) {
   ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
                        InterpretWorkload(example.workload, example.inputs, example.symbols));
   constexpr std::array kTargets = {"cascadelake", "alderlake", "cortex-a76", "x86-64-v3", "x86-64"};
-  ASSERT_OK_AND_ASSIGN(const Target target, ResolveTarget(kTargets[GetParam() % kTargets.size()], 2));
+  ASSERT_OK_AND_ASSIGN(const Target target,
+                       ResolveTarget(kTargets[GetParam() % kTargets.size()], 2));
   ASSERT_OK_AND_ASSIGN(const Trace guess, DeriveSchedule(workload, target));
   Choices form = ChoicesOf(guess);
   std::erase_if(form, [](const auto& choice) { return !choice.first.starts_with("dot"); });
@@ -58,9 +59,10 @@ Workload Product(DType data, DType weights, int64_t depth) {
   WorkloadBuilder builder;
   const TensorRef x = builder.Input(data, {24, depth});
   const TensorRef w = builder.ConstantInput(weights, {70, depth});
-  builder.Output(builder.Reduce(ExprKind::kAdd, {24, 70}, {depth}, [&](const Indices& i, const Indices& r) {
-    return Cast(type, x({i[0], r[0]})) * Cast(type, w({i[1], r[0]}));
-  }));
+  builder.Output(
+      builder.Reduce(ExprKind::kAdd, {24, 70}, {depth}, [&](const Indices& i, const Indices& r) {
+        return Cast(type, x({i[0], r[0]})) * Cast(type, w({i[1], r[0]}));
+      }));
   return Canonicalize(std::move(builder).Finish());
 }
 
@@ -72,7 +74,9 @@ std::string Assembly(const Workload& workload, const Target& target) {
 TEST(DotTest, EachTargetUsesItsInstruction) {
   for (const DType data : {DType::kUInt8, DType::kInt8}) {
     const Workload workload = Product(data, DType::kInt8, 256);
-    const auto assembly = [&](const char* cpu) { return Assembly(workload, *ResolveTarget(cpu, 2)); };
+    const auto assembly = [&](const char* cpu) {
+      return Assembly(workload, *ResolveTarget(cpu, 2));
+    };
     EXPECT_THAT(assembly("cascadelake"), testing::ContainsRegex("vpdpbusd.%zmm"));
     EXPECT_THAT(assembly("alderlake"), testing::ContainsRegex("vpdpbusd.%ymm"));
     EXPECT_THAT(assembly("x86-64-v3"), AllOf(HasSubstr("vpmaddwd"), Not(HasSubstr("vpmaddubsw"))));
@@ -98,8 +102,9 @@ TEST(DotTest, FloatsAreRoundedOnlyOnRequestAndSumInFloat32) {
       Array& copy = rounded.emplace_back(DType::kBFloat16, input.shape());
       for (int64_t i = 0; i < input.size(); ++i) copy.SetFloat(i, input.GetFloat(i));
     }
-    ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
-                         InterpretWorkload(Product(DType::kBFloat16, DType::kBFloat16, depth), rounded));
+    ASSERT_OK_AND_ASSIGN(
+        const std::vector<Array> expected,
+        InterpretWorkload(Product(DType::kBFloat16, DType::kBFloat16, depth), rounded));
     ASSERT_OK_AND_ASSIGN(HostExecutor executor, ExecutorFor(rounding));
     ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
                          executor.Run(workload, *DeriveSchedule(workload, rounding), inputs));

@@ -22,7 +22,8 @@ Array FullRangeArray(const Tensor& tensor, std::span<const int64_t> symbols, Ran
 }
 
 DType RandomType(Random& random) {
-  return random.Pick(std::array{DType::kUInt8, DType::kUInt8, DType::kInt8, DType::kInt8, DType::kInt8, DType::kInt16});
+  return random.Pick(std::array{DType::kUInt8, DType::kUInt8, DType::kInt8, DType::kInt8,
+                                DType::kInt8, DType::kInt16});
 }
 
 TensorRef Weights(WorkloadBuilder& builder, const Indices& shape, Random& random) {
@@ -44,7 +45,9 @@ TensorRef Product(WorkloadBuilder& builder, std::vector<int64_t>& symbols, Rando
   const Expr columns = random.Pick(std::array{1, 5, 16, 37, 64});
   const bool transposes_x = random.Chance(0.2);
   const bool transposes_w = random.Chance(0.5);
-  const auto ordered = [](bool swaps, const Expr& a, const Expr& b) { return swaps ? Indices{b, a} : Indices{a, b}; };
+  const auto ordered = [](bool swaps, const Expr& a, const Expr& b) {
+    return swaps ? Indices{b, a} : Indices{a, b};
+  };
   const TensorRef x = builder.Input(RandomType(random), ordered(transposes_x, rows, depth));
   const TensorRef w = Weights(builder, ordered(transposes_w, depth, columns), random);
   return builder.Reduce(kAdd, {rows, columns}, {depth}, [&](const Indices& i, const Indices& r) {
@@ -60,18 +63,21 @@ TensorRef Convolution(WorkloadBuilder& builder, Random& random) {
   const int64_t stride = 1 + random.Below(2);
   const int64_t border = random.Below(window);
   const bool channels_first = random.Chance(0.3);
-  const auto ordered = [&](const Expr& y, const Expr& x, const Expr& c) { return channels_first ? Indices{c, y, x} : Indices{y, x, c}; };
+  const auto ordered = [&](const Expr& y, const Expr& x, const Expr& c) {
+    return channels_first ? Indices{c, y, x} : Indices{y, x, c};
+  };
   const TensorRef x = builder.Input(RandomType(random), ordered(5, 9, groups * channels));
   const TensorRef padded = builder.Pad(x, ordered(border, border, 0), ordered(border, border, 0),
                                        IntConstant(x.type, random.Pick(std::array{0, 7, -3})));
   const TensorRef w = Weights(builder, {groups * filters, channels, window, window}, random);
   const auto output = [&](int64_t input) { return (input + 2 * border - window) / stride + 1; };
-  return builder.Reduce(kAdd, {output(5), output(9), groups * filters}, {window, window, channels},
-                        [&](const Indices& i, const Indices& r) {
-                          const Expr channel = FloorDiv(i[2], filters) * channels + r[2];
-                          return Wide(padded(ordered(i[0] * stride + r[0], i[1] * stride + r[1], channel))) *
-                                 Wide(w({i[2], r[2], r[0], r[1]}));
-                        });
+  return builder.Reduce(
+      kAdd, {output(5), output(9), groups * filters}, {window, window, channels},
+      [&](const Indices& i, const Indices& r) {
+        const Expr channel = FloorDiv(i[2], filters) * channels + r[2];
+        return Wide(padded(ordered(i[0] * stride + r[0], i[1] * stride + r[1], channel))) *
+               Wide(w({i[2], r[2], r[0], r[1]}));
+      });
 }
 
 }  // namespace
@@ -79,18 +85,21 @@ TensorRef Convolution(WorkloadBuilder& builder, Random& random) {
 WorkloadExample RandomIntegerExample(Random& random) {
   WorkloadBuilder builder;
   WorkloadExample example;
-  TensorRef result = random.Chance(0.4) ? Product(builder, example.symbols, random) : Convolution(builder, random);
+  TensorRef result =
+      random.Chance(0.4) ? Product(builder, example.symbols, random) : Convolution(builder, random);
   if (random.Chance(0.4)) {  // Exact, and with many halves.
     const DType type = random.Chance(0.5) ? DType::kInt8 : DType::kUInt8;
     result = builder.Compute(result.shape, [&, sums = result](const Indices& i) {
       const Expr few = Binary(kRem, sums(i), 1201);
-      return Cast(type, Unary(kRoundEven, Cast(DType::kFloat32, few) * Constant(DType::kFloat32, 0.25)));
+      return Cast(type,
+                  Unary(kRoundEven, Cast(DType::kFloat32, few) * Constant(DType::kFloat32, 0.25)));
     });
   }
   builder.Output(result);
   example.workload = std::move(builder).Finish();
   for (const int input : example.workload.Inputs()) {
-    example.inputs.push_back(FullRangeArray(example.workload.tensors[input], example.symbols, random));
+    example.inputs.push_back(
+        FullRangeArray(example.workload.tensors[input], example.symbols, random));
   }
   return example;
 }

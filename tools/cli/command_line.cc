@@ -199,7 +199,8 @@ Examples:
 }
 
 absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
-  for (const char* flag : {"--db", "--target", "--typical-shapes", "--entry", "--params", "--random-params"}) {
+  for (const char* flag :
+       {"--db", "--target", "--typical-shapes", "--entry", "--params", "--random-params"}) {
     if (app.count(flag) > 0 && IsLibrary(command.model)) {
       return InvalidError(flag, " applies when compiling, and ", command.model,
                           " is already compiled");
@@ -267,9 +268,9 @@ Built-in networks, for zoo:NAME:
   };
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       root.get_subcommand_no_throw(arguments[0]) == nullptr) {
-    return wrong_usage(absl::StrCat(
-        "'", arguments[0],
-        "' is not tune, compile, run, verify, quantize, bench, opt, inspect, db, report, serve or doctor"));
+    return wrong_usage(absl::StrCat("'", arguments[0],
+                                    "' is not tune, compile, run, verify, quantize, bench, opt, "
+                                    "inspect, db, report, serve or doctor"));
   }
   try {
     std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -320,7 +321,8 @@ Built-in networks, for zoo:NAME:
         "give one of list, show, merge, export, import, prune, freeze, train or evaluate");
   }
   return wrong_usage(
-      "give a command: tune, compile, run, verify, quantize, bench, opt, inspect, db, report, serve or "
+      "give a command: tune, compile, run, verify, quantize, bench, opt, inspect, db, report, "
+      "serve or "
       "doctor");
 }
 

@@ -79,7 +79,9 @@ void AddSourceFlags(CLI::App& app, CommonOptions& options) {
                      HONE_ASSIGN_OR_RETURN(options.input_shapes, ParseInputShapes(text));
                      return absl::OkStatus();
                    });
-  AddFlagWithValue(app, "--entry", "NAME", "The function of Relay text to take for @main", Text(options.entry))->excludes("--input-shapes");
+  AddFlagWithValue(app, "--entry", "NAME", "The function of Relay text to take for @main",
+                   Text(options.entry))
+      ->excludes("--input-shapes");
   AddFlagWithValue(app, "--params", "FILE",
                    "Weights for the parameters, by name: .npz, .params or .safetensors",
                    Text(options.params));

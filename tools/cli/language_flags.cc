@@ -29,24 +29,27 @@ constexpr auto kTvmFlags = std::to_array<TvmFlag>({
 
 absl::Status ReadPasses(const std::string& text, std::vector<LanguagePass>& passes) {
   using enum LanguagePass;
-  const std::map<std::string, LanguagePass> names = {{"anf", kNormalForm},
-                                                     {"toanormalform", kNormalForm},
-                                                     {"dce", kDeadCode},
-                                                     {"deadcodeelimination", kDeadCode},
-                                                     {"partialeval", kPartialEvaluation},
-                                                     {"partialevaluate", kPartialEvaluation},
-                                                     {"pe", kPartialEvaluation},
-                                                     {"gradient", kGradient},
-                                                     {"partition", kPartition},
-{"partitionconversions", kPartition},
-{"partitionfullyintegral", kPartitionFullyIntegral},
-{"optimize", kOptimize}};
+  const std::map<std::string, LanguagePass> names = {
+      {"anf", kNormalForm},
+      {"toanormalform", kNormalForm},
+      {"dce", kDeadCode},
+      {"deadcodeelimination", kDeadCode},
+      {"partialeval", kPartialEvaluation},
+      {"partialevaluate", kPartialEvaluation},
+      {"pe", kPartialEvaluation},
+      {"gradient", kGradient},
+      {"partition", kPartition},
+      {"partitionconversions", kPartition},
+      {"partitionfullyintegral", kPartitionFullyIntegral},
+      {"optimize", kOptimize}};
   for (const std::string_view name :
        absl::StrSplit(text, absl::ByAnyChar(", "), absl::SkipEmpty())) {
     const auto found =
         names.find(absl::AsciiStrToLower(absl::StrReplaceAll(name, {{"_", ""}, {"-", ""}})));
     if (found == names.end())
-      return InvalidError("'", name, "' is not anf, dce, partial-eval, gradient, optimize, partition or partition-fully-integral");
+      return InvalidError("'", name,
+                          "' is not anf, dce, partial-eval, gradient, optimize, partition or "
+                          "partition-fully-integral");
     passes.push_back(found->second);
   }
   return absl::OkStatus();
@@ -59,7 +62,8 @@ CLI::App* AddOpt(CLI::App& root, OptCommand& command) {
       *root.add_subcommand("opt", "Check a model, apply passes, and print it as Relay text");
   AddModel(app, command, std::string(kModelHelp));
   AddFlagWithValue(app, "--passes", "A,B",
-                   "In order, any of anf, dce, partial-eval, gradient, optimize, partition and partition-fully-integral",
+                   "In order, any of anf, dce, partial-eval, gradient, optimize, partition and "
+                   "partition-fully-integral",
                    [&command](const std::string& text) { return ReadPasses(text, command.passes); })
       ->take_all();
   AddFlagWithValue(app, "-o,--output", "FILE", "Save the text with its weights, as one model",

@@ -99,8 +99,11 @@ absl::StatusOr<ModelSource> ReadModel(const CommonOptions& options, const LoadOp
 // The two functions trade names.
 absl::Status ChooseEntry(Module& module, std::string_view entry) {
   if (module.Find(entry) == nullptr) {
-    const auto name = [](std::string* out, const Function& f) { absl::StrAppend(out, "@", f.name); };
-    return InvalidError("--entry: there is no @", entry, ", only ", absl::StrJoin(module.functions, ", ", name));
+    const auto name = [](std::string* out, const Function& f) {
+      absl::StrAppend(out, "@", f.name);
+    };
+    return InvalidError("--entry: there is no @", entry, ", only ",
+                        absl::StrJoin(module.functions, ", ", name));
   }
   const auto trade = [&](std::string& name) {
     if (name == entry || name == "main") name = name == entry ? "main" : entry;
@@ -122,9 +125,12 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
     shapes.arrays.emplace(input.name, input.array);
   }
   // The reader would hold the shapes against the file's own @main.
-  HONE_ASSIGN_OR_RETURN(ModelSource source, ReadModel(options, options.entry.empty() ? shapes : LoadOptions(), must_run));
+  HONE_ASSIGN_OR_RETURN(
+      ModelSource source,
+      ReadModel(options, options.entry.empty() ? shapes : LoadOptions(), must_run));
   if (!options.entry.empty()) {
-    HONE_RETURN_IF_ERROR(At(options.model, ChooseEntry(source.module, absl::StripPrefix(options.entry, "@"))));
+    HONE_RETURN_IF_ERROR(
+        At(options.model, ChooseEntry(source.module, absl::StripPrefix(options.entry, "@"))));
   }
   // As in TVM's tvmc, whose text has weights and inputs alike as parameters.
   const bool names_inputs =

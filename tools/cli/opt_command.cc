@@ -22,8 +22,10 @@ absl::StatusOr<Module> Apply(LanguagePass pass, Module module) {
   if (pass == LanguagePass::kDeadCode) return EliminateDeadCode(std::move(module));
   if (pass == LanguagePass::kPartialEvaluation) return PartiallyEvaluate(module);
   if (module.Find("main") == nullptr) return InvalidError("there is no @main");
-  if (pass == LanguagePass::kPartition) return PartitionConversions(std::move(module), PartitionMode::kEnabled);
-  if (pass == LanguagePass::kPartitionFullyIntegral) return PartitionConversions(std::move(module), PartitionMode::kFullyIntegral);
+  if (pass == LanguagePass::kPartition)
+    return PartitionConversions(std::move(module), PartitionMode::kEnabled);
+  if (pass == LanguagePass::kPartitionFullyIntegral)
+    return PartitionConversions(std::move(module), PartitionMode::kFullyIntegral);
   return pass == LanguagePass::kGradient ? Gradient(module) : PrepareModule(std::move(module));
 }
 

@@ -140,7 +140,7 @@ struct PrintCommand {
 };
 
 using Command = std::variant<PrintCommand, TuneCommand, CompileCommand, RunCommand, VerifyCommand,
-                             BenchCommand, OptCommand, QuantizeCommand, InspectCommand, DbCommand, ReportCommand,
-                             DoctorCommand, ServeCommand, WorkerCommand>;
+                             BenchCommand, OptCommand, QuantizeCommand, InspectCommand, DbCommand,
+                             ReportCommand, DoctorCommand, ServeCommand, WorkerCommand>;
 
 }  // namespace hone

@@ -31,7 +31,8 @@ constexpr size_t kMostReportedSamples = 32;
 // Programs that run on a few samples are not worth a search.
 class QuickSchedules final : public ScheduleSource {
  public:
-  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload, const Target& target) const override {
+  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
+                                        const Target& target) const override {
     return ChosenSchedule{QuickSchedule(workload, target)};
   }
 };
@@ -42,7 +43,8 @@ absl::StatusOr<Program> Compile(Module module, Machine& machine) {
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string path = folder.path() + "/model.so";
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));
-  HONE_RETURN_IF_ERROR(CompileNetwork(network.graph, network.names, target, QuickSchedules(), file).status());
+  HONE_RETURN_IF_ERROR(
+      CompileNetwork(network.graph, network.names, target, QuickSchedules(), file).status());
   HONE_RETURN_IF_ERROR(file.Commit());
   HONE_ASSIGN_OR_RETURN(const std::shared_ptr<RunnableModel> model, machine.Load(path, 0));
   return [model](std::span<const Array> inputs) -> absl::StatusOr<std::vector<Array>> {
@@ -68,7 +70,8 @@ QuantizationPlan WidestPlan(QuantizationPlan plan, const Function& function, Pla
   return plan;
 }
 
-absl::StatusOr<Module> Finish(Module module, const Annotations& annotations, PartitionMode partition) {
+absl::StatusOr<Module> Finish(Module module, const Annotations& annotations,
+                              PartitionMode partition) {
   module = QuantizeModule(std::move(module), annotations);
   if (partition != PartitionMode::kDisabled && IsDataflow(module.main())) {
     Function& main = module.main();
@@ -90,13 +93,16 @@ struct Report {
 };
 
 std::string ToJson(const Report& report) {
-  Json json = {{"model", report.command.model}, {"output", report.command.output}, {"samples", report.samples},
-               {"quantized_layers", report.annotations.weights.size()},
-               {"float_layers", Json::array()}, {"outputs", Json::array()}, {"layers", Json::array()}};
+  Json json = {
+      {"model", report.command.model}, {"output", report.command.output},
+      {"samples", report.samples},     {"quantized_layers", report.annotations.weights.size()},
+      {"float_layers", Json::array()}, {"outputs", Json::array()},
+      {"layers", Json::array()}};
   for (const auto& [value, layer] : report.annotations.plan.layers) {
     if (layer.stays_float) json["float_layers"].push_back(layer.name);
   }
-  for (const auto& [name, error] : report.errors.outputs) json["outputs"].push_back({{"name", name}, {"error", error}});
+  for (const auto& [name, error] : report.errors.outputs)
+    json["outputs"].push_back({{"name", name}, {"error", error}});
   for (const auto& [name, own, accumulated] : report.errors.layers) {
     json["layers"].push_back({{"name", name}, {"error", own}, {"accumulated_error", accumulated}});
   }
@@ -110,7 +116,8 @@ std::string ToText(const Report& report) {
     absl::StrAppendFormat(&text, "%8.2f%% %11.2f%%  %s\n", 100 * own, 100 * accumulated, name);
   }
   for (const auto& [name, error] : report.errors.outputs) {
-    absl::StrAppendFormat(&text, "The output '%s' differs from float32 by %.2f%%\n", name, 100 * error);
+    absl::StrAppendFormat(&text, "The output '%s' differs from float32 by %.2f%%\n", name,
+                          100 * error);
   }
   const QuantizeCommand& command = report.command;
   absl::StrAppendFormat(&text, "Wrote %s: %d of %s in int8, calibrated on %s\n",
@@ -130,10 +137,12 @@ absl::Status Execute(const QuantizeCommand& command) {
   }
   std::vector<FileInUse> in_use = {{command.profile, "the profile"}};
   for (const std::string& file : files) in_use.push_back({file, "a file of samples"});
-  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> output, OpenOutput(command, {.flag = "-o", .path = command.output}, in_use));
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> output,
+                        OpenOutput(command, {.flag = "-o", .path = command.output}, in_use));
   in_use.push_back({command.output, "the model to write"});
-  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> saved_profile,
-                        OpenOutput(command, {.flag = "--save-profile", .path = command.saved_profile}, in_use));
+  HONE_ASSIGN_OR_RETURN(
+      std::optional<OutputFile> saved_profile,
+      OpenOutput(command, {.flag = "--save-profile", .path = command.saved_profile}, in_use));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
   HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
   HONE_ASSIGN_OR_RETURN(const std::vector<Sample> samples, ReadSamples(files, InputsOf(module)));
@@ -143,12 +152,15 @@ absl::Status Execute(const QuantizeCommand& command) {
 
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(command));
   const auto compile = [&](Module tapped) { return Compile(std::move(tapped), *machine); };
-  HONE_ASSIGN_OR_RETURN(const CalibrationProfile profile,
-                        command.profile.empty() ? Calibrate(module, WidestPlan(*plan, module.main(), options), samples, compile)
-                                                : ReadProfile(command.profile));
+  HONE_ASSIGN_OR_RETURN(
+      const CalibrationProfile profile,
+      command.profile.empty()
+          ? Calibrate(module, WidestPlan(*plan, module.main(), options), samples, compile)
+          : ReadProfile(command.profile));
   // First, so that a later failure does not cost the calibration.
   if (saved_profile) HONE_RETURN_IF_ERROR(Save(saved_profile, ToString(profile)));
-  const absl::StatusOr<Annotations> annotations = ChooseAnnotations(module, *plan, profile, command.calibration);
+  const absl::StatusOr<Annotations> annotations =
+      ChooseAnnotations(module, *plan, profile, command.calibration);
   HONE_RETURN_IF_ERROR(At(command.model, annotations.status()));
   const absl::StatusOr<Module> quantized = Finish(module, *annotations, command.partition);
   HONE_RETURN_IF_ERROR(At(command.model, quantized.status()));

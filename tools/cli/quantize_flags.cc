@@ -13,9 +13,12 @@ namespace {
 
 absl::Status ReadMethod(const std::string& text, Calibration::Method& method) {
   using enum Calibration::Method;
-  const std::map<std::string, Calibration::Method> methods = {
-      {"minmax", kMinMax}, {"min-max", kMinMax}, {"percentile", kPercentile}, {"entropy", kEntropy}};
-  if (!methods.contains(text)) return InvalidError("'", text, "' is not minmax, percentile or entropy");
+  const std::map<std::string, Calibration::Method> methods = {{"minmax", kMinMax},
+                                                              {"min-max", kMinMax},
+                                                              {"percentile", kPercentile},
+                                                              {"entropy", kEntropy}};
+  if (!methods.contains(text))
+    return InvalidError("'", text, "' is not minmax, percentile or entropy");
   method = methods.at(text);
   return absl::OkStatus();
 }
@@ -25,7 +28,8 @@ absl::Status ReadPartition(const std::string& text, PartitionMode& mode) {
   const std::map<std::string, PartitionMode> modes = {
       {"disabled", kDisabled}, {"enabled", kEnabled}, {"fully_integral", kFullyIntegral}};
   const auto found = modes.find(absl::StrReplaceAll(text, {{"-", "_"}}));
-  if (found == modes.end()) return InvalidError("'", text, "' is not enabled, fully_integral or disabled");
+  if (found == modes.end())
+    return InvalidError("'", text, "' is not enabled, fully_integral or disabled");
   mode = found->second;
   return absl::OkStatus();
 }
@@ -36,29 +40,38 @@ CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command) {
   CLI::App& app = *root.add_subcommand("quantize", "Calibrate a float model, and write it in int8");
   AddModel(app, command, std::string(kModelHelp));
   AddFlagWithValue(app, "--calibration", "DATA",
-                   "An .npz of inputs with a leading sample axis, or a folder of them", Text(command.samples));
-  AddFlagWithValue(app, "-o,--output", "OUT", "The model to write, as Relay text", Text(command.output));
-  AddFlagWithValue(app, "--method", "NAME", "Ranges by minmax, percentile or entropy (default: percentile)",
-                   [&command](const std::string& text) { return ReadMethod(text, command.calibration.method); });
-  AddFlagWithValue(app, "--percentile", "P", "The share that each end of a range keeps (default: 99.999)",
-                   [&percentile = command.calibration.percentile](const std::string& text) {
-                     return absl::SimpleAtod(text, &percentile) && percentile > 50 && percentile <= 100
-                                ? absl::OkStatus()
-                                : InvalidError("'", text, "' is not a number above 50 and up to 100");
-                   });
-  AddFlagWithValue(app, "--keep-float", "A,B", "Layers to leave in float32, by name; * is a wildcard",
-                   [&command](const std::string& text) {
-                     for (const std::string_view name : absl::StrSplit(text, ',', absl::SkipWhitespace()))
-                       command.keep_float.emplace_back(absl::StripAsciiWhitespace(name));
-                     return text.empty() ? InvalidError("it is empty") : absl::OkStatus();
-                   })
+                   "An .npz of inputs with a leading sample axis, or a folder of them",
+                   Text(command.samples));
+  AddFlagWithValue(app, "-o,--output", "OUT", "The model to write, as Relay text",
+                   Text(command.output));
+  AddFlagWithValue(
+      app, "--method", "NAME", "Ranges by minmax, percentile or entropy (default: minmax)",
+      [&command](const std::string& text) { return ReadMethod(text, command.calibration.method); });
+  AddFlagWithValue(
+      app, "--percentile", "P", "The share that each end of a range keeps (default: 99.999)",
+      [&percentile = command.calibration.percentile](const std::string& text) {
+        return absl::SimpleAtod(text, &percentile) && percentile > 50 && percentile <= 100
+                   ? absl::OkStatus()
+                   : InvalidError("'", text, "' is not a number above 50 and up to 100");
+      });
+  AddFlagWithValue(
+      app, "--keep-float", "A,B", "Layers to leave in float32, by name; * is a wildcard",
+      [&command](const std::string& text) {
+        for (const std::string_view name : absl::StrSplit(text, ',', absl::SkipWhitespace()))
+          command.keep_float.emplace_back(absl::StripAsciiWhitespace(name));
+        return text.empty() ? InvalidError("it is empty") : absl::OkStatus();
+      })
       ->take_all();
-  AddFlagWithValue(app, "--save-profile", "FILE", "Save what calibration found", Text(command.saved_profile));
-  AddFlagWithValue(app, "--profile", "FILE", "Take the ranges from such a file; samples are then only for the report",
+  AddFlagWithValue(app, "--save-profile", "FILE", "Save what calibration found",
+                   Text(command.saved_profile));
+  AddFlagWithValue(app, "--profile", "FILE",
+                   "Take the ranges from such a file; samples are then only for the report",
                    Text(command.profile))
       ->excludes("--save-profile");
-  AddFlagWithValue(app, "--partition", "[MODE]", "Split off the conversions: enabled, if it is left out, or fully_integral",
-                   [&command](const std::string& text) { return ReadPartition(text, command.partition); })
+  AddFlagWithValue(
+      app, "--partition", "[MODE]",
+      "Split off the conversions: enabled, if it is left out, or fully_integral",
+      [&command](const std::string& text) { return ReadPartition(text, command.partition); })
       ->expected(0, 1)
       ->default_str("enabled");
   AddSourceFlags(app, command);
@@ -72,16 +85,19 @@ Examples:
   return &app;
 }
 
-absl::Status SettleQuantizeFlags(const CLI::App& app, const QuantizeCommand& command) {
+absl::Status SettleQuantizeFlags(const CLI::App& app, QuantizeCommand& command) {
   if (command.samples.empty() && command.profile.empty()) {
     return InvalidError("give samples with --calibration, or a saved --profile");
   }
   if (command.output.empty() && command.saved_profile.empty()) {
     return InvalidError("name the model to write with -o");
   }
-  if (app.count("--percentile") > 0 && command.calibration.method != Calibration::Method::kPercentile) {
+  if (app.count("--percentile") == 0) return absl::OkStatus();
+  Calibration::Method& method = command.calibration.method;
+  if (app.count("--method") > 0 && method != Calibration::Method::kPercentile) {
     return InvalidError("--percentile is for --method percentile");
   }
+  method = Calibration::Method::kPercentile;
   return absl::OkStatus();
 }
 

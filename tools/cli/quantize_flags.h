@@ -10,7 +10,7 @@ namespace hone {
 
 CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command);
 
-// Checks the flags against each other.
-absl::Status SettleQuantizeFlags(const CLI::App& app, const QuantizeCommand& command);
+// Checks the flags against each other, and fills in what they imply.
+absl::Status SettleQuantizeFlags(const CLI::App& app, QuantizeCommand& command);
 
 }  // namespace hone

@@ -127,8 +127,9 @@ struct VerifyResult {
   std::string dump = {};  // The file that was written, if any.
 
   bool Matches() const {
-    return !divergence && std::ranges::all_of(outputs,
-                               [](const OutputCheck& output) { return output.mismatch.empty(); });
+    return !divergence && std::ranges::all_of(outputs, [](const OutputCheck& output) {
+      return output.mismatch.empty();
+    });
   }
 };
 

@@ -48,11 +48,14 @@ absl::Status CheckFinite(const Sample& sample, std::span<const ModelTensor> inpu
   return absl::OkStatus();
 }
 
-absl::Status AddSamples(const std::string& file, std::span<const ModelTensor> inputs, std::vector<Sample>& samples) {
+absl::Status AddSamples(const std::string& file, std::span<const ModelTensor> inputs,
+                        std::vector<Sample>& samples) {
   HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> arrays, ReadNpz(file));
   std::vector<Cut> cuts;
   for (const auto& [name, array] : arrays) {
-    const auto found = name.empty() && inputs.size() == 1 ? inputs.begin() : std::ranges::find(inputs, name, &ModelTensor::name);
+    const auto found = name.empty() && inputs.size() == 1
+                           ? inputs.begin()
+                           : std::ranges::find(inputs, name, &ModelTensor::name);
     cuts.push_back(CutInto(array.shape(), found == inputs.end() ? nullptr : &*found));
     if (array.size() == 0 && (cuts.back().count == 0 || arrays.size() == 1))
       return InvalidError(file, ": '", name, "' is empty, so there are no samples");
@@ -63,7 +66,8 @@ absl::Status AddSamples(const std::string& file, std::span<const ModelTensor> in
     for (size_t i = 0; i < arrays.size(); ++i) {
       const Array& whole = arrays[i].array;
       const std::byte* start = whole.data() + number * (whole.byte_size() / cuts[i].count);
-      parts.push_back({arrays[i].name, Array(whole.type(), cuts[i].shape, start, std::make_shared<Array>(whole))});
+      parts.push_back({arrays[i].name,
+                       Array(whole.type(), cuts[i].shape, start, std::make_shared<Array>(whole))});
     }
     absl::StatusOr<std::vector<Array>> matched = MatchInputs(inputs, parts);
     HONE_RETURN_IF_ERROR(At(absl::StrCat(file, ": in each sample"), matched.status()));
@@ -84,14 +88,17 @@ absl::StatusOr<std::vector<std::string>> ListSampleFiles(const std::string& path
   std::error_code error;
   if (!std::filesystem::is_directory(path, error)) return std::vector{path};
   std::vector<std::string> files;
-  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
     // macOS leaves hidden files with the same endings beside those that it copies.
     const std::string name = entry->path().filename();
-    if (!name.starts_with('.') && (absl::EndsWithIgnoreCase(name, ".npz") || absl::EndsWithIgnoreCase(name, ".npy")))
+    if (!name.starts_with('.') &&
+        (absl::EndsWithIgnoreCase(name, ".npz") || absl::EndsWithIgnoreCase(name, ".npy")))
       files.push_back(entry->path());
   }
   if (error) return InvalidError(path, ": ", error.message());
-  if (files.empty()) return InvalidError(path, ": the folder has no .npz or .npy file, so there are no samples");
+  if (files.empty())
+    return InvalidError(path, ": the folder has no .npz or .npy file, so there are no samples");
   std::ranges::sort(files);
   return files;
 }

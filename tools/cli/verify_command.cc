@@ -97,11 +97,11 @@ absl::StatusOr<std::vector<OutputCheck>> CheckOutputs(const VerifyCommand& comma
                                        subject.schedules));
   const absl::StatusOr<ModelRun> run = model->Run(subject.inputs, {});
   HONE_RETURN_IF_ERROR(At(command.model, run.status()));
-  const Tolerance tolerance = NetworkTolerance(subject.network.graph.workloads, subject.target.Tolerance());
+  const Tolerance tolerance =
+      NetworkTolerance(subject.network.graph.workloads, subject.target.Tolerance());
   std::vector<OutputCheck> checks;
   for (const auto& [name, array] : run->outputs) {
-    const auto [mismatch, relative_error] =
-        Compare(array, expected[checks.size()], tolerance);
+    const auto [mismatch, relative_error] = Compare(array, expected[checks.size()], tolerance);
     checks.push_back({.name = name, .mismatch = mismatch, .relative_error = relative_error});
   }
   return checks;
@@ -154,11 +154,12 @@ absl::Status Execute(const VerifyCommand& command) {
   HONE_ASSIGN_OR_RETURN(result.outputs, CheckOutputs(command, subject, expected));
   // A quantised network's outputs are allowed so much that they alone would prove little.
   const bool needs_kernels =
-      !result.Matches() ||
-      (NetworkTolerance(subject.network.graph.workloads, 0).is_quantized &&
-       std::ranges::any_of(result.outputs, [&](const OutputCheck& output) { return output.relative_error > subject.target.Tolerance(); }));
-  result.checked_kernels = needs_kernels && !subject.target.gpu &&
-                           !subject.network.graph.control && CheckHostCanRun(subject.target).ok();
+      !result.Matches() || (NetworkTolerance(subject.network.graph.workloads, 0).is_quantized &&
+                            std::ranges::any_of(result.outputs, [&](const OutputCheck& output) {
+                              return output.relative_error > subject.target.Tolerance();
+                            }));
+  result.checked_kernels = needs_kernels && !subject.target.gpu && !subject.network.graph.control &&
+                           CheckHostCanRun(subject.target).ok();
   if (result.checked_kernels) {
     HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
                           CheckKernels(subject, reference));

@@ -30,11 +30,16 @@ def _tolerance_used(actual: NDArray[Any], expected: NDArray[Any], relative: floa
 
 def quantized_tolerances(reference: Arrays, exact: Arrays) -> dict[str, float]:
     """The errors against float that are allowed, given those of the reference engine."""
-    errors = {name: np.linalg.norm(reference[name] - array) / np.linalg.norm(array) for name, array in exact.items()}
+    errors = {
+        name: np.linalg.norm(reference[name] - array) / np.linalg.norm(array)
+        for name, array in exact.items()
+    }
     return {name: max(RELATIVE, QUANTIZED_MARGIN * float(error)) for name, error in errors.items()}
 
 
-def tolerance_used(actual: Arrays, expected: Arrays, relative: Mapping[str, float] | None = None) -> dict[str, float]:
+def tolerance_used(
+    actual: Arrays, expected: Arrays, relative: Mapping[str, float] | None = None
+) -> dict[str, float]:
     """For each expected output, ‖out - ref‖ over 1e-4 ‖ref‖ + 1e-6 √n. Above 1 is wrong.
 
     `relative` may replace the 1e-4 of some outputs.
@@ -42,6 +47,8 @@ def tolerance_used(actual: Arrays, expected: Arrays, relative: Mapping[str, floa
     Infinite if the output is missing, or differs in shape, type, an integer, a NaN or an infinity.
     """
     return {
-        name: _tolerance_used(actual[name], array, (relative or {}).get(name, RELATIVE)) if name in actual else math.inf
+        name: _tolerance_used(actual[name], array, (relative or {}).get(name, RELATIVE))
+        if name in actual
+        else math.inf
         for name, array in expected.items()
     }

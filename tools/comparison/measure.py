@@ -35,7 +35,12 @@ class Measurement:
     first_result_ms: list[float] = field(default_factory=list)
     peak_memory_mb: list[float] = field(default_factory=list)
 
-    def check(self, callers_outputs: list[Arrays], expected: Arrays, relative: Mapping[str, float] | None = None) -> None:
+    def check(
+        self,
+        callers_outputs: list[Arrays],
+        expected: Arrays,
+        relative: Mapping[str, float] | None = None,
+    ) -> None:
         for outputs in callers_outputs:
             for name, share in tolerance_used(outputs, expected, relative).items():
                 self.tolerance_used[name] = max(share, self.tolerance_used.get(name, 0))

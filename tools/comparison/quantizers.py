@@ -40,12 +40,19 @@ def relative_error(actual: list[Arrays], exact: list[Arrays], samples: list[Arra
     return float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
 
 
-def run_hone(hone: Path, model: Path, flags: list[str], folder: Path, samples: list[Arrays]) -> list[Arrays]:
+def run_hone(
+    hone: Path, model: Path, flags: list[str], folder: Path, samples: list[Arrays]
+) -> list[Arrays]:
     # A process loads a path only once.
     library = Path(tempfile.mkdtemp(dir=folder)) / "model.so"
     quantized = folder / "model.relay"
-    for command in (["quantize", model, *flags, "-o", quantized], ["compile", quantized, "-o", library]):
-        subprocess.run([str(word) for word in (hone, *command)], stdout=subprocess.DEVNULL, check=True)
+    for command in (
+        ["quantize", model, *flags, "-o", quantized],
+        ["compile", quantized, "-o", library],
+    ):
+        subprocess.run(
+            [str(word) for word in (hone, *command)], stdout=subprocess.DEVNULL, check=True
+        )
     engine = HoneLibrary()
     engine.load(Case(quantized, library), Load(threads=1))
     results = []
@@ -64,7 +71,7 @@ def compare(name: str, model: Path, hone: Path, folder: Path) -> dict[str, float
     profile = str(folder / "profile.json")
     ours = {
         "hone": ["--calibration", str(folder / "calibration.npz"), "--save-profile", profile],
-        "hone, minmax": ["--profile", profile, "--method", "minmax"],
+        "hone, percentile": ["--profile", profile, "--method", "percentile"],
         "hone, entropy": ["--profile", profile, "--method", "entropy"],
     }
     outputs = {label: run_hone(hone, model, flags, folder, test) for label, flags in ours.items()}
@@ -97,7 +104,9 @@ def main() -> None:
     for name in arguments.names or DATA:
         model = arguments.folder.absolute() / f"{name}.onnx"
         if not model.is_file():
-            subprocess.run([ROOT / "models/export-suite", model.parent, name], stdout=sys.stderr, check=True)
+            subprocess.run(
+                [ROOT / "models/export-suite", model.parent, name], stdout=sys.stderr, check=True
+            )
         with tempfile.TemporaryDirectory(dir=model.parent) as scratch:
             errors[name] = compare(name, model, arguments.hone.absolute(), Path(scratch))
     if arguments.json:

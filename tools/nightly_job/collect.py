@@ -11,7 +11,15 @@ from typing import Any
 
 from tools.comparison.engine import Case, Load
 from tools.comparison.measure import PEERS, measure
-from tools.nightly_job.night import HONE_IN_FLOAT, LOWERED_BY_HONE, Machine, Network, Night, NightlyError, Settings
+from tools.nightly_job.night import (
+    HONE_IN_FLOAT,
+    LOWERED_BY_HONE,
+    Machine,
+    Network,
+    Night,
+    NightlyError,
+    Settings,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -126,7 +134,9 @@ def collect(options: Options) -> Night:
     models = _export(options, _runnable(options))
     # What hone lowers is a copy of a float network, which need not be tuned twice.
     sources = {
-        name: models.get(name.rpartition("_")[0], model) if name.endswith(LOWERED_BY_HONE) else model
+        name: models.get(name.rpartition("_")[0], model)
+        if name.endswith(LOWERED_BY_HONE)
+        else model
         for name, model in models.items()
     }
     files = list(dict.fromkeys(sources.values()))
@@ -138,7 +148,9 @@ def collect(options: Options) -> Night:
             if name.endswith(LOWERED_BY_HONE):
                 networks[name] = _compare_lowered(options, model, benched, Path(scratch))
             else:
-                networks[name] = _compare(options, Case(model, Path(benched["library"])), benched["gflop"], {})
+                networks[name] = _compare(
+                    options, Case(model, Path(benched["library"])), benched["gflop"], {}
+                )
     return Night(
         date=bench["date"],
         commit=bench["commit"],

@@ -89,7 +89,11 @@ class Night:
     def quantized_speedup(self) -> float | None:
         """The mean over the faster peer on files that ONNX Runtime quantised."""
         networks = [n for name, n in self.networks.items() if name.endswith(QUANTIZED_FILES)]
-        return statistics.geometric_mean(n.speedup(FASTER_PEER) for n in networks) if networks else None
+        return (
+            statistics.geometric_mean(n.speedup(FASTER_PEER) for n in networks)
+            if networks
+            else None
+        )
 
     def share_of_peak(self, name: str) -> float:
         network = self.networks[name]

@@ -106,5 +106,7 @@ def failures(tonight: Night, earlier: Sequence[Night]) -> list[str]:
     for name, errors in tonight.quantizer_errors.items():
         theirs = min(error for label, error in errors.items() if not label.startswith(HONE))
         if not errors[HONE] <= theirs:
-            found.append(f"{name}: hone quantize errs by {errors[HONE]:.2%}, and a peer by {theirs:.2%}")
+            found.append(
+                f"{name}: hone quantize errs by {errors[HONE]:.2%}, and a peer by {theirs:.2%}"
+            )
     return found

@@ -159,7 +159,9 @@ std::string Operation(const Expr& node, std::span<const std::string> operands) {
   if (kind == kBitcast) return Reinterpret(node[0].type(), type, operands[0]);
   if (kind == kSelect) return absl::StrCat(operands[0], " ? ", operands[1], " : ", operands[2]);
   if (kind == kDot) {
-    const auto sign = [&](int operand) { return IsSigned(ElementOf(FormOf(node), operand)) ? "s" : "u"; };
+    const auto sign = [&](int operand) {
+      return IsSigned(ElementOf(FormOf(node), operand)) ? "s" : "u";
+    };
     return absl::StrCat("dot_", sign(0), sign(1), "(", absl::StrJoin(operands, ", "), ")");
   }
   if (kind >= kLess && kind <= kNotEqual) {

@@ -15,7 +15,8 @@
 namespace hone {
 namespace {
 
-constexpr auto kPrecisionNames = std::to_array<std::string_view>({"float32", "tf32", "float16", "bf16"});
+constexpr auto kPrecisionNames =
+    std::to_array<std::string_view>({"float32", "tf32", "float16", "bf16"});
 
 }  // namespace
 

@@ -102,7 +102,8 @@ DOT(dot_uu, "u32.u32", u8, u8)
 
 std::string Prelude(GpuApi api) {
   return absl::StrCat("#ifndef HONE_PRELUDE\n#define HONE_PRELUDE\n", kSmallTypes,
-                      api == GpuApi::kCuda ? kCuda : kOpenCl, kBrainFloats, kDotProducts, "#endif\n");
+                      api == GpuApi::kCuda ? kCuda : kOpenCl, kBrainFloats, kDotProducts,
+                      "#endif\n");
 }
 
 }  // namespace hone

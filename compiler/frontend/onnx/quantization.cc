@@ -1,8 +1,8 @@
 // Between floats and integers, and products of integers. Their sums are exact, in int32.
 
-#include "compiler/frontend/quantized_terms.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/frontend/onnx/window.h"
+#include "compiler/frontend/quantized_terms.h"
 #include "support/status.h"
 
 namespace hone {

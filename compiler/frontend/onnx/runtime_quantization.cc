@@ -43,7 +43,8 @@ ValueOr Unary(NodeWriter& node) {
   if (!node.Flag("channels_last")) return Result(node, node.As(Namesake(node), {Real(node, 0)}), 3);
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3, kMaxRank));
   const int64_t last = node.input(0).rank() - 1;
-  return Result(node, node.As(Namesake(node), {Real(node, 0).MoveAxis(last, 1)}).MoveAxis(1, last), 3);
+  return Result(node, node.As(Namesake(node), {Real(node, 0).MoveAxis(last, 1)}).MoveAxis(1, last),
+                3);
 }
 
 ValueOr Binary(NodeWriter& node) {
@@ -79,10 +80,11 @@ ValueOr QGemm(NodeWriter& node) {
   const bool transposes_b = node.Flag("transB");
   const Term b_zero = Parameter(node, 5);
   const bool is_by_row = transposes_b && b_zero.ok() && b_zero->rank() == 1;
-  Term sums = node.In(0)
-                  .With(kSubtractZero, Parameter(node, 2))
-                  .With(kMatmul, node.In(3).With(kSubtractZero, is_by_row ? b_zero.Unsqueeze(1) : b_zero),
-                        {{"transpose_a", node.Flag("transA")}, {"transpose_b", transposes_b}});
+  Term sums =
+      node.In(0)
+          .With(kSubtractZero, Parameter(node, 2))
+          .With(kMatmul, node.In(3).With(kSubtractZero, is_by_row ? b_zero.Unsqueeze(1) : b_zero),
+                {{"transpose_a", node.Flag("transA")}, {"transpose_b", transposes_b}});
   if (node.HasInput(6)) sums = sums + node.In(6);
   const Term real = sums.Cast(DType::kFloat32) *
                     (Parameter(node, 1) * Parameter(node, 4) * node.Float("alpha", 1));
@@ -127,8 +129,8 @@ ValueOr MatMulNBits(NodeWriter& node) {
   std::vector<NetworkWriter::Operand> parts = {WeightWords(node, rows, blocks * block * bits / 8),
                                                ValueOr(node.In(2).Reshape({rows, blocks}))};
   if (node.HasInput(3)) parts.emplace_back(ValueOr(BlockZeros(node, rows, blocks, bits)));
-  const ValueOr weights =
-      node.Call(kDequantizeBlocks, parts, {{"bits", bits}, {"block_size", block}, {"depth", depth}});
+  const ValueOr weights = node.Call(kDequantizeBlocks, parts,
+                                    {{"bits", bits}, {"block_size", block}, {"depth", depth}});
   const Term product = node.In(0).Cast(DType::kFloat32).With(kDense, weights);
   return (node.HasInput(5) ? product + node.In(5).Cast(DType::kFloat32) : product)
       .Cast(node.input(0).dtype());
@@ -143,7 +145,11 @@ std::vector<OnnxOperator> OnnxRuntimeQuantization() {
        MatMulNBits,
        3,
        6,
-       {{"K", kInt}, {"N", kInt}, {"bits", kInt, "2 4 8"}, {"block_size", kInt}, {"accuracy_level", kInt}}},
+       {{"K", kInt},
+        {"N", kInt},
+        {"bits", kInt, "2 4 8"},
+        {"block_size", kInt},
+        {"accuracy_level", kInt}}},
       {"com.microsoft.QGemm", QGemm, 6, 9, {{"alpha", kFloat}, {"transA", kInt}, {"transB", kInt}}},
       {"com.microsoft.QLinearAdd", Binary, 2, 8},
       {"com.microsoft.QLinearAveragePool", Unary, 2, 5,

@@ -148,8 +148,8 @@ std::optional<Shape> GuessShape(Op op, RelayCall& call, const Type& data, int64_
 class Tvm final : public Dialect {
  public:
   Tvm() {
-    for (const auto& family :
-         {RelayTensorOperators(), RelayIndexing(), RelayLayers(), RelayQuantized(), RelayResizing()}) {
+    for (const auto& family : {RelayTensorOperators(), RelayIndexing(), RelayLayers(),
+                               RelayQuantized(), RelayResizing()}) {
       for (const RelayOperator& op : family) operators_.emplace(op.name, op);
     }
   }

@@ -20,7 +20,8 @@ Term Spread(RelayCall& c, const Term& parameter, const ValueOr& x, std::string_v
   if (!parameter.ok() || !x.ok()) return {c, x.ok() ? parameter.status() : x.status()};
   if (parameter->sizes().Product() == 1) return parameter.Reshape({});
   const int64_t axis = c.Int(attribute, -1);
-  if (axis < -x->rank() || axis >= x->rank()) return {c, InvalidError(attribute, " is out of range")};
+  if (axis < -x->rank() || axis >= x->rank())
+    return {c, InvalidError(attribute, " is out of range")};
   return parameter.AlongAxis(axis < 0 ? axis + x->rank() : axis, x->rank());
 }
 
@@ -31,7 +32,8 @@ Term Saturate(const Term& x, DType type) {
 }
 
 // x * multiplier / 2^shift, in int32. A half goes up, or away from zero.
-Term MultiplyFixedPoint(const Term& x, const Term& multiplier, const Term& shift, bool rounds_away) {
+Term MultiplyFixedPoint(const Term& x, const Term& multiplier, const Term& shift,
+                        bool rounds_away) {
   const Term product = x.Cast(DType::kInt64) * multiplier;
   Term half = multiplier.Like(1).With(kLeftShift, shift - 1);
   if (rounds_away) half = (product < 0).Choose(half - 1, half);
@@ -44,7 +46,8 @@ std::vector<double> ScaleAt(RelayCall& c, size_t index) {
   for (int64_t i = 0; c.values[index] && i < c.values[index]->size(); ++i) {
     scales.push_back(c.values[index]->GetFloat(i));
   }
-  if (scales.empty()) c.status.Update(InvalidError("operand ", index + 1, " must be a constant scale"));
+  if (scales.empty())
+    c.status.Update(InvalidError("operand ", index + 1, " must be a constant scale"));
   return scales.empty() ? std::vector{1.0} : scales;
 }
 
@@ -98,7 +101,9 @@ ValueOr QnnQuantize(RelayCall& c) {
   return Quantized(c, Operand(c, 0), 1, c.ElementType("out_dtype", DType::kInt8));
 }
 
-ValueOr QnnDequantize(RelayCall& c) { return Real(c).Cast(c.ElementType("out_dtype", DType::kFloat32)); }
+ValueOr QnnDequantize(RelayCall& c) {
+  return Real(c).Cast(c.ElementType("out_dtype", DType::kFloat32));
+}
 
 ValueOr Requantize(RelayCall& c) {
   return Finish(c, Rescale(c, Centred(c, 0, 2, "axis"), ScaleAt(c, 1), 3, "axis"),
@@ -120,12 +125,14 @@ ValueOr Product(RelayCall& c) {
     zero = zero.Reshape({});
   } else {
     const size_t axis = kOp == kConv2d ? c.String("kernel_layout", "OIHW").find('O') : 0;
-    if (axis >= c.operands[1].sizes().size()) return InvalidError("the weights have no such layout");
+    if (axis >= c.operands[1].sizes().size())
+      return InvalidError("the weights have no such layout");
     zero = zero.AlongAxis(static_cast<int64_t>(axis), c.operands[1].rank());
   }
   Attributes attributes = c.attributes;
   attributes.Set("out_dtype", {});
-  if (kOp == kBatchMatmul && attributes["transpose_b"].IsNone()) attributes.Set("transpose_b", true);
+  if (kOp == kBatchMatmul && attributes["transpose_b"].IsNone())
+    attributes.Set("transpose_b", true);
   return Operand(c, 0)
       .With(kSubtractZero, Operand(c, 2).Reshape({}))
       .With(kOp, Operand(c, 1).With(kSubtractZero, zero), attributes)
@@ -143,7 +150,8 @@ ValueOr Sum(RelayCall& c) {
 ValueOr Multiply(RelayCall& c) {
   std::vector<double> scales = ScaleAt(c, 2);
   const std::vector<double> others = ScaleAt(c, 4);
-  if (scales.size() != others.size() || (scales.size() > 1 && c.Int("lhs_axis", -1) != c.Int("rhs_axis", -1))) {
+  if (scales.size() != others.size() ||
+      (scales.size() > 1 && c.Int("lhs_axis", -1) != c.Int("rhs_axis", -1))) {
     return UnsupportedError("its operands' scales must lie along one axis");
   }
   for (size_t i = 0; i < scales.size(); ++i) scales[i] = static_cast<float>(scales[i] * others[i]);
@@ -160,7 +168,8 @@ ValueOr QnnConcatenate(RelayCall& c) {
   std::vector<Term> parts;
   for (size_t i = 0; i < count; ++i) {
     const Term steps = Centred(c, i, 2 * count + i, "axis");
-    parts.push_back(Finish(c, Rescale(c, steps, ScaleAt(c, count + i), 3 * count, "axis"), c.x().dtype()));
+    parts.push_back(
+        Finish(c, Rescale(c, steps, ScaleAt(c, count + i), 3 * count, "axis"), c.x().dtype()));
   }
   return Concatenate(parts, axis);
 }
@@ -184,7 +193,8 @@ std::vector<RelayOperator> RelayQuantized() {
       {"fixed_point_multiply", FixedPointMultiply, 1, "multiplier shift"},
       {"qnn.quantize", QnnQuantize, 3, "axis out_dtype"},
       {"qnn.dequantize", QnnDequantize, 3, "axis out_dtype"},
-      {"qnn.requantize", Requantize, 5, "axis rounding compute_dtype out_dtype", /*needs_values=*/true},
+      {"qnn.requantize", Requantize, 5, "axis rounding compute_dtype out_dtype",
+       /*needs_values=*/true},
       {"qnn.conv2d", Product<kConv2d>, 6, "*"},
       {"qnn.dense", Product<kDense>, 6, "*"},
       {"qnn.batch_matmul", Product<kBatchMatmul>, 6, "*"},

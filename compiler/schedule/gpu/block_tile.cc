@@ -135,7 +135,8 @@ class TileWriter {
         return builder_.Loop(tile_.columns, kUnrolled, [&](const Expr& j) {
           const Expr slot = i * tile_.columns + j;
           return builder_.Put(
-              sums_, slot, view_.Add(builder_.Get(sums_, slot), builder_.Get(a, i), builder_.Get(b, j)));
+              sums_, slot,
+              view_.Add(builder_.Get(sums_, slot), builder_.Get(a, i), builder_.Get(b, j)));
         });
       };
       return MakeBlock({load(a, tile_.rows, rows_, &TileWriter::RowOf),

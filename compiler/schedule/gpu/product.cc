@@ -36,12 +36,16 @@ Expr MatrixView::Add(const Expr& sum, const Expr& row, const Expr& column) const
 std::optional<MatrixView> ViewAsMatrices(const Workload& workload, const Job& job, const Box& box) {
   const Stage& stage = job.stage;
   if (!IsContraction(stage) || !stage.values[0].Is(ExprKind::kAdd) ||
-      stage.initial[0] != Constant(stage.values[0][1].Is(ExprKind::kDot) ? DType::kInt32 : DType::kFloat32, 0) ||
+      stage.initial[0] !=
+          Constant(stage.values[0][1].Is(ExprKind::kDot) ? DType::kInt32 : DType::kFloat32, 0) ||
       std::ranges::count(stage.extents, Expr(0)) != 0) {
     return std::nullopt;
   }
   const std::vector<Expr> factors = Factors(stage);
-  MatrixView view{.term = stage.values[0][1], .origin = box.origin, .rows = {factors[0]}, .columns = {factors[1]}};
+  MatrixView view{.term = stage.values[0][1],
+                  .origin = box.origin,
+                  .rows = {factors[0]},
+                  .columns = {factors[1]}};
   for (int axis = 0; axis < stage.axis_count(); ++axis) {
     const bool in_rows = Contains(factors[0], Axis(axis));
     const bool in_columns = Contains(factors[1], Axis(axis));

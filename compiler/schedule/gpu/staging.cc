@@ -61,8 +61,7 @@ StatementPtr Staging::Fetch(const Expr& slice, Source source) const {
       in_range = And(in_range, Less(slice * tile_.depth + start.step, depth_));
     }
     const Expr value = source(first_ + lane.index, slice * tile_.depth + lane.step, in_range);
-    return builder_.Put(registers_, lane.slot,
-                        Select(in_range, value, 0));
+    return builder_.Put(registers_, lane.slot, Select(in_range, value, 0));
   });
 }
 

@@ -44,7 +44,12 @@ def integer_products():
         per_column = b_shape[-1:] if case["zeros"] == 2 and len(b_shape) == 2 else ()
         zeros = [any_bytes(np.uint8), hold(weights(case["kind"], *per_column))]
         yield node("MatMulInteger", a, b, *(zeros if case["zeros"] else []))
-    yield node("MatMulInteger", [any_bytes(np.uint8, n, 10) for n in (1, 9)], Fixed(weights(np.int8, 10, 6)), np.uint8(7))
+    yield node(
+        "MatMulInteger",
+        [any_bytes(np.uint8, n, 10) for n in (1, 9)],
+        Fixed(weights(np.int8, 10, 6)),
+        np.uint8(7),
+    )
 
 
 def integer_convolutions():
@@ -53,7 +58,15 @@ def integer_convolutions():
         x = any_bytes(np.uint8, 1, channels, 6, 7)
         w = Fixed(weights(np.uint8, filters, channels // groups, *case["window"]["kernel_shape"]))
         x_zero = Fixed(np.uint8(77)) if case["fixed"] else np.uint8(200)
-        yield node("ConvInteger", x, w, x_zero, scalar(case["zero"], np.uint8), group=groups, **case["window"])
+        yield node(
+            "ConvInteger",
+            x,
+            w,
+            x_zero,
+            scalar(case["zero"], np.uint8),
+            group=groups,
+            **case["window"],
+        )
 
 
 def linear_operators():
@@ -83,7 +96,9 @@ def linear_operators():
     yield node("com.microsoft.QLinearMul", *a, *other, scalar(0.125), scalar(100, np.uint8))
     yield node("com.microsoft.QLinearConcat", *even, *a, *other, axis=1)
     yield node("com.microsoft.QLinearWhere", floats(4, 21) > 0, *a, *other, *even)
-    yield node("com.microsoft.QLinearLeakyRelu", *a, scalar(0.125), scalar(100, np.uint8), alpha=0.5)
+    yield node(
+        "com.microsoft.QLinearLeakyRelu", *a, scalar(0.125), scalar(100, np.uint8), alpha=0.5
+    )
     yield node("com.microsoft.QLinearSigmoid", *a, scalar(1 / 250), scalar(0, np.uint8))
     image = (any_bytes(np.uint8, 1, 3, 3, 5), scalar(0.5), scalar(20, np.uint8))
     for last in 0, 1:
@@ -108,7 +123,9 @@ class Qdq:
 
     def rounded(self, x, scale, zero):
         parameters = scalar(scale), scalar(zero + np.iinfo(self.kind).min, self.kind)
-        return self.call("DequantizeLinear", self.call("QuantizeLinear", x, *parameters), *parameters)
+        return self.call(
+            "DequantizeLinear", self.call("QuantizeLinear", x, *parameters), *parameters
+        )
 
     def weights(self, *shape, axis=0):
         w = Fixed(integers(-7, 8, *shape, dtype=np.int8))
@@ -128,13 +145,17 @@ def qdq_networks():
         x = g.rounded(g.call("Relu", g.convolution(x, 3, 8, **case["window"])), 1 / 16, zero)
         x = g.rounded(g.call("MaxPool", x, kernel_shape=[2, 2], pads=[0, 0, 1, 1]), 1 / 16, zero)
         y = g.call("Clip", g.convolution(x, 8, 24, **WINDOWS[3]), scalar(0), scalar(6))
-        y = g.rounded(g.convolution(g.rounded(y, 1 / 16, zero), 24, 24, 24, **WINDOWS[0]), 1 / 8, 100)
+        y = g.rounded(
+            g.convolution(g.rounded(y, 1 / 16, zero), 24, 24, 24, **WINDOWS[0]), 1 / 8, 100
+        )
         y = g.rounded(g.convolution(y, 24, 8, **WINDOWS[3]), 1 / 4, 120)
         y = g.rounded(g.call("Relu", g.call("Add", y, x)), 1 / 8, zero)
         both = g.rounded(g.call("Concat", x, y, axis=1), 1 / 8, zero)
         rows = g.rounded(g.call("Transpose", both, perm=[0, 2, 3, 1]), 1 / 8, zero)
         scores = g.rounded(g.call("MatMul", rows, g.weights(16, 16, axis=1)), 1 / 4, 128)
-        mixed = g.call("MatMul", scores, g.rounded(g.call("Transpose", rows, perm=[0, 1, 3, 2]), 1 / 8, zero))
+        mixed = g.call(
+            "MatMul", scores, g.rounded(g.call("Transpose", rows, perm=[0, 1, 3, 2]), 1 / 8, zero)
+        )
         yield graph(f"QDQ {case}", g.nodes, [y, mixed], g.values)
 
 
