@@ -3,6 +3,7 @@
 #include <cinttypes>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 #include <utility>
@@ -58,35 +59,36 @@ class Carver {
 
 // Builds a context in `mapping`, unless that is null. Returns the size that the mapping needs.
 size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneContext** context) {
-  const HoneModelInfo& info = kProgram.info;
+  const HoneModelInfo& info = ThisProgram().info;
   // Whole pages, which hardware prefetchers do not leave, keep threads' scratch apart.
-  const size_t scratch_stride = RoundUp(kProgram.scratch_bytes, kPageBytes);
+  const size_t scratch_stride = RoundUp(ThisProgram().scratch_bytes, kPageBytes);
   Carver carver(mapping);
   auto* arena = carver.Take<std::byte>(model.gpu == nullptr ? info.arena_bytes : 0);
   auto* scratch = carver.Take<std::byte>(scratch_stride * pool->threads, kPageBytes);
   auto* header = carver.Take<HoneContext>(1);
-  auto* phases = carver.Take<Phase>(kProgram.phase_count);
-  auto* arguments = carver.Take<void*>(kProgram.argument_count);
-  auto* nanoseconds = carver.Take<int64_t>(kProgram.phase_count);
-  const size_t slots = kProgram.vm == nullptr ? 0 : kProgram.vm->slot_count;
-  auto* regions = carver.Take<std::byte*>(kFirstTensorRegion + kProgram.tensor_count() + slots);
+  auto* phases = carver.Take<Phase>(ThisProgram().phase_count);
+  auto* arguments = carver.Take<void*>(ThisProgram().argument_count);
+  auto* nanoseconds = carver.Take<int64_t>(ThisProgram().phase_count);
+  const size_t slots = ThisProgram().vm == nullptr ? 0 : ThisProgram().vm->slot_count;
+  auto* regions =
+      carver.Take<std::byte*>(kFirstTensorRegion + ThisProgram().tensor_count() + slots);
   auto* own_outputs = carver.Take<std::byte*>(info.output_count);
   for (size_t output = 0; output < info.output_count; ++output) {
     const size_t tensor = info.input_count + output;
-    if (kProgram.tensors[tensor].bytes < 0) continue;
-    auto* data = carver.Take<std::byte>(kProgram.tensors[tensor].bytes);
+    if (ThisProgram().tensors[tensor].bytes < 0) continue;
+    auto* data = carver.Take<std::byte>(ThisProgram().tensors[tensor].bytes);
     if (mapping != nullptr) regions[kFirstTensorRegion + tensor] = own_outputs[output] = data;
   }
-  auto* tensors = carver.Take<BoundTensor>(kProgram.tensor_count());
-  for (size_t tensor = 0; tensor < kProgram.tensor_count(); ++tensor) {
-    const HoneTensorInfo& declared = kProgram.tensors[tensor];
+  auto* tensors = carver.Take<BoundTensor>(ThisProgram().tensor_count());
+  for (size_t tensor = 0; tensor < ThisProgram().tensor_count(); ++tensor) {
+    const HoneTensorInfo& declared = ThisProgram().tensors[tensor];
     auto* shape = carver.Take<int64_t>(declared.tensor.ndim, sizeof(int64_t));
     if (mapping == nullptr) continue;
     std::copy_n(declared.tensor.shape, declared.tensor.ndim, shape);
     tensors[tensor] = {shape, declared.bytes};
   }
   const VmMemory vm = {
-      .sizes = carver.Take<int64_t>(kProgram.vm == nullptr ? 0 : kProgram.vm->size_count),
+      .sizes = carver.Take<int64_t>(ThisProgram().vm == nullptr ? 0 : ThisProgram().vm->size_count),
       .open_arena = nullptr,
       .open_arena_bytes = 0,
       .new_outputs = carver.Take<VmValue*>(info.output_count),
@@ -94,23 +96,23 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
       .spare_outputs = carver.Take<VmValue*>(info.output_count)};
   if (mapping == nullptr) return carver.used();
 
-  if (kProgram.vm != nullptr)
-    std::copy_n(kProgram.vm->initial_sizes, kProgram.vm->size_count, vm.sizes);
+  if (ThisProgram().vm != nullptr)
+    std::copy_n(ThisProgram().vm->initial_sizes, ThisProgram().vm->size_count, vm.sizes);
   regions[kOpenArenaRegion] = mapping;  // For tensors that are empty.
 
   regions[kArenaRegion] = arena;
   regions[kWeightRegion] = model.copied_weights != nullptr
                                ? model.copied_weights
-                               : const_cast<std::byte*>(kProgram.weights);
-  for (size_t i = 0; i < kProgram.phase_count; ++i) {
-    const ProgramPhase& phase = kProgram.phases[i];
+                               : const_cast<std::byte*>(ThisProgram().weights);
+  for (size_t i = 0; i < ThisProgram().phase_count; ++i) {
+    const ProgramPhase& phase = ThisProgram().phases[i];
     phases[i] = {phase.function, arguments + phase.first_argument, phase.symbols, phase.tasks};
   }
   *context = new (header) HoneContext{
       .mapping = mapping,
       .mapping_bytes = carver.used(),
       .pool = pool,
-      .job = {phases, kProgram.phase_count, scratch, scratch_stride},
+      .job = {phases, ThisProgram().phase_count, scratch, scratch_stride},
       .gpu = nullptr,
       .regions = regions,
       .own_outputs = own_outputs,
@@ -138,22 +140,24 @@ HoneStatus GetDefaultPool(HoneModel& model, HonePool*& pool, HoneError* error) {
   return HONE_OK;
 }
 
-const char* Role(size_t tensor) { return tensor < kProgram.info.input_count ? "input" : "output"; }
+const char* Role(size_t tensor) {
+  return tensor < ThisProgram().info.input_count ? "input" : "output";
+}
 
 std::byte*& Data(const HoneContext& context, size_t tensor) {
   return context.regions[kFirstTensorRegion + tensor];
 }
 
 bool FindTensor(bool is_input, const char* name, size_t& tensor, HoneError* error) {
-  const size_t begin = is_input ? 0 : kProgram.info.input_count;
-  const size_t end = is_input ? kProgram.info.input_count : kProgram.tensor_count();
+  const size_t begin = is_input ? 0 : ThisProgram().info.input_count;
+  const size_t end = is_input ? ThisProgram().info.input_count : ThisProgram().tensor_count();
   for (tensor = begin; tensor < end; ++tensor) {
-    if (strcmp(kProgram.tensors[tensor].name, name) == 0) return true;
+    if (strcmp(ThisProgram().tensors[tensor].name, name) == 0) return true;
   }
   Fail(error, HONE_INVALID_ARGUMENT, "the model has no %s '%s'; it has%s",
        is_input ? "input" : "output", name, begin == end ? " none" : "");
   for (size_t i = begin; i < end; ++i) {
-    Append(error, "%s '%s'", i == begin ? "" : ",", kProgram.tensors[i].name);
+    Append(error, "%s '%s'", i == begin ? "" : ",", ThisProgram().tensors[i].name);
   }
   return false;
 }
@@ -166,7 +170,7 @@ void SetData(HoneContext& context, size_t tensor, std::byte* data, bool is_on_de
 
 HoneStatus SetTensor(HoneContext& context, size_t tensor, const HoneTensor& given,
                      HoneError* error) {
-  const HoneTensorInfo& wanted = kProgram.tensors[tensor];
+  const HoneTensorInfo& wanted = ThisProgram().tensors[tensor];
   const HoneStatus status =
       CheckTensor(Role(tensor), wanted, given,
                   context.gpu != nullptr ? context.gpu->cuda_ordinal() : -1, error);
@@ -198,7 +202,7 @@ bool Overlap(const HoneContext& context, size_t a, size_t b) {
 // Compares a size of an input with the first one that has the same name.
 HoneStatus CheckNamedSize(const HoneContext& context, size_t input, int32_t axis,
                           HoneError* error) {
-  const HoneTensorInfo* infos = kProgram.tensors;
+  const HoneTensorInfo* infos = ThisProgram().tensors;
   const char* name = infos[input].size_names[axis];
   const int64_t size = context.tensors[input].shape[axis];
   for (size_t other = 0; *name != 0; ++other) {
@@ -217,8 +221,8 @@ HoneStatus CheckNamedSize(const HoneContext& context, size_t input, int32_t axis
 // Checks the inputs and outputs together and points the kernels at them, if any has moved.
 HoneStatus Resolve(HoneContext& context, HoneError* error) {
   if (context.resolved) return HONE_OK;
-  const HoneTensorInfo* tensors = kProgram.tensors;
-  for (size_t input = 0; input < kProgram.info.input_count; ++input) {
+  const HoneTensorInfo* tensors = ThisProgram().tensors;
+  for (size_t input = 0; input < ThisProgram().info.input_count; ++input) {
     if (Data(context, input) == nullptr)
       return Fail(error, HONE_INVALID_ARGUMENT, "input '%s' has not been set", tensors[input].name);
     for (int32_t axis = 0;
@@ -226,7 +230,8 @@ HoneStatus Resolve(HoneContext& context, HoneError* error) {
       if (CheckNamedSize(context, input, axis, error) != HONE_OK) return HONE_INVALID_ARGUMENT;
     }
   }
-  for (size_t output = kProgram.info.input_count; output < kProgram.tensor_count(); ++output) {
+  for (size_t output = ThisProgram().info.input_count; output < ThisProgram().tensor_count();
+       ++output) {
     for (size_t other = 0; other < output; ++other) {
       if (!Overlap(context, output, other)) continue;
       return Fail(error, HONE_INVALID_ARGUMENT,
@@ -234,8 +239,8 @@ HoneStatus Resolve(HoneContext& context, HoneError* error) {
                   Role(other), tensors[other].name);
     }
   }
-  for (size_t i = 0; kProgram.vm == nullptr && i < kProgram.argument_count; ++i) {
-    const ProgramArgument& argument = kProgram.arguments[i];
+  for (size_t i = 0; ThisProgram().vm == nullptr && i < ThisProgram().argument_count; ++i) {
+    const ProgramArgument& argument = ThisProgram().arguments[i];
     void* pointer = context.regions[argument.region] + argument.offset;
     // Most have not moved, and writing them would take them out of the workers' caches.
     if (context.arguments[i] != pointer) context.arguments[i] = pointer;
@@ -248,7 +253,7 @@ HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
   const HoneStatus status = Resolve(context, error);
   if (status != HONE_OK) return status;
   if (context.gpu != nullptr) return context.gpu->Run(&Data(context, 0), nanoseconds, error);
-  if (kProgram.vm != nullptr)
+  if (ThisProgram().vm != nullptr)
     return RunVm({context.pool, context.job, context.phases, context.regions, context.tensors,
                   context.arguments, context.vm, nanoseconds},
                  error);
@@ -263,7 +268,7 @@ HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
 namespace runtime = hone::runtime;
 using runtime::Fail;
 using runtime::FailOnNull;
-using runtime::kProgram;
+using runtime::ThisProgram;
 
 HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** context,
                                HoneError* error) {
@@ -312,7 +317,7 @@ HoneStatus hone_set_output(HoneContext* context, const char* name, const HoneTen
   size_t index = 0;
   if (!runtime::FindTensor(/*is_input=*/false, name, index, error)) return HONE_INVALID_ARGUMENT;
   if (tensor != nullptr) return runtime::SetTensor(*context, index, *tensor, error);
-  runtime::SetData(*context, index, context->own_outputs[index - kProgram.info.input_count]);
+  runtime::SetData(*context, index, context->own_outputs[index - ThisProgram().info.input_count]);
   return HONE_OK;
 }
 
@@ -322,11 +327,11 @@ HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTen
     return FailOnNull(error, __func__);
   size_t index = 0;
   if (!runtime::FindTensor(/*is_input=*/false, name, index, error)) return HONE_INVALID_ARGUMENT;
-  *tensor = kProgram.tensors[index].tensor;
+  *tensor = ThisProgram().tensors[index].tensor;
   tensor->data = runtime::Data(*context, index);
-  if (kProgram.tensors[index].bytes < 0) tensor->shape = context->tensors[index].shape;
+  if (ThisProgram().tensors[index].bytes < 0) tensor->shape = context->tensors[index].shape;
   if (tensor->data == nullptr) {
-    const runtime::VmValue* result = context->vm.outputs[index - kProgram.info.input_count];
+    const runtime::VmValue* result = context->vm.outputs[index - ThisProgram().info.input_count];
     if (result == nullptr)
       return Fail(error, HONE_INVALID_ARGUMENT, "output '%s' has no shape until the model has run",
                   name);
@@ -339,6 +344,27 @@ HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTen
   return HONE_OK;
 }
 
+HoneStatus hone_take_output(HoneContext* context, const char* name, HoneTensor* tensor,
+                            HoneBuffer** buffer, HoneError* error) {
+  if (context == nullptr || name == nullptr || tensor == nullptr || buffer == nullptr)
+    return FailOnNull(error, __func__);
+  *buffer = nullptr;
+  size_t index = 0;
+  if (!runtime::FindTensor(/*is_input=*/false, name, index, error)) return HONE_INVALID_ARGUMENT;
+  runtime::VmValue*& result = context->vm.outputs[index - ThisProgram().info.input_count];
+  if (runtime::Data(*context, index) != nullptr || result == nullptr) {
+    return Fail(error, HONE_INVALID_ARGUMENT,
+                "output '%s' has no result to take: its size is fixed, its memory is yours, or "
+                "the model has not run since",
+                name);
+  }
+  const HoneStatus status = hone_get_output(context, name, tensor, error);
+  *buffer = reinterpret_cast<HoneBuffer*>(std::exchange(result, nullptr));
+  return status;
+}
+
+void hone_buffer_release(HoneBuffer* buffer) { free(buffer); }
+
 HoneStatus hone_run(HoneContext* context, HoneError* error) {
   if (context == nullptr) return FailOnNull(error, __func__);
   return runtime::Run(*context, nullptr, error);
@@ -346,15 +372,15 @@ HoneStatus hone_run(HoneContext* context, HoneError* error) {
 
 HoneStatus hone_profile(HoneContext* context, double* seconds, size_t count, HoneError* error) {
   if (context == nullptr || (seconds == nullptr && count != 0)) return FailOnNull(error, __func__);
-  if (count != kProgram.info.kernel_count) {
+  if (count != ThisProgram().info.kernel_count) {
     return Fail(error, HONE_INVALID_ARGUMENT, "%s: the model has %zu kernels, not %zu", __func__,
-                kProgram.info.kernel_count, count);
+                ThisProgram().info.kernel_count, count);
   }
   const HoneStatus status = runtime::Run(*context, context->nanoseconds, error);
   if (status != HONE_OK || count == 0) return status;
   std::fill_n(seconds, count, 0.0);
-  for (size_t i = 0; i < kProgram.phase_count; ++i) {
-    seconds[kProgram.phases[i].kernel] += 1e-9 * static_cast<double>(context->nanoseconds[i]);
+  for (size_t i = 0; i < ThisProgram().phase_count; ++i) {
+    seconds[ThisProgram().phases[i].kernel] += 1e-9 * static_cast<double>(context->nanoseconds[i]);
   }
   return HONE_OK;
 }

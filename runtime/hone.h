@@ -73,6 +73,7 @@ typedef struct HoneError {
 typedef struct HoneModel HoneModel;
 typedef struct HoneContext HoneContext;
 typedef struct HonePool HonePool;
+typedef struct HoneBuffer HoneBuffer;
 
 /* Descriptions belong to the library and are read-only. Later releases may append fields. */
 typedef struct HoneModelInfo {
@@ -108,7 +109,8 @@ typedef struct HoneKernelInfo {
 /* The HONE_API_VERSION of the library. */
 int hone_api_version(void);
 
-/* These work on any CPU. An index past the last gives NULL. */
+/* These work on any CPU. An index past the last gives NULL. A library for several targets describes
+ * the one that it chose when it was opened. */
 const HoneModelInfo* hone_model_info(void);
 const HoneTensorInfo* hone_input_info(size_t index);
 const HoneTensorInfo* hone_output_info(size_t index);
@@ -150,6 +152,12 @@ HoneStatus hone_set_output(HoneContext* context, const char* name, const HoneTen
  * may be an input of that one. */
 HoneStatus hone_get_output(const HoneContext* context, const char* name, HoneTensor* tensor,
                            HoneError* error);
+
+/* Like hone_get_output for an output that has HONE_ANY_SIZE and is in the context's memory, but the
+ * data is then the caller's until it releases `buffer`. Each run's result can be taken once. */
+HoneStatus hone_take_output(HoneContext* context, const char* name, HoneTensor* tensor,
+                            HoneBuffer** buffer, HoneError* error);
+void hone_buffer_release(HoneBuffer* buffer);
 
 HoneStatus hone_run(HoneContext* context, HoneError* error);
 

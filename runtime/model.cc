@@ -16,12 +16,17 @@
 #include "runtime/system.h"
 
 namespace hone::runtime {
+
+const Program* chosen_program = nullptr;
+
 namespace {
+
+[[gnu::constructor]] void Choose() { chosen_program = &ChooseProgram(); }
 
 [[gnu::section(".note.hone"), gnu::used]] constexpr ModelNote kNote;
 
 int AdviseWeights(size_t offset, size_t bytes, int advice) {
-  return madvise(const_cast<std::byte*>(kProgram.weights) + offset, bytes, advice);
+  return madvise(const_cast<std::byte*>(ThisProgram().weights) + offset, bytes, advice);
 }
 
 // The loader maps a file that ends too soon without complaint, and reading it would raise SIGBUS.
@@ -38,7 +43,7 @@ std::byte* CopyWeightsToHugePages(size_t bytes) {
   for (size_t offset = 0; offset < bytes; offset += kHugePageBytes) {
     const size_t piece = std::min(kHugePageBytes, bytes - offset);
     AdviseWeights(offset, piece, kPopulateRead);
-    memcpy(copy + offset, kProgram.weights + offset, piece);
+    memcpy(copy + offset, ThisProgram().weights + offset, piece);
     AdviseWeights(offset, piece, MADV_DONTNEED);
   }
   return copy;
@@ -48,30 +53,30 @@ std::byte* CopyWeightsToHugePages(size_t bytes) {
 }  // namespace hone::runtime
 
 namespace runtime = hone::runtime;
-using runtime::kProgram;
+using runtime::ThisProgram;
 
 int hone_api_version() { return HONE_API_VERSION; }
 
-const HoneModelInfo* hone_model_info() { return &kProgram.info; }
+const HoneModelInfo* hone_model_info() { return &ThisProgram().info; }
 
 const HoneTensorInfo* hone_input_info(size_t index) {
-  return index < kProgram.info.input_count ? &kProgram.tensors[index] : nullptr;
+  return index < ThisProgram().info.input_count ? &ThisProgram().tensors[index] : nullptr;
 }
 
 const HoneTensorInfo* hone_output_info(size_t index) {
-  const HoneModelInfo& info = kProgram.info;
-  return index < info.output_count ? &kProgram.tensors[info.input_count + index] : nullptr;
+  const HoneModelInfo& info = ThisProgram().info;
+  return index < info.output_count ? &ThisProgram().tensors[info.input_count + index] : nullptr;
 }
 
 const HoneKernelInfo* hone_kernel_info(size_t index) {
-  return index < kProgram.info.kernel_count ? &kProgram.kernels[index] : nullptr;
+  return index < ThisProgram().info.kernel_count ? &ThisProgram().kernels[index] : nullptr;
 }
 
 HoneStatus hone_model_load(HoneModel** model, HoneError* error) {
   if (model == nullptr) return runtime::FailOnNull(error, __func__);
   *model = nullptr;
-  const HoneModelInfo& info = kProgram.info;
-  const bool on_gpu = kProgram.gpu != nullptr;
+  const HoneModelInfo& info = ThisProgram().info;
+  const bool on_gpu = ThisProgram().gpu != nullptr;
   if (!on_gpu && runtime::CheckCpu(info.cpu, info.features, error) != HONE_OK)
     return HONE_UNSUPPORTED_CPU;
   if (runtime::WeightsAreCutShort(info.weight_bytes)) {
@@ -97,7 +102,7 @@ HoneStatus hone_model_load(HoneModel** model, HoneError* error) {
 void hone_model_release(HoneModel* model) {
   if (model == nullptr) return;
   hone_pool_release(model->default_pool);
-  runtime::UnmapPages(model->copied_weights, kProgram.info.weight_bytes);
+  runtime::UnmapPages(model->copied_weights, ThisProgram().info.weight_bytes);
   if (model->gpu != nullptr) model->gpu->Release();
   runtime::Delete(model);
 }
@@ -109,7 +114,7 @@ HoneStatus hone_pool_create(int threads, unsigned flags, HonePool** pool, HoneEr
     return runtime::Fail(error, HONE_INVALID_ARGUMENT, "%s: unknown flags %#x", __func__, flags);
   }
   if (threads == 0) {
-    threads = std::min(static_cast<int>(kProgram.info.threads), runtime::AvailableThreads());
+    threads = std::min(static_cast<int>(ThisProgram().info.threads), runtime::AvailableThreads());
   }
   return runtime::CreatePool(threads, flags == HONE_POOL_PIN, pool, error);
 }

@@ -7,6 +7,7 @@ VERSION {
   {
     global:
       hone_api_version;
+      hone_buffer_release;
       hone_context_create;
       hone_context_release;
       hone_get_output;
@@ -23,6 +24,7 @@ VERSION {
       hone_run;
       hone_set_input;
       hone_set_output;
+      hone_take_output;
     local: *;
   };
 }

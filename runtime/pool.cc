@@ -18,18 +18,6 @@
 namespace hone::runtime {
 namespace {
 
-// Kernels round and flush alike, whatever the caller had chosen.
-class KernelFloatMode {
- public:
-  KernelFloatMode() { SetFloatMode(kKernelFloatMode); }
-  KernelFloatMode(const KernelFloatMode&) = delete;
-  KernelFloatMode& operator=(const KernelFloatMode&) = delete;
-  ~KernelFloatMode() { SetFloatMode(saved_); }
-
- private:
-  uint64_t saved_ = GetFloatMode();
-};
-
 void RunAlone(const Job& job, size_t index) {
   const Phase phase = job.phases[index];
   const int64_t start = job.nanoseconds == nullptr ? 0 : Nanoseconds();

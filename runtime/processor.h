@@ -32,4 +32,16 @@ inline void Relax() { asm volatile("isb"); }
 
 #endif
 
+// Kernels round and flush alike, whatever the caller had chosen.
+class KernelFloatMode {
+ public:
+  KernelFloatMode() { SetFloatMode(kKernelFloatMode); }
+  KernelFloatMode(const KernelFloatMode&) = delete;
+  KernelFloatMode& operator=(const KernelFloatMode&) = delete;
+  ~KernelFloatMode() { SetFloatMode(saved_); }
+
+ private:
+  uint64_t saved_ = GetFloatMode();
+};
+
 }  // namespace hone::runtime

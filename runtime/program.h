@@ -65,7 +65,20 @@ struct Program {
 };
 
 inline constexpr const char* kWeightsSymbol = "hone_weights";  // In weights.S.
-inline constexpr const char* kProgramSymbol = "hone_program";
-extern const Program kProgram asm("hone_program");
+inline constexpr const char* kProgramsSymbol = "hone_programs";
+
+// One for each target, the best first.
+struct Programs {
+  const Program* const* each;
+  size_t count;
+};
+extern const Programs kPrograms asm("hone_programs");
+
+// The one that $HONE_TARGET names, or else the first that this CPU can run, or else the last.
+const Program& ChooseProgram();
+
+// A library chooses as it is loaded.
+extern const Program* chosen_program;
+inline const Program& ThisProgram() { return *chosen_program; }
 
 }  // namespace hone::runtime

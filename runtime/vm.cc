@@ -125,8 +125,8 @@ class Machine {
   }
 
   HoneStatus Output(VmValue* value, size_t output) {
-    const size_t tensor = kProgram.info.input_count + output;
-    const HoneTensorInfo& info = kProgram.tensors[tensor];
+    const size_t tensor = ThisProgram().info.input_count + output;
+    const HoneTensorInfo& info = ThisProgram().tensors[tensor];
     std::byte* const given = host_.regions[kFirstTensorRegion + tensor];
     const int64_t* wanted = given != nullptr ? host_.tensors[tensor].shape : info.tensor.shape;
     if (const HoneStatus status = CheckResultShape(info, value->shape, wanted, error_);
@@ -244,7 +244,7 @@ class Machine {
     if (status != HONE_OK) return status;
     Job job = host_.job;
     if (!ReserveMemory(segment, job)) return FailOnMemory();
-    std::byte** slot = host_.regions + kFirstTensorRegion + kProgram.tensor_count();
+    std::byte** slot = host_.regions + kFirstTensorRegion + ThisProgram().tensor_count();
     for (size_t i = 0; i < segment.input_count; ++i) *slot++ = TakeRegister()->data;
     for (size_t i = 0; i < segment.output_count; ++i) {
       const auto [bytes, shape, sizes_kept] = vm_.outputs[segment.first_output + i];
@@ -253,7 +253,7 @@ class Machine {
       *slot++ = output->data;
     }
     for (size_t i = segment.first_argument; i < segment.end_argument; ++i) {
-      const auto [region, offset] = kProgram.arguments[i];
+      const auto [region, offset] = ThisProgram().arguments[i];
       host_.arguments[i] = host_.regions[region] + offset + sizes_[vm_.argument_offsets[i]];
     }
     for (size_t i = segment.first_phase; i < segment.end_phase; ++i) {
@@ -270,11 +270,11 @@ class Machine {
     return HONE_OK;
   }
 
-  const VmProgram& vm_ = *kProgram.vm;
+  const VmProgram& vm_ = *ThisProgram().vm;
   const VmHost& host_;
   int64_t* sizes_ = host_.memory.sizes;
   HoneError* error_;
-  VmHeap heap_{{host_.memory.spare_outputs, kProgram.info.output_count}};
+  VmHeap heap_{{host_.memory.spare_outputs, ThisProgram().info.output_count}};
   Stack<VmValue*> registers_;
   Stack<Caller> callers_;
   size_t depth_ = 0;
@@ -287,10 +287,10 @@ class Machine {
 }  // namespace
 
 HoneStatus RunVm(const VmHost& host, HoneError* error) {
-  if (host.nanoseconds != nullptr) std::fill_n(host.nanoseconds, kProgram.phase_count, 0);
+  if (host.nanoseconds != nullptr) std::fill_n(host.nanoseconds, ThisProgram().phase_count, 0);
   const HoneStatus status = Machine(host, error).Run();
   const VmMemory& memory = host.memory;
-  for (size_t i = 0; i < kProgram.info.output_count; ++i) {
+  for (size_t i = 0; i < ThisProgram().info.output_count; ++i) {
     if (status == HONE_OK) std::swap(memory.outputs[i], memory.new_outputs[i]);
     free(std::exchange(memory.spare_outputs[i], std::exchange(memory.new_outputs[i], nullptr)));
   }
@@ -299,7 +299,7 @@ HoneStatus RunVm(const VmHost& host, HoneError* error) {
 
 void VmMemory::Release() {
   UnmapPages(std::exchange(open_arena, nullptr), open_arena_bytes);
-  for (size_t i = 0; i < kProgram.info.output_count; ++i) {
+  for (size_t i = 0; i < ThisProgram().info.output_count; ++i) {
     free(outputs[i]);
     free(spare_outputs[i]);
   }

@@ -53,7 +53,7 @@ const char* Complaint(SizeOpcode opcode, int64_t a, int64_t b) {
 
 HoneStatus ComputeSizes(const VmSegment& segment, VmValue* const* frame, const int32_t* ports,
                         int64_t* sizes, HoneError* error) {
-  const VmProgram& vm = *kProgram.vm;
+  const VmProgram& vm = *ThisProgram().vm;
   for (size_t i = segment.first_instruction; i < segment.end_instruction; ++i) {
     const auto [opcode, to, a, b, c] = vm.size_code[i];
     if (opcode < kAdd) {

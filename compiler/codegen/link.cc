@@ -11,11 +11,13 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "compiler/codegen/link_exports.h"
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
+#include "runtime/bundle.h"
 #include "support/descriptor.h"
 #include "support/files.h"
 #include "support/status.h"
@@ -118,11 +120,16 @@ class Link {
     return AddWholeArchive((*archive)->getBuffer());
   }
 
-  absl::StatusOr<std::string> Run(const LinkInputs& inputs) {
+  absl::StatusOr<std::string> MakeLibrary(const LinkInputs& inputs) {
+    AddOptions({"-shared", "-zdefs", "-znow", "-Bsymbolic", "--hash-style=gnu", "--eh-frame-hdr"});
     HONE_RETURN_IF_ERROR(AddFile(inputs.builtins));
     HONE_RETURN_IF_ERROR(AddFile(inputs.libc_stub));
+    return Run();
+  }
+
+  absl::StatusOr<std::string> Run() {
     HONE_ASSIGN_OR_RETURN(const std::string folder, MakeTemporaryFolder());
-    const std::string path = folder + "/linked.so";
+    const std::string path = folder + "/linked";
     const absl::Cleanup remove = [&] {
       unlink(path.c_str());
       rmdir(folder.c_str());
@@ -137,9 +144,7 @@ class Link {
 
  private:
   // lld's own threads would hang a forked child.
-  std::vector<std::string> arguments_ = {
-      "ld.lld",     "-shared",     "-zdefs",           "-znow",
-      "-Bsymbolic", "--threads=1", "--hash-style=gnu", "--eh-frame-hdr"};
+  std::vector<std::string> arguments_ = {"ld.lld", "--threads=1"};
   std::vector<Descriptor> files_;
 };
 
@@ -149,7 +154,7 @@ absl::StatusOr<std::string> LinkKernels(std::span<const std::string> objects) {
   Link link;
   link.AddOptions({"--strip-all"});
   HONE_RETURN_IF_ERROR(link.AddObjects(objects));
-  return link.Run(InputsFor(objects));
+  return link.MakeLibrary(InputsFor(objects));
 }
 
 absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects) {
@@ -162,7 +167,20 @@ absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects
   link.AddOptions({"--as-needed"});
   HONE_RETURN_IF_ERROR(link.AddFile(InputsFor(objects).libdl_stub));
   link.AddOptions({"--no-as-needed"});
-  return link.Run(InputsFor(objects));
+  return link.MakeLibrary(InputsFor(objects));
+}
+
+absl::StatusOr<std::string> LinkBundle(std::span<const std::string> objects,
+                                       std::string_view name) {
+  Link link;
+  const std::string entry = absl::StrCat("--undefined=", runtime::kBundlePrefix, "_run");
+  // A later link would drop one bundle's groups for another's, whose symbols are local.
+  link.AddOptions({"--relocatable", "--force-group-allocation", "--strip-debug", entry.c_str()});
+  HONE_RETURN_IF_ERROR(link.AddObjects(objects));
+  HONE_RETURN_IF_ERROR(link.AddFile(InputsFor(objects).runtime));
+  HONE_RETURN_IF_ERROR(link.AddFile(InputsFor(objects).builtins));
+  HONE_ASSIGN_OR_RETURN(const std::string object, link.Run());
+  return ExportBundle(object, name);
 }
 
 }  // namespace hone

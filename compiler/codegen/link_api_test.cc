@@ -105,7 +105,7 @@ TEST_F(ApiTest, NeedsOnlyLibcAndExportsOnlyTheApi) {
     if (entry->d_tag == DT_NEEDED) needed.emplace_back(strings + entry->d_un.d_val);
   }
   EXPECT_THAT(needed, ElementsAre("libc.so.6"));
-  for (const char* name : {"Add", "hone_program", "hone_weights", "__divti3"}) {
+  for (const char* name : {"Add", "hone_programs", "hone_weights", "__divti3"}) {
     EXPECT_EQ(dlsym(library_, name), nullptr) << name;
   }
   EXPECT_EQ(API(hone_api_version)(), HONE_API_VERSION);

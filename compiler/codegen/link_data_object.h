@@ -35,8 +35,8 @@ class DataObject {
 
   // Makes the pointer at `place` point at another place, or at another object's symbol.
   void Point(size_t place, size_t target) { pointers_.push_back({place, target, ""}); }
-  void PointAtSymbol(size_t place, std::string_view symbol) {
-    pointers_.push_back({place, 0, std::string(symbol)});
+  void PointAtSymbol(size_t place, std::string_view symbol, size_t offset = 0) {
+    pointers_.push_back({place, offset, std::string(symbol)});
   }
 
   // A note whose owner is hone.

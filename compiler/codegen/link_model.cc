@@ -3,6 +3,8 @@
 #include <elf.h>
 
 #include <cstring>
+#include <optional>
+#include <utility>
 
 #include "compiler/codegen/link.h"
 #include "compiler/codegen/link_program.h"
@@ -57,29 +59,69 @@ absl::StatusOr<int64_t> MakeRoomForWeights(std::string& library, size_t bytes) {
   return offset;
 }
 
-absl::Status WriteWeights(const ModelImage& image, int64_t start, OutputFile& file) {
-  // The last byte first, so that the file is whole even if the weights end in a gap.
-  HONE_RETURN_IF_ERROR(file.WriteAt(start + image.weight_bytes - 1, std::string_view("\0", 1)));
-  if (!image.write_weights) return absl::OkStatus();
-  return image.write_weights([&](int64_t offset, std::string_view bytes) {
-    if (offset < 0 || std::ssize(bytes) > image.weight_bytes - offset) {
-      return BugError(bytes.size(), " bytes at ", offset, " are outside weights of ",
-                      image.weight_bytes);
-    }
-    return file.WriteAt(start + offset, bytes);
+// The same in an object file, which has only sections.
+absl::StatusOr<int64_t> MakeRoomInObject(std::string& object, size_t bytes) {
+  Elf64_Ehdr header;
+  std::memcpy(&header, object.data(), sizeof(header));
+  const char* names = nullptr;
+  EditTable<Elf64_Shdr>(object, header.e_shoff + header.e_shstrndx * sizeof(Elf64_Shdr), 1,
+                        [&](const Elf64_Shdr& table) { names = object.data() + table.sh_offset; });
+  std::optional<size_t> offset;
+  EditTable<Elf64_Shdr>(object, header.e_shoff, header.e_shnum, [&](Elf64_Shdr& section) {
+    if (names + section.sh_name != std::string_view(".hone.weights")) return;
+    offset = section.sh_offset = runtime::RoundUp(object.size(), runtime::kCacheLineBytes);
+    section.sh_size = bytes;
+    section.sh_addralign = runtime::kCacheLineBytes;
   });
+  if (!offset) return BugError("the linker dropped the weights' section");
+  return *offset;
+}
+
+absl::Status WriteWithWeights(std::string linked, decltype(MakeRoomForWeights) make_room,
+                              std::span<const ModelImage> images, OutputFile& file) {
+  const std::vector<int64_t> offsets = WeightOffsets(images);
+  if (offsets.back() == 0) return file.Append(linked);
+  HONE_ASSIGN_OR_RETURN(const int64_t start, make_room(linked, offsets.back()));
+  HONE_RETURN_IF_ERROR(file.Append(linked));
+  // The last byte first, so that the file is whole even if the weights end in a gap.
+  HONE_RETURN_IF_ERROR(file.WriteAt(start + offsets.back() - 1, std::string_view("\0", 1)));
+  for (size_t i = 0; i < images.size(); ++i) {
+    const ModelImage& image = images[i];
+    if (image.weight_bytes == 0 || !image.write_weights) continue;
+    HONE_RETURN_IF_ERROR(image.write_weights([&](int64_t offset, std::string_view bytes) {
+      if (offset < 0 || std::ssize(bytes) > image.weight_bytes - offset) {
+        return BugError(bytes.size(), " bytes at ", offset, " are outside weights of ",
+                        image.weight_bytes);
+      }
+      return file.WriteAt(start + offsets[i] + offset, bytes);
+    }));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status WriteModel(const ModelImage& image, OutputFile& file) {
-  std::vector<std::string> objects = image.objects;
-  HONE_ASSIGN_OR_RETURN(objects.emplace_back(), ProgramObject(image));
+  return WriteModel({&image, 1}, file);
+}
+
+absl::Status WriteModel(std::span<const ModelImage> images, OutputFile& file) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> objects, ProgramObjects(images));
   HONE_ASSIGN_OR_RETURN(std::string library, LinkWithRuntime(objects));
-  if (image.weight_bytes == 0) return file.Append(library);
-  HONE_ASSIGN_OR_RETURN(const int64_t start, MakeRoomForWeights(library, image.weight_bytes));
-  HONE_RETURN_IF_ERROR(file.Append(library));
-  return WriteWeights(image, start, file);
+  return WriteWithWeights(std::move(library), MakeRoomForWeights, images, file);
+}
+
+absl::Status WriteBundle(std::span<const ModelImage> images, std::string_view name,
+                         OutputFile& file) {
+  // They lie between a program's code and its data, which must be within 2 GiB of each other.
+  constexpr int64_t kMostWeightBytes = int64_t{3} << 29U;
+  if (const int64_t bytes = WeightOffsets(images).back(); bytes > kMostWeightBytes) {
+    return UnsupportedError("a bundle holds up to 1.5 GiB of weights, not ", bytes,
+                            " bytes; compile a library instead");
+  }
+  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> objects, ProgramObjects(images));
+  HONE_ASSIGN_OR_RETURN(std::string object, LinkBundle(objects, name));
+  return WriteWithWeights(std::move(object), MakeRoomInObject, images, file);
 }
 
 HoneDataType ToApiType(DType type) {

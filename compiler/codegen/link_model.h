@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,6 +73,13 @@ struct ModelImage {
 // Writes the library into the empty `file`, and leaves it to the caller to commit. The same image
 // gives the same bytes.
 absl::Status WriteModel(const ModelImage& image, OutputFile& file);
+// One model for several CPUs, the best first, whose kernels have different symbols. The first has
+// the manifest.
+absl::Status WriteModel(std::span<const ModelImage> images, OutputFile& file);
+
+// The same as an object file, whose only global symbols are NAME_run and NAME_run_parallel.
+absl::Status WriteBundle(std::span<const ModelImage> images, std::string_view name,
+                         OutputFile& file);
 
 // Element types as a model's API spells them.
 HoneDataType ToApiType(DType type);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -11,6 +12,7 @@
 #include "compiler/codegen/link_data_object.h"
 #include "runtime/note.h"
 #include "runtime/program.h"
+#include "runtime/system.h"
 #include "support/status.h"
 
 namespace hone {
@@ -200,9 +202,8 @@ size_t AddVmProgram(const ModelImage& image, DataObject& object) {
   return start;
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
+absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset,
+                                  DataObject& object) {
   HONE_RETURN_IF_ERROR(CheckNames(image.inputs, "input"));
   HONE_RETURN_IF_ERROR(CheckNames(image.outputs, "output"));
 
@@ -223,7 +224,6 @@ absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
     scratch_bytes = std::max(scratch_bytes, step.call.scratch_bytes);
   }
 
-  DataObject object;
   const size_t program = object.Add(Program{
       .info = {.input_count = image.inputs.size(),
                .output_count = image.outputs.size(),
@@ -242,12 +242,46 @@ absl::StatusOr<std::string> ProgramObject(const ModelImage& image) {
   object.Point(program + offsetof(Program, kernels), AddKernels(image, object));
   object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));
   object.Point(program + offsetof(Program, arguments), object.AddArray(arguments));
-  object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol);
+  object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol,
+                       weight_offset);
   if (image.target.gpu)
     object.Point(program + offsetof(Program, gpu), AddGpuProgram(image, object));
   if (image.control) object.Point(program + offsetof(Program, vm), AddVmProgram(image, object));
-  if (!image.manifest.empty()) object.AddNote(runtime::kManifestNote, image.manifest);
-  return object.Finish(runtime::kProgramSymbol, program, image.target.architecture);
+  return program;
+}
+
+}  // namespace
+
+std::vector<int64_t> WeightOffsets(std::span<const ModelImage> images) {
+  std::vector<int64_t> offsets = {0};
+  for (const ModelImage& image : images) {
+    // The runtime advises the system about whole pages of them.
+    const size_t alignment = std::cmp_less(image.weight_bytes, runtime::kHugePageBytes)
+                                 ? runtime::kLargestArmPageBytes
+                                 : runtime::kHugePageBytes;
+    offsets.back() = static_cast<int64_t>(runtime::RoundUp(offsets.back(), alignment));
+    offsets.push_back(offsets.back() + image.weight_bytes);
+  }
+  return offsets;
+}
+
+absl::StatusOr<std::vector<std::string>> ProgramObjects(std::span<const ModelImage> images) {
+  using runtime::Programs;
+  std::vector<std::string> objects;
+  DataObject object;
+  const size_t programs = object.Add(Programs{.count = images.size()});
+  const size_t table = object.AddArray(std::vector<const Program*>(images.size()));
+  object.Point(programs + offsetof(Programs, each), table);
+  const std::vector<int64_t> offsets = WeightOffsets(images);
+  for (size_t i = 0; i < images.size(); ++i) {
+    HONE_ASSIGN_OR_RETURN(const size_t program, AddProgram(images[i], offsets[i], object));
+    object.Point(table + i * sizeof(void*), program);
+    objects.insert(objects.end(), images[i].objects.begin(), images[i].objects.end());
+  }
+  const ModelImage& first = images.front();
+  if (!first.manifest.empty()) object.AddNote(runtime::kManifestNote, first.manifest);
+  objects.push_back(object.Finish(runtime::kProgramsSymbol, programs, first.target.architecture));
+  return objects;
 }
 
 }  // namespace hone

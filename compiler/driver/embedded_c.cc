@@ -8,9 +8,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "compiler/codegen/c/portable_printer.h"
+#include "compiler/driver/c_identifier.h"
 #include "compiler/driver/memory_plan.h"
 #include "compiler/driver/steps.h"
 #include "compiler/schedule/lower.h"
@@ -30,22 +30,6 @@ absl::StatusOr<LoweredWorkload> LowerForC(const Workload& workload) {
   absl::StatusOr<LoweredWorkload> lowered =
       Lower(workload, DeriveSchedule(workload, small, direct).value_or(Trace()));
   return lowered.ok() ? lowered : Lower(workload, Trace());
-}
-
-// `taken` holds upper case, since each name also makes a macro.
-std::string Identifier(std::string name, std::set<std::string>& taken) {
-  static const auto* const kReserved = new std::set<std::string_view>(
-      absl::StrSplit("auto bool break case char class const continue default delete do double else "
-                     "enum extern false float for goto if "
-                     "inline int long new operator private protected public register restrict "
-                     "return short signed sizeof static struct "
-                     "switch template this true typedef union unsigned void volatile while",
-                     ' '));
-  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  if (name.empty() || absl::ascii_isdigit(name[0])) name.insert(0, "_");
-  while (kReserved->contains(name) || !taken.insert(absl::AsciiStrToUpper(name)).second)
-    name += '_';
-  return name;
 }
 
 std::string Header(const EmbeddedC& code) {
@@ -163,7 +147,7 @@ absl::StatusOr<EmbeddedC> CompileToC(const Network& network, std::string_view na
                  .inputs = NameTensors(graph.inputs, network.names.inputs),
                  .outputs = NameTensors(graph.outputs, network.names.outputs)};
   for (auto* tensors : {&code.inputs, &code.outputs}) {
-    for (ModelTensor& tensor : *tensors) tensor.name = Identifier(tensor.name, taken);
+    for (ModelTensor& tensor : *tensors) tensor.name = CIdentifier(tensor.name, taken);
   }
   std::vector<CompiledKernel> kernels;
   std::string declarations;

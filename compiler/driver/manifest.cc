@@ -23,13 +23,18 @@ Json Describe(std::span<const ModelTensor> tensors) {
 
 }  // namespace
 
-std::string WriteManifest(const ModelImage& image, std::span<const SourceHash> sources) {
+std::string WriteManifest(std::span<const ModelImage> images, std::span<const SourceHash> sources) {
+  const ModelImage& image = images.front();
   Json manifest = {{"hone_version", kHoneVersion},       {"target", image.target.cpu},
                    {"features", image.target.features},  {"threads", image.target.threads},
                    {"inputs", Describe(image.inputs)},   {"outputs", Describe(image.outputs)},
                    {"weight_bytes", image.weight_bytes}, {"sources", Json::array()}};
   for (const auto& [role, sha256] : sources)
     manifest["sources"].push_back({{"role", role}, {"sha256", sha256}});
+  for (const ModelImage& other : images.subspan(1)) {
+    manifest["other_targets"].push_back(
+        {{"target", other.target.cpu}, {"features", other.target.features}});
+  }
   return manifest.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 

@@ -14,6 +14,6 @@ struct SourceHash {
   std::string sha256;
 };
 
-std::string WriteManifest(const ModelImage& image, std::span<const SourceHash> sources);
+std::string WriteManifest(std::span<const ModelImage> images, std::span<const SourceHash> sources);
 
 }  // namespace hone

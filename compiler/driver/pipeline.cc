@@ -1,6 +1,8 @@
 #include "compiler/driver/pipeline.h"
 
 #include <cstddef>
+#include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -155,28 +157,36 @@ std::vector<std::string> DescribeWorkloads(const KernelGraph& graph) {
   return descriptions;
 }
 
-absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
-                                             const Target& target, const ScheduleSource& schedules,
-                                             OutputFile& file,
-                                             std::span<const SourceHash> sources) {
+absl::StatusOr<ModelImage> CompileImage(const KernelGraph& graph, const PortNames& names,
+                                        const Target& target, const ScheduleSource& schedules,
+                                        std::string_view suffix) {
   if (graph.control && target.gpu)
     return UnsupportedError(
         "a GPU takes only static graphs, and this model branches, recurses or has sizes that vary "
         "as it runs");
-  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  std::vector<CompiledKernel> kernels(graph.workloads.size());
+  // The weights are prepared only as they are written.
+  struct Preparation {
+    HostExecutor executor;
+    std::vector<CompiledKernel> kernels;
+    std::optional<Weights> weights;
+  };
+  HONE_ASSIGN_OR_RETURN(HostExecutor created, HostExecutor::Create());
+  const auto kept = std::make_shared<Preparation>(std::move(created));
+  HostExecutor& executor = kept->executor;
+  std::vector<CompiledKernel>& kernels = kept->kernels;
+  kernels.resize(graph.workloads.size());
   HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
     const Workload& workload = graph.workloads[index];
     HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
-    HONE_ASSIGN_OR_RETURN(kernels[index],
-                          CompileKernel(workload, schedule.trace, target, KernelName(index),
-                                        FindMisalignments(graph, index)));
+    HONE_ASSIGN_OR_RETURN(kernels[index], CompileKernel(workload, schedule.trace, target,
+                                                        absl::StrCat(KernelName(index), suffix),
+                                                        FindMisalignments(graph, index)));
     const Workload& prepare = kernels[index].prepare;
     return prepare.Outputs().empty() ? absl::OkStatus() : executor.Precompile(prepare);
   }));
 
   // Memory comes last, because the schedules decide the packed weights and the shared buffers.
-  Weights weights(graph, kernels);
+  Weights& weights = kept->weights.emplace(graph, kernels);
   HONE_ASSIGN_OR_RETURN(StepPlan plan, PlanSteps(graph, kernels, weights));
   SizeProgram sizes =
       graph.control ? PlanSizes(*graph.control, graph, kernels, plan, weights) : SizeProgram();
@@ -188,7 +198,8 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
       .steps = std::move(plan.steps),
       .arena_bytes = plan.arena_bytes,
       .weight_bytes = weights.bytes(),
-      .write_weights = [&](const WeightSink& sink) { return weights.Write(executor, sink); },
+      .write_weights =
+          [kept](const WeightSink& sink) { return kept->weights->Write(kept->executor, sink); },
       .control = graph.control,
       .sizes = std::move(sizes)};
   for (CompiledKernel& kernel : kernels) {
@@ -198,7 +209,16 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
       image.objects.push_back(std::move(kernel.object));
     }
   }
-  image.manifest = WriteManifest(image, sources);
+  for (ModelStep& step : image.steps) step.name = KernelName(step.module);
+  return image;
+}
+
+absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
+                                             const Target& target, const ScheduleSource& schedules,
+                                             OutputFile& file,
+                                             std::span<const SourceHash> sources) {
+  HONE_ASSIGN_OR_RETURN(ModelImage image, CompileImage(graph, names, target, schedules));
+  image.manifest = WriteManifest({&image, 1}, sources);
   HONE_RETURN_IF_ERROR(WriteModel(image, file));
   return CompileReport{.weight_bytes = image.weight_bytes, .arena_bytes = image.arena_bytes};
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -57,6 +58,12 @@ std::string KernelName(size_t workload);
 
 // For each workload, the name of its kernel and what its first call computes.
 std::vector<std::string> DescribeWorkloads(const KernelGraph& graph);
+
+// All that WriteModel needs but the manifest. It borrows `graph`, and uses all cores. `suffix` goes
+// on the kernels' symbols, so that the images of several targets link together.
+absl::StatusOr<ModelImage> CompileImage(const KernelGraph& graph, const PortNames& names,
+                                        const Target& target, const ScheduleSource& schedules,
+                                        std::string_view suffix = "");
 
 struct CompileReport {
   int64_t weight_bytes = 0;

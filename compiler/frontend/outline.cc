@@ -68,7 +68,10 @@ absl::StatusOr<std::optional<ModelOutline>> OutlineOnnx(const std::string& path,
   const absl::StatusOr<OnnxModel> model = DecodeOnnx(file.bytes, path);
   HONE_RETURN_IF_ERROR(At(path, model.status()));
   ModelOutline outline;
-  outline.module = ImportOnnx(*model, options, &outline.unsupported);
+  Refusals refusals;
+  outline.module = ImportOnnx(*model, options, &refusals);
+  outline.unsupported = std::move(refusals.unsupported);
+  outline.refused_nodes = std::move(refusals.nodes);
   if (outline.module.ok()) {
     outline = OutlineModule(*std::move(outline.module));
   } else {

@@ -23,6 +23,7 @@ struct ModelOutline {
   std::vector<TensorOutline> outputs;
   std::map<std::string, int64_t> operators;  // How often each is written.
   std::vector<std::string> unsupported;
+  std::vector<std::string> refused_nodes;
   absl::StatusOr<Module> module;
 };
 

@@ -10,7 +10,7 @@ extern "C" void __cxa_pure_virtual() { abort(); }  // NOLINT(readability-identif
 namespace hone::runtime {
 
 HoneStatus GpuModel::Open(HoneError* error) {
-  const GpuProgram& program = *kProgram.gpu;
+  const GpuProgram& program = *ThisProgram().gpu;
   GpuList list;
   HONE_TRY(ListGpus(*program.driver, list, error));
   HONE_TRY(
@@ -19,10 +19,11 @@ HoneStatus GpuModel::Open(HoneError* error) {
   for (size_t i = 0; i < modules_.size(); ++i)
     HONE_TRY(device_->Load(program.modules[i], modules_[i], error));
 
-  HONE_TRY(device_->Allocate(kProgram.info.weight_bytes, weights_, error));
+  HONE_TRY(device_->Allocate(ThisProgram().info.weight_bytes, weights_, error));
   GpuStream* stream = nullptr;
   HONE_TRY(device_->OpenStream(stream, error));
-  HoneStatus status = stream->Upload(weights_, kProgram.weights, kProgram.info.weight_bytes, error);
+  HoneStatus status =
+      stream->Upload(weights_, ThisProgram().weights, ThisProgram().info.weight_bytes, error);
   if (status == HONE_OK) status = stream->Wait(error);
   stream->Release();
   return status;
@@ -40,10 +41,10 @@ void GpuModel::Release() {
 HoneStatus GpuContext::Open(HoneError* error) {
   GpuDevice& device = model_.device();
   HONE_TRY(device.OpenStream(stream_, error));
-  HONE_TRY(device.Allocate(kProgram.info.arena_bytes, arena_, error));
-  HONE_TRY(tensors_.Reset(kProgram.tensor_count(), error));
+  HONE_TRY(device.Allocate(ThisProgram().info.arena_bytes, arena_, error));
+  HONE_TRY(tensors_.Reset(ThisProgram().tensor_count(), error));
   for (size_t i = 0; i < tensors_.size(); ++i)
-    HONE_TRY(device.Allocate(kProgram.tensors[i].bytes, tensors_[i].copy, error));
+    HONE_TRY(device.Allocate(ThisProgram().tensors[i].bytes, tensors_[i].copy, error));
   return HONE_OK;
 }
 
@@ -57,17 +58,17 @@ void GpuContext::Release() {
 HoneStatus GpuContext::Record(HoneError* error) {
   HeapArray<DeviceAddress> arguments;
   HeapArray<GpuLaunch> launches;
-  HONE_TRY(arguments.Reset(kProgram.argument_count, error));
-  HONE_TRY(launches.Reset(kProgram.phase_count, error));
+  HONE_TRY(arguments.Reset(ThisProgram().argument_count, error));
+  HONE_TRY(launches.Reset(ThisProgram().phase_count, error));
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const auto [region, offset] = kProgram.arguments[i];
+    const auto [region, offset] = ThisProgram().arguments[i];
     arguments[i] = {region == kArenaRegion ? arena_ : model_.weights(), offset};
     if (region >= kFirstTensorRegion)
       arguments[i].buffer = tensors_[region - kFirstTensorRegion].recorded;
   }
   for (size_t i = 0; i < launches.size(); ++i) {
-    const ProgramPhase& phase = kProgram.phases[i];
-    const GpuPhase& launch = kProgram.gpu->phases[i];
+    const ProgramPhase& phase = ThisProgram().phases[i];
+    const GpuPhase& launch = ThisProgram().gpu->phases[i];
     launches[i] = {model_.module(launch.module), launch.function,
                    arguments.subspan(phase.first_argument, launch.argument_count), phase.tasks,
                    launch.threads};
@@ -84,14 +85,14 @@ HoneStatus GpuContext::Enqueue(std::byte* const* data, int64_t* nanoseconds, Hon
     ++i;
   }
   if (!is_recorded_) HONE_TRY(Record(error));
-  for (size_t i = 0; i < kProgram.info.input_count; ++i) {
+  for (size_t i = 0; i < ThisProgram().info.input_count; ++i) {
     if (!is_on_device(i))
-      HONE_TRY(stream_->Upload(tensors_[i].copy, data[i], kProgram.tensors[i].bytes, error));
+      HONE_TRY(stream_->Upload(tensors_[i].copy, data[i], ThisProgram().tensors[i].bytes, error));
   }
   HONE_TRY(nanoseconds == nullptr ? stream_->Replay(error) : stream_->Profile(nanoseconds, error));
-  for (size_t i = kProgram.info.input_count; i < tensors_.size(); ++i) {
+  for (size_t i = ThisProgram().info.input_count; i < tensors_.size(); ++i) {
     if (!is_on_device(i))
-      HONE_TRY(stream_->Download(data[i], tensors_[i].copy, kProgram.tensors[i].bytes, error));
+      HONE_TRY(stream_->Download(data[i], tensors_[i].copy, ThisProgram().tensors[i].bytes, error));
   }
   return HONE_OK;
 }

@@ -18,6 +18,7 @@
 #include "tools/cli/flags.h"
 #include "tools/cli/language_flags.h"
 #include "tools/cli/model_source.h"
+#include "tools/cli/output_flags.h"
 #include "tools/cli/quantize_flags.h"
 #include "tools/cli/record_flags.h"
 #include "tools/cli/units.h"
@@ -77,6 +78,8 @@ CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
                    "Tune only share I of N of the kernels, for 'hone db merge' to join",
                    [&command](const std::string& text) { return ReadShard(text, command.shard); })
       ->excludes("--output");
+  app.add_flag("--progress-lines", command.progress_lines,
+               "Print progress five times a second, a line each, for a program to show");
   AddCommonFlags(app, command);
   app.footer(
       R"(Every measurement is saved at once. Ctrl-C stops, and the next run goes on from there.
@@ -127,7 +130,7 @@ CLI::App* AddCompile(CLI::App& root, CompileCommand& command) {
                    "Print graph, loops, llvm, asm or source; -o is then optional",
                    [&command](const std::string& text) { return ReadEmit(text, command.emit); });
   AddCommonFlags(app, command);
-  AddEmbeddedFlags(app, command);
+  AddOutputFlags(app, command);
   app.get_option("--emit")->excludes("--json");
   app.footer(
       R"(A kernel without a record of its own takes one that was tuned for a CPU with the same vectors or
@@ -136,6 +139,8 @@ for other threads, or else the cost model's pick, which your records of other ke
 Examples:
   hone compile model.onnx -o model.so
   hone compile retrained.onnx -o model.so --db model.db --strict
+  hone compile model.onnx --target x86-64-v3 --target x86-64-v4 -o model.so
+  hone compile model.onnx -f bundle -o model.o
   hone compile zoo:resnet18 --target x86-64-v4 --emit asm)");
   return &app;
 }
@@ -292,11 +297,8 @@ Built-in networks, for zoo:NAME:
     return bench;
   }
   if (compile_app->parsed()) {
-    if (const absl::Status status = SettleEmbeddedFlags(*compile_app, compile); !status.ok())
+    if (const absl::Status status = SettleOutputFlags(*compile_app, compile); !status.ok())
       return wrong_usage(status.message());
-    if (compile.output.empty() && compile.emit == Emit::kNothing) {
-      return wrong_usage("name the library to write with -o, or print a stage with --emit");
-    }
     return compile;
   }
   if (run_app->parsed()) {

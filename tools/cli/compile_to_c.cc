@@ -29,9 +29,10 @@ absl::Status ExecuteForC(const CompileCommand& command) {
     return absl::StrCat(code->header, "\n", code->model, "\n", code->kernels);
   };
   if (file) {
-    HONE_RETURN_IF_ERROR(file->Append(
-        command.packs_archive ? PackModelLibrary(*code, PrintModule(module, {.metadata = false}))
-                              : whole()));
+    HONE_RETURN_IF_ERROR(
+        file->Append(command.format == OutputFormat::kModelLibrary
+                         ? PackModelLibrary(*code, PrintModule(module, {.metadata = false}))
+                         : whole()));
     HONE_RETURN_IF_ERROR(file->Commit());
   }
   if (command.emit == Emit::kSource) return PrintResult(whole());

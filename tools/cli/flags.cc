@@ -44,7 +44,12 @@ void AddTargetFlag(CLI::App& app, CommonOptions& options) {
   AddFlagWithValue(
       app, "--target", "NAME",
       "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80, opencl or c (default: the CPU)",
-      Text(options.target));
+      [&options, takes_several = app.get_name() == "compile"](const std::string& text) {
+        if (options.target.empty()) return Text(options.target)(text);
+        if (takes_several) return Text(options.more_targets.emplace_back())(text);
+        return InvalidError("only 'hone compile' takes several; tune each by itself first");
+      })
+      ->take_all();
   AddFlagWithValue(app, "--precision", "TYPE",
                    "round products' operands: to bf16 on a CPU, to tf32 or float16 on CUDA",
                    [&options](const std::string& text) {

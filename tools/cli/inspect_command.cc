@@ -76,6 +76,7 @@ absl::StatusOr<Json> DescribeSource(const InspectCommand& command) {
   json["outputs"] = Describe(outline->outputs);
   json["operators"] = outline->operators;
   json["unsupported"] = outline->unsupported;
+  json["refused_nodes"] = outline->refused_nodes;
   const absl::Status status = AddCost(std::move(outline->module), json);
   if (!status.ok() && outline->unsupported.empty()) json["problem"] = status.message();
   return json;
@@ -119,6 +120,10 @@ std::string LibraryText(const Json& json) {
                                   FormatCount(json.at("threads"), "thread"), "\n");
   if (!json.at("features").empty())
     absl::StrAppend(&text, "Needs: ", Join(json["features"], " "), "\n");
+  for (const Json& other : json.value("other_targets", Json::array())) {
+    absl::StrAppend(&text, "Or else: ", Plain(other.at("target")), ", which needs ",
+                    Join(other.at("features"), " "), "\n");
+  }
   text += ListPorts(json);
   for (const Json& source : json.at("sources"))
     absl::StrAppend(&text, "SHA-256 of the ", Plain(source.at("role")), ": ",

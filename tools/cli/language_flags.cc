@@ -1,7 +1,5 @@
 #include "tools/cli/language_flags.h"
 
-#include <algorithm>
-#include <array>
 #include <map>
 #include <string>
 
@@ -13,19 +11,6 @@
 
 namespace hone {
 namespace {
-
-struct TvmFlag {
-  const char* name;
-  const char* value;  // The only one that hone has, if that matters.
-};
-
-constexpr auto kTvmFlags = std::to_array<TvmFlag>({
-    {"--runtime", "crt"},
-    {"--executor", "aot"},
-    {"--executor-aot-interface-api", "c"},
-    {"--executor-aot-unpacked-api", "1"},
-    {"--pass-config", nullptr},
-});
 
 absl::Status ReadPasses(const std::string& text, std::vector<LanguagePass>& passes) {
   using enum LanguagePass;
@@ -69,55 +54,12 @@ CLI::App* AddOpt(CLI::App& root, OptCommand& command) {
   AddFlagWithValue(app, "-o,--output", "FILE", "Save the text with its weights, as one model",
                    Text(command.output));
   AddSourceFlags(app, command);
+  AddJsonFlag(app, command);
+  app.get_option("--json")->needs("--output");
   app.footer(R"(Examples:
   hone opt loss.relay --passes gradient,partial-eval,dce -o train.relay
   hone opt graph.relay --params graph.params -o whole.relay)");
   return &app;
-}
-
-void AddEmbeddedFlags(CLI::App& app, CompileCommand& command) {
-  AddFlagWithValue(app, "-f,--output-format", "FORMAT",
-                   "mlf packs the C of --target c as a Model Library Format archive",
-                   [&command](const std::string& text) {
-                     command.packs_archive = text == "mlf";
-                     return text == "mlf" || text == "so"
-                                ? absl::OkStatus()
-                                : InvalidError("'", text, "' is not so or mlf");
-                   });
-  AddFlagWithValue(
-      app, "--module-name", "NAME", "For the symbols of --target c (default: default)",
-      [&command](const std::string& text) {
-        constexpr size_t kLongest = 60;  // So that the archive's paths fit a tar header.
-        command.module_name = text;
-        const bool is_word =
-            std::ranges::all_of(text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
-        return is_word && !text.empty() && text.size() <= kLongest
-                   ? absl::OkStatus()
-                   : InvalidError("a name is up to ", kLongest, " letters, digits and underscores");
-      });
-  for (const TvmFlag& flag : kTvmFlags) {
-    AddFlagWithValue(app, flag.name, flag.value == nullptr ? "ANY" : flag.value,
-                     "Accepted from tvmc's command lines, with --target c",
-                     [flag](const std::string& text) {
-                       return flag.value == nullptr || text == flag.value
-                                  ? absl::OkStatus()
-                                  : InvalidError("hone has only ", flag.name, "=", flag.value);
-                     })
-        ->take_all();
-  }
-}
-
-absl::Status SettleEmbeddedFlags(const CLI::App& app, CompileCommand& command) {
-  if (command.target.starts_with("c -"))
-    command.target = "c";  // TVM's options choose its own kernels.
-  const bool has_tvm_flag =
-      std::ranges::any_of(kTvmFlags, [&](const TvmFlag& flag) { return app.count(flag.name) > 0; });
-  if (command.target != "c" &&
-      (command.packs_archive || has_tvm_flag || app.count("--module-name") > 0)) {
-    return InvalidError("-f mlf, --module-name and tvmc's flags need --target c");
-  }
-  if (command.packs_archive && command.output.empty()) command.output = "module.tar";
-  return absl::OkStatus();
 }
 
 }  // namespace hone

@@ -104,27 +104,49 @@ std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
   return kernels;
 }
 
+absl::StatusOr<CompiledVariants> CompileVariants(const CommonOptions& options,
+                                                 const Network& network,
+                                                 std::span<const Variant> variants) {
+  std::vector<ModelImage> images;
+  std::vector<CompileResult> results;
+  for (const auto& [target, schedules] : variants) {
+    absl::StatusOr<ModelImage> image =
+        CompileImage(network.graph, network.names, target, schedules.source,
+                     images.empty() ? "" : absl::StrCat("_target", images.size()));
+    HONE_RETURN_IF_ERROR(At(options.model, image.status()));
+    results.push_back({.model = options.model,
+                       .output = options.output,
+                       .target = target,
+                       .calls = std::ssize(network.graph.calls),
+                       .kernels = DescribeSources(network.graph, schedules.source),
+                       .cost_model = schedules.cost_model,
+                       .weight_bytes = image->weight_bytes,
+                       .arena_bytes = image->arena_bytes,
+                       .has_open_sizes = std::ranges::any_of(
+                           network.graph.workloads,
+                           [](const Workload& workload) { return workload.symbol_count > 0; })});
+    images.push_back(*std::move(image));
+  }
+  CompiledVariants compiled = {.images = std::move(images), .result = results.front()};
+  compiled.result.other_targets.assign(results.begin() + 1, results.end());
+  return compiled;
+}
+
+absl::StatusOr<CompileResult> WriteLibrary(const Network& network, CompiledVariants compiled,
+                                           OutputFile& file) {
+  compiled.images.front().manifest = WriteManifest(compiled.images, network.sources);
+  HONE_RETURN_IF_ERROR(At(compiled.result.model, WriteModel(compiled.images, file)));
+  compiled.result.library_bytes = file.size();
+  HONE_RETURN_IF_ERROR(file.Commit());
+  return std::move(compiled.result);
+}
+
 absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const Network& network,
                                            const Target& target, const NetworkSchedules& schedules,
                                            OutputFile& file) {
-  const absl::StatusOr<CompileReport> report =
-      CompileNetwork(network.graph, network.names, target, schedules.source, file, network.sources);
-  HONE_RETURN_IF_ERROR(At(options.model, report.status()));
-  const int64_t library_bytes = file.size();
-  HONE_RETURN_IF_ERROR(file.Commit());
-  return CompileResult{
-      .model = options.model,
-      .output = options.output,
-      .target = target,
-      .calls = std::ssize(network.graph.calls),
-      .kernels = DescribeSources(network.graph, schedules.source),
-      .cost_model = schedules.cost_model,
-      .library_bytes = library_bytes,
-      .weight_bytes = report->weight_bytes,
-      .arena_bytes = report->arena_bytes,
-      .has_open_sizes = std::ranges::any_of(network.graph.workloads, [](const Workload& workload) {
-        return workload.symbol_count > 0;
-      })};
+  const Variant only = {target, schedules};
+  HONE_ASSIGN_OR_RETURN(CompiledVariants compiled, CompileVariants(options, network, {&only, 1}));
+  return WriteLibrary(network, std::move(compiled), file);
 }
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -42,7 +43,25 @@ absl::StatusOr<NetworkSchedules> FindSchedules(Database& records, const KernelGr
 std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
                                           const RecordedSchedules& schedules);
 
-// Compiles into `file` and commits it.
+// One of the targets that a library holds code for.
+struct Variant {
+  const Target& target;
+  const NetworkSchedules& schedules;
+};
+
+struct CompiledVariants {
+  std::vector<ModelImage> images;
+  CompileResult result;
+};
+
+// The library will try them in this order.
+absl::StatusOr<CompiledVariants> CompileVariants(const CommonOptions& options,
+                                                 const Network& network,
+                                                 std::span<const Variant> variants);
+
+// These commit `file`. The second compiles first, for one target.
+absl::StatusOr<CompileResult> WriteLibrary(const Network& network, CompiledVariants compiled,
+                                           OutputFile& file);
 absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const Network& network,
                                            const Target& target, const NetworkSchedules& schedules,
                                            OutputFile& file);

@@ -157,6 +157,8 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
   return module;
 }
 
+}  // namespace
+
 std::vector<SourceHash> HashSources(const CommonOptions& options) {
   std::vector<SourceHash> sources;
   const auto add = [&](const std::string& role, const std::string& path) {
@@ -171,8 +173,6 @@ std::vector<SourceHash> HashSources(const CommonOptions& options) {
   add("parameters", options.params);
   return sources;
 }
-
-}  // namespace
 
 bool IsRegularFile(const std::string& path) {
   struct stat status = {};

@@ -30,6 +30,9 @@ absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);
 absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
                                                               const Module& module);
 
+// Of the model, its external data and --params, where those are regular files.
+std::vector<SourceHash> HashSources(const CommonOptions& options);
+
 // BuildNetwork, with --typical-shapes, the hashes of the files, and the model's name in a failure.
 absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module);
 

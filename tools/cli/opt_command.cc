@@ -11,6 +11,7 @@
 #include "support/status.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/cli/json.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/paths.h"
 
@@ -45,7 +46,9 @@ absl::Status Execute(const OptCommand& command) {
                .lets = std::ranges::count(command.passes, LanguagePass::kNormalForm) != 0});
   if (!file) return PrintResult(text);
   HONE_RETURN_IF_ERROR(file->Append(text));
-  return file->Commit();
+  HONE_RETURN_IF_ERROR(file->Commit());
+  if (!command.json) return absl::OkStatus();
+  return PrintResult(Dump(Json{{"model", command.model}, {"output", command.output}}));
 }
 
 }  // namespace hone

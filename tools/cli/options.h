@@ -22,6 +22,7 @@ struct CommonOptions {
   std::string output;
   std::string database;
   std::string target;
+  std::vector<std::string> more_targets;  // Only `compile` takes them.
   Precision precision = Precision::kFloat32;
   std::vector<std::string> devices;
   std::string credentials;
@@ -41,6 +42,7 @@ struct TuneCommand : CommonOptions {
   bool missing = false;
   std::optional<Shard> shard;
   bool no_early_stop = false;
+  bool progress_lines = false;
 };
 
 // Tunes each of `models` in turn, with the other flags.
@@ -53,12 +55,15 @@ struct BenchCommand : TuneCommand {
 
 enum class Emit : uint8_t { kNothing, kGraph, kLoops, kLlvm, kAssembly, kSource };
 
+enum class OutputFormat : uint8_t { kDefault, kModelLibrary, kBundle };
+
 struct CompileCommand : CommonOptions {
   bool strict = false;
   Emit emit = Emit::kNothing;
-  // For --target c.
-  bool packs_archive = false;
-  std::string module_name = "default";
+  OutputFormat format = OutputFormat::kDefault;
+  std::string module_name = "default";  // For --target c, or a bundle.
+  bool uses_cache = false;
+  std::string cache_folder;
 };
 
 enum class LanguagePass : uint8_t {

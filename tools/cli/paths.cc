@@ -21,15 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As the XDG base directory specification says, which has relative paths ignored.
-fs::path CacheFolder() {
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && cache[0] == '/') {
-    return cache;
-  }
-  const char* home = std::getenv("HOME");
-  return home == nullptr || home[0] == '\0' ? fs::path() : fs::path(home) / ".cache";
-}
-
 // The file need not exist.
 fs::path Resolve(const std::string& path) {
   std::error_code error;
@@ -43,6 +34,15 @@ bool AreSameFile(const std::string& a, const std::string& b) {
 }
 
 }  // namespace
+
+// As the XDG base directory specification says, which has relative paths ignored.
+fs::path CacheFolder() {
+  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && cache[0] == '/') {
+    return cache;
+  }
+  const char* home = std::getenv("HOME");
+  return home == nullptr || home[0] == '\0' ? fs::path() : fs::path(home) / ".cache";
+}
 
 std::string DatabasePath(const CommonOptions& options) {
   if (!options.database.empty()) return options.database;

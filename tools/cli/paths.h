@@ -1,6 +1,7 @@
 // The files that a command uses.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,9 @@
 #include "tools/cli/options.h"
 
 namespace hone {
+
+// The user's. Empty if there is none.
+std::filesystem::path CacheFolder();
 
 // --db, or else the user's own in the cache folder. Empty if the user has no such folder.
 std::string DatabasePath(const CommonOptions& options);

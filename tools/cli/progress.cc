@@ -22,11 +22,13 @@ double LogInterval(double elapsed_seconds) { return std::clamp(elapsed_seconds /
 
 std::string ProgressDisplay::Update(const TuneProgress& progress) {
   if (shown_ && shown_->phase == progress.phase) {
-    const double interval = columns_ ? 0.2 : LogInterval(shown_->elapsed_seconds);
+    const double interval =
+        columns_ || is_for_program_ ? 0.2 : LogInterval(shown_->elapsed_seconds);
     if (progress.elapsed_seconds < shown_->elapsed_seconds + interval) return "";
   }
   shown_ = progress;
   const std::string line = Describe(progress);
+  if (is_for_program_) return absl::StrCat("hone: progress: ", line, "\n");
   // A line that wrapped could not be erased.
   return columns_ ? absl::StrCat(kEraseLine, line.substr(0, *columns_ - 1)) : line + "\n";
 }

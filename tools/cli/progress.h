@@ -17,6 +17,12 @@ class ProgressDisplay {
                   std::optional<int> columns)
       : seconds_(seconds), trials_(trials), columns_(columns) {}
 
+  // Each update is then a line with a prefix, for another program to show.
+  void PrintForProgram() {
+    columns_.reset();
+    is_for_program_ = true;
+  }
+
   // What to print now, which is often nothing.
   std::string Update(const TuneProgress& progress);
   // What to print before any other text.
@@ -28,6 +34,7 @@ class ProgressDisplay {
   std::optional<double> seconds_;
   std::optional<int64_t> trials_;
   std::optional<int> columns_;
+  bool is_for_program_ = false;
   std::optional<TuneProgress> shown_;
 };
 

@@ -41,7 +41,9 @@ struct CompileResult {
   int64_t library_bytes = 0;
   int64_t weight_bytes = 0;
   int64_t arena_bytes = 0;
-  bool has_open_sizes = false;  // If so, it needs more than that arena.
+  bool has_open_sizes = false;                    // If so, it needs more than that arena.
+  std::string header = {};                        // Of a bundle.
+  std::vector<CompileResult> other_targets = {};  // In the order in which the library tries them.
 
   int64_t Count(SourceKind kind) const {
     return std::ranges::count(kernels, kind, &KernelSource::kind);

@@ -35,21 +35,25 @@ Json Fields(const KernelSource& kernel) {
 Json Fields(const CompileResult& result) {
   Json schedules = Json::array();
   for (const KernelSource& kernel : result.kernels) schedules.push_back(Fields(kernel));
-  return {{"model", result.model},
-          {"output", result.output},
-          {"target", result.target.cpu},
-          {"threads", result.target.threads},
-          {"calls", result.calls},
-          {"kernels", result.kernels.size()},
-          {"from_records", result.Count(SourceKind::kRecord)},
-          {"from_related", result.Count(SourceKind::kRelated)},
-          {"from_estimate", result.Count(SourceKind::kEstimate)},
-          {"trained_records", result.cost_model.trained_records},
-          {"nearby_records", result.cost_model.nearby_records},
-          {"library_bytes", result.library_bytes},
-          {"weight_bytes", result.weight_bytes},
-          {"arena_bytes", result.arena_bytes},
-          {"schedules", schedules}};
+  Json json = {{"model", result.model},
+               {"output", result.output},
+               {"target", result.target.cpu},
+               {"threads", result.target.threads},
+               {"calls", result.calls},
+               {"kernels", result.kernels.size()},
+               {"from_records", result.Count(SourceKind::kRecord)},
+               {"from_related", result.Count(SourceKind::kRelated)},
+               {"from_estimate", result.Count(SourceKind::kEstimate)},
+               {"trained_records", result.cost_model.trained_records},
+               {"nearby_records", result.cost_model.nearby_records},
+               {"library_bytes", result.library_bytes},
+               {"weight_bytes", result.weight_bytes},
+               {"arena_bytes", result.arena_bytes},
+               {"schedules", schedules}};
+  if (!result.header.empty()) json["header"] = result.header;
+  for (const CompileResult& other : result.other_targets)
+    json["other_targets"].push_back(Fields(other));
+  return json;
 }
 
 Json Fields(const KernelProfile& kernel) {

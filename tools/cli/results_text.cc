@@ -143,9 +143,13 @@ std::string ToText(const CompileResult& result) {
   const std::string memory = result.has_open_sizes
                                  ? "working memory that follows the sizes"
                                  : FormatBytes(result.arena_bytes) + " of working memory";
-  return absl::StrCat("Wrote ", result.output, " for ", Describe(result.target), ": ",
-                      FormatBytes(result.library_bytes), ", and ", memory, "\n",
-                      DescribeOrigins(result), "\n");
+  std::string text =
+      absl::StrCat("Wrote ", result.output, result.header.empty() ? "" : " and " + result.header,
+                   " for ", Describe(result.target), ": ", FormatBytes(result.library_bytes),
+                   ", and ", memory, "\n", DescribeOrigins(result), "\n");
+  for (const CompileResult& other : result.other_targets)
+    absl::StrAppend(&text, "Or else for ", other.target.cpu, ", ", DescribeOrigins(other), "\n");
+  return text;
 }
 
 std::string ToText(const TuneResult& result) {

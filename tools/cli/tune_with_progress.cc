@@ -46,6 +46,7 @@ absl::StatusOr<TuneSummary> TuneWithProgress(const TuneCommand& command, const K
   HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(target));
   const StopSignals signals;
   ProgressDisplay display(command.seconds, command.trials, TerminalColumns());
+  if (command.progress_lines) display.PrintForProgram();
   const TuneOptions options{
       .seconds = command.seconds,
       .trials = command.trials,

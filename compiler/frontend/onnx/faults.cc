@@ -17,11 +17,15 @@ void Faults::Add(const std::string& place, const absl::Status& status) {
 }
 
 void Faults::Add(const OnnxNode& node, const absl::Status& status) {
+  if (!status.ok() && status != Reported()) nodes_.insert(node.name);
   if (!absl::IsUnimplemented(status)) return Add(absl::StrCat(node.op, " ", Place(node)), status);
   AddUnsupported(absl::StrCat(node.op, " (", status.message(), ")"), Place(node));
 }
 
-void Faults::AddUnknownOperator(const OnnxNode& node) { AddUnsupported(node.op, Place(node)); }
+void Faults::AddUnknownOperator(const OnnxNode& node) {
+  nodes_.insert(node.name);
+  AddUnsupported(node.op, Place(node));
+}
 
 void Faults::AddUnsupported(const std::string& what, const std::string& place) {
   ++unsupported_.try_emplace(what, Uses{place}).first->second.count;

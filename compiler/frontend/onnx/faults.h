@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ class Faults {
   // A line for each thing that is unsupported, with where it is used.
   std::vector<std::string> Unsupported() const;
   absl::Status Report() const;
+  // The names of the nodes that have a fault of any kind.
+  const std::set<std::string>& nodes() const { return nodes_; }
 
  private:
   struct Uses {
@@ -35,6 +38,7 @@ class Faults {
   void AddUnsupported(const std::string& what, const std::string& place);
 
   std::map<std::string, Uses> unsupported_;
+  std::set<std::string> nodes_;
   absl::Status first_error_;
 };
 

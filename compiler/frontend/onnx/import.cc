@@ -265,7 +265,7 @@ class Importer {
 }  // namespace
 
 absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& options,
-                                  std::vector<std::string>* unsupported) {
+                                  Refusals* refusals) {
   if (model.opset > kNewestOpset) {
     return UnsupportedError("the model uses opset ", model.opset, ", and hone knows those up to ",
                             kNewestOpset, "; export it for an older one");
@@ -273,7 +273,9 @@ absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& opt
   if (model.outputs.empty()) return InvalidError("the model has no outputs");
   Importer importer(model);
   absl::StatusOr<Module> module = importer.Run(options);
-  if (unsupported != nullptr) *unsupported = importer.faults().Unsupported();
+  const Faults& faults = importer.faults();
+  if (refusals != nullptr)
+    *refusals = {faults.Unsupported(), {faults.nodes().begin(), faults.nodes().end()}};
   return module;
 }
 

@@ -10,9 +10,14 @@
 
 namespace hone {
 
+struct Refusals {
+  std::vector<std::string> unsupported;  // A line for each thing.
+  std::vector<std::string> nodes;        // Those that are unsupported or wrong, by name.
+};
+
 // Writes `model` in the graph language, sharing its weights. If anything is unsupported, the error
-// lists all of it, and so does `unsupported`.
+// lists all of it, and so does `refusals`.
 absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& options,
-                                  std::vector<std::string>* unsupported = nullptr);
+                                  Refusals* refusals = nullptr);
 
 }  // namespace hone
