@@ -29,6 +29,7 @@ ROWS = [
     ["rpc"],
     ["models"],
     ["tools"],
+    ["examples"],
     ["tests"],
 ]
 ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}

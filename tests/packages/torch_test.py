@@ -1,0 +1,134 @@
+"""The backend of torch.compile against eager mode, and hone beside other libraries."""
+
+import sys
+import warnings
+
+import torch
+import transformers
+from torch import nn
+from torch.testing import assert_close
+
+from tests.packages.installed import DENSE, InFolder, import_hone
+
+hone = import_hone()
+
+
+def small_network():
+    layers = [nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten(), nn.Linear(288, 5)]
+    return nn.Sequential(*layers).eval()
+
+
+class BackendTest(InFolder):
+    def setUp(self):
+        super().setUp()
+        torch.manual_seed(0)
+        torch.compiler.reset()
+        self.enterContext(warnings.catch_warnings())
+        warnings.simplefilter("error", hone.HoneWarning)
+        self.enterContext(torch.no_grad())
+
+    def assert_matches(self, compiled, eager, *inputs):
+        assert_close(compiled(*inputs), eager(*inputs), rtol=1e-4, atol=1e-4, check_stride=True)
+
+    def test_follows_the_weights(self):
+        first, second = small_network(), small_network()
+        compiled = torch.compile(first, backend="hone")
+        for _ in range(2):
+            self.assert_matches(compiled, first, torch.randn(2, 3, 8, 8))
+        self.assertEqual(len(self.cached_libraries()), 1)
+        first[1].running_mean.add_(1)
+        self.assert_matches(compiled, first, torch.randn(2, 3, 8, 8))
+        self.assert_matches(torch.compile(second, backend="hone"), second, torch.randn(2, 3, 8, 8))
+        self.assertEqual(len(self.cached_libraries()), 3)
+
+    def test_a_transformer_takes_one_library_for_all_lengths(self):
+        sizes = {"hidden_size": 32, "intermediate_size": 64, "vocab_size": 100}
+        config = transformers.BertConfig(**sizes, num_hidden_layers=1, num_attention_heads=2)
+        model = transformers.BertModel(config).eval()
+        compiled = torch.compile(model, backend="hone", dynamic=True)
+        with torch.inference_mode():
+            for length in (5, 17, 40):
+                ids = torch.randint(100, (2, length))
+                assert_close(compiled(ids)[0], model(ids)[0], rtol=1e-4, atol=1e-4)
+        self.assertEqual(len(self.cached_libraries()), 1)
+
+    def test_keeps_eager_modes_strides_and_types(self):
+        def function(x, unused, scale):
+            return (x.T * scale).tanh(), x > 0, x.to(torch.bfloat16)
+
+        compiled = torch.compile(function, backend="hone")
+        for scale in (2, 3, 4):
+            self.assert_matches(compiled, function, torch.randn(6, 8)[:, ::2], torch.ones(1), scale)
+
+    def test_says_why_it_falls_back(self):
+        for words, function in {
+            "cannot write it as ONNX": lambda x: torch.linalg.eigvalsh(x @ x.T),
+            "random numbers": lambda x: nn.functional.dropout(x, training=True),
+            "in place": lambda x: x.mul_(2) + 1,
+            "view of an input": lambda x: (x[1:], x + 1),
+        }.items():
+            x = torch.randn(4, 4)
+            copy = x.clone()
+            torch.manual_seed(1)
+            with self.assertWarnsRegex(hone.HoneWarning, words):
+                actual = torch.compile(function, backend="hone")(x)
+            torch.manual_seed(1)
+            assert_close((actual, x), (function(copy), copy))
+        with self.assertRaisesRegex(hone.HoneError, "in place"):
+            torch.compile(lambda x: x.neg_(), backend="hone", options={"fallback": False})(x)
+
+    def test_gradients_stay_with_autograd(self):
+        layer = nn.Linear(3, 1)
+        with torch.enable_grad(), self.assertWarnsRegex(hone.HoneWarning, "gradients"):
+            torch.compile(nn.Sequential(layer), backend="hone")(torch.ones(3)).backward()
+        assert_close(layer.weight.grad, torch.ones(1, 3))
+
+    def test_an_export_that_computes_something_else_is_not_used(self):
+        def function(x):
+            return x.sinh()
+
+        register = torch.onnx.register_custom_op_symbolic
+        register("aten::sinh", lambda graph, x: graph.op("Cosh", x), 17)
+        compiled = torch.compile(function, backend="hone")
+        with self.assertWarnsRegex(hone.HoneWarning, "output 0 differs"):
+            self.assert_matches(compiled, function, torch.randn(9))
+
+    def test_tunes(self):
+        model = small_network()
+        options = {"tune": "1s", "db": self.folder / "new.db"}
+        compiled = torch.compile(model, backend="hone", options=options)
+        self.assert_matches(compiled, model, torch.randn(2, 3, 8, 8))
+        [library] = self.cached_libraries()
+        self.assertIn('"from_estimate": 0', library.with_suffix(".json").read_text())
+
+    def test_a_model_takes_and_fills_torch_tensors(self):
+        model = hone.compile(DENSE.encode())
+        x, w, y = torch.randn(96, 48).T, nn.Parameter(torch.randn(64, 96)), torch.empty(48, 64)
+        model.run({"x": x, "w": w}, {"output": y})
+        assert_close(y, (x @ w.T).relu(), rtol=1e-4, atol=1e-4)
+
+
+class NeighboursTest(InFolder):
+    def test_imports_in_either_order(self):
+        ours = f"""
+import hone, hone.ort, numpy
+model = hone.tune({DENSE.encode()}, trials=2, progress=False)
+"""
+        theirs = """
+import grpc, onnx, onnxruntime, torch, xgboost
+"""
+        together = """
+x, w = torch.randn(48, 96), torch.randn(64, 96)
+torch.testing.assert_close(torch.from_numpy(model(x, w)), (x @ w.T).relu(), rtol=1e-4, atol=1e-4)
+text = '<ir_version: 9, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Neg(x) }'
+session = hone.ort.session(onnx.parser.parse_model(text).SerializeToString())
+assert session.run(None, {"x": numpy.float32([1, 2])})[0].tolist() == [-1, -2]
+xgboost.train({}, xgboost.DMatrix(x.numpy(), x[:, 0].numpy()), 2)
+server = grpc.server(None)
+server.add_insecure_port("127.0.0.1:0")
+server.start()
+server.stop(0).wait()
+print([line for line in open("/proc/self/maps") if "/lib/hone/" in line])
+"""
+        for code in (ours + theirs, theirs + ours):
+            self.assertEqual(self.output_of(sys.executable, "-c", code + together), "[]\n")

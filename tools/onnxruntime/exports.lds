@@ -1,0 +1,7 @@
+/* The C++ library inside must not stand in for the process's own. */
+{
+  global:
+    CreateEpFactories;
+    ReleaseEpFactory;
+  local: *;
+};

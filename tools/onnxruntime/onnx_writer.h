@@ -1,0 +1,16 @@
+// Writes a part as an ONNX model. It encodes the few messages itself, since a second protobuf in
+// ONNX Runtime's process is what the provider exists to avoid.
+#pragma once
+
+#include <filesystem>
+
+#include "tools/onnxruntime/ort.h"
+#include "tools/onnxruntime/parts.h"
+
+namespace hone::provider {
+
+// Large constants go to a second file in the same folder. Each node's name is its place.
+void WriteOnnx(Ort::ConstGraph graph, const Division& division, const Part& part,
+               const std::filesystem::path& path);
+
+}  // namespace hone::provider
