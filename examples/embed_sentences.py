@@ -1,4 +1,4 @@
-"""Ranks sentences by likeness to the first, with MiniLM. It needs huggingface_hub and tokenizers."""
+"""Ranks sentences by likeness to the first, by MiniLM. It needs huggingface_hub and tokenizers."""
 
 import sys
 

@@ -17,7 +17,10 @@ provider = importlib.import_module("hone.ort")
 random = np.random.default_rng(0)
 
 HEADER = '<ir_version: 9, opset_import: ["": 17, "ai.onnx.ml": 3]> g '
-AFFINE = "(float[M, K] x, float[K, N] a, float[N] b) => (float[M, N] y) { p = MatMul(x, a) y = Add(p, b) }"
+AFFINE = """(float[M, K] x, float[K, N] a, float[N] b) => (float[M, N] y) {
+  p = MatMul(x, a)
+  y = Add(p, b)
+}"""
 
 
 def floats(*shape):

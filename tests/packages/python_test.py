@@ -108,9 +108,8 @@ class CallTest(InFolder):
         outputs = [model(x) for x in inputs]
         del model
         gc.collect()
-        for x, (added, same) in zip(inputs, outputs, strict=True):
-            assert_array_equal(added, x + 1)
-            assert_array_equal(same, x)
+        for x, pair in zip(inputs, outputs, strict=True):
+            assert_array_equal(pair, (x + 1, x))
 
     def test_threads_call_at_once(self):
         model = hone.compile(DENSE.encode())

@@ -70,11 +70,12 @@ def _texts(package: Package, packages: dict[str, Package]) -> dict[Path, Path]:
 def write_notices(prefixes: list[Path], libraries: dict[Path, str], folder: Path) -> None:
     """`libraries` has the place in the package of each file that was copied into it."""
     packages: dict[str, Package] = {}
-    for package in (package for prefix in prefixes for package in _installed(prefix)):
+    for package in (package for prefix in prefixes for package in _installed(prefix.resolve())):
         packages.setdefault(package.name, package)
     places = {name: [place] for name, place in BUILT_IN.items()}
     for source, place in sorted(libraries.items()):
-        owners = [package for package in packages.values() if source in package.files]
+        # One package may link to another's file, and it is the file that was copied.
+        owners = [package for package in packages.values() if source.resolve() in package.files]
         if not owners:
             raise PackagingError(f"no installed package owns {source}, so its licence is unknown")
         places.setdefault(owners[0].name, []).append(place)

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import threading
-import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -14,7 +13,16 @@ import numpy as np
 from . import tensors
 from .errors import ArgumentError
 from .program import Report
-from .runtime import ANY_SIZE, ERROR_BYTES, Api, Description, LibraryFile, Tensor, failure
+from .runtime import (
+    ANY_SIZE,
+    ERROR_BYTES,
+    Api,
+    Description,
+    LibraryFile,
+    Tensor,
+    failure,
+    release_with,
+)
 from .sources import StrPath
 
 
@@ -72,8 +80,7 @@ class _Loaded:
         self._pool = ctypes.c_void_p()
         self._contexts: list[_Context] = []
         self._idle: list[_Context] = []
-        release = weakref.finalize(self, _release, api, self._model, self._pool, self._contexts)
-        release.atexit = False  # Other threads may still be calling then.
+        release_with(self, _release, api, self._model, self._pool, self._contexts)
         error = ctypes.create_string_buffer(ERROR_BYTES)
         if status := api.model_load(ctypes.byref(self._model), error) or api.pool_create(
             threads or 0, 0, ctypes.byref(self._pool), error

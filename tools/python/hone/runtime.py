@@ -5,6 +5,7 @@ import itertools
 import os
 import struct
 import weakref
+from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint, c_void_p
 from typing import Any
 
@@ -50,6 +51,14 @@ def failure(status: int, error: "ctypes.Array[ctypes.c_char]") -> HoneError:
     return kind(error.value.decode(errors="replace"))
 
 
+def release_with(owner: object, release: Callable[..., object], *arguments: object) -> None:
+    """Unlike __del__, this keeps the arguments alive even when they are in a cycle with the owner.
+
+    It does nothing when the interpreter exits, since other threads may still be calling then.
+    """
+    weakref.finalize(owner, release, *arguments).atexit = False  # type: ignore[misc]
+
+
 class LibraryFile:
     """Stays the file that it was when it was opened, whatever takes its path later."""
 
@@ -70,7 +79,7 @@ class LibraryFile:
         if not header.startswith(b"\x7fELF\x02\x01"):
             raise HoneError(f"{self.path} is not a compiled model; compile it with hone.compile")
         start, size, count = struct.unpack_from("<Q14xHH", header, 32)
-        versions = []
+        versions: list[int] = []
         for index in range(count):
             entry = os.pread(self.descriptor, 56, start + index * size)
             kind, offset, length = struct.unpack_from("<I4xQ16xQ", entry)
@@ -106,8 +115,7 @@ class Api:
             raise HoneError(
                 f"{file.path} cannot be loaded here; it may be for another architecture"
             ) from cause
-        # Other threads may still be in it when the interpreter exits.
-        weakref.finalize(self, _close, library._handle).atexit = False
+        release_with(self, _close, library._handle)
 
         def declare(name: str, result: Any, *arguments: Any, slow: bool = False) -> Any:
             prototype = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ArgumentError
-from .runtime import Api, Tensor
+from .runtime import Api, Tensor, release_with
 
 _CPU = 1
 _CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
@@ -67,25 +67,25 @@ def borrow_or_copy(value: Any, dtype: str) -> tuple[int, object]:
         array = np.from_dlpack(value)
     else:
         array = np.asarray(value)
-    return describe(np.require(array, array.dtype.newbyteorder("="), "CA"))
+    return describe(np.require(array, array.dtype.newbyteorder("="), ["C", "A"]))
 
 
 def widen_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(bits.astype(np.uint32) << np.uint32(16)).view(np.float32)
 
 
+def _release_buffer(api: Api, buffer: int | None) -> None:
+    api.buffer_release(buffer)
+
+
 class RuntimeMemory:
     """An output that the runtime allocated, as the base of an array."""
 
     def __init__(self, api: Api, buffer: int | None, tensor: Tensor, dtype: np.dtype[Any]) -> None:
-        self._api = api
-        self._buffer = buffer
+        release_with(self, _release_buffer, api, buffer)
         self.__array_interface__ = {
             "version": 3,
             "data": (tensor.data, False),
             "shape": tuple(tensor.shape[: tensor.ndim]),
             "typestr": dtype.str,
         }
-
-    def __del__(self) -> None:
-        self._api.buffer_release(self._buffer)

@@ -72,7 +72,7 @@ class _Dispatcher:
             if variant.compiled is None:
                 self._compiles += 1
                 if self._compiles > _MOST_COMPILES:
-                    raise HoneError(f"its weights have changed {_MOST_COMPILES} times")
+                    raise HoneError(f"its weights or numbers changed {_MOST_COMPILES} times")
                 variant.compiled = CompiledGraph(self._signature, arguments, self._options)
             return variant.compiled.checked_at(arguments)
         except HoneError as error:
