@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "compiler/interpreter/scalar.h"
+#include "compiler/tensor/dot_product.h"
 #include "support/status.h"
 
 namespace hone {
@@ -148,6 +149,8 @@ class WorkloadInterpreter {
         return Evaluate(expr[Evaluate(expr[0]).integer != 0 ? 1 : 2]);
       case ExprKind::kFma:
         return {.real = Evaluate(expr[0]).real * Evaluate(expr[1]).real + Evaluate(expr[2]).real};
+      case ExprKind::kWord:  // The stages that pack weights have them.
+        return Evaluate(ExpandWord(expr));
       default:
         return ApplyArithmetic(expr.kind(), expr[0].type(), Evaluate(expr[0]),
                                expr.operands().size() > 1 ? Evaluate(expr[1]) : Scalar{});

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone {
@@ -154,15 +155,18 @@ absl::Status CheckFullyIntegral(const Module& module) {
                                        kRightShift, kClip,     kRound,      kRoundEven,
                                        kCast,       kQuantize, kDequantize, kSubtractZero};
   const Function& middle = module.functions[kMiddle];
-  // A call says more than the constant or parameter that it reads.
-  for (const bool calls_only : {true, false}) {
-    for (const Binding& binding : middle.bindings) {
-      const auto* call = binding.As<CallNode>();
-      const bool only_converts = call != nullptr && std::ranges::count(kConversions, call->op) != 0;
-      if (!HasFloats(binding.type) || (calls_only && (call == nullptr || only_converts))) continue;
-      return InvalidError("@", middle.name, " is not integer only: ", Describe(binding), " gives ",
-                          ToString(binding.type));
-    }
+  // A layer in float is a likelier cause than the calls round it, and they than a conversion.
+  const auto blame = [&](const Binding& binding) {
+    const auto* call = binding.As<CallNode>();
+    if (!HasFloats(binding.type)) return 0;
+    if (call == nullptr || std::ranges::count(kConversions, call->op) != 0) return 1;
+    const bool is_product = call->op == kDense || call->op == kMatmul || call->op == kBatchMatmul;
+    return is_product || FamilyOf(call->op) == OpFamily::kConvolution ? 3 : 2;
+  };
+  const auto worst = std::ranges::max_element(middle.bindings, {}, blame);
+  if (worst != middle.bindings.end() && blame(*worst) > 0) {
+    return InvalidError("@", middle.name, " is not integer only: ", Describe(*worst), " gives ",
+                        ToString(worst->type));
   }
   for (const Part part : {kInputs, kOutputs}) {
     for (const Binding& binding : module.functions[part].bindings) {
