@@ -1,0 +1,101 @@
+"""A graph that knows each of its values, so that any part of it is a graph too."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnxruntime
+from onnx import helper, numpy_helper
+
+onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(4)
+
+
+@dataclass(eq=False)
+class Value:
+    name: str
+    array: np.ndarray
+    is_constant: bool = False
+    # Whether every engine must get these very bits, so that a step function may read it.
+    is_exact: bool = True
+
+
+@dataclass(eq=False)
+class Node:
+    op: str
+    inputs: list[Value | None]
+    outputs: list[Value]
+    attributes: dict
+
+    def proto(self):
+        inputs = [value.name if value else "" for value in self.inputs]
+        return helper.make_node(self.op, inputs, [v.name for v in self.outputs], **self.attributes)
+
+
+@dataclass
+class Graph:
+    """Whatever its nodes read and do not make is an input or a constant."""
+
+    nodes: list[Node]
+    outputs: list[Value]
+    open_axes: dict[str, set[int]] = field(default_factory=dict)
+
+    def sources(self):
+        made = {value for node in self.nodes for value in node.outputs}
+        read = [value for node in self.nodes for value in node.inputs if value]
+        return [value for value in dict.fromkeys(read) if value not in made]
+
+    def feed(self):
+        return {value.name: value.array for value in self.sources() if not value.is_constant}
+
+    def pruned(self):
+        live, nodes = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if live & set(node.outputs):
+                nodes.insert(0, node)
+                live |= set(node.inputs)
+        return Graph(nodes, self.outputs, self.open_axes)
+
+    def model(self):
+        def declare(name, array):
+            opened = self.open_axes.get(name, ())
+            # Equal sizes mostly share a name, as they do in exported models.
+            shape = [
+                size if axis not in opened else f"n{size}" if size % 4 else None
+                for axis, size in enumerate(array.shape)
+            ]
+            element = helper.np_dtype_to_tensor_dtype(array.dtype)
+            return helper.make_tensor_value_info(name, element, shape)
+
+        body = helper.make_graph(
+            [node.proto() for node in self.nodes],
+            "fuzzed",
+            [declare(name, array) for name, array in self.feed().items()],
+            [helper.make_empty_tensor_value_info(value.name) for value in self.outputs],
+            [numpy_helper.from_array(v.array, v.name) for v in self.sources() if v.is_constant],
+        )
+        return helper.make_model(body, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+
+    def run_on_onnxruntime(self):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        model = self.model().SerializeToString()
+        session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
+        return session.run(None, self.feed())
+
+    def __str__(self):
+        def spell(value):
+            if value is None:
+                return "_"
+            array = value.array
+            small = f"={array.tolist()}" if value.is_constant and array.size < 9 else ""
+            opened = f" open {sorted(a)}" if (a := self.open_axes.get(value.name)) else ""
+            return f"{value.name}:{array.dtype}{list(array.shape)}{small}{opened}"
+
+        lines = [
+            f"  {', '.join(map(spell, n.outputs))} = {n.op}({', '.join(map(spell, n.inputs))})"
+            f" {n.attributes or ''}"
+            for n in self.nodes
+        ]
+        return "\n".join([*lines, "  gives " + ", ".join(value.name for value in self.outputs)])

@@ -1,0 +1,114 @@
+"""Runs a graph on hone and on ONNX Runtime, and shrinks one on which they differ."""
+
+import math
+import select
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tests.fuzz.graph import Graph
+
+PROGRAM = "tests/fuzz/run_graphs"
+SECONDS_FOR_A_GRAPH = 120
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str  # Shrinking keeps to the same.
+    detail: str
+
+
+def _difference(actual, expected, largest):
+    """A difference of large values keeps their rounding, so the bound grows with the `largest`."""
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+    if expected.dtype.kind != "f":
+        return None if np.array_equal(actual, expected) else "has other elements"
+    error, norm = np.linalg.norm(np.ravel(actual - expected)), np.linalg.norm(expected.ravel())
+    if error <= 1e-4 * norm + 2e-6 * max(largest, 1) * math.sqrt(expected.size):
+        return None
+    return f"differs by {error:.3g} in a norm of {norm:.3g}"
+
+
+class Judge:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.refusals = 0
+        self._process = None
+
+    def close(self):
+        if self._process is not None:
+            with self._process:
+                self._process.kill()
+        self._process = None
+
+    def model_for_hone(self, graph):
+        return graph.model()
+
+    def _ask(self, seed):
+        if self._process is None:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            self._process = subprocess.Popen([PROGRAM], bufsize=0, **pipes)
+        self._process.stdin.write(f"{seed} {self.folder}\n".encode())
+        target = self._process.stdout.readline().decode().strip()
+        answered = select.select([self._process.stdout], [], [], SECONDS_FOR_A_GRAPH)[0]
+        if answered and (answer := self._process.stdout.readline()):
+            return target, answer.decode(errors="replace").strip()
+        self.close()
+        return target, "crashed: " if answered else "hung: "
+
+    def find_fault(self, graph, seed):
+        """`seed` picks the target, the threads and the schedules."""
+        names = [value.name for value in graph.outputs]
+        try:
+            expected = dict(zip(names, graph.run_on_onnxruntime(), strict=True))
+        except Exception:  # It infers some shapes that it then does not compute.
+            self.refusals += 1
+            return None
+        (self.folder / "model.onnx").write_bytes(self.model_for_hone(graph).SerializeToString())
+        np.savez(self.folder / "inputs.npz", **graph.feed())
+        np.savez(self.folder / "expected.npz", **expected)
+        target, answer = self._ask(seed)
+        kind, _, reason = answer.partition(":")
+        if kind == "refused" and any(graph.open_axes.get(name) for name in graph.feed()):
+            self.refusals += 1  # docs/sizes.md lists what needs fixed sizes.
+            return None
+        if kind != "ok":
+            return Fault(kind, f"for {target}:{reason}")
+        arrays = [value.array for node in graph.nodes for value in node.outputs]
+        largest = max(np.abs(a).max(initial=0) if a.dtype.kind == "f" else 0 for a in arrays)
+        for engine in ("interpreted", "compiled"):
+            with np.load(self.folder / f"{engine}.npz") as actual:
+                for name, array in expected.items():
+                    if difference := _difference(actual[name], array, largest):
+                        return Fault(f"wrong when {engine}", f"for {target}: {name} {difference}")
+        return None
+
+    def shrink(self, graph, seed, fault):
+        """Gives the smallest graph found that fails alike, and leaves its files in the folder."""
+        shrunk = True
+        while shrunk:
+            shrunk = False
+            for smaller in _smaller_graphs(graph):
+                if (found := self.find_fault(smaller, seed)) and found.kind == fault.kind:
+                    graph, shrunk = smaller, True
+                    break
+        return graph, self.find_fault(graph, seed) or fault
+
+
+def _smaller_graphs(graph):
+    nodes, outputs, opened = graph.nodes, graph.outputs, graph.open_axes
+    for value in (value for node in nodes for value in node.outputs):
+        ending_here = Graph(nodes, [value], opened).pruned()
+        if (len(ending_here.nodes), 1) < (len(nodes), len(outputs)):
+            yield ending_here
+    for node in nodes:  # Its results become inputs.
+        if kept := [value for value in outputs if value not in node.outputs]:
+            yield Graph([other for other in nodes if other is not node], kept, opened).pruned()
+    for value in outputs if len(outputs) > 1 else ():
+        yield Graph(nodes, [other for other in outputs if other is not value], opened).pruned()
+    for name, axes in opened.items():
+        for axis in axes if name in graph.feed() else ():
+            yield Graph(nodes, outputs, opened | {name: axes - {axis}})
