@@ -113,6 +113,9 @@ def pytorch(arguments: argparse.Namespace, folder: Path) -> Iterator[str]:
             "frozen Inductor": torch.compile(network.module, options={"freezing": True}),
         }
         with torch.no_grad():
+            # Dynamo must know of the freezing too, or it makes the weights inputs.
+            with torch._inductor.config.patch(freezing=True):
+                engines["frozen Inductor"](*inputs)
             for engine in engines.values():
                 check(engine(*inputs), network.module(*inputs))
             timers = {label: timer(partial(engine, *inputs)) for label, engine in engines.items()}

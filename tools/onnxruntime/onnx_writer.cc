@@ -168,7 +168,10 @@ void WriteOnnx(Ort::ConstGraph graph, const Division& division, const Part& part
                const std::filesystem::path& path) {
   std::ofstream weights(path.parent_path() / kWeightsFile, std::ios::binary);
   Message body;
-  for (const size_t place : part.nodes)
+  // As in the model's file, since the order sways fusion, and so which records apply.
+  std::vector<size_t> places = part.nodes;
+  std::ranges::sort(places, {}, [&](size_t place) { return division.nodes()[place].GetId(); });
+  for (const size_t place : places)
     body.Add(graph::kNode, EncodeNode(division.nodes()[place], place));
   for (const Ort::ConstValueInfo constant : part.constants) {
     Ort::ConstValue value;
