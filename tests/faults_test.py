@@ -1,4 +1,4 @@
-"""Kills, full disks and rivals lose no committed record, and leave no half-written file.
+"""Kills, bad disks, damage and rivals lose no committed record, and leave no half-written file.
 
 KILLS=N sets how many times each of tuning and merging is killed.
 """
@@ -25,7 +25,7 @@ class FaultsTest(unittest.TestCase):
         self.random = random.Random(0)
 
     def start(self, *arguments):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "errors": "replace"}
         command = [HONE, *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.folder, env={}, **quiet)
 
@@ -113,18 +113,70 @@ class FaultsTest(unittest.TestCase):
             self.start("compile", MODEL, "--db", "a.db", "--threads", 1, "--strict", "-o", "m.so")
         )
 
-    def on_a_small_disk(self, *arguments):
-        """Runs hone with the files of kept/ on a disk/ of 200 kB, and gives its failure."""
+    def test_a_tuner_waits_for_a_locked_file_and_a_compile_does_not(self):
+        self.finish(self.tune("a.db", 0))
+        before = self.records("a.db")
+        with closing(sqlite3.connect(self.folder / "a.db", isolation_level=None)) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            tuner = self.tune("a.db", 1)
+            compiling = ["compile", MODEL, "--db", "a.db", "--threads", 1, "--strict", "-o", "m.so"]
+            self.finish(self.start(*compiling))
+            time.sleep(1)
+            self.assertIsNone(tuner.poll())
+        self.finish(tuner)
+        self.assertLess(before, self.records("a.db"))
+
+    def test_a_damaged_file_gives_an_error_or_a_result(self):
+        self.finish(self.tune("whole.db", 0))
+        whole = (self.folder / "whole.db").read_bytes()
+        in_use = [position for position, byte in enumerate(whole) if byte]
+        refusals = 0
+        for _ in range(3 * KILLS):
+            damaged = bytearray(whole)
+            for position in self.random.sample(in_use, self.random.choice((1, 4, 30))):
+                damaged[position] = self.random.randrange(256)
+            for command in (
+                ["compile", MODEL, "--threads", 1, "-o", "m.so"],
+                ["db", "list", "--json"],
+                ["db", "export", "-o", "a.jsonl"],
+                ["db", "prune"],
+                ["tune", MODEL, "--threads", 1, "--trials", 1],
+            ):
+                for path in self.folder.glob("a.db*"):
+                    path.unlink()
+                (self.folder / "a.db").write_bytes(damaged)
+                process = self.start(*command, "--db", "a.db")
+                messages = process.communicate()[1]
+                self.assertIn(process.returncode, (0, 1), f"{command}: {messages}")
+                if process.returncode == 1:
+                    self.assertIn("a.db", messages, command)
+                    refusals += 1
+        self.assertGreater(refusals, 0)
+
+    def test_a_read_only_disk(self):
+        for name in ("disk", "kept"):
+            (self.folder / name).mkdir()
+        self.finish(self.tune("kept/a.db", 0))
+        before = self.records("kept/a.db")
+        flags = [MODEL, "--threads", 1, "--db", "disk/a.db"]
+        self.on_a_small_disk("compile", *flags, "--strict", "-o", "m.so", mode="ro", status=0)
+        failure = self.on_a_small_disk("tune", *flags, "--trials", 1, mode="ro")
+        self.assertRegex(failure, "(?i)a.db.*read-?only")
+        self.assertEqual(self.records("kept/a.db"), before)
+
+    def on_a_small_disk(self, *arguments, mode="rw", status=1):
+        """Runs hone with the files of kept/ on a disk/ of 200 kB, and gives its messages."""
         mount = "mount -t tmpfs -o size=200k tmpfs disk"
         unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
         if subprocess.call([*unshare, mount], cwd=self.folder) != 0:
             self.skipTest("mount namespaces are not allowed here")
         script = (
-            f'{mount}; cp kept/* disk; "$@"; status=$?; rm kept/*; cp -a disk/. kept; exit $status'
+            f"{mount}; cp kept/* disk; mount -o remount,bind,{mode} disk;"
+            '"$@"; status=$?; rm kept/*; cp -a disk/. kept; exit $status'
         )
         command = [*unshare, script, "sh", HONE, *map(str, arguments)]
         process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True)
-        return self.finish(process, status=1)
+        return self.finish(process, status)
 
     def test_a_full_disk(self):
         for name in ("disk", "kept"):

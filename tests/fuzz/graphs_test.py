@@ -1,6 +1,7 @@
 """Random graphs under random schedules, against unoptimised ONNX Runtime.
 
-FUZZ_SEEDS=FIRST:END chooses the graphs. The files of each fault go to the test's outputs.
+FUZZ_SEEDS=FIRST:END chooses the graphs, and FUZZ_TARGET keeps to one kind of target.
+The files of each fault go to the test's outputs.
 """
 
 import os
@@ -8,6 +9,7 @@ import shutil
 import sys
 import tempfile
 import unittest
+from collections import Counter
 from pathlib import Path
 
 from tests.fuzz.judge import Judge
@@ -28,13 +30,13 @@ class SwappingJudge(Judge):
 
 
 class GraphsTest(unittest.TestCase):
-    def start(self, kind):
-        judge = kind(self.enterContext(tempfile.TemporaryDirectory()))
+    def start(self, kind, only):
+        judge = kind(self.enterContext(tempfile.TemporaryDirectory()), only)
         self.addCleanup(judge.close)
         return judge
 
     def test_agrees_with_onnxruntime(self):
-        judge, reports = self.start(Judge), []
+        judge, reports = self.start(Judge, os.environ.get("FUZZ_TARGET")), []
         seeds = range(*map(int, os.environ.get("FUZZ_SEEDS", "0:400").split(":")))
         for seed in seeds:
             graph = generate(seed)
@@ -46,12 +48,13 @@ class GraphsTest(unittest.TestCase):
                 shutil.copytree(judge.folder, kept, dirs_exist_ok=True)
             if len(reports) == MOST_FAULTS:
                 break
-        print(f"{len(seeds)} graphs, of which {judge.refusals} were refused", file=sys.stderr)
+        machines = dict(Counter(map(judge.machine_of, seeds)))
+        print(f"Graphs: {machines}. Refused: {judge.refusals}", file=sys.stderr)
         self.assertEqual(len(reports), 0)
         self.assertLess(judge.refusals, 5 + len(seeds) / 20)
 
     def test_finds_and_shrinks_a_planted_fault(self):
-        judge = self.start(SwappingJudge)
+        judge = self.start(SwappingJudge, "x86-64")
         graphs = ((seed, generate(seed)) for seed in range(100))
         seed, graph, fault = next(
             (seed, graph, fault)

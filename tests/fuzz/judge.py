@@ -1,6 +1,7 @@
 """Runs a graph on hone and on ONNX Runtime, and shrinks one on which they differ."""
 
 import math
+import random
 import select
 import subprocess
 from dataclasses import dataclass
@@ -8,10 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.fuzz.elsewhere import Elsewhere
 from tests.fuzz.graph import Graph
 
 PROGRAM = "tests/fuzz/run_graphs"
 SECONDS_FOR_A_GRAPH = 120
+# In percent. A graph takes several times as long on the others.
+SHARES = {"x86-64": 88, "aarch64": 6, "c": 4, "opencl": 2}
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,18 @@ def _difference(actual, expected, largest):
 
 
 class Judge:
-    def __init__(self, folder):
+    def __init__(self, folder, only=None):
         self.folder = Path(folder)
         self.refusals = 0
+        self._shares = {only: 1} if only else SHARES
+        self._elsewhere = Elsewhere(self.folder)
         self._process = None
 
     def close(self):
+        self._elsewhere.close()
+        self._stop()
+
+    def _stop(self):
         if self._process is not None:
             with self._process:
                 self._process.kill()
@@ -47,20 +57,26 @@ class Judge:
     def model_for_hone(self, graph):
         return graph.model()
 
-    def _ask(self, seed):
+    def _ask(self, seed, kind):
         if self._process is None:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self._process = subprocess.Popen([PROGRAM], bufsize=0, **pipes)
-        self._process.stdin.write(f"{seed} {self.folder}\n".encode())
+        self._process.stdin.write(f"{seed} {kind} {self.folder}\n".encode())
         target = self._process.stdout.readline().decode().strip()
         answered = select.select([self._process.stdout], [], [], SECONDS_FOR_A_GRAPH)[0]
         if answered and (answer := self._process.stdout.readline()):
             return target, answer.decode(errors="replace").strip()
-        self.close()
+        self._stop()
         return target, "crashed: " if answered else "hung: "
+
+    def machine_of(self, seed):
+        return random.Random(seed).choices([*self._shares], [*self._shares.values()])[0]
 
     def find_fault(self, graph, seed):
         """`seed` picks the target, the threads and the schedules."""
+        machine = self.machine_of(seed)
+        if machine in ("c", "opencl"):  # They need fixed sizes.
+            graph = Graph(graph.nodes, graph.outputs)
         names = [value.name for value in graph.outputs]
         try:
             expected = dict(zip(names, graph.run_on_onnxruntime(), strict=True))
@@ -70,13 +86,16 @@ class Judge:
         (self.folder / "model.onnx").write_bytes(self.model_for_hone(graph).SerializeToString())
         np.savez(self.folder / "inputs.npz", **graph.feed())
         np.savez(self.folder / "expected.npz", **expected)
-        target, answer = self._ask(seed)
+        target, answer = self._ask(seed, machine)
+        target = f"{machine} ({target})"
         kind, _, reason = answer.partition(":")
         if kind == "refused" and any(graph.open_axes.get(name) for name in graph.feed()):
             self.refusals += 1  # docs/sizes.md lists what needs fixed sizes.
             return None
         if kind != "ok":
             return Fault(kind, f"for {target}:{reason}")
+        if machine != "x86-64" and (failure := self._elsewhere.run(machine)):
+            return Fault("did not run", f"for {target}: {failure}")
         arrays = [value.array for node in graph.nodes for value in node.outputs]
         largest = max(np.abs(a).max(initial=0) if a.dtype.kind == "f" else 0 for a in arrays)
         for engine in ("interpreted", "compiled"):

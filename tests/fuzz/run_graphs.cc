@@ -1,20 +1,16 @@
-// The fuzzer's side in C++. For each line "SEED FOLDER" of its input, it runs FOLDER/model.onnx on
-// inputs.npz, into interpreted.npz and compiled.npz. expected.npz gives the outputs' shapes. It
+// The fuzzer's side in C++. For each line "SEED KIND FOLDER" of its input, it interprets
+// FOLDER/model.onnx on inputs.npz, into interpreted.npz, and compiles model.so for a target of that
+// kind. One for x86-64 it also runs, into compiled.npz. expected.npz gives the outputs' shapes. It
 // answers each with two lines: the target, and then "ok", "refused: WHY" or "failed: WHY".
-#include <dlfcn.h>
-#include <sys/mman.h>
-
-#include <algorithm>
-#include <cstring>
-#include <deque>
+#include <array>
 #include <functional>
 #include <iostream>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_replace.h"
+#include "compiler/codegen/gpu/gpu_target.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/load_model.h"
@@ -22,9 +18,9 @@
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/space.h"
-#include "runtime/system.h"
 #include "support/random.h"
 #include "support/status.h"
+#include "tests/fuzz/guarded_run.h"
 
 namespace hone {
 namespace {
@@ -47,81 +43,6 @@ class RandomSchedules final : public ScheduleSource {
  private:
   uint64_t seed_;
 };
-
-// Sanitizers do not see generated code, so one end of the bytes touches a page that faults.
-class GuardedTensor {
- public:
-  GuardedTensor(const Array& like, bool guards_end)
-      : shape_(like.shape()),
-        mapped_(runtime::RoundUp(like.byte_size(), runtime::kPageBytes) + 2 * kGuardBytes),
-        pages_(static_cast<std::byte*>(
-            mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
-    std::byte* start = pages_ + kGuardBytes;
-    const size_t usable = mapped_ - 2 * kGuardBytes;
-    mprotect(start, usable, PROT_READ | PROT_WRITE);
-    std::memset(start, 0xff, usable);  // NaN, where nothing is written.
-    tensor_ = {.data = guards_end ? start + usable - like.byte_size() : start,
-               .device = {HONE_CPU, 0},
-               .ndim = static_cast<int32_t>(shape_.size()),
-               .dtype = ToApiType(like.type()),
-               .shape = shape_.data()};
-  }
-  GuardedTensor(const GuardedTensor&) = delete;
-  GuardedTensor& operator=(const GuardedTensor&) = delete;
-  ~GuardedTensor() { munmap(pages_, mapped_); }
-
-  const HoneTensor& tensor() const { return tensor_; }
-  void ForbidWrites() { mprotect(pages_ + kGuardBytes, mapped_ - 2 * kGuardBytes, PROT_READ); }
-
- private:
-  static constexpr size_t kGuardBytes = size_t{1} << 20U;
-
-  Shape shape_;
-  size_t mapped_;
-  std::byte* pages_;
-  HoneTensor tensor_ = {};
-};
-
-// Replaces the elements of `outputs`.
-absl::Status RunGuarded(const std::string& path, std::span<const NamedArray> inputs,
-                        std::span<NamedArray> outputs, bool guards_end) {
-  void* library = dlopen(path.c_str(), RTLD_NOW);
-  if (library == nullptr) return InvalidError(dlerror());
-#define API(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
-  HoneModel* model = nullptr;
-  HonePool* pool = nullptr;
-  HoneContext* context = nullptr;
-  const absl::Cleanup release = [&] {
-    API(hone_context_release)(context);
-    API(hone_pool_release)(pool);
-    API(hone_model_release)(model);
-    dlclose(library);
-  };
-  HoneError error;
-  const auto threads = static_cast<int>(API(hone_model_info)()->threads);
-  bool failed = API(hone_model_load)(&model, &error) ||
-                API(hone_pool_create)(threads, 0, &pool, &error) ||
-                API(hone_context_create)(model, pool, &context, &error);
-  std::deque<GuardedTensor> tensors;
-  for (const auto& [name, array] : outputs) {
-    const HoneTensor& tensor = tensors.emplace_back(array, guards_end).tensor();
-    failed = failed || API(hone_set_output)(context, name.c_str(), &tensor, &error);
-  }
-  for (const auto& [name, array] : inputs) {
-    const HoneTensor& tensor = tensors.emplace_back(array, guards_end).tensor();
-    std::copy_n(array.data(), array.byte_size(), static_cast<std::byte*>(tensor.data));
-    tensors.back().ForbidWrites();
-    failed = failed || API(hone_set_input)(context, name.c_str(), &tensor, &error);
-  }
-  if (failed || API(hone_run)(context, &error)) return InvalidError(error.message);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    Array result(outputs[i].array.type(), outputs[i].array.shape());
-    std::copy_n(static_cast<std::byte*>(tensors[i].tensor().data), result.byte_size(),
-                result.mutable_data());
-    outputs[i].array = std::move(result);
-  }
-  return absl::OkStatus();
-}
 
 absl::Status Save(const std::string& path, std::span<const NamedArray> arrays) {
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
@@ -146,8 +67,18 @@ absl::Status RunGraph(const std::string& folder, const Target& target, uint64_t 
   HONE_RETURN_IF_ERROR(
       CompileNetwork(network.graph, network.names, target, RandomSchedules(seed), file).status());
   HONE_RETURN_IF_ERROR(file.Commit());
-  for (const bool guards_end : {false, true})
-    HONE_RETURN_IF_ERROR(RunGuarded(folder + "/model.so", inputs, outputs, guards_end));
+  if (target.gpu || target.architecture != Architecture::kAmd64) return absl::OkStatus();
+
+  for (const GuardedEnd end : {GuardedEnd::kFirst, GuardedEnd::kLast})
+    HONE_RETURN_IF_ERROR(RunGuardedModel(folder + "/model.so", inputs, outputs, end));
+  for (const Workload& workload : network.graph.workloads) {
+    if (workload.symbol_count != 0) continue;  // Only the model knows which sizes go together.
+    HONE_ASSIGN_OR_RETURN(const ChosenSchedule chosen,
+                          RandomSchedules(seed).Choose(workload, target));
+    HONE_ASSIGN_OR_RETURN(const CompiledKernel kernel,
+                          CompileKernel(workload, chosen.trace, target));
+    HONE_RETURN_IF_ERROR(RunGuardedKernel(kernel));
+  }
   return Save(folder + "/compiled.npz", outputs);
 }
 
@@ -160,21 +91,32 @@ std::vector<Target> RunnableTargets() {
   return targets;
 }
 
+Target DrawTarget(std::string_view kind, Random& random) {
+  if (kind == "opencl") {
+    const Gpu gpu = {
+        .api = GpuApi::kOpenCl, .units = random.Pick(std::array{1, 4, 108}), .max_threads = 256};
+    return *MakeGpuTarget(gpu, Architecture::kAmd64);
+  }
+  Target target = kind == "aarch64"
+                      ? *ResolveTarget(random.Pick(std::array{"aarch64", "cortex-a76"}))
+                      : random.Pick(RunnableTargets());
+  target.threads = 1 + static_cast<int>(random.Below(3));
+  return target;
+}
+
 }  // namespace
 }  // namespace hone
 
 int main() {
-  const std::vector<hone::Target> targets = hone::RunnableTargets();
   uint64_t seed = 0;
-  for (std::string folder; std::getline(std::cin >> seed >> std::ws, folder);) {
+  for (std::string kind, folder; std::getline(std::cin >> seed >> kind >> std::ws, folder);) {
     hone::Random random(seed);
-    hone::Target target = random.Pick(targets);
-    target.threads = 1 + static_cast<int>(random.Below(3));
+    const hone::Target target = hone::DrawTarget(kind, random);
     std::cout << target.cpu << " on " << target.threads << " threads\n" << std::flush;
     const absl::Status status = hone::RunGraph(folder, target, seed);
-    const char* kind = absl::IsUnimplemented(status) ? "refused: " : "failed: ";
-    std::cout << (status.ok() ? "ok" : kind) << absl::StrReplaceAll(status.message(), {{"\n", " "}})
-              << '\n'
+    const char* fault = absl::IsUnimplemented(status) ? "refused: " : "failed: ";
+    std::cout << (status.ok() ? "ok" : fault)
+              << absl::StrReplaceAll(status.message(), {{"\n", " "}}) << '\n'
               << std::flush;
   }
 }

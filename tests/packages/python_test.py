@@ -119,6 +119,16 @@ class CallTest(InFolder):
             outputs = list(pool.map(lambda x: model(x, w), inputs))
         assert_allclose(outputs, np.maximum(np.array(inputs) @ w.T, 0), atol=1e-4)
 
+    def test_a_forked_child_calls_its_parents_model(self):
+        model = hone.compile(DENSE.encode(), threads=2)
+        x, w = floats(48, 96), floats(64, 96)
+        expected = model(x, w)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(0 if all((model(x, w) == expected).all() for _ in range(100)) else 1)
+        self.assertEqual(os.waitpid(child, 0)[1], 0)
+        assert_allclose(model(x, w), expected)
+
     def test_releases_the_gil(self):
         # The loop reads its input until another thread of Python's changes it.
         text = b"""#[version = "0.0.5"]

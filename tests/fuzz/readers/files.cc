@@ -1,0 +1,82 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "autotuner/database/archive.h"
+#include "autotuner/database/frozen.h"
+#include "autotuner/database/json_lines.h"
+#include "autotuner/database/schema.h"
+#include "compiler/frontend/model_format.h"
+#include "compiler/frontend/npz.h"
+#include "compiler/frontend/onnx/data_locations.h"
+#include "compiler/frontend/onnx/import.h"
+#include "compiler/frontend/parameter_files.h"
+#include "compiler/frontend/relay/dialect.h"
+#include "compiler/graph/parser.h"
+#include "compiler/graph/printer.h"
+#include "compiler/ops/ops.h"
+#include "support/descriptor.h"
+#include "tests/fuzz/readers/readers.h"
+
+namespace hone {
+namespace {
+
+// A file would be mapped, and ASan does not see a read past the end of a mapping's bytes.
+Descriptor PipeOf(std::string_view bytes) {
+  std::array<int, 2> ends = {};
+  CHECK_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
+  const Descriptor writer(ends[1]);
+  const int capacity = fcntl(writer.number(), F_GETPIPE_SZ);
+  CHECK(writer.Write(bytes.substr(0, capacity)));
+  return Descriptor(ends[0]);
+}
+
+absl::StatusOr<Module> ParseRelay(std::string_view text) {
+  return ParseModule(text, CheckCall, {.must_run = false, .dialect = &TvmDialect()});
+}
+
+// What hone has accepted, it must be able to save and read again.
+void CheckReadsBack(const Module& module) {
+  const std::string text = PrintModule(module);
+  CHECK_OK(ParseRelay(text).status()) << text.substr(0, 4000);
+}
+
+}  // namespace
+
+void FuzzOnnx(std::string_view bytes) {
+  DetectModelFormat(bytes).IgnoreError();
+  ExternalDataLocations(bytes);
+  const absl::StatusOr<OnnxModel> model = DecodeOnnx(bytes, "no-such-folder/model.onnx");
+  if (model.ok()) ImportOnnx(*model, {}).IgnoreError();
+}
+
+void FuzzRelay(std::string_view text) {
+  if (const absl::StatusOr<Module> module = ParseRelay(text); module.ok()) CheckReadsBack(*module);
+}
+
+void FuzzArrays(std::string_view bytes) {
+  const absl::StatusOr<std::vector<NamedArray>> arrays = ReadParameters(PipeOf(bytes).Path());
+  if (!arrays.ok()) return;
+  for (const auto& [name, array] : *arrays) {
+    if (array.size() != 0) array.GetFloat(array.size() - 1);
+  }
+}
+
+void FuzzRecords(std::string_view text) {
+  ReadFrozenFile(PipeOf(text).Path()).IgnoreError();
+  SqlConnection sql = *ConnectToMemory("fuzzed");
+  const auto import = [&] {
+    return MergeItems(sql, [&](ItemSink sink) { return ReadJsonLines(PipeOf(text).Path(), sink); });
+  };
+  if (!import().ok()) return;
+  const absl::StatusOr<MergeCounts> again = import();
+  CHECK_OK(again.status());
+  CHECK_EQ(again->added, 0);
+  CHECK_OK(ReadItems(sql, [](const ArchiveItem&) { return absl::OkStatus(); }));
+}
+
+}  // namespace hone
