@@ -40,3 +40,17 @@ jobs:
           path: |
             report/index.html
             report/latest.json
+
+  fuzz:
+    runs-on: ubuntu-latest
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v4
+      - run: tools/nightly-fuzz
+      - if: ${{ failure() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: failing-inputs
+          path: |
+            ~/.cache/hone/fuzz
+            bazel-testlogs/tests/fuzz/graphs_test
