@@ -32,18 +32,31 @@ absl::Status WriteError(std::string_view path, int error = errno) {
   return absl::ErrnoToStatus(error, absl::StrCat("cannot write ", path));
 }
 
+std::optional<FileContents> Map(const Descriptor& file, size_t size) {
+  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  if (data == MAP_FAILED) return std::nullopt;
+  return FileContents{{static_cast<const char*>(data), size},
+                      std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); })};
+}
+
 absl::StatusOr<FileContents> ReadStream(const Descriptor& file, const std::string& path) {
-  auto bytes = std::make_shared<std::string>();
+  // A file in memory grows without the copies, and the threefold peak, of a string.
+  HONE_ASSIGN_OR_RETURN(const Descriptor copy, Descriptor::InMemory(""));
   std::array<char, 1U << 16U> block;
-  while (true) {
+  for (size_t size = 0;;) {
     const ssize_t count = read(file.number(), block.data(), block.size());
-    if (count == 0) return FileContents{*bytes, bytes};
+    if (count == 0 && size == 0) return FileContents{.bytes = "", .owner = nullptr};
+    if (count == 0) {
+      if (std::optional<FileContents> contents = Map(copy, size)) return *std::move(contents);
+      return ReadError(path);
+    }
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return ReadError(path);
-    if (bytes->size() + count > kMaxStreamBytes) {
+    size += count;
+    if (size > kMaxStreamBytes) {
       return InvalidError("cannot read ", path, ": it gives over 2 GB; save it to a file first");
     }
-    bytes->append(block.data(), count);
+    if (!copy.Write({block.data(), static_cast<size_t>(count)})) return ReadError(path);
   }
 }
 
@@ -96,13 +109,11 @@ absl::StatusOr<FileContents> ReadFile(const std::string& path) {
   struct stat status = {};
   if (!file.is_open() || fstat(file.number(), &status) != 0) return ReadError(path);
   if (S_ISDIR(status.st_mode)) return ReadError(path, EISDIR);
-  const size_t size = status.st_size;
-  void* data = S_ISREG(status.st_mode)
-                   ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0)
-                   : MAP_FAILED;
-  if (data == MAP_FAILED) return ReadStream(file, path);
-  return FileContents{{static_cast<const char*>(data), size},
-                      std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); })};
+  if (S_ISREG(status.st_mode)) {
+    if (std::optional<FileContents> contents = Map(file, status.st_size))
+      return *std::move(contents);
+  }
+  return ReadStream(file, path);
 }
 
 // Bytes go to a draft, which has no name if the file system allows, so that not even a killed

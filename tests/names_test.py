@@ -84,7 +84,8 @@ class NamesTest(unittest.TestCase):
 
     def test_in_a_gpus_source(self):
         source = self.call(HONE, "compile", MODEL, "--target", "cuda:sm_80", "--emit", "source")
-        self.assertNotRegex(source, r"(?m)^#error|\\$")
+        self.assertIn("KERNEL", source)
+        self.assertNotRegex(source, r"(?m)^#error|^//.*\\$")
 
     def test_in_relay_text(self):
         for rows in (4, NAME):

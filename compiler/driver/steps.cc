@@ -17,6 +17,12 @@ using Region = ModelArgument::Region;
 // Small enough that no sum of a network's buffers can overflow.
 constexpr int64_t kMaxBufferBytes = int64_t{1} << 40U;
 
+absl::Status CheckBufferSize(const ModelStep& step, int64_t bytes) {
+  if (bytes <= kMaxBufferBytes) return absl::OkStatus();
+  return UnsupportedError(step.description.substr(0, step.description.find('\n')),
+                          " needs a tensor of ", bytes, " bytes, and the limit is 1 TiB");
+}
+
 std::string Describe(const WorkloadCall& call) {
   std::string text = call.description;
   for (std::string node : call.nodes) {
@@ -56,10 +62,7 @@ class ArenaBuffers {
 
   absl::Status AssignOffsets(StepPlan& plan) const {
     for (const Lifetime& lifetime : lifetimes_) {
-      if (lifetime.bytes <= kMaxBufferBytes) continue;
-      const std::string& description = plan.steps[lifetime.first].description;
-      return UnsupportedError(description.substr(0, description.find('\n')), " needs a tensor of ",
-                              lifetime.bytes, " bytes, and the limit is 1 TiB");
+      HONE_RETURN_IF_ERROR(CheckBufferSize(plan.steps[lifetime.first], lifetime.bytes));
     }
     const MemoryPlan memory = PlanMemory(lifetimes_);
     for (ModelStep& step : plan.steps) {
@@ -114,6 +117,8 @@ absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
                    .arguments = {},
                    .module = static_cast<size_t>(call.workload)};
     for (const KernelArgument& argument : kernel.Arguments()) {
+      if (argument.scope == BufferScope::kPrepared)
+        HONE_RETURN_IF_ERROR(CheckBufferSize(step, argument.bytes));
       step.arguments.push_back(Place(argument, call, number, arena, weights));
     }
     plan.steps.push_back(std::move(step));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -82,7 +83,7 @@ int64_t ElementCount(std::span<const int64_t> shape) {
 Array::Array(DType type, Shape shape) : type_(type), shape_(std::move(shape)) {
   // calloc, because it does not touch the pages of a large array.
   const std::shared_ptr<void> block(std::calloc(byte_size() + kAlignment, 1), std::free);
-  CHECK(block != nullptr) << "out of memory for " << Describe(*this);
+  if (block == nullptr) throw std::bad_alloc();
   const size_t skipped = -reinterpret_cast<uintptr_t>(block.get()) % kAlignment;
   data_ = std::shared_ptr<std::byte>(block, static_cast<std::byte*>(block.get()) + skipped);
 }

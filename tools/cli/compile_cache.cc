@@ -71,7 +71,9 @@ void Trim(const fs::path& newest) {
   uintmax_t bytes = fs::file_size(newest, ignored);
   for (const auto& [used, library] : entries) {
     const uintmax_t size = fs::file_size(library, ignored);
-    if (ignored || (bytes += size) <= kMostBytes) continue;
+    if (ignored) continue;
+    bytes += size;
+    if (bytes <= kMostBytes) continue;
     fs::remove(ReportPath(library), ignored);
     fs::remove(library, ignored);
   }

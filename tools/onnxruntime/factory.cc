@@ -1,5 +1,6 @@
 // The two functions that ONNX Runtime looks for in a plugin, and the factory that they give it.
 #include <cstddef>
+#include <memory>
 #include <span>
 
 #include "support/version.h"
@@ -37,7 +38,9 @@ OrtEpFactory MakeFactory() {
   factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
                         const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
                         const OrtLogger* logger, OrtEp** provider) noexcept {
-    return Guard([&] { *provider = new Provider(Ort::ConstSessionOptions(session), logger); });
+    return Guard([&] {
+      *provider = std::make_unique<Provider>(Ort::ConstSessionOptions(session), logger).release();
+    });
   };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
     delete static_cast<Provider*>(provider);

@@ -8,8 +8,10 @@
 
 namespace hone::provider {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define HONE_FIND(name) \
   decltype(&hone_##name) name = reinterpret_cast<decltype(&hone_##name)>(Find("hone_" #name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 class Library {
  private:

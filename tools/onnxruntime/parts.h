@@ -26,7 +26,7 @@ class Division {
   // Why each is left to other providers.
   const std::map<size_t, std::string>& left() const { return left_; }
 
-  void Leave(size_t node, std::string reason) { left_.try_emplace(node, std::move(reason)); }
+  void Leave(size_t node, const std::string& reason) { left_.try_emplace(node, reason); }
 
   // As few as can be, such that no path leads out of a part and back into it. It first leaves the
   // nodes that would give a part an input of unknown rank.

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,7 +15,9 @@ COMPILE = ["compile", "model", "-o", "model.so"]
 Command = list[str]
 
 
-def _save(nodes: Sequence[object], shape: list[int], output: str, **weights: np.ndarray) -> Command:
+def _save(
+    nodes: Sequence[onnx.NodeProto], shape: list[int], output: str, **weights: np.ndarray
+) -> Command:
     graph = onnx.helper.make_graph(
         nodes,
         "grown",
@@ -27,7 +30,7 @@ def _save(nodes: Sequence[object], shape: list[int], output: str, **weights: np.
     return COMPILE
 
 
-def _node(op: str, inputs: list[str], output: str, **attributes: int) -> object:
+def _node(op: str, inputs: list[str], output: str, **attributes: Any) -> onnx.NodeProto:
     return onnx.helper.make_node(op, inputs, [output], **attributes)
 
 
