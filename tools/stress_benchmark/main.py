@@ -3,8 +3,8 @@
 import argparse
 import os
 import tempfile
-from pathlib import Path
 
+from hone.program import PROGRAM
 from tools.stress_benchmark import scaling, serving
 
 PARTS = {"load": serving.under_load, "growth": serving.growth, "scaling": scaling.scaling}
@@ -13,16 +13,14 @@ PARTS = {"load": serving.under_load, "growth": serving.growth, "scaling": scalin
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/benchmark-stress", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(PARTS)}")
-    parser.add_argument("--hone", type=Path, help="default: build this checkout's")
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.parts if name not in PARTS]:
         parser.error(f"unknown part {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-    program = arguments.hone.resolve()
     for name in arguments.parts or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             os.environ["XDG_CACHE_HOME"] = folder
-            print(f"## {name}\n\n{PARTS[name](program)}\n", flush=True)
+            print(f"## {name}\n\n{PARTS[name](PROGRAM)}\n", flush=True)
 
 
 if __name__ == "__main__":
