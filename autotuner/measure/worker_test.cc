@@ -102,6 +102,11 @@ TEST_F(WorkerTest, DiesWithItsParent) {
   }
 }
 
+TEST(WorkerProcessTest, RefusesAnEmptyRequestInsteadOfWaiting) {
+  EXPECT_THAT(WorkerProcess({kWorker}).Call(trial::Request(), 5, {}),
+              StatusIs(StatusCode::kInvalidArgument, HasSubstr("empty")));
+}
+
 TEST(WorkerProcessTest, AProgramThatIsNoWorkerIsNotACandidatesFault) {
   const auto start = [](std::vector<std::string> command) {
     return WorkerProcess(std::move(command)).Call(trial::Request(), 60, {});

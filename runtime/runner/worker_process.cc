@@ -140,6 +140,8 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
           absl::StrCat("cannot start the measuring process: ", started.message()));
     }
   }
+  // Exchange would send nothing, and then wait for an answer.
+  if (request.ByteSizeLong() == 0) return InvalidError("the request is empty");
   HONE_ASSIGN_OR_RETURN(const std::string reply,
                         Exchange(request.SerializeAsString(), timeout_seconds, files));
   trial::Response response;

@@ -100,7 +100,7 @@ class LocalAgent {
   }
 
   // The worker is another process, whose coverage and faults libFuzzer does not see. So the request
-  // is served here, and the worker gets an empty one.
+  // is served here, and the agent gets an empty one.
   void Admit(rpc::Job& job) {
     job.set_instance(instance_);
     job.set_client(0);
