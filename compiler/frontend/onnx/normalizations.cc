@@ -8,6 +8,7 @@
 #include "compiler/frontend/network_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
+#include "compiler/frontend/statistics.h"
 #include "compiler/graph/attributes.h"
 #include "compiler/graph/op.h"
 #include "compiler/tensor/array.h"
@@ -87,38 +88,6 @@ ValueOr BatchNormalization(NodeWriter& node) {
       node.Field(node.Call(Op::kBatchNorm, operands, {{"epsilon", Epsilon(node)}}), 0), x.sizes());
 }
 
-// Statistics of 16-bit floats are taken in float32.
-ValueOr Widened(NodeWriter& node, const ValueOr& x) {
-  const DType type = node.input(0).dtype();
-  return IsFloat(type) && ByteWidth(type) == 2 ? node.Cast(x, DType::kFloat32) : x;
-}
-
-// Over the axes from `first` on.
-ValueOr TrailingMean(NodeWriter& node, const ValueOr& x, int64_t first) {
-  if (!x.ok()) return x;
-  return node.Of(x).Reduce(Op::kMean, AxesFrom(first, x->rank()), /*keeps_axes=*/true);
-}
-
-ValueOr InverseRootMeanSquare(NodeWriter& node, const ValueOr& x, int64_t first) {
-  const ValueOr mean_square = TrailingMean(node, node.Call(Op::kMultiply, {x, x}), first);
-  return node.Call(Op::kRsqrt, {node.Call(Op::kAdd, {mean_square, Epsilon(node)})});
-}
-
-struct Standardized {
-  ValueOr result;
-  ValueOr mean;
-  ValueOr inverse_deviation;
-};
-
-Standardized Standardize(NodeWriter& node, const ValueOr& x, int64_t first) {
-  const ValueOr wide = Widened(node, x);
-  const ValueOr mean = TrailingMean(node, wide, first);
-  const ValueOr centred = node.Call(Op::kSubtract, {wide, mean});
-  const ValueOr inverse = InverseRootMeanSquare(node, centred, first);
-  return {node.Cast(node.Call(Op::kMultiply, {centred, inverse}), node.input(0).dtype()), mean,
-          inverse};
-}
-
 ValueOr LayerNormalization(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   const TypedValue& scale = node.input(1);
@@ -128,12 +97,13 @@ ValueOr LayerNormalization(NodeWriter& node) {
   const TypedValue& bias = has_bias ? node.input(2) : scale;  // Unread without `center`.
   if (axis == x.rank() - 1 && scale.sizes() == row && bias.sizes() == row &&
       node.output_count() == 1) {
-    const ValueOr result =
-        node.Call(Op::kLayerNorm, {Widened(node, x), Widened(node, scale), Widened(node, bias)},
-                  {{"epsilon", Epsilon(node)}, {"center", has_bias}});
+    const ValueOr result = node.Call(
+        Op::kLayerNorm, {Widened(node.In(0)), Widened(node.In(1)), Widened(node.Of(bias))},
+        {{"epsilon", Epsilon(node)}, {"center", has_bias}});
     return node.Cast(result, x.dtype());
   }
-  const auto [standard, mean, inverse_deviation] = Standardize(node, x, axis);
+  const auto [standard, mean, inverse_deviation] =
+      Standardize(node.In(0), AxesFrom(axis, x.rank()), Epsilon(node));
   ValueOr result = node.Call(Op::kMultiply, {standard, scale});
   if (has_bias) result = node.Call(Op::kAdd, {result, bias});
   HONE_ASSIGN_OR_RETURN(const DType stash, node.ElementType("stash_type", DType::kFloat32));
@@ -143,9 +113,9 @@ ValueOr LayerNormalization(NodeWriter& node) {
 ValueOr RmsNormalization(NodeWriter& node) {
   const TypedValue& scale = node.input(1);
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(-1));
-  const ValueOr x = Widened(node, node.input(0));
-  const ValueOr unit = node.Call(Op::kMultiply, {x, InverseRootMeanSquare(node, x, axis)});
-  return node.Call(Op::kMultiply, {node.Cast(unit, scale.dtype()), scale});
+  const Term x = Widened(node.In(0));
+  const Ints axes = AxesFrom(axis, node.input(0).rank());
+  return (x * InverseRootMeanSquare(x, axes, Epsilon(node))).Cast(scale.dtype()) * scale;
 }
 
 // Inputs 1 and 2 scale and shift each channel, or each group if `affine_by_group`.
@@ -164,10 +134,8 @@ ValueOr NormalizeGroups(NodeWriter& node, const std::optional<Size>& given_group
   const auto parameter = [&](int index) {
     return node.AlongAxis(node.input(index), 1, std::ssize(affine));
   };
-  const ValueOr standard =
-      node.Reshape(Standardize(node, node.Reshape(x, grouped), 2).result, affine);
-  const ValueOr scaled = node.Call(Op::kMultiply, {standard, parameter(1)});
-  return node.Reshape(node.Call(Op::kAdd, {scaled, parameter(2)}), x.sizes());
+  const Term standard = Standardize(node.In(0).Reshape(grouped), {2}, Epsilon(node)).result;
+  return (standard.Reshape(affine) * parameter(1) + parameter(2)).Reshape(x.sizes());
 }
 
 ValueOr InstanceNormalization(NodeWriter& node) {

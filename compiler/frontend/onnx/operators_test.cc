@@ -421,5 +421,18 @@ TEST(OnnxOperatorsTest, RefusesWhatIsNotImplemented) {
   }
 }
 
+TEST(OnnxOperatorsTest, RefusesASequenceWhoseLengthDependsOnTheRun) {
+  const std::string body = Input("i", DType::kInt64, "") + Input("c", DType::kBool, "") +
+                           "input { name: 's' } " + Node("Identity", "c", "d") +
+                           Node("SequenceInsert", "s,i", "t") + Outputs("d,t");
+  const std::string graph =
+      Input("n", DType::kInt64, "") + Node("SequenceConstruct", "n", "one") +
+      Node("Loop", "n,,one", "all", "attribute { name: 'body' type: GRAPH g { " + body + " } }") +
+      Node("SequenceLength", "all", "y") + Outputs("y");
+  ASSERT_OK_AND_ASSIGN(const OnnxModel model, DecodeOnnx(OnnxBytes(graph), ""));
+  EXPECT_THAT(ImportOnnx(model, {}).status(),
+              StatusIs(absl::StatusCode::kUnimplemented, HasSubstr("length depends on the run")));
+}
+
 }  // namespace
 }  // namespace hone::onnx_text

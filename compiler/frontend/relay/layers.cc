@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/layer_parts.h"
 #include "compiler/frontend/relay/relay_call.h"
+#include "compiler/frontend/statistics.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
@@ -42,14 +43,12 @@ ValueOr GroupNorm(RelayCall& c) {
     return InvalidError(groups, " groups do not divide ", shape[axis], " channels");
   shape[axis] = has_groups ? FloorDiv(shape[axis], groups) : 1;
   shape.insert(shape.begin() + axis, groups);
-  const Attributes within = {
-      {"axis", axis == 0 ? Ints{0} : Ints{0, axis}}, {"exclude", true}, {"keepdims", true}};
-  const ValueOr x = c.Reshape(c.x(), shape);
-  const ValueOr centred = c.Call(kSubtract, {x, c.Call(kMean, {x}, within)});
-  const ValueOr inverse = c.Call(
-      kRsqrt,
-      {c.Call(kAdd, {c.Call(kMean, {Square(c, centred)}, within), c.Float("epsilon", 1e-5)})});
-  ValueOr y = c.Reshape(c.Call(kMultiply, {centred, inverse}), c.x().sizes());
+  Ints within;
+  for (int64_t other = 1; other < std::ssize(shape); ++other) {
+    if (other != axis) within.push_back(other);
+  }
+  const Term grouped = Term(c, c.x()).Reshape(shape);
+  ValueOr y = Standardize(grouped, within, c.Float("epsilon", 1e-5)).result.Reshape(c.x().sizes());
   if (c.Bool("scale", true))
     y = c.Call(kMultiply, {y, c.AlongAxis(c.operands[1], axis, c.x().rank())});
   return c.Bool("center", true) ? c.Call(kBiasAdd, {y, c.operands[2]}, {{"axis", axis}}) : y;
