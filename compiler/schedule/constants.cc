@@ -41,19 +41,24 @@ std::vector<int> PreparedTensors(const Workload& workload, const std::vector<boo
   return {prepared.begin(), prepared.end()};
 }
 
-Workload PreparingWorkload(Workload workload, const std::vector<bool>& constant) {
-  const std::vector<int> prepared = PreparedTensors(workload, constant);
-  for (Tensor& tensor : workload.tensors) {
+SplitWorkload SplitOffConstants(const Workload& workload) {
+  const std::vector<bool> constant = ConstantTensors(workload);
+  SplitWorkload split{workload, PreparedTensors(workload, constant), workload};
+  std::erase_if(split.running.stages,
+                [&](const Stage& stage) { return constant[stage.results[0]]; });
+
+  std::vector<Tensor>& tensors = split.preparing.tensors;
+  for (Tensor& tensor : tensors) {
     tensor.role =
         tensor.role == TensorRole::kConstant ? TensorRole::kInput : TensorRole::kTemporary;
   }
-  for (const int id : prepared) {
-    workload.tensors[id].role = TensorRole::kOutput;
-    workload.tensors[id].strides = DenseStrides(workload.tensors[id].shape);
+  for (const int id : split.prepared) {
+    tensors[id].role = TensorRole::kOutput;
+    tensors[id].strides = DenseStrides(tensors[id].shape);
   }
-  workload.symbol_count = 0;
-  RemoveDeadStages(workload);
-  return workload;
+  split.preparing.symbol_count = 0;
+  RemoveDeadStages(split.preparing);
+  return split;
 }
 
 }  // namespace hone

@@ -16,7 +16,11 @@ bool IsMadeOfConstants(const Expr& expr, const std::vector<bool>& constant);
 // The constant temporaries that the other stages read, in increasing order.
 std::vector<int> PreparedTensors(const Workload& workload, const std::vector<bool>& constant);
 
-// The workload from the constants to those temporaries.
-Workload PreparingWorkload(Workload workload, const std::vector<bool>& constant);
+struct SplitWorkload {
+  Workload preparing;         // From the constants to `prepared`.
+  std::vector<int> prepared;  // As `running` numbers its tensors.
+  Workload running;           // The other stages.
+};
+SplitWorkload SplitOffConstants(const Workload& workload);
 
 }  // namespace hone

@@ -237,11 +237,9 @@ absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& tra
   for (const Step& step : trace.steps) schedule.Replay(step);
   HONE_RETURN_IF_ERROR(schedule.Validate());
 
-  Workload running = schedule.workload();
-  const std::vector<bool> constant = ConstantTensors(running);
-  const std::vector<int> prepared = PreparedTensors(running, constant);
-  LoweredWorkload lowered{.prepare = PreparingWorkload(running, constant)};
-  std::erase_if(running.stages, [&](const Stage& stage) { return constant[stage.results[0]]; });
+  SplitWorkload split = SplitOffConstants(schedule.workload());
+  const Workload& running = split.running;
+  LoweredWorkload lowered{.prepare = std::move(split.preparing)};
 
   std::vector<int> shared;
   for (const Stage& stage : running.stages) {
@@ -250,7 +248,7 @@ absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& tra
       if (running.tensors[result].role == TensorRole::kTemporary) shared.push_back(result);
     }
   }
-  Storage storage(running, prepared, shared, lowered.kernel);
+  Storage storage(running, split.prepared, shared, lowered.kernel);
   Lowerer lowerer(running, schedule, storage);
   for (const Stage& stage : running.stages) {
     if (schedule.of(stage.results[0]).place) continue;

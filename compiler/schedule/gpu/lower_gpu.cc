@@ -191,11 +191,9 @@ absl::StatusOr<LoweredWorkload> LowerForGpu(const Workload& workload, const Trac
   for (const Step& step : trace.steps) HONE_RETURN_IF_ERROR(schedule.Apply(step));
   HONE_RETURN_IF_ERROR(schedule.Validate());
 
-  Workload running = schedule.workload();
-  const std::vector<bool> constant = ConstantTensors(running);
-  const std::vector<int> prepared = PreparedTensors(running, constant);
-  LoweredWorkload lowered{.prepare = PreparingWorkload(running, constant)};
-  std::erase_if(running.stages, [&](const Stage& stage) { return constant[stage.results[0]]; });
+  SplitWorkload split = SplitOffConstants(schedule.workload());
+  const Workload& running = split.running;
+  LoweredWorkload lowered{.prepare = std::move(split.preparing)};
 
   const std::set<int> kept = KeptTensors(running, schedule.launches());
   std::vector<int> global;
@@ -205,7 +203,7 @@ absl::StatusOr<LoweredWorkload> LowerForGpu(const Workload& workload, const Trac
       if (is_temporary && !kept.contains(write.tensor)) global.push_back(write.tensor);
     }
   }
-  const Storage storage(running, prepared, global, lowered.kernel);
+  const Storage storage(running, split.prepared, global, lowered.kernel);
   for (const Launch& launch : schedule.launches()) {
     if (launch.jobs.empty()) continue;
     BlockBuilder builder(running, storage, lowered.kernel, launch.threads);
