@@ -104,7 +104,7 @@ TEST_F(WorkerTest, DiesWithItsParent) {
 
 TEST(WorkerProcessTest, RefusesAnEmptyRequestInsteadOfWaiting) {
   EXPECT_THAT(WorkerProcess({kWorker}).Call(trial::Request(), 5, {}),
-              StatusIs(StatusCode::kInvalidArgument, HasSubstr("empty")));
+              StatusIs(StatusCode::kInvalidArgument, HasSubstr("names no number of threads")));
 }
 
 TEST(WorkerProcessTest, AProgramThatIsNoWorkerIsNotACandidatesFault) {

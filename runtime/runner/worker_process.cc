@@ -81,7 +81,7 @@ absl::Status WorkerProcess::Start() {
     const rlimit limit = {static_cast<rlim_t>(memory_bytes_), static_cast<rlim_t>(memory_bytes_)};
     prlimit(process_, RLIMIT_DATA, &limit, nullptr);
   }
-  HONE_ASSIGN_OR_RETURN(const std::string greeting, Exchange("", kStartSeconds));
+  HONE_ASSIGN_OR_RETURN(const std::string greeting, Exchange(std::nullopt, kStartSeconds));
   if (greeting == kWorkerGreeting) return absl::OkStatus();
   Stop();
   return absl::UnknownError(absl::StrCat("it does not speak ", kWorkerGreeting));
@@ -105,7 +105,7 @@ bool WorkerProcess::IsAlive() const {
   return process_ != 0 && poll(&ready, 1, 0) <= 0;
 }
 
-absl::StatusOr<std::string> WorkerProcess::Exchange(const std::string& message,
+absl::StatusOr<std::string> WorkerProcess::Exchange(std::optional<std::string_view> message,
                                                     double timeout_seconds,
                                                     std::span<const Descriptor> files) {
   double waited = 0;
@@ -119,7 +119,7 @@ absl::StatusOr<std::string> WorkerProcess::Exchange(const std::string& message,
     return absl::DeadlineExceededError(absl::StrCat("no answer in ", timeout_seconds, " s"));
   };
   const absl::Status sent =
-      message.empty() ? absl::OkStatus() : SendMessage(socket_.number(), message, patience, files);
+      message ? SendMessage(socket_.number(), *message, patience, files) : absl::OkStatus();
   absl::StatusOr<std::string> reply = sent.ok() ? ReceiveMessage(socket_.number(), patience) : sent;
   if (reply.ok()) return reply;
   const std::string end = Stop();
@@ -140,8 +140,6 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
           absl::StrCat("cannot start the measuring process: ", started.message()));
     }
   }
-  // Exchange would send nothing, and then wait for an answer.
-  if (request.ByteSizeLong() == 0) return InvalidError("the request is empty");
   HONE_ASSIGN_OR_RETURN(const std::string reply,
                         Exchange(request.SerializeAsString(), timeout_seconds, files));
   trial::Response response;

@@ -3,7 +3,9 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -33,8 +35,9 @@ class WorkerProcess final : public Device {
  private:
   absl::Status Start();
   bool IsAlive() const;
-  // Sends `message`, unless it is empty, and waits for the next one.
-  absl::StatusOr<std::string> Exchange(const std::string& message, double timeout_seconds,
+  // Sends `message`, if there is one, and waits for the next one.
+  absl::StatusOr<std::string> Exchange(std::optional<std::string_view> message,
+                                       double timeout_seconds,
                                        std::span<const Descriptor> files = {});
 
   std::vector<std::string> command_;
