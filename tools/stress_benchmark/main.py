@@ -4,7 +4,6 @@ import argparse
 import os
 import tempfile
 
-from hone.program import PROGRAM
 from tools.stress_benchmark import scaling, serving
 
 PARTS = {"load": serving.under_load, "growth": serving.growth, "scaling": scaling.scaling}
@@ -20,7 +19,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             os.environ["XDG_CACHE_HOME"] = folder
-            print(f"## {name}\n\n{PARTS[name](PROGRAM)}\n", flush=True)
+            print(f"## {name}\n\n{PARTS[name]()}\n", flush=True)
 
 
 if __name__ == "__main__":

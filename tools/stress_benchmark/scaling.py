@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from hone.program import PROGRAM
+
 STORED_EXPORT = Path(__file__).parents[2] / "tests/stored/0.1.0/records.jsonl"
 COMPILE = ["compile", "model", "-o", "model.so"]
 Command = list[str]
@@ -102,7 +104,7 @@ CASES: dict[str, tuple[Callable[[int], Command], int]] = {
 }
 
 
-def _cost(program: Path, command: Command) -> tuple[float, float]:
+def _cost(command: Command) -> tuple[float, float]:
     """Seconds of CPU, and peak megabytes."""
     # A child's peak starts from its parent's, so a new and small process starts hone.
     script = (
@@ -112,15 +114,15 @@ def _cost(program: Path, command: Command) -> tuple[float, float]:
         "print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"
     )
     seconds, peak = subprocess.check_output(
-        [sys.executable, "-c", script, program, *command]
+        [sys.executable, "-c", script, PROGRAM, *command]
     ).split()
     return float(seconds), float(peak) / 1000
 
 
-def scaling(program: Path) -> str:
+def scaling() -> str:
     rows = ["| Count of | Counts | Seconds of CPU | Ratio | Peak MB |", "|---|--:|--:|--:|--:|"]
     for name, (make, count) in CASES.items():
-        (few, small), (many, large) = (_cost(program, make(n)) for n in (count, 10 * count))
+        (few, small), (many, large) = (_cost(make(n)) for n in (count, 10 * count))
         rows.append(
             f"| {name} | {count:,}, {10 * count:,} | {few:.2f}, {many:.2f} | {many / few:.1f} "
             f"| {small:.0f}, {large:.0f} |"

@@ -14,14 +14,15 @@ from pathlib import Path
 import numpy as np
 
 import hone
+from hone.program import PROGRAM
 
 ROUNDS = 7
 SECONDS = 0.5
 Call = Callable[[], object]
 
 
-def _compile(program: Path, model: str) -> None:
-    subprocess.run([program, "compile", model, "-o", "model.so"], capture_output=True, check=True)
+def _compile(model: str) -> None:
+    subprocess.run([PROGRAM, "compile", model, "-o", "model.so"], capture_output=True, check=True)
 
 
 def _caller(threads: int | None = None) -> Call:
@@ -82,8 +83,8 @@ def _busy_process() -> Iterator[None]:
             process.kill()
 
 
-def under_load(program: Path) -> str:
-    _compile(program, "zoo:resnet18")
+def under_load() -> str:
+    _compile("zoo:resnet18")
     call, cores = _caller(), len(os.sched_getaffinity(0))
     conditions: dict[str, Callable[[], float]] = {
         "Eight callers": lambda: _from_eight_threads(call),
@@ -117,13 +118,13 @@ def _growth_row(name: str, action: Call, count: int) -> str:
     return f"| {count:,} {name} | {changes} |"
 
 
-def growth(program: Path) -> str:
+def growth() -> str:
     rows = ["| After | Resident kB | Mappings | Threads | Files |", "|---|--:|--:|--:|--:|"]
     for sizes, rows_of_x in (("fixed", "64"), ("open", "?")):
         Path("model.relay").write_text(
             f"def @main(%x: Tensor[({rows_of_x}, 32), float32]) {{ nn.softmax(nn.dense(%x, %x)) }}"
         )
-        _compile(program, "model.relay")
+        _compile("model.relay")
         rows.append(_growth_row(f"calls, {sizes} sizes", _caller(), 1_000_000))
         rows.append(_growth_row(f"loads, {sizes} sizes", _caller, 1000))
     return "\n".join(rows)
