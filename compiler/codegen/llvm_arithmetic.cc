@@ -139,6 +139,7 @@ Value* Arithmetic::FloatExtreme(ExprKind kind, Value* a, Value* b) {
   Value* extreme = builder_.CreateSelect(
       kind == kMax ? builder_.CreateFCmpOLT(a, b) : builder_.CreateFCmpOGT(a, b), b, a);
   if (is_number(b)) return extreme;
+  if (has_mask_registers_) return builder_.CreateSelect(builder_.CreateFCmpORD(b, b), extreme, b);
   // All ones is a NaN, and an `or` is cheaper than a blend.
   llvm::Type* bits =
       a->getType()->getWithNewType(builder_.getIntNTy(a->getType()->getScalarSizeInBits()));

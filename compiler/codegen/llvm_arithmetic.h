@@ -12,7 +12,8 @@ namespace hone {
 // In registers a boolean is one bit, and the 16-bit floats are float32.
 class Arithmetic {
  public:
-  explicit Arithmetic(llvm::IRBuilder<>& builder) : builder_(builder) {}
+  Arithmetic(llvm::IRBuilder<>& builder, bool has_mask_registers)
+      : builder_(builder), has_mask_registers_(has_mask_registers) {}
 
   llvm::Type* RegisterType(DType type, int lanes = 1) const;
   llvm::Type* MemoryType(DType type, int lanes = 1) const;
@@ -40,6 +41,7 @@ class Arithmetic {
   llvm::Value* ReduceLanes(ExprKind combine, DType type, llvm::Value* vector);
 
   llvm::IRBuilder<>& builder_;
+  bool has_mask_registers_;
 };
 
 int LaneCount(const llvm::Value* value);

@@ -10,6 +10,7 @@
 #include "compiler/codegen/llvm_dot_product.h"
 #include "compiler/codegen/llvm_value_cache.h"
 #include "compiler/codegen/math_functions.h"
+#include "compiler/codegen/transposes.h"
 #include "compiler/loop/statement.h"
 #include "llvm/IR/Module.h"
 
@@ -32,7 +33,7 @@ class BodyEmitter {
         target_(target),
         function_(function),
         builder_(llvm::BasicBlock::Create(function.getContext(), "entry", &function)),
-        arithmetic_(builder_),
+        arithmetic_(builder_, /*has_mask_registers=*/target.vector_bytes >= 64),
         has_masked_loads_(target.vector_bytes >= 32),
         has_masked_stores_(target.vector_bytes >= 64),
         interleaved_calls_(target.vector_registers / 4),
@@ -77,10 +78,17 @@ class BodyEmitter {
                                {Address(prefetch->buffer, prefetch->offset), builder_.getInt32(0),
                                 builder_.getInt32(2), builder_.getInt32(1)});
     } else {
-      for (auto rest = Children(statement); !rest.empty(); rest = rest.subspan(1)) {
-        EmitMathAhead(rest);
-        Emit(*rest[0]);
-      }
+      EmitBlock(Children(statement));
+    }
+  }
+
+  void EmitBlock(std::span<const StatementPtr> rest) {
+    while (!rest.empty()) {
+      EmitGathersAhead(rest);
+      EmitMathAhead(rest);
+      const std::vector<const Store*> interleaved = MatchInterleavedStores(rest, kernel_);
+      interleaved.empty() ? Emit(*rest[0]) : EmitInterleaved(interleaved);
+      rest = rest.subspan(std::max<size_t>(interleaved.size(), 1));
     }
   }
 
@@ -193,27 +201,54 @@ class BodyEmitter {
                   lanes);
   }
 
+  Value* EmitStoredValue(const Store& store) {
+    return arithmetic_.ToMemory(store.value.type(), Emit(store.value));
+  }
+
+  void StoreContiguous(int buffer, const Expr& first, Value* value) {
+    const int lanes = LaneCount(value);
+    const llvm::Align alignment(ByteWidth(kernel_.buffers[buffer].type));
+    Value* address = Address(buffer, first);
+    if (WantsTailMask(buffer, lanes, has_masked_stores_)) {
+      Value* filled = FillToPowerOfTwo(value);
+      builder_.CreateMaskedStore(filled, address, alignment, FillToPowerOfTwo(AllLanes(lanes)));
+    } else {
+      builder_.CreateAlignedStore(value, address, alignment);
+    }
+    cache_.NoteStore(buffer);
+  }
+
   void EmitStore(const Store& store) {
     const Expr& offset = store.offset;
-    const int lanes = offset.lanes();
-    const llvm::Align alignment(ByteWidth(store.value.type()));
-    Value* value = arithmetic_.ToMemory(store.value.type(), Emit(store.value));
+    Value* value = EmitStoredValue(store);
     if (IsContiguous(offset)) {
-      Value* address = Address(store.buffer, lanes == 1 ? offset : offset[0]);
-      if (WantsTailMask(store.buffer, lanes, has_masked_stores_)) {
-        Value* filled = FillToPowerOfTwo(value);
-        builder_.CreateMaskedStore(filled, address, alignment, FillToPowerOfTwo(AllLanes(lanes)));
-      } else {
-        builder_.CreateAlignedStore(value, address, alignment);
-      }
-    } else {
-      for (int lane = 0; lane < lanes; ++lane) {
-        Value* address =
-            Address(store.buffer, offset.Is(kRamp) ? offset[0] + offset[1] * lane : offset[lane]);
-        builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane), address, alignment);
-      }
+      return StoreContiguous(store.buffer, offset.lanes() == 1 ? offset : offset[0], value);
+    }
+    for (int lane = 0; lane < offset.lanes(); ++lane) {
+      Value* address =
+          Address(store.buffer, offset.Is(kRamp) ? offset[0] + offset[1] * lane : offset[lane]);
+      builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane), address,
+                                  llvm::Align(ByteWidth(store.value.type())));
     }
     cache_.NoteStore(store.buffer);
+  }
+
+  void EmitInterleaved(std::span<const Store* const> stores) {
+    std::vector<Value*> values;
+    for (const Store* store : stores) values.push_back(EmitStoredValue(*store));
+    StoreContiguous(stores[0]->buffer, stores[0]->offset[0], Interleave(builder_, values));
+  }
+
+  // Puts the gathers that the next few stores can share in the cache.
+  void EmitGathersAhead(std::span<const StatementPtr> statements) {
+    for (const TransposedGathers& gathers : MatchTransposedGathers(statements, kernel_)) {
+      if (cache_.Find(gathers.columns[0]) != nullptr) continue;
+      std::vector<Value*> rows;
+      const uint64_t buffers = EmitAll(gathers.rows, rows);
+      const auto columns = Transpose(builder_, rows);
+      for (size_t i = 0; i < columns.size(); ++i)
+        cache_.Add(gathers.columns[i], columns[i], buffers);
+    }
   }
 
   // A math function is a long chain in which each instruction waits for the last, too long for a
@@ -244,18 +279,18 @@ class BodyEmitter {
     std::vector<std::vector<Value*>> arguments(calls.size());
     std::vector<uint64_t> buffers;
     for (size_t i = 0; i < calls.size(); ++i)
-      buffers.push_back(EmitOperands(calls[i], arguments[i]));
+      buffers.push_back(EmitAll(calls[i].operands(), arguments[i]));
     const std::vector<Value*> results =
         arithmetic_.ApplyMathFunction(calls[0].kind(), calls[0].type(), arguments);
     for (size_t i = 0; i < calls.size(); ++i) cache_.Add(calls[i], results[i], buffers[i]);
   }
 
   // Returns the buffers that they load from.
-  uint64_t EmitOperands(const Expr& expr, std::vector<Value*>& operands) {
+  uint64_t EmitAll(std::span<const Expr> exprs, std::vector<Value*>& values) {
     uint64_t buffers = 0;
-    for (const Expr& operand : expr.operands()) {
-      const ValueCache::Entry entry = EmitCached(operand);
-      operands.push_back(entry.value);
+    for (const Expr& expr : exprs) {
+      const ValueCache::Entry entry = EmitCached(expr);
+      values.push_back(entry.value);
       buffers |= entry.buffers;
     }
     return buffers;
@@ -294,7 +329,7 @@ class BodyEmitter {
       return cache_.Add(expr, arithmetic_.Quantize(cast.type(), x.value, as_floats), x.buffers);
     }
     std::vector<Value*> operands;
-    const uint64_t buffers = EmitOperands(expr, operands);
+    const uint64_t buffers = EmitAll(expr.operands(), operands);
     return cache_.Add(expr,
                       expr.Is(kDot) ? EmitDot(FormOf(expr), operands, target_, builder_)
                                     : arithmetic_.Apply(expr, operands),

@@ -35,6 +35,15 @@ constexpr double kExp64[] = {1,
                              2.7631286320738424e-07,
                              2.496848384116264e-08};
 
+// r coth(r / 2) as a function of r^2, for |r| <= ln(2) / 2.
+constexpr double kCoth32[] = {2, 0.166666167, -0.00276589705};
+constexpr double kCoth64[] = {2,
+                              0.1666666666666655,
+                              -0.0027777777776669087,
+                              6.613756244570135e-05,
+                              -1.6533832433306544e-06,
+                              4.1359037313117086e-08};
+
 // (2 atanh(s) - 2s) / s^3 as a function of s^2, for |s| <= 3 - 2 sqrt(2).
 constexpr double kLog32[] = {0.666667759, 0.399775416, 0.29871729};
 constexpr double kLog64[] = {0.6666666666666725, 0.39999999999468133, 0.28571428731411724,
@@ -97,13 +106,14 @@ struct Format {
   double ln2_high;
   double ln2_low;
   Coefficients exp;
+  Coefficients coth;
   Coefficients log;
 };
 
-constexpr Format kFormat32{DType::kInt32,          23,     127,   0x1.62e4p-1,
-                           1.4286068203094173e-06, kExp32, kLog32};
-constexpr Format kFormat64{DType::kInt64,          52,     1023,  0x1.62e42feep-1,
-                           1.9082149292705877e-10, kExp64, kLog64};
+constexpr Format kFormat32{DType::kInt32,          23,     127,     0x1.62e4p-1,
+                           1.4286068203094173e-06, kExp32, kCoth32, kLog32};
+constexpr Format kFormat64{DType::kInt64,          52,     1023,    0x1.62e42feep-1,
+                           1.9082149292705877e-10, kExp64, kCoth64, kLog64};
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
@@ -129,39 +139,45 @@ Expr Polynomial(Coefficients coefficients, const Expr& x, double factor = 1) {
   return sum;
 }
 
-// The last product of an exponential is left to the caller, who may fuse it with a sum.
-struct Factors {
-  Expr fraction;
-  Expr power_of_two;
+// x = sign * n ln(2) + remainder, where the remainder is at most ln(2) / 2.
+struct Reduced {
+  Expr remainder;
+  Expr power_of_two;  // 2^(n + shift). The caller keeps its exponent field from wrapping.
 };
 
-// With x = n ln(2) + r, e^x is 2 e^r times 2^(n - 1). Moving that 2 lets n reach bias + 1.
-Factors ExpFactors(const Expr& operand) {
-  using std::numbers::ln2;
-  const Format& format = FormatOf(operand);
-  // At the low end the exponent field is 0, which makes 0; at the high end the product overflows.
-  const Expr x = Clamp(operand, (1 - format.bias) * ln2, (format.bias + 1.25) * ln2);
-  // Adding this rounds to an integer, and leaves the exponent field of 2^(n - 1) in the low bits.
-  const Expr shifter = Like(x, std::ldexp(1.5, format.fraction_bits) + format.bias - 1);
-  const Expr shifted = Fma(x, Like(x, std::numbers::log2e), shifter);
+Reduced ReduceByLn2(const Expr& x, int sign, int shift) {
+  const Format& format = FormatOf(x);
+  // Adding this rounds to an integer, and leaves the power's exponent field in the low bits.
+  const Expr shifter = Like(x, std::ldexp(1.5, format.fraction_bits) + format.bias + shift);
+  const Expr shifted = Fma(x, Like(x, sign * std::numbers::log2e), shifter);
   const Expr n = shifted - shifter;
-  const Expr r = Fma(n, Like(x, -format.ln2_low), Fma(n, Like(x, -format.ln2_high), x));
   const Expr field =
       Binary(ExprKind::kShiftLeft, Bitcast(format.bits, shifted), format.fraction_bits);
-  return {Polynomial(format.exp, r, 2), Bitcast(x.type(), field)};
+  return {Fma(n, Like(x, -sign * format.ln2_low), Fma(n, Like(x, -sign * format.ln2_high), x)),
+          Bitcast(x.type(), field)};
 }
 
+// e^x is 2 e^r times 2^(n - 1). Moving that 2 lets n reach bias + 1.
 Expr Exp(const Expr& x) {
-  const Factors exp = ExpFactors(x);
-  return exp.fraction * exp.power_of_two;
+  using std::numbers::ln2;
+  const Format& format = FormatOf(x);
+  // At the low end the exponent field is 0, which makes 0; at the high end the product overflows.
+  const auto [r, power] =
+      ReduceByLn2(Clamp(x, (1 - format.bias) * ln2, (format.bias + 1.25) * ln2), 1, -1);
+  return Polynomial(format.exp, r, 2) * power;
 }
 
-Expr OnePlusExp(const Expr& x) {
-  const Factors exp = ExpFactors(x);
-  return Fma(exp.fraction, exp.power_of_two, Like(x, 1));
+// With c = r coth(r / 2), e^-r is (c - r) / (c + r). That quotient merges with the sigmoid's own,
+// and c needs half the multiplications of e^r.
+Expr Sigmoid(const Expr& x) {
+  using std::numbers::ln2;
+  const Format& format = FormatOf(x);
+  // The power is infinite at the low end, and 0 at the high end.
+  const auto [r, power] = ReduceByLn2(Clamp(x, -(format.bias + 1) * ln2, format.bias * ln2), -1, 0);
+  const Expr c = Polynomial(format.coth, r * r);
+  const Expr sum = c + r;
+  return sum / Fma(c - r, power, sum);
 }
-
-Expr Sigmoid(const Expr& x) { return Like(x, 1) / OnePlusExp(-x); }
 
 // For finite x > 0. With x = 2^n m and m near 1, log(m) is 2 atanh((m - 1) / (m + 1)).
 Expr LogOfPositive(const Expr& x) {
@@ -225,7 +241,7 @@ Expr WithComplement(const OddFit& fit, const Expr& x, const Expr& complement) {
 
 Expr Tanh(const Expr& x) {
   if (IsFloat32(x)) return Saturating(kTanh32, x);
-  return WithComplement(kTanh64, x, Like(x, 2) / OnePlusExp(Abs(x) * Like(x, 2)));
+  return WithComplement(kTanh64, x, Like(x, 2) * Sigmoid(Abs(x) * Like(x, -2)));
 }
 
 Expr Erf(const Expr& x) {

@@ -64,6 +64,7 @@ class TileCounter {
       const Profile& loop = *loops[tile_start_ - 1];
       if (!IsTileLoop(loop.loop()->kind)) break;
       if (loop.loop()->kind == LoopKind::kUnrolled) {
+        if (unrolled_ == 0) neighbours_ = &loop;
         unrolled_ |= VariablesOf(loop.loop()->variable);
       } else {
         vector_ = loop.loop()->variable;
@@ -83,9 +84,10 @@ class TileCounter {
     cost_.loads -= (1 - spilled) * repeated_loads_;
     const bool in_registers = kernel_.buffers[store.buffer].scope == BufferScope::kRegisters;
     if (!in_registers) {
-      const bool scatters = IsScattered(store.offset);
+      const bool interleaves = IsScattered(store.offset) && FillsOwnGaps(store.offset);
+      const bool scatters = IsScattered(store.offset) && !interleaves;
       cost_.stores += copies * (scatters ? lanes_ : PiecesOfVector());
-      if (scatters) cost_.shuffles += copies * lanes_;
+      if (scatters || interleaves) cost_.shuffles += copies * (scatters ? lanes_ : 2);
     }
     const double busy = std::max({(cost_.arithmetic + cost_.shuffles) / kArithmeticRate,
                                   cost_.loads / kLoadRate, cost_.stores});
@@ -129,6 +131,16 @@ class TileCounter {
     return stride != 0 && stride != 1;
   }
 
+  // How many neighbouring copies go through consecutive elements. See kTransposedColumns.
+  int64_t Columns(const Expr& offset) const {
+    if (neighbours_ == nullptr || StrideAlong(offset, neighbours_->loop()->variable) != 1) return 1;
+    return static_cast<int64_t>(neighbours_->trips());
+  }
+
+  bool FillsOwnGaps(const Expr& offset) const {
+    return Columns(offset) <= kTransposedColumns && StrideAlong(offset, vector_) == Columns(offset);
+  }
+
   // Lanes of a grouped convolution share their elements, and elements that lie close together take
   // one load and a shuffle. Indices that are data allow neither.
   double PiecesOfGather(const Expr& offset) const {
@@ -169,7 +181,11 @@ class TileCounter {
     if (kernel_.buffers[load.id()].scope == BufferScope::kRegisters) return;
     double copies = Copies(variables);
     if (IsScattered(load[0])) {
-      const double pieces = PiecesOfGather(load[0]);
+      double pieces = PiecesOfGather(load[0]);
+      if (pieces > 2 && ByteWidth(load.type()) == 4 && Columns(load[0]) == kTransposedColumns) {
+        pieces /= kTransposedColumns;
+        cost_.shuffles += 2 * copies;
+      }
       cost_.shuffles += copies * (pieces - 1);
       copies *= pieces;
     }
@@ -188,6 +204,7 @@ class TileCounter {
   LoopStack loops_;
   size_t tile_start_ = 0;
   uint64_t unrolled_ = 0;
+  const Profile* neighbours_ = nullptr;  // The innermost unrolled loop.
   Expr vector_;
   double lanes_ = 1;
   absl::flat_hash_map<Expr, uint64_t> seen_;

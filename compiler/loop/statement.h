@@ -27,6 +27,10 @@ enum class LoopKind : uint8_t {
 };
 constexpr bool IsTileLoop(LoopKind kind) { return kind >= LoopKind::kUnrolled; }
 
+// Gathers of 32-bit elements in this many neighbouring stores, each one element after the last,
+// become whole vectors and shuffles. So do up to as many scatters that fill each other's gaps.
+inline constexpr int kTransposedColumns = 4;
+
 // Runs `body` with `variable` from 0 up to `count`.
 struct For {
   Expr variable;

@@ -13,8 +13,15 @@ constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMostRegisterBytes = 8 << 10;  // What does not fit the real ones spills.
 constexpr int64_t kMostScratchBytes = 256 << 20;
 
-// Dense, except that rows a multiple of 1 KB apart are moved a line further: they would compete
-// for the same few sets of the cache. Rows whose length is not fixed take an odd number of lines.
+// A vector that straddles two cache lines costs two accesses, so all but short rows are whole
+// lines. Those whose length is not fixed take an odd number of them.
+Expr PaddedRow(const Expr& length, int64_t line) {
+  if (!length.Is(ExprKind::kInt)) return (FloorDiv(length + (line - 1), 2 * line) * 2 + 1) * line;
+  return length.int_value() > 4 * line ? CeilDiv(length, line) * line : length;
+}
+
+// Rows a multiple of 1 KB apart are moved a line further: they would compete for the same few sets
+// of the cache.
 std::vector<Expr> SkewedStrides(std::span<const Expr> shape, DType type) {
   std::vector<Expr> strides(shape.size());
   const int64_t line = kCacheLineBytes / ByteWidth(type);
@@ -24,8 +31,7 @@ std::vector<Expr> SkewedStrides(std::span<const Expr> shape, DType type) {
       stride = stride + line;
     }
     strides[d] = stride;
-    const bool opens = stride.AsInt() == 1 && !shape[d].Is(ExprKind::kInt) && d > 0;
-    stride = opens ? (FloorDiv(shape[d] + (line - 1), 2 * line) * 2 + 1) * line : stride * shape[d];
+    stride = stride.AsInt() == 1 && d > 0 ? PaddedRow(shape[d], line) : stride * shape[d];
   }
   return strides;
 }

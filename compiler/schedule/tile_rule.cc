@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "compiler/loop/statement.h"
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/constants.h"
 #include "compiler/schedule/pack.h"
@@ -150,6 +151,27 @@ class Tiler {
                : 0;
   }
 
+  // An axis along which what the vectors scatter or gather is contiguous, or -1. Unrolled, it
+  // lets the code generator transpose in registers.
+  int TransposedAxis() const {
+    const int last = stage_.rank - 1;
+    const auto extent = [&](int axis) { return stage_.extents[axis].AsInt().value_or(0); };
+    if (vector_axis_ == last - 1 && extent(last) > 1 && extent(last) <= kTransposedColumns)
+      return last;
+    for (const Expr& read : ReadsOf(stage_)) {
+      if (ByteWidth(read.type()) != 4 ||
+          IsContiguousAlong(schedule_.workload(), read, vector_axis_))
+        continue;
+      for (int axis = 0; axis < stage_.rank; ++axis) {
+        if (extent(axis) >= kTransposedColumns &&
+            ElementStride(schedule_.workload(), read, axis) == 1) {
+          return axis;
+        }
+      }
+    }
+    return -1;
+  }
+
   void ChooseTile() {
     const bool has_tables = std::ranges::count(tile_, 0) != std::ssize(tile_);
     std::ranges::replace(tile_, 0, 1);
@@ -159,6 +181,9 @@ class Tiler {
       const int64_t most = std::min<int64_t>(whole.vectors, has_tables ? 1 : 4);
       tile_[vector_axis_] =
           lanes_ * decider_.Decide(Name("vectors"), {1, std::min<int64_t>(most, 2), most}, 2);
+      transposed_axis_ = has_tables || ChasesIndices() ? -1 : TransposedAxis();
+      if (transposed_axis_ >= 0)
+        tile_[transposed_axis_] = std::min<int64_t>(Extent(transposed_axis_), kTransposedColumns);
       return;
     }
     row_axes_ = RowAxes();
@@ -258,6 +283,10 @@ class Tiler {
       (axis < stage.rank ? groups.across_tiles : groups.reducing).push_back(loop);
     }
     groups.within_tile.insert(groups.within_tile.end(), vector_loops.begin(), vector_loops.end());
+    if (transposed_axis_ >= 0) {  // Its copies must be neighbours.
+      std::erase(groups.within_tile, transposed_axis_);
+      groups.within_tile.insert(groups.within_tile.end() - 1, transposed_axis_);
+    }
     if (stage.IsReduction()) UnrollAndBlockSteps(name, groups.reducing);
     return groups;
   }
@@ -339,6 +368,7 @@ class Tiler {
   // These are in the lead's axes.
   std::vector<int64_t> tile_;
   int vector_axis_ = -1;
+  int transposed_axis_ = -1;
   std::vector<int> row_axes_;
 };
 
