@@ -36,7 +36,6 @@ class BodyEmitter {
         arithmetic_(builder_, /*has_mask_registers=*/target.vector_bytes >= 64),
         has_masked_loads_(target.vector_bytes >= 32),
         has_masked_stores_(target.vector_bytes >= 64),
-        interleaved_calls_(target.vector_registers / 4),
         bases_(kernel.buffers.size()) {
     llvm::FastMathFlags flags;
     flags.setAllowContract();
@@ -254,10 +253,11 @@ class BodyEmitter {
   // A math function is a long chain in which each instruction waits for the last, too long for a
   // core to see past. So the calls that the next few stores make are emitted first, interleaved.
   void EmitMathAhead(std::span<const StatementPtr> statements) {
+    constexpr size_t kMostCalls = 4;  // More would spill a tile's accumulators.
     std::vector<Expr> calls;
     for (const StatementPtr& statement : statements) {
       const auto* store = statement->As<Store>();
-      if (store == nullptr || calls.size() == interleaved_calls_) break;
+      if (store == nullptr || calls.size() == kMostCalls) break;
       const Expr call = FindNewMathCall(store->value);
       if (!call.defined()) break;
       if (!calls.empty() && (call.kind() != calls[0].kind() || call.type() != calls[0].type()))
@@ -343,7 +343,6 @@ class BodyEmitter {
   Arithmetic arithmetic_;
   bool has_masked_loads_;
   bool has_masked_stores_;  // AVX has them too, but on AMD's cores they are very slow.
-  size_t interleaved_calls_;
   std::vector<Value*> bases_;
   std::map<int, Value*> variables_;
   ValueCache cache_;
