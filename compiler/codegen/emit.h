@@ -11,7 +11,8 @@
 
 namespace hone {
 
-// Changes when the same trace starts to give code of a different speed.
+// Changes when the same trace starts to give code so different in speed that its records mislead.
+// A change outdates every stored record, so a gain of a few percent does not warrant one.
 inline constexpr int kCodegenVersion = 1;
 
 enum class CodeForm : uint8_t { kObject, kAssembly, kLlvm };
