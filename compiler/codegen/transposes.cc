@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "compiler/codegen/lane_loads.h"
+#include "compiler/codegen/llvm_arithmetic.h"
 #include "compiler/tensor/linear_form.h"
 #include "llvm/Analysis/VectorUtils.h"
 
@@ -61,8 +62,7 @@ Expr RowFrom(const Expr& lane) {
 
 // Alternates the lanes of a and b from the low or the high half of each group of four.
 Value* Zip(llvm::IRBuilder<>& builder, Value* a, Value* b, int half) {
-  const auto lanes =
-      static_cast<int>(llvm::cast<llvm::FixedVectorType>(a->getType())->getNumElements());
+  const int lanes = LaneCount(a);
   std::vector<int> picks;
   for (int first = 2 * half; first < lanes; first += kTransposedColumns) {
     picks.insert(picks.end(), {first, lanes + first, first + 1, lanes + first + 1});
@@ -133,10 +133,9 @@ std::vector<const Store*> MatchInterleavedStores(std::span<const StatementPtr> s
 }
 
 Value* Interleave(llvm::IRBuilder<>& builder, std::span<Value* const> vectors) {
-  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(vectors[0]->getType())->getNumElements();
   return builder.CreateShuffleVector(
       llvm::concatenateVectors(builder, {vectors.data(), vectors.size()}),
-      llvm::createInterleaveMask(lanes, vectors.size()));
+      llvm::createInterleaveMask(LaneCount(vectors[0]), vectors.size()));
 }
 
 }  // namespace hone
