@@ -6,6 +6,7 @@
 #include <future>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -76,6 +77,15 @@ class AgentTest : public testing::Test {
     return stream->Finish();
   }
 
+  void SendAndLeave(const rpc::ClientMessage& message) {
+    grpc::ClientContext context;
+    context.AddMetadata(kProtocolKey, kProtocolVersion);
+    const auto stream = rpc::Agent::Stub(Channel()).Run(&context);
+    stream->Write(message);
+    context.TryCancel();
+    stream->Finish();
+  }
+
   TestAgent agent_{{"rpc/agent/hone-agent", "--memory-limit", "500MB", "--cache-size", "1MB",
                     "--cache-folder", testing::TempDir()}};
 };
@@ -87,7 +97,8 @@ TEST_F(AgentTest, AKernelThatCrashesSpinsOrHoardsCostsOneCall) {
   EXPECT_OK(pool->Call(TimingOf("Right"), 60, {}));
   EXPECT_THAT(pool->Call(TimingOf("Hang"), 0.1, {}), StatusIs(StatusCode::kDeadlineExceeded));
   EXPECT_OK(pool->Call(TimingOf("Right"), 60, {}));
-  if (__has_feature(address_sanitizer)) return;  // There is no limit on memory then.
+  // There is no limit on memory under these.
+  if (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer)) return;
   EXPECT_THAT(pool->Call(TimingOf("Right", 600'000'000), 60, {}),
               StatusIs(StatusCode::kResourceExhausted));
   EXPECT_OK(pool->Call(TimingOf("Right"), 60, {}));
@@ -112,6 +123,33 @@ TEST_F(AgentTest, AClientWaitsUntilTheOneBeforeHasGivenUp) {
   give_up = true;
   EXPECT_THAT(spinning.get(), StatusIs(StatusCode::kCancelled));
   EXPECT_OK(waiting.get());
+}
+
+TEST_F(AgentTest, ServesACrowdThatUploadsAndLeaves) {
+  const auto visit = [&](int client) {
+    for (int round = 0; round < 8; ++round) {
+      // Some contents are shared, and they do not all fit in the cache.
+      rpc::ClientMessage piece;
+      piece.set_piece(std::string(300'000, static_cast<char>('a' + (client + round) % 5)));
+      rpc::ClientMessage start;
+      rpc::Job& job = *start.mutable_job();
+      job.set_instance(Connect()->first().instance);
+      job.set_timeout_seconds(60);
+      job.set_request(TimingOf("Right").SerializeAsString());
+      rpc::File& file = *job.add_files();
+      file.set_sha256(Sha256(piece.piece()));
+      file.set_bytes(std::ssize(piece.piece()));
+      if (round % 3 == 2) {
+        SendAndLeave(start);
+      } else {
+        EXPECT_EQ(Send({start, piece}).error_message(), "");
+      }
+    }
+  };
+  std::vector<std::jthread> clients;
+  for (int client = 0; client < 6; ++client) clients.emplace_back(visit, client);
+  clients.clear();
+  EXPECT_OK(Connect()->Call(TimingOf("Right"), 60, {}));
 }
 
 TEST_F(AgentTest, RefusesWhatBreaksTheProtocolAndGoesOn) {
@@ -146,11 +184,17 @@ TEST_F(AgentTest, AnswersTheStandardHealthCheck) {
   const grpc::Slice nothing;
   const grpc::ByteBuffer request(&nothing, 1);
   grpc::ByteBuffer response;
-  std::promise<grpc::Status> done;
+  grpc::Status status(grpc::StatusCode::UNKNOWN, "no answer");
+  grpc::CompletionQueue queue;
   grpc::GenericStub stub(Channel());
-  stub.UnaryCall(&context, "/grpc.health.v1.Health/Check", {}, &request, &response,
-                 [&](const grpc::Status& status) { done.set_value(status); });
-  ASSERT_TRUE(done.get_future().get().ok());
+  const auto call =
+      stub.PrepareUnaryCall(&context, "/grpc.health.v1.Health/Check", request, &queue);
+  call->StartCall();
+  void* tag = &status;
+  call->Finish(&response, &status, tag);
+  bool finished = false;
+  ASSERT_TRUE(queue.Next(&tag, &finished));
+  ASSERT_TRUE(status.ok());
   grpc::Slice bytes;
   ASSERT_TRUE(response.DumpToSingleSlice(&bytes).ok());
   EXPECT_THAT(std::vector(bytes.begin(), bytes.end()), ElementsAre(8, 1));  // status: SERVING

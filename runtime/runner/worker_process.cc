@@ -76,7 +76,7 @@ absl::Status WorkerProcess::Start() {
   }
   requests_ = 0;
   // A sanitizer's shadow memory would count too.
-  if (memory_bytes_ > 0 && !__has_feature(address_sanitizer)) {
+  if (memory_bytes_ > 0 && !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)) {
     // Unlike the address space, this counts only what the process can write to.
     const rlimit limit = {static_cast<rlim_t>(memory_bytes_), static_cast<rlim_t>(memory_bytes_)};
     prlimit(process_, RLIMIT_DATA, &limit, nullptr);
