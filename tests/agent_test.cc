@@ -18,6 +18,7 @@
 #include "rpc/protocol.h"
 #include "runtime/runner/trial.pb.h"
 #include "support/files.h"
+#include "support/sanitizers.h"
 #include "support/sha256.h"
 #include "support/testing.h"
 #include "tests/test_agent.h"
@@ -97,8 +98,7 @@ TEST_F(AgentTest, AKernelThatCrashesSpinsOrHoardsCostsOneCall) {
   EXPECT_OK(pool->Call(TimingOf("Right"), 60, {}));
   EXPECT_THAT(pool->Call(TimingOf("Hang"), 0.1, {}), StatusIs(StatusCode::kDeadlineExceeded));
   EXPECT_OK(pool->Call(TimingOf("Right"), 60, {}));
-  // There is no limit on memory under these.
-  if (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer)) return;
+  if (kHasShadowMemory) return;  // Workers then have no limit on memory.
   EXPECT_THAT(pool->Call(TimingOf("Right", 600'000'000), 60, {}),
               StatusIs(StatusCode::kResourceExhausted));
   EXPECT_OK(pool->Call(TimingOf("Right"), 60, {}));

@@ -22,6 +22,7 @@
 #include "runtime/runner/this_machine.h"
 #include "runtime/runner/trial.pb.h"
 #include "runtime/runner/worker_main.h"
+#include "support/sanitizers.h"
 #include "support/status.h"
 
 namespace hone {
@@ -75,8 +76,7 @@ absl::Status WorkerProcess::Start() {
     HONE_ASSIGN_OR_RETURN(process_, Spawn(command_, Descriptor(ends[1])));
   }
   requests_ = 0;
-  // A sanitizer's shadow memory would count too.
-  if (memory_bytes_ > 0 && !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)) {
+  if (memory_bytes_ > 0 && !kHasShadowMemory) {
     // Unlike the address space, this counts only what the process can write to.
     const rlimit limit = {static_cast<rlim_t>(memory_bytes_), static_cast<rlim_t>(memory_bytes_)};
     prlimit(process_, RLIMIT_DATA, &limit, nullptr);
