@@ -33,7 +33,6 @@ std::optional<Operands> MatchOperands(const Stage& stage) {
   return reads;
 }
 
-bool IsByte(DType type) { return type == DType::kInt8 || type == DType::kUInt8; }
 bool ChangesSign(DType from, DType to) { return IsByte(from) && IsByte(to) && from != to; }
 
 // The form's operand that each read becomes. With a choice, the one that is staged anyway changes.

@@ -37,8 +37,14 @@ class Rules {
       : target_(target), schedule_(schedule), decider_(decider) {}
 
   void Run() {
+    // Winograd's products of integers take a dot step. Those of floats are too delicate to round.
+    for (const int stage : RunningStages()) {
+      if (MultipliesIn16Bits(stage)) ChooseAlgorithm(stage);
+    }
     for (const int stage : RunningStages()) ChooseDot(stage);
-    for (const int stage : RunningStages()) ChooseAlgorithm(stage);
+    for (const int stage : RunningStages()) {
+      if (IsFloat(schedule_.workload().tensors[stage].type)) ChooseAlgorithm(stage);
+    }
     for (const int stage : RunningStages()) ChooseBorder(stage);
 
     std::vector<Unit> units;
@@ -77,6 +83,12 @@ class Rules {
       return std::nullopt;
     }
     return consumers[0];
+  }
+
+  // If so, Winograd's wider operands cost nothing. An instruction for bytes would be twice as fast.
+  bool MultipliesIn16Bits(int stage) const {
+    return schedule_.workload().Producer(stage) >= 0 &&
+           DotFormsFor(schedule_.stage(stage), target_) == std::vector{DotForm::kInt16};
   }
 
   void ChooseDot(int stage) {

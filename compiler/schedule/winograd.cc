@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -10,6 +13,7 @@
 #include "compiler/schedule/pack.h"
 #include "compiler/schedule/winograd_matrices.h"
 #include "compiler/tensor/builder.h"
+#include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/linear_form.h"
@@ -35,12 +39,25 @@ struct Convolution {
   std::vector<int64_t> dilations;
   int channel = -1;
   int filter = -1;
+
+  bool IsOfBytes() const { return IsByte(data.type()); }
 };
+
+// Strips the casts from bytes that are summed in 32 bits. False for other types than those and
+// float32.
+bool NarrowFactors(const Stage& stage, std::vector<Expr>& factors) {
+  if (stage.initial[0] == Constant(DType::kFloat32, 0)) return true;
+  for (Expr& factor : factors) {
+    if (!factor.Is(kCast) || !IsByte(factor[0].type())) return false;
+    factor = Expr(factor[0]);
+  }
+  return stage.initial[0] == Constant(DType::kInt32, 0);
+}
 
 std::optional<Convolution> MatchConvolution(const Workload& workload, const Stage& stage) {
   std::vector<Expr> factors = Factors(stage);
   if (factors.size() != 2 || !stage.values[0].Is(kAdd) || stage.values[0][1].Is(kDot) ||
-      stage.axis_count() != stage.rank + 3 || stage.initial[0] != Constant(DType::kFloat32, 0) ||
+      stage.axis_count() != stage.rank + 3 || !NarrowFactors(stage, factors) ||
       !std::ranges::all_of(stage.extents, [](const Expr& e) { return e.AsInt() > 0; })) {
     return std::nullopt;
   }
@@ -116,6 +133,45 @@ Tiling CutIntoTiles(const Stage& direct, const Convolution& conv, std::array<int
   return tiling;
 }
 
+std::array<int, 2> HeightAndWidth(int size) { return {size / kHeightFactor, size % kHeightFactor}; }
+
+// Down and across.
+std::array<WinogradTransforms, 2> TransformsOf(const Stage& direct, const Convolution& conv,
+                                               int size) {
+  const auto make = conv.IsOfBytes() ? MakeIntegerTransforms : MakeTransforms;
+  const int window = static_cast<int>(direct.extents[conv.taps[0]].int_value());
+  const int stride = static_cast<int>(conv.strides[0]);
+  const auto [height, width] = HeightAndWidth(size);
+  return {make(height, window, stride), make(width, window, stride)};
+}
+
+// Sums on the way may wrap round. The result can lose the odd part of its scale even so, but needs
+// room for the rest.
+bool IsExact(const Stage& direct, const Convolution& conv, int size) {
+  const auto largest = [](DType type) {
+    return static_cast<double>(std::max(Highest(type).int_value(), -Lowest(type).int_value()));
+  };
+  const double data = largest(conv.data.type());
+  const double weight = largest(conv.weight.type());
+  const auto [down, across] = TransformsOf(direct, conv, size);
+  double sum = std::ldexp(data * weight, std::countr_zero<uint64_t>(down.scale * across.scale));
+  for (int axis = direct.rank; axis < direct.axis_count(); ++axis) {
+    sum *= static_cast<double>(direct.extents[axis].int_value());
+  }
+  return data * down.data.Growth() * across.data.Growth() <= INT16_MAX &&
+         weight * down.weights.Growth() * across.weights.Growth() <= INT16_MAX && sum <= INT32_MAX;
+}
+
+// For an int32 that is a multiple of the divisor, modulo 2^32.
+Expr DivideExactly(const Expr& multiple, uint32_t divisor) {
+  const int twos = std::countr_zero(divisor);
+  const uint32_t odd = divisor >> twos;
+  uint32_t inverse = odd;  // Each of Newton's steps doubles the bits that are right.
+  while (odd * inverse != 1) inverse *= 2 - odd * inverse;
+  const Expr even = odd == 1 ? multiple : multiple * static_cast<int32_t>(inverse);
+  return twos == 0 ? even : Binary(kShiftRight, even, twos);
+}
+
 }  // namespace
 
 std::vector<int> WinogradSizes(const Workload& workload, int stage) {
@@ -131,6 +187,9 @@ std::vector<int> WinogradSizes(const Workload& workload, int stage) {
        HasTransforms(size, window, stride) && (size - 1) * stride + window <= kMostPoints; ++size) {
     sizes.push_back(size * kHeightFactor + size);
   }
+  if (found->IsOfBytes()) {
+    std::erase_if(sizes, [&](int size) { return !IsExact(workload.stages[stage], *found, size); });
+  }
   return sizes;
 }
 
@@ -140,9 +199,10 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   const auto extent = [&](int axis) { return direct.extents[axis].int_value(); };
   const int window = static_cast<int>(extent(conv.taps[0]));
   const int stride = static_cast<int>(conv.strides[0]);
-  const std::array sizes = {size / kHeightFactor, size % kHeightFactor};
-  const WinogradTransforms down = MakeTransforms(sizes[0], window, stride);
-  const WinogradTransforms across = MakeTransforms(sizes[1], window, stride);
+  const std::array<int, 2> sizes = HeightAndWidth(size);
+  const auto [down, across] = TransformsOf(direct, conv, size);
+  const DType operand_type = conv.IsOfBytes() ? DType::kInt16 : DType::kFloat32;
+  const DType sum_type = direct.initial[0].type();
   const Tiling tiling = CutIntoTiles(direct, conv, sizes);
   const int64_t tiles = tiling.count;
 
@@ -175,7 +235,7 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
                         [&](const Indices& i) {
                           return Transform(down.*matrix, i[0], [&](int j) {
                             axes[conv.taps[0]] = j;
-                            return Substitute(operand, kAxis, axes);
+                            return Cast(operand_type, Substitute(operand, kAxis, axes));
                           });
                         });
     return builder.Compute({down.points(), across.points(), rows, channels}, [&](const Indices& i) {
@@ -193,7 +253,8 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   const TensorRef product =
       builder.Reduce(kAdd, {down.points(), across.points(), tiles, filters},
                      {direct.extents[conv.channel]}, [&](const Indices& i, const Indices& r) {
-                       return data({i[0], i[1], i[2], r[0]}) * weights({i[0], i[1], i[3], r[0]});
+                       return Cast(sum_type, data({i[0], i[1], i[2], r[0]})) *
+                              Cast(sum_type, weights({i[0], i[1], i[3], r[0]}));
                      });
   const auto sum_down = [&](const Indices& i) {
     return Transform(down.result, i[0], [&](int j) { return product({j, i[1], i[2], i[3]}); });
@@ -202,10 +263,12 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   if (sizes[0] > 1) half = builder.Compute({sizes[0], across.points(), tiles, filters}, sum_down);
   const auto side_by_side = [&](const Indices& /*i*/) {
     const Expr row = FloorMod(Axis(conv.positions[0]), sizes[0]);
-    return Transform(across.result, FloorMod(Axis(conv.positions[1]), sizes[1]), [&](int j) {
-      const Indices at = {row, j, tiling.tile_of_place, Axis(conv.filter)};
-      return half ? (*half)(at) : sum_down(at);
-    });
+    const Expr scaled =
+        Transform(across.result, FloorMod(Axis(conv.positions[1]), sizes[1]), [&](int j) {
+          const Indices at = {row, j, tiling.tile_of_place, Axis(conv.filter)};
+          return half ? (*half)(at) : sum_down(at);
+        });
+    return DivideExactly(scaled, static_cast<uint32_t>(down.scale * across.scale));
   };
   const Expr value = std::ranges::max(conv.dilations) == 1
                          ? side_by_side({})

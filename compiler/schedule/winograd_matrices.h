@@ -14,12 +14,16 @@ namespace hone {
 struct GroupedMatrix {
   std::vector<std::vector<double>> rows;
   std::vector<int> groups;  // By column.
+
+  // How many times larger than its largest input an output can be.
+  double Growth() const;
 };
 
 struct WinogradTransforms {
   GroupedMatrix data;     // Points by inputs.
   GroupedMatrix weights;  // Points by taps.
   GroupedMatrix result;   // Outputs by points.
+  int64_t scale = 1;      // The outputs come out this many times too large.
 
   int points() const { return static_cast<int>(data.rows.size()); }
 };
@@ -27,6 +31,8 @@ struct WinogradTransforms {
 // For `size` outputs of a window. Larger tiles than these allow would lose too much accuracy.
 bool HasTransforms(int size, int64_t window, int64_t stride);
 WinogradTransforms MakeTransforms(int size, int window, int stride);
+// The same with whole numbers alone, at the price of a scale.
+WinogradTransforms MakeIntegerTransforms(int size, int window, int stride);
 
 // Row number `row` of the matrix times the vector of element(j). It is a chain of selects, which
 // unrolling resolves.

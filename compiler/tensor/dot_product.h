@@ -26,6 +26,7 @@ inline DotForm DotFormNumbered(int64_t number) {
 
 // The type of the elements in operand 0 or 1.
 DType ElementOf(DotForm form, int operand);
+inline bool IsByte(DType type) { return type == DType::kInt8 || type == DType::kUInt8; }
 inline int ElementsInWord(DotForm form) { return form >= DotForm::kInt16 ? 2 : 4; }
 
 // The uint32 that holds these elements of one type, the first lowest, and zeros above them.

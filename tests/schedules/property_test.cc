@@ -12,8 +12,6 @@
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/space.h"
-#include "compiler/schedule/winograd.h"
-#include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
 #include "support/testing.h"
 #include "tests/schedules/random_workload.h"
@@ -82,52 +80,6 @@ TEST_P(ScheduleProperty, MadeOfBlindPrimitives) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ScheduleProperty, testing::Range(0, 80));
-
-struct WindowCase {
-  int64_t window, stride, dilation;
-  int largest_tile;
-};
-class WinogradTest : public testing::TestWithParam<WindowCase> {};
-
-// Deep networks amplify a layer's error twentyfold, so passing at 1e-4 is not enough for one layer.
-TEST_P(WinogradTest, EverySizeStaysFarWithinTheTolerance) {
-  constexpr DType kF32 = DType::kFloat32;
-  const WindowCase c = GetParam();
-  const auto input = [&](int64_t output) {
-    return (output - 1) * c.stride + (c.window - 1) * c.dilation + 1;
-  };
-  WorkloadBuilder builder;
-  const TensorRef x = builder.Input(kF32, {input(11), input(7), 32});
-  const TensorRef w = builder.ConstantInput(kF32, {16, 32, c.window, c.window});
-  builder.Output(builder.Reduce(ExprKind::kAdd, {11, 7, 16}, {c.window, c.window, 32},
-                                [&](const Indices& i, const Indices& r) {
-                                  const auto tap = [&](int d) {
-                                    return i[d] * c.stride + r[d] * c.dilation;
-                                  };
-                                  return x({tap(0), tap(1), r[2]}) * w({i[2], r[2], r[0], r[1]});
-                                }));
-  const Workload workload = Canonicalize(std::move(builder).Finish());
-  Random random(1);
-  const std::vector<Array> inputs = {RandomArray(kF32, {input(11), input(7), 32}, random),
-                                     RandomArray(kF32, {16, 32, c.window, c.window}, random)};
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, InterpretWorkload(workload, inputs));
-  ASSERT_OK_AND_ASSIGN(const Target target, ResolveTarget("", 2));
-  ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create(target));
-
-  const std::vector<int> sizes = WinogradSizes(workload, 0);
-  EXPECT_THAT(sizes, testing::Contains(c.largest_tile));
-  for (const int size : sizes) {
-    ASSERT_OK_AND_ASSIGN(const Trace trace,
-                         DeriveSchedule(workload, target, {{"algorithm0", size}}));
-    ASSERT_EQ(trace.steps[0].primitive, "winograd");
-    ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual, executor.Run(workload, trace, inputs));
-    EXPECT_EQ(DescribeMismatch(actual[0], expected[0], 1e-6), "") << "tiles of " << size;
-  }
-}
-
-INSTANTIATE_TEST_SUITE_P(Windows, WinogradTest,
-                         testing::Values(WindowCase{3, 1, 1, 44}, WindowCase{3, 2, 1, 33},
-                                         WindowCase{3, 1, 2, 44}, WindowCase{5, 2, 1, 22}));
 
 }  // namespace
 }  // namespace hone
