@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/llvm_phase.h"
 #include "compiler/loop/expand.h"
+#include "compiler/loop/prefetch_epilogues.h"
 #include "compiler/loop/verify.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/IRBuilder.h"
@@ -120,7 +121,7 @@ std::string PhaseSymbol(std::string_view name, int phase) {
 absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& target,
                                        std::string_view name, CodeForm form) {
   HONE_RETURN_IF_ERROR(Verify(kernel));
-  const Kernel expanded = Expand(kernel);
+  const Kernel expanded = PrefetchEpilogues(Expand(kernel), target);
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> machine, MakeMachine(target));
 
   llvm::LLVMContext context;

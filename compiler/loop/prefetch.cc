@@ -14,7 +14,6 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMostLinesInOneStep = 16;
 // How far ahead to ask where each line is read only once: enough to cover memory's latency.
 constexpr int64_t kStreamingDistanceBytes = 4096;

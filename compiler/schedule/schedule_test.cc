@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "compiler/loop/cost.h"
 #include "compiler/loop/expand.h"
+#include "compiler/loop/prefetch_epilogues.h"
 #include "compiler/loop/verify.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
@@ -130,6 +131,29 @@ TEST(LowerTest, ATailTakesItsShareOfThePrefetches) {
   // Two tiles and a tail each ask for a third of the four lines that a step reads.
   const std::vector<std::string> pieces = absl::StrSplit(ToString(kernel), "prefetch");
   EXPECT_EQ(pieces.size(), 1 + 2 + 2);
+}
+
+TEST(LowerTest, ALargeResidualIsPrefetchedLineByLineBeforeTheSums) {
+  const auto text_for = [](int64_t rows) {
+    WorkloadBuilder builder;
+    const TensorRef residual = builder.Input(kF32, {rows, 64});
+    const TensorRef x = builder.Input(kF32, {rows, 32});
+    const TensorRef w = builder.ConstantInput(kF32, {32, 64});
+    const TensorRef sums = builder.Reduce(
+        ExprKind::kAdd, {rows, 64}, {32},
+        [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({r[0], i[1]}); });
+    builder.Output(
+        builder.Compute(sums.shape, [&](const Indices& i) { return sums(i) + residual(i); }));
+    const Choices choices = {{"product0.tile", 206}, {"product0.block0", 24}};
+    const Kernel kernel =
+        LowerWith(Canonicalize(std::move(builder).Finish()), kAvx2, choices).kernel;
+    return ToString(PrefetchEpilogues(Expand(kernel), kAvx2));
+  };
+  EXPECT_THAT(text_for(48), Not(HasSubstr("prefetch")));
+  // Each of the tile's six rows is one line.
+  const std::vector<std::string> pieces = absl::StrSplit(text_for(4800), "prefetch");
+  ASSERT_EQ(pieces.size(), 1 + 6);
+  EXPECT_THAT(pieces.back(), HasSubstr("for "));
 }
 
 TEST(CostTest, PrefersAFullTileAndFewerMultiplications) {
