@@ -7,11 +7,13 @@
 namespace hone {
 namespace {
 
+constexpr std::string_view kLocationKey = "location";
+
 using Locations = std::set<std::string>;
 
 void Collect(const onnx::TensorProto& tensor, Locations& locations) {
   for (const onnx::StringStringEntryProto& entry : tensor.external_data()) {
-    if (entry.key() == "location") locations.insert(entry.value());
+    if (entry.key() == kLocationKey) locations.insert(entry.value());
   }
 }
 
@@ -51,6 +53,8 @@ void Collect(const onnx::GraphProto& graph, Locations& locations) {
 }  // namespace
 
 std::set<std::string> ExternalDataLocations(std::string_view bytes) {
+  // Parsing copies the weights, which a model that names no other file has within it.
+  if (bytes.find(kLocationKey) == std::string_view::npos) return {};
   onnx::ModelProto model;
   if (bytes.size() > std::numeric_limits<int>::max() || !model.ParseFromString(bytes)) return {};
   Locations locations;
