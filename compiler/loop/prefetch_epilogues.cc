@@ -17,6 +17,7 @@ class EpiloguePrefetcher {
       : kernel_(kernel), target_(target) {}
 
   StatementPtr Rewrite(const StatementPtr& statement) const {
+    if (statement == nullptr) return nullptr;
     StatementPtr inside =
         MapChildren(statement, [&](const StatementPtr& child) { return Rewrite(child); });
     if (inside == nullptr || inside->As<Block>() == nullptr) return inside;
@@ -30,7 +31,8 @@ class EpiloguePrefetcher {
 
  private:
   bool SumsInRegisters(const Statement& statement) const {
-    bool sums = statement.As<For>() != nullptr;
+    if (statement.As<For>() == nullptr) return false;
+    bool sums = true;
     Visit(statement, [&](const Statement& part) {
       const auto* store = part.As<Store>();
       if (store != nullptr && kernel_.buffers[store->buffer].scope != BufferScope::kRegisters)
@@ -62,8 +64,9 @@ class EpiloguePrefetcher {
     }
     const auto covers = [&](const StatementPtr& request) {
       const Prefetch& earlier = *request->As<Prefetch>();
+      if (earlier.buffer != number) return false;
       const LinearForm distance = LinearForm::Of(offset[0] - earlier.offset);
-      return earlier.buffer == number && distance.terms.empty() && distance.constant >= 0 &&
+      return distance.terms.empty() && distance.constant >= 0 &&
              distance.constant * bytes < kCacheLineBytes;
     };
     if (std::ranges::none_of(requests, covers)) requests.push_back(MakePrefetch(number, offset[0]));

@@ -156,6 +156,10 @@ TEST(LowerTest, ALargeResidualIsPrefetchedLineByLineBeforeTheSums) {
   EXPECT_THAT(pieces.back(), HasSubstr("for "));
 }
 
+TEST(LowerTest, APhaseThatExpandsToNothingGetsNoPrefetches) {
+  EXPECT_EQ(PrefetchEpilogues({.phases = {{.tasks = 1}}}, kAvx2).phases[0].body, nullptr);
+}
+
 TEST(CostTest, PrefersAFullTileAndFewerMultiplications) {
   const Workload workload = Convolutions(28, 64, {3});
   const auto seconds = [&](const Choices& choices) {
