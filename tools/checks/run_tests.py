@@ -62,9 +62,8 @@ def main(bazel: str, arguments: list[str]) -> int:
         status = subprocess.call([bazel, "test", *options, *arguments])
         events = [json.loads(line) for line in log if line.endswith("\n")]
     counts = count(events, succeeded=status == 0)
-    if counts["skipped"]:
-        print(f"{counts['skipped']} skipped")
-    print(f"{counts['passed']} passed, {counts['failed']} failed")
+    skips = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+    print(f"{counts['passed']} passed, {counts['failed']} failed{skips}")
     return 1 if counts["failed"] else 0
 
 
