@@ -11,8 +11,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -115,13 +118,57 @@ absl::Status WriteCredentials(const std::string& folder, const Credentials& cred
   return absl::OkStatus();
 }
 
+// Whoever else could read them, or have put them there, could run code as this user.
+absl::StatusOr<Credentials> ReadOwn(const std::string& role) {
+  const std::string folder = OwnCredentialsFolder();
+  struct stat status = {};
+  if (stat(folder.c_str(), &status) != 0)
+    return absl::ErrnoToStatus(errno, "cannot read " + folder);
+  if (status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    return absl::PermissionDeniedError(absl::StrCat(
+        folder,
+        ": others have access to it; delete it, and 'hone serve' will make new credentials"));
+  }
+  return ReadCredentials(folder + role);
+}
+
 }  // namespace
+
+std::string OwnCredentialsFolder() {
+  if (const char* config = std::getenv("XDG_CONFIG_HOME"); config != nullptr && config[0] == '/')
+    return absl::StrCat(config, "/hone/credentials");
+  const char* home = std::getenv("HOME");
+  return home == nullptr || home[0] == '\0' ? "" : absl::StrCat(home, "/.config/hone/credentials");
+}
+
+absl::StatusOr<Credentials> OwnAgentCredentials() {
+  namespace fs = std::filesystem;
+  const fs::path folder = OwnCredentialsFolder();
+  if (folder.empty())
+    return InvalidError("HOME is not set, so there is no place for credentials; make some with ",
+                        "--new-credentials FOLDER, and give --credentials FOLDER/agent");
+  if (std::error_code ignored; !fs::exists(folder, ignored)) {
+    // They appear whole. Of agents that start together, the first to rename its draft wins.
+    const std::string draft = absl::StrCat(folder.string(), ".", NewInstanceNumber());
+    fs::create_directories(folder.parent_path(), ignored);
+    const absl::Status created = CreateCredentials(draft);
+    if (created.ok()) fs::rename(draft, folder, ignored);
+    fs::remove_all(draft, ignored);
+    HONE_RETURN_IF_ERROR(created);
+  }
+  return ReadOwn("/agent");
+}
+
+absl::StatusOr<Credentials> OwnClientCredentials() {
+  if (std::error_code ignored; !std::filesystem::exists(OwnCredentialsFolder(), ignored))
+    return Credentials();
+  return ReadOwn("/client");
+}
 
 void SkipOpenSslCleanup() { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr); }
 
 absl::StatusOr<Credentials> ReadCredentials(const std::string& folder) {
   Credentials credentials;
-  if (folder.empty()) return credentials;
   for (const auto& [name, member] : kFiles) {
     const std::string path = absl::StrCat(folder, "/", name);
     const absl::StatusOr<FileContents> file = ReadFile(path);

@@ -23,8 +23,14 @@ struct Credentials {
 // turns the handler off, but only before any other use of OpenSSL, so call it first in main.
 void SkipOpenSslCleanup();
 
-// None if `folder` is empty.
 absl::StatusOr<Credentials> ReadCredentials(const std::string& folder);
+
+// The user's own are in hone/credentials under $XDG_CONFIG_HOME or ~/.config. An agent that is
+// given none creates them, and a client that is given none uses them if they are there.
+absl::StatusOr<Credentials> OwnAgentCredentials();
+absl::StatusOr<Credentials> OwnClientCredentials();
+// Empty if there is no home folder.
+std::string OwnCredentialsFolder();
 
 // Creates `folder`, with the folders `agent` and `client` in it. The authority's key is not kept.
 absl::Status CreateCredentials(const std::string& folder);

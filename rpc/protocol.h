@@ -11,7 +11,7 @@ namespace hone {
 // The version changes when agent.proto, trial.proto or the kernels' calling convention changes
 // incompatibly.
 inline constexpr const char* kProtocolKey = "hone-protocol";
-inline constexpr const char* kProtocolVersion = "1";
+inline constexpr const char* kProtocolVersion = "2";
 inline constexpr const char* kTokenKey = "authorization";
 inline constexpr const char* kTokenPrefix = "Bearer ";
 

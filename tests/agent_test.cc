@@ -55,6 +55,10 @@ trial::Request TimingOf(const std::string& function, int64_t input_bytes = 256) 
 
 class AgentTest : public testing::Test {
  protected:
+  static void SetUpTestSuite() {
+    setenv("XDG_CONFIG_HOME", testing::TempDir().c_str(), /*overwrite=*/1);
+  }
+
   std::unique_ptr<DevicePool> Connect() {
     return *DevicePool::Create(*ListAgents({{agent_.url()}}, ""),
                                [](std::string_view note) { ADD_FAILURE() << note; });
@@ -63,8 +67,11 @@ class AgentTest : public testing::Test {
   std::shared_ptr<grpc::Channel> Channel() const {
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    return grpc::CreateCustomChannel(absl::StrCat("ipv4:127.0.0.1:", agent_.port()),
-                                     grpc::InsecureChannelCredentials(), arguments);
+    arguments.SetSslTargetNameOverride(kAgentCertificateName);
+    const Credentials own = *OwnClientCredentials();
+    return grpc::CreateCustomChannel(
+        absl::StrCat("ipv4:127.0.0.1:", agent_.port()),
+        grpc::SslCredentials({own.authority, own.key, own.certificate}), arguments);
   }
 
   grpc::Status Send(const std::vector<rpc::ClientMessage>& messages,
@@ -159,8 +166,8 @@ TEST_F(AgentTest, RefusesWhatBreaksTheProtocolAndGoesOn) {
   job.set_timeout_seconds(60);
   job.set_request(TimingOf("Right").SerializeAsString());
   EXPECT_TRUE(Send({start}).ok());
-  EXPECT_THAT(Send({start}, "2").error_message(),
-              HasSubstr("speaks protocol 1 and the client '2'"));
+  EXPECT_THAT(Send({start}, "1").error_message(),
+              HasSubstr("speaks protocol 2 and the client '1'"));
 
   rpc::ClientMessage piece;
   piece.set_piece("four");

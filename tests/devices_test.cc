@@ -168,6 +168,25 @@ TEST_F(DevicesTest, AnUnlikeDeviceIsLeftOut) {
                                 HasSubstr("reachable, trusted, not compatible")));
 }
 
+TEST_F(DevicesTest, ByDefaultOnlyTheOwnerGetsIn) {
+  namespace fs = std::filesystem;
+  const auto agent = Agent();
+  const std::vector<std::string> run = {"run", "row_sums.relay", "--device", agent->url()};
+  EXPECT_THAT(Hone(run), Succeeds());
+  EXPECT_EQ(fs::status(".config/hone/credentials").permissions(), fs::perms::owner_all);
+
+  // Another account has no credentials, or those that its own agent made.
+  environment_ = {"XDG_CONFIG_HOME=" + (fs::current_path() / "stranger").string()};
+  ExpectRefusal(run, {"--credentials"});
+  fs::create_directories("stranger/hone");
+  ASSERT_THAT(Hone({"serve", "--new-credentials", "stranger/hone/credentials"}), Succeeds());
+  ExpectRefusal(run, {"not trusted"});
+
+  environment_.clear();
+  fs::permissions(".config/hone/credentials", fs::perms::others_exec, fs::perm_options::add);
+  ExpectRefusal({"serve", "--listen", "127.0.0.1:0"}, {"others have access"});
+}
+
 TEST_F(DevicesTest, OnlyTheRightCredentialsGetIn) {
   namespace fs = std::filesystem;
   ASSERT_THAT(Hone({"serve", "--new-credentials", "ours"}), Succeeds());
@@ -198,13 +217,18 @@ TEST_F(DevicesTest, OnlyTheRightCredentialsGetIn) {
   mix({"ours/client/ca.pem", "theirs/client/cert.pem", "theirs/client/key.pem"});
   ExpectRefusal(run, {"client's certificate"});
   ExpectRefusal({"run", "row_sums.relay", "--device", agent->url()}, {"--credentials"});
+  mix({"ours/agent/token"});
+  const auto without_tls = Agent({"--credentials", "mixed"});
   ExpectRefusal(
-      {"run", "row_sums.relay", "--device", Agent()->url(), "--credentials", "ours/client"},
+      {"run", "row_sums.relay", "--device", without_tls->url(), "--credentials", "ours/client"},
       {"start the agent with --credentials"});
+  mix({"ours/agent/cert.pem", "ours/agent/key.pem"});
+  ExpectRefusal({"serve", "--listen", "127.0.0.1:0", "--credentials", "mixed"}, {"need a token"});
   EXPECT_THAT(Hone({"doctor", "--device", agent->url(), "--credentials", "theirs/client"}).out,
               HasSubstr("reachable, not trusted"));
 
   // This address is reserved for documentation, so no machine could listen on it.
+  Agent();  // Creates the user's own credentials, which a refusal may not.
   ExpectRefusal({"serve", "--listen", "192.0.2.1:9470"}, {"needs TLS", "--new-credentials"});
   mix({"ours/agent/token"});
   ExpectRefusal({"serve", "--listen", "192.0.2.1:9470", "--credentials", "mixed"}, {"needs TLS"});

@@ -75,6 +75,8 @@ void Sandbox::SetUp() {
   const fs::path home = fs::path(folder_) / "home";
   fs::create_directory(home);
   fs::current_path(home);
+  setenv("HOME", home.c_str(), /*overwrite=*/1);  // Agents keep their credentials there.
+  unsetenv("XDG_CONFIG_HOME");
   for (const fs::directory_entry& entry : fs::directory_iterator(runfiles_ + "/tests/data")) {
     Write(entry.path().filename(), Read(entry.path()));
   }

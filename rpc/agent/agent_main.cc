@@ -44,7 +44,8 @@ void AddFlags(CLI::App& app, AgentFlags& flags) {
   };
   add_text("--listen", "HOST:PORT", flags.listen,
            "Default: 127.0.0.1:9470. Port 0 picks a free one");
-  add_text("--credentials", "FOLDER", flags.credentials, "TLS, and who may connect");
+  add_text("--credentials", "FOLDER", flags.credentials,
+           "TLS, and who may connect (default: this user alone)");
   add_text("--new-credentials", "FOLDER", flags.new_credentials,
            "Create credentials for agents and clients, and exit");
   app.add_option("--time-limit", flags.time_limit_seconds, "For one job (default: 600)")
@@ -69,7 +70,10 @@ absl::Status Start(const AgentFlags& flags, const MachineDescription& machine) {
                          .machine_name = flags.machine_name,
                          .time_limit_seconds = flags.time_limit_seconds,
                          .memory_bytes = flags.memory_bytes};
-  HONE_ASSIGN_OR_RETURN(settings.credentials, ReadCredentials(flags.credentials));
+  settings.has_own_credentials = flags.credentials.empty();
+  HONE_ASSIGN_OR_RETURN(settings.credentials, settings.has_own_credentials
+                                                  ? OwnAgentCredentials()
+                                                  : ReadCredentials(flags.credentials));
   UploadCache uploads(flags.cache_folder, flags.cache_bytes);
   HONE_RETURN_IF_ERROR(uploads.CreateFile().status());
   return Serve(flags.listen, settings, std::move(uploads));

@@ -46,9 +46,13 @@ absl::StatusOr<Address> ChooseAddress(const std::string& listen, const AgentSett
   if (!has_tls && !settings.credentials.authority.empty()) {
     return InvalidError("ca.pem needs cert.pem and key.pem beside it");
   }
+  if (!settings.Authenticates()) {
+    return InvalidError("the agent runs the code that it is sent, so its credentials need a token ",
+                        "or a ca.pem by which to know its clients");
+  }
   // Every machine has IPv4's loopback, but not IPv6's.
   Address address = std::ranges::min(*addresses, {}, &Address::is_ipv6);
-  if (address.is_loopback || (has_tls && settings.Authenticates())) return address;
+  if (address.is_loopback || (has_tls && !settings.has_own_credentials)) return address;
   return InvalidError("--listen ", listen, ": the agent runs the code that it is sent, so beyond ",
                       "loopback it needs TLS, and a token or client certificates; make them with ",
                       "--new-credentials FOLDER, and give --credentials FOLDER/agent");
@@ -86,10 +90,17 @@ absl::Status Serve(const std::string& listen, const AgentSettings& settings, Upl
                                                "machine's, or cert.pem and key.pem do not match"));
   }
   address.port = port;
-  absl::PrintF("Serving %s with %d threads at grpc://%s%s\n", settings.machine.cpu,
-               settings.machine.threads, address.ToString(),
-               settings.credentials.certificate.empty() ? "" : " over TLS");
+  absl::PrintF(
+      "Serving %s with %d threads at grpc://%s%s\n", settings.machine.cpu, settings.machine.threads,
+      address.ToString(),
+      settings.credentials.certificate.empty() || settings.has_own_credentials ? "" : " over TLS");
   std::fflush(stdout);
+  if (settings.has_own_credentials) {
+    absl::FPrintF(stderr,
+                  "Only you can connect, over TLS. From another account or machine, give "
+                  "--credentials a copy of %s/client\n",
+                  OwnCredentialsFolder());
+  }
 
   int signal = 0;
   sigwait(&ends, &signal);

@@ -7,8 +7,8 @@
 
 namespace hone {
 
-// Serves at `listen` until SIGINT or SIGTERM, after printing the address. Refuses any but a
-// loopback address unless the settings have TLS and a way to know clients.
+// Serves at `listen` until SIGINT or SIGTERM, after printing the address. The settings need a
+// way to know clients, and beyond loopback, TLS that the user chose.
 absl::Status Serve(const std::string& listen, const AgentSettings& settings, UploadCache uploads);
 
 }  // namespace hone

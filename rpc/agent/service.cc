@@ -50,8 +50,7 @@ absl::Status AgentService::Admit(const grpc::ServerContext& context) const {
   // The handshake has refused any certificate that the authority did not sign.
   const bool certified = settings_.AcceptsCertificates() && context.auth_context() != nullptr &&
                          context.auth_context()->IsPeerAuthenticated();
-  if (settings_.Authenticates() && !certified &&
-      (token.empty() || !IsSameSecret(shown, kTokenPrefix + token))) {
+  if (!certified && (token.empty() || !IsSameSecret(shown, kTokenPrefix + token))) {
     return absl::UnauthenticatedError(
         shown.empty() || token.empty()
             ? "the agent needs a token or a client certificate; give --credentials"

@@ -17,6 +17,7 @@ namespace hone {
 struct AgentSettings {
   MachineDescription machine;
   std::string machine_name;
+  bool has_own_credentials = false;  // The user named none.
   Credentials credentials;
   double time_limit_seconds = 0;  // Of one job.
   int64_t memory_bytes = 0;

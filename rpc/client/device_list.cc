@@ -55,7 +55,9 @@ absl::Status AddDevice(const std::string& device, std::vector<Address>& addresse
 
 absl::StatusOr<std::vector<ListedAgent>> ListAgents(std::span<const std::string> devices,
                                                     const std::string& credentials_folder) {
-  HONE_ASSIGN_OR_RETURN(const Credentials credentials, ReadCredentials(credentials_folder));
+  HONE_ASSIGN_OR_RETURN(const Credentials credentials, credentials_folder.empty()
+                                                           ? OwnClientCredentials()
+                                                           : ReadCredentials(credentials_folder));
   std::vector<Address> addresses;
   for (const std::string& device : devices) HONE_RETURN_IF_ERROR(AddDevice(device, addresses));
   std::vector<ListedAgent> agents;
