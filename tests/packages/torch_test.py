@@ -41,6 +41,46 @@ class BackendTest(InFolder):
         self.assert_matches(torch.compile(second, backend="hone"), second, torch.randn(2, 3, 8, 8))
         self.assertEqual(len(self.cached_libraries()), 3)
 
+    def test_follows_changes_that_pytorch_does_not_count(self):
+        def swap_rows(layer):
+            array = layer.weight.detach().numpy()
+            array[[0, 1]] = array[[1, 0]]
+
+        layer, x = nn.Linear(4, 3), torch.randn(2, 4)
+        compiled = torch.compile(nn.Sequential(layer), backend="hone")
+        for change in (lambda _: None, lambda layer: layer.bias.data.add_(1), swap_rows):
+            change(layer)
+            self.assert_matches(compiled, layer, x)
+        with torch.inference_mode():
+            layer = nn.Linear(4, 3)
+            compiled = torch.compile(nn.Sequential(layer), backend="hone")
+            for _ in range(2):
+                self.assert_matches(compiled, layer, x)
+                layer.weight[2, 3] += 1
+
+    def test_freezes_the_weights_if_asked(self):
+        layer, x = nn.Linear(4, 3), torch.randn(2, 4)
+        compiled = torch.compile(nn.Sequential(layer), backend="hone", options={"freezing": True})
+        before = compiled(x)
+        layer.bias.data += 1
+        assert_close(compiled(x), before)
+
+    def test_an_index_out_of_range_is_an_error(self):
+        table = nn.Sequential(nn.Embedding(10, 4))
+        compiled = torch.compile(table, backend="hone")
+        self.assert_matches(compiled, table, torch.tensor([0, 9]))
+        for index in (10, -1):
+            with self.assertRaisesRegex(
+                hone.ArgumentError, f"node .* index {index} is .* below 10"
+            ):
+                compiled(torch.tensor([0, index]))
+
+        def from_the_end(x, index):
+            return x[index] + x.gather(0, index.abs())
+
+        compiled = torch.compile(from_the_end, backend="hone")
+        self.assert_matches(compiled, from_the_end, torch.randn(5), torch.tensor([-1, 2]))
+
     def test_a_transformer_takes_one_library_for_all_lengths(self):
         sizes = {"hidden_size": 32, "intermediate_size": 64, "vocab_size": 100}
         config = transformers.BertConfig(**sizes, num_hidden_layers=1, num_attention_heads=2)

@@ -10,8 +10,9 @@ import torch
 
 from .errors import ArgumentError, HoneError, HoneWarning
 from .torch_graph import CompiledGraph, Signature
+from .torch_weights import WeightSnapshot
 
-_OPTIONS = {"cache", "db", "fallback", "precision", "target", "threads", "tune"}
+_OPTIONS = {"cache", "db", "fallback", "freezing", "precision", "target", "threads", "tune"}
 
 # Weights that change more often than this are no constants.
 _MOST_COMPILES = 32
@@ -23,17 +24,13 @@ _Graph = Callable[..., Sequence[Any]]
 class _Variant:
     """The graph with one set of weights."""
 
-    versions: list[int]
     weights: list[Any]  # Held so that no other tensor can take their addresses.
+    snapshot: WeightSnapshot | None = None  # None if they are frozen.
     compiled: CompiledGraph | None = None
     by_shapes: dict[object, _Graph] = field(default_factory=dict)
 
-
-def _versions(weights: list[Any]) -> list[int]:
-    try:
-        return [weight._version for weight in weights]
-    except RuntimeError:  # What was made in inference mode counts no changes.
-        return [0 if weight.is_inference() else weight._version for weight in weights]
+    def serves(self, weights: list[Any]) -> bool:
+        return self.snapshot is None or self.snapshot.matches(weights)
 
 
 class _Dispatcher:
@@ -44,6 +41,8 @@ class _Dispatcher:
         self._signature = Signature(graph, examples)
         self._options = {"threads": torch.get_num_threads(), "cache": True, **options}
         self._may_fall_back = self._options.pop("fallback", True)
+        self._is_frozen = self._options.pop("freezing", False)
+        self._graph = graph
         self._variants: dict[object, _Variant] = {}
         self._compiles = 0
         self._refused = False
@@ -54,17 +53,19 @@ class _Dispatcher:
             return self._eager(*arguments)
         signature = self._signature
         weights = [arguments[index] for index in signature.weights]
+        if signature.has_own_weights:
+            weights += [*self._graph.parameters(), *self._graph.buffers()]
         key = (*[w.data_ptr() for w in weights], *[arguments[i] for i in signature.constants])
         shapes = tuple([arguments[index].shape for index in signature.inputs])
         variant = self._variants.get(key)
-        if variant is not None and variant.versions == _versions(weights):
-            if graph := variant.by_shapes.get(shapes):
-                return graph(*arguments)
-        else:
-            variant = _Variant(_versions(weights), [weight.detach() for weight in weights])
-            self._variants[key] = variant
+        if variant is None or not variant.serves(weights):
+            variant = _Variant([weight.detach() for weight in weights])
+        elif graph := variant.by_shapes.get(shapes):
+            return graph(*arguments)
         with self._compiling:
             graph = variant.by_shapes[shapes] = self._prepare(variant, arguments)
+            if not self._refused:
+                self._variants[key] = variant
         return graph(*arguments)
 
     def _prepare(self, variant: _Variant, arguments: Sequence[Any]) -> _Graph:
@@ -74,6 +75,8 @@ class _Dispatcher:
                 if self._compiles > _MOST_COMPILES:
                     raise HoneError(f"its weights or numbers changed {_MOST_COMPILES} times")
                 variant.compiled = CompiledGraph(self._signature, arguments, self._options)
+                if not self._is_frozen:
+                    variant.snapshot = WeightSnapshot(variant.weights)
             return variant.compiled.checked_at(arguments)
         except HoneError as error:
             if not self._may_fall_back or isinstance(error, ArgumentError):
@@ -91,6 +94,7 @@ def backend(
     """`options` may hold hone.compile's `cache`, `db`, `precision`, `target` and `threads`, and:
 
     tune: how long to tune a graph that lacks records, such as "1m".
+    freezing: True takes the weights as constants, and spares each call from comparing them.
     fallback: False raises HoneError for a graph that would otherwise run eagerly.
     """
     if unknown := set(options or ()) - _OPTIONS:

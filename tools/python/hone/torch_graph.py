@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 from . import commands
-from .errors import HoneError
+from .errors import ArgumentError, HoneError
 from .model import Model
+from .torch_indices import RefusingNegativeIndices, with_given_index
 
 _OPSET = 17
 
@@ -32,6 +33,8 @@ class Signature:
         self.graph = graph
         tensors = [i for i, value in enumerate(examples) if isinstance(value, torch.Tensor)]
         self.weights = [i for i in tensors if _is_weight(examples[i])]
+        # Dynamo can be told to leave modules whole, and then their weights are no arguments.
+        self.has_own_weights = bool([*graph.parameters(), *graph.buffers()])
         self.inputs = [i for i in tensors if not _is_weight(examples[i])]
 
         nodes = [node for node in graph.graph.nodes if node.op == "placeholder"]
@@ -65,7 +68,8 @@ class _Frozen(torch.nn.Module):
         arguments |= zip(signature.inputs, inputs, strict=True)
         arguments |= {index: getattr(self, f"weight{index}") for index in signature.weights}
         arguments |= {i: arguments[at].shape[axis] for i, (at, axis) in signature.sizes.items()}
-        return tuple(signature.graph.forward(*arguments.values()))
+        with RefusingNegativeIndices():
+            return tuple(signature.graph.forward(*arguments.values()))
 
 
 def _copies(arguments: Sequence[Any]) -> list[Any]:
@@ -183,7 +187,10 @@ class CompiledGraph:
         ]
 
         def call(*arguments: Any) -> list[Any]:
-            results = model(*[arguments[place] for place in places])
+            try:
+                results = model(*[arguments[place] for place in places])
+            except ArgumentError as error:
+                raise with_given_index(error) from None
             tensors = map(torch.from_numpy, results if len(layouts) > 1 else [results])
             return [
                 tensor if like is None else torch.empty_like(like, device="cpu").copy_(tensor)
