@@ -23,6 +23,7 @@ def @main(%x: Tensor[(48, 96), float32], %a: Tensor[(64, 96), float32],
           %b: Tensor[(80, 64), float32], %y: Tensor[(33, 72), float32]) {
   (nn.dense(tanh(nn.dense(%x, %a)), %b), nn.dense(%y, %y))
 }"""
+CLIENT_PORT = 10001
 UNSHARE = ["unshare", "--map-root-user", "--net"]
 
 
@@ -30,6 +31,11 @@ def bring_loopback_up():
     set_flags, up_and_running = 0x8914, 0x49
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up_and_running))
+
+
+def load_tests(loader, _found, _pattern):
+    """Outside the namespace there is one test, which runs the others inside it."""
+    return loader.loadTestsFromTestCase(ClusterTest if "IS_ISOLATED" in os.environ else Isolated)
 
 
 class Isolated(unittest.TestCase):
@@ -41,7 +47,6 @@ class Isolated(unittest.TestCase):
         self.assertEqual(subprocess.call(command, env=os.environ | settings), 0)
 
 
-@unittest.skipUnless("IS_ISOLATED" in os.environ, "Isolated runs it")
 class ClusterTest(InFolder):
     def setUp(self):
         super().setUp()
@@ -53,6 +58,7 @@ class ClusterTest(InFolder):
         self.settings = {"object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
         head = {"num_cpus": 0, "include_dashboard": False, **self.settings}
         head["_system_config"] = {"health_check_period_ms": 500, "health_check_initial_delay_ms": 0}
+        head["ray_client_server_port"] = CLIENT_PORT
         self.cluster = Cluster(initialize_head=True, head_node_args=head)
         self.addCleanup(self.cluster.shutdown)
         self.nodes = [self.cluster.add_node(num_cpus=1, **self.settings) for _ in range(2)]
@@ -62,12 +68,12 @@ class ClusterTest(InFolder):
         self.arrays = {n: random.standard_normal(s, np.float32) / 4 for n, s in shapes.items()}
         np.savez(self.folder / "weights.npz", a=self.arrays["a"], b=self.arrays["b"])
 
-    def tune(self, database, **options):
+    def tune(self, database, address=None, **options):
         """Gives the report and the warnings, after checking the model and the records."""
         source = {"params": self.folder / "weights.npz", "db": self.folder / database, "threads": 1}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            model = hone.tune(NETWORK, cluster=self.cluster.address, **source, **options)
+            model = hone.tune(NETWORK, cluster=address or self.cluster.address, **source, **options)
         x, a, b, y = self.arrays.values()
         first, second = model(x, y)
         assert_allclose(first, np.tanh(x @ a.T) @ b.T, atol=1e-4)
@@ -93,6 +99,11 @@ class ClusterTest(InFolder):
             ["differs in threads 1" in text for text in warned], [True] * (len(cpus) > 1)
         )
         self.assertGreaterEqual(self.records_in("first.db"), 12)
+
+        through_client = f"ray://127.0.0.1:{CLIENT_PORT}"
+        report, _ = self.tune("client.db", through_client, trials=4, progress=False)
+        self.assertEqual([share["trials"] for share in report["shares"]], [4, 4])
+        self.assertGreaterEqual(self.records_in("client.db"), 8)
 
         def lose_a_node(line):
             if len(self.nodes) == 2:

@@ -23,6 +23,7 @@ except ImportError as cause:
     raise HoneError("tuning on a cluster needs Ray; install hone[ray]") from cause
 
 _SECONDS_TO_ANSWER = 60
+_SECONDS_TO_STOP = 10
 _NO_RECORDS = b'{"type":"hone-records","version":1}\n'
 
 
@@ -32,11 +33,23 @@ class _Node:
     name: str
     cpus: float
 
-    def start(self, function: Any, *arguments: object, alone: bool = True) -> Any:
-        """Taking every CPU keeps Ray's other tasks off the node while it measures."""
+    def _remote(self, code: Any, **settings: float) -> Any:
         here = NodeAffinitySchedulingStrategy(self.identity, soft=False)
-        settings = {"num_cpus": self.cpus if alone else 0, "max_retries": 0}
-        return ray.remote(function).options(**settings, scheduling_strategy=here).remote(*arguments)
+        return ray.remote(code).options(**settings, scheduling_strategy=here)
+
+    def describe(self) -> Any:
+        return self._remote(cluster_node.describe, num_cpus=0, max_retries=0).remote()
+
+    def start_tuner(self, *arguments: object) -> Any:
+        """Taking every CPU keeps Ray's other tasks off the node while it measures."""
+        return self._remote(cluster_node.Tuner, num_cpus=self.cpus).remote(*arguments)
+
+
+@dataclass(frozen=True)
+class _Job:
+    node: _Node
+    shard: str | None
+    tuner: Any
 
 
 def _warn(message: str) -> None:
@@ -55,7 +68,7 @@ def _connected(address: str) -> Iterator[None]:
         return
     try:
         ray.init(address=address, log_to_driver=False, logging_level="ERROR")
-    except (ConnectionError, RuntimeError, ValueError) as cause:
+    except (ConnectionError, ImportError, RuntimeError, ValueError) as cause:
         raise HoneError(f"cannot reach the cluster at {address}: {_reason(cause)}") from cause
     try:
         yield
@@ -70,7 +83,7 @@ def _like_nodes() -> list[_Node]:
         for node in ray.nodes()
         if node["Alive"] and (cpus := node["Resources"].get("CPU"))
     ]
-    answers = {node: node.start(cluster_node.describe, alone=False) for node in nodes}
+    answers = {node: node.describe() for node in nodes}
     ray.wait(list(answers.values()), num_returns=len(answers), timeout=_SECONDS_TO_ANSWER)
     own = cluster_node.describe()
     kinds: dict[_Node, Report] = {}
@@ -94,6 +107,15 @@ def _like_nodes() -> list[_Node]:
     return [node for node, kind in kinds.items() if kind == chosen]
 
 
+def _stop(tuners: list[Any]) -> None:
+    """Lets them remove their files, and frees their nodes."""
+    if tuners:
+        closings = [tuner.close.remote() for tuner in tuners]
+        ray.wait(closings, num_returns=len(closings), timeout=_SECONDS_TO_STOP)
+    for tuner in tuners:
+        ray.kill(tuner)
+
+
 class _Run:
     """Hands out work, and merges what comes back into the user's database."""
 
@@ -105,11 +127,10 @@ class _Run:
         self._database = database
         self._folder = folder
         self._show = show
-        self._running: dict[Any, tuple[_Node, str | None]] = {}
+        self._running: dict[Any, _Job] = {}  # By the update that is awaited.
 
     def cancel(self) -> None:
-        for task in self._running:
-            ray.cancel(task)
+        _stop([job.tuner for job in self._running.values()])
 
     def tune(self, words: list[str], shards: Sequence[str | None]) -> list[tuple[_Node, Update]]:
         waiting = list(shards)
@@ -119,24 +140,26 @@ class _Run:
                 records = ray.put(export_records(self._database, self._folder))
             while waiting and self._idle:
                 node, shard = self._idle.pop(), waiting.pop(0)
-                task = node.start(cluster_node.tune, self._model, records, words, shard)
-                self._running[task] = node, shard
-            [task], _ = ray.wait(list(self._running))
-            node, shard = self._running[task]
+                tuner = node.start_tuner(self._model, records, words, shard)
+                self._running[tuner.next_update.remote()] = _Job(node, shard, tuner)
+            [answer], _ = ray.wait(list(self._running))
+            job = self._running.pop(answer)
             try:
-                update: Update = ray.get(next(task))
+                update: Update = ray.get(answer)
             except ray.exceptions.RayError as error:
-                del self._running[task]
-                self._lose(node, error)
-                waiting.append(shard)
+                ray.kill(job.tuner)
+                self._lose(job.node, error)
+                waiting.append(job.shard)
                 continue
+            if update.report is None:
+                self._running[job.tuner.next_update.remote()] = job
+            else:
+                _stop([job.tuner])
+                self._idle.append(job.node)
+                finished[job.shard] = job.node, update
             import_records(self._database, self._folder, update.records)
             if update.report is None:
-                self._show(f"{f'share {shard}' if shard else 'whole'} | {update.progress}")
-            else:
-                del self._running[task]
-                self._idle.append(node)
-                finished[shard] = node, update
+                self._show(f"{f'share {job.shard}' if job.shard else 'whole'} | {update.progress}")
         return [finished[shard] for shard in shards]
 
     def _lose(self, node: _Node, error: Exception) -> None:

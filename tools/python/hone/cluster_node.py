@@ -1,7 +1,7 @@
 """What the nodes of a Ray cluster run."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +42,9 @@ def describe() -> Report:
         return {"hone": __version__, **program.run(["doctor", *flags(db=empty)])["host"]}
 
 
-def tune(model: bytes, records: bytes, words: list[str], shard: str | None) -> Iterator[Update]:
+def _tune(
+    model: bytes, records: bytes, words: list[str], shard: str | None
+) -> Generator[Update, None, None]:
     """Tunes one share. With none, it times the whole network, and compiles it."""
     with TemporaryDirectory(prefix="hone-") as name:
         folder = Path(name)
@@ -64,3 +66,17 @@ def tune(model: bytes, records: bytes, words: list[str], shard: str | None) -> I
             report=message,
             library=None if shard else library.read_bytes(),
         )
+
+
+class Tuner:
+    """An actor that is asked for each update. A task cannot stream them to a ray:// client."""
+
+    def __init__(self, model: bytes, records: bytes, words: list[str], shard: str | None) -> None:
+        self._updates = _tune(model, records, words, shard)
+
+    def next_update(self) -> Update:
+        return next(self._updates)
+
+    def close(self) -> None:
+        """Stops the tuner, and removes its files."""
+        self._updates.close()
