@@ -47,7 +47,7 @@ class DeviceJudge final : public NetworkJudge {
     request.set_threads(target_.threads);
     *request.mutable_time_models()->mutable_effort() = EncodeEffort(effort);
     for (size_t i = 0; i < network_.inputs.size(); ++i) {
-      const Shape shape = network_.control ? network_.control->typical_shapes[i]
+      const Shape shape = network_.control ? network_.control->typical_shapes[0][i]
                                            : network_.inputs[i].shape.values();
       request.mutable_time_models()->add_inputs()->mutable_shape()->Add(shape.begin(), shape.end());
     }
@@ -56,10 +56,9 @@ class DeviceJudge final : public NetworkJudge {
       flops += CountFlops(network_.workloads[call.workload]);
     }
     HONE_ASSIGN_OR_RETURN(const trial::Response response,
-                          device_.Call(request,
-                                       kTimeoutSeconds + effort.seconds +
-                                           4 * (effort.pairs + 1) * flops / kSlowestFlopRate,
-                                       libraries_));
+                          CallOnValidInputs(std::move(request),
+                                            kTimeoutSeconds + effort.seconds +
+                                                4 * (effort.pairs + 1) * flops / kSlowestFlopRate));
 
     NetworkComparison comparison;
     HONE_ASSIGN_OR_RETURN(comparison.times, DecodeTimes(response));
@@ -69,15 +68,33 @@ class DeviceJudge final : public NetworkJudge {
     }
     for (int i = 0; i < count && comparison.mismatch.empty(); ++i) {
       // Each side may err by the tolerance.
-      const std::string mismatch =
-          CompareOutput(network_.outputs[i].type, response.outputs(i), response.outputs(count + i),
-                        NetworkTolerance(network_.workloads, 2 * target_.Tolerance()));
+      Tolerance tolerance = OutputTolerance(network_.outputs[i].lineage, target_.Tolerance());
+      if (!tolerance.is_quantized) tolerance.relative *= 2;
+      const std::string mismatch = CompareOutput(network_.outputs[i].type, response.outputs(i),
+                                                 response.outputs(count + i), tolerance);
       if (!mismatch.empty()) comparison.mismatch = absl::StrCat("output ", i, ": ", mismatch);
     }
     return comparison;
   }
 
  private:
+  // An index that the model computes from its inputs may be valid only if they are all 0, or all 1.
+  absl::StatusOr<trial::Response> CallOnValidInputs(trial::Request request,
+                                                    double timeout_seconds) {
+    if (target_.gpu) *request.mutable_gpu() = EncodeGpu(*target_.gpu);
+    const auto call = [&](const IntegerRange& allowed) {
+      request.mutable_time_models()->clear_integers();
+      for (const Port& input : network_.inputs)
+        *request.mutable_time_models()->add_integers() = EncodeRange(input.seeds.Within(allowed));
+      return device_.Call(request, timeout_seconds, libraries_);
+    };
+    absl::StatusOr<trial::Response> response = call(IntegerRange::OfType(64, /*is_signed=*/true));
+    for (const int64_t value : {0, 1}) {
+      if (absl::IsInvalidArgument(response.status())) response = call({value, value});
+    }
+    return response;
+  }
+
   // In memory, so that a tuner that is killed leaves no file behind.
   absl::StatusOr<Descriptor> Compile(bool tuned) {
     HONE_ASSIGN_OR_RETURN(const RecordedSchedules schedules,

@@ -30,18 +30,18 @@ namespace {
 class StartingSpace final : public RuleSpace {
  public:
   StartingSpace(const Workload& workload, const Target& target, const PredictedSchedules& predicted,
-                const std::optional<RelatedSchedule>& related)
-      : RuleSpace(workload, target), predicted_(predicted), related_(related) {}
+                const Trace* recorded)
+      : RuleSpace(workload, target), predicted_(predicted), recorded_(recorded) {}
 
   absl::StatusOr<std::vector<Trace>> Guesses() const override {
     HONE_ASSIGN_OR_RETURN(std::vector<Trace> guesses, predicted_.Contenders(workload(), target()));
-    if (related_) guesses.insert(guesses.begin(), related_->trace);
+    if (recorded_ != nullptr) guesses.insert(guesses.begin(), *recorded_);
     return guesses;
   }
 
  private:
   const PredictedSchedules& predicted_;
-  const std::optional<RelatedSchedule>& related_;
+  const Trace* recorded_;
 };
 
 double Now() {
@@ -62,7 +62,8 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
     task.definition = ToString(workload);
     task.flops = CountFlops(workload);
     task.space =
-        std::make_unique<StartingSpace>(workload, target, predicted, recorded.related()[i]);
+        std::make_unique<StartingSpace>(workload, target, predicted, recorded.Find(task.key));
+    task.is_served = !recorded.misses()[i];
     task.search = MakeGuidedSearch(*task.space, model, seeds.Next(), &ledger);
     task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
   }

@@ -9,6 +9,7 @@
 #include "autotuner/database/recorded_schedules.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/schedule/first_guess.h"
+#include "compiler/schedule/space.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
 #include "runtime/runner/worker_process.h"
@@ -101,6 +102,32 @@ TEST_F(TuneTest, SchedulesObeyTheVerdict) {
   ASSERT_OK(database_->SetVerdict(NetworkKey(network_), target_, {.use_tuned = false}));
   EXPECT_THAT(Chosen().trace.steps, IsEmpty());
   EXPECT_EQ(Chosen().origin, ScheduleOrigin::kRecord);
+}
+
+TEST_F(TuneTest, AScheduleThatFailedItsCheckIsNeverChosen) {
+  const Workload& workload = network_.workloads[0];
+  ASSERT_OK_AND_ASSIGN(const Trace guess, GuessSchedule(workload, target_));
+  Add(ToString(guess), Database::Role::kFirstGuess);
+  ASSERT_EQ(Chosen().trace.steps, guess.steps);
+  ASSERT_OK(database_->AddRecord(key_, target_,
+                                 {.trace = ToString(guess), .outcome = Outcome::kWrongAnswer},
+                                 Database::Role::kTrial));
+  EXPECT_THAT(Chosen().trace.steps, IsEmpty());
+  EXPECT_THAT(RecordedSchedules::Load(*database_, network_, target_)->misses(),
+              ElementsAre(Miss::kFailedCheck));
+
+  // Nor does it come back as a related schedule.
+  const Target other = *ResolveTarget("host", 3);
+  EXPECT_THAT(RecordedSchedules::Load(*database_, network_, other)->related()[0].has_value(),
+              false);
+
+  // A verdict against tuning does not undo a correction.
+  Random random(1);
+  ASSERT_OK_AND_ASSIGN(const Trace corrected, DeriveSchedule(workload, target_, {}, &random));
+  ASSERT_NE(corrected.steps, guess.steps);
+  Add(ToString(corrected), Database::Role::kBest);
+  ASSERT_OK(database_->SetVerdict(NetworkKey(network_), target_, {.use_tuned = false}));
+  EXPECT_EQ(Chosen().trace.steps, corrected.steps);
 }
 
 TEST_F(TuneTest, ARecordThatNoLongerReplaysIsAMiss) {

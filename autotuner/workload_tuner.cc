@@ -82,8 +82,9 @@ bool WorkloadTuner::ReplayRecords() {
 }
 
 absl::Status WorkloadTuner::Replay() {
-  task_.is_recorded = ReplayRecords();
-  if (!task_.is_recorded) {
+  const bool replays = ReplayRecords();
+  was_recorded_ = replays || task_.is_served;
+  if (!replays) {
     selection_.reset();
     history_.clear();
   }
@@ -138,6 +139,7 @@ absl::Status WorkloadTuner::Resume() {
                             /*is_incumbent=*/false);
     }
   }
+  if (guess_is_wrong_ && !corrected()) was_recorded_ = false;
   run_summary_.earlier_trials += earlier_trials_;
   task_.search->Observe(best_trace_, best_.relative_time, /*is_incumbent=*/true);
   for (const auto& [cost, time] : std::exchange(lessons_, {})) {
@@ -152,7 +154,7 @@ absl::Status WorkloadTuner::TimeIncumbent() {
   if (!incumbent_.ok()) return GiveUp(incumbent_.status());
   const absl::StatusOr<PairedTimes> times =
       task_.measurer->Time(*incumbent_, *incumbent_, {.pairs = 3, .seconds = 0.004});
-  if (!times.ok()) return GiveUp(times.status());
+  if (!times.ok()) return GiveUpOnIncumbent(times.status());
   untuned_seconds_ =
       std::min(Quantile(times->candidate), Quantile(times->incumbent)) / best_.relative_time;
   time_at_gain_ = best_.relative_time;
@@ -162,7 +164,7 @@ absl::Status WorkloadTuner::TimeIncumbent() {
 
 absl::Status WorkloadTuner::CheckFirstGuess(Lanes& lanes) {
   absl::Status status = lanes.Unlocked([&] { return task_.measurer->Check(*incumbent_); });
-  if (!status.ok() && !absl::IsDataLoss(status)) return GiveUp(status);
+  if (!status.ok() && !absl::IsDataLoss(status)) return GiveUpOnIncumbent(status);
   guess_is_checked_ = true;
   if (status.ok()) return status;
   guess_is_wrong_ = true;
@@ -283,6 +285,12 @@ absl::Status WorkloadTuner::GiveUp(const absl::Status& cause) {
   open_ = false;
   run_summary_.warnings.push_back(absl::StrCat(task_.name, ": not tuned: ", cause.message()));
   return absl::OkStatus();
+}
+
+absl::Status WorkloadTuner::GiveUpOnIncumbent(const absl::Status& cause) {
+  if (FailureOf(cause) == Outcome::kCrash && improvement() == nullptr)
+    HONE_RETURN_IF_ERROR(RecordFailure({.trace = best_.trace}, Outcome::kCrash, cause));
+  return GiveUp(cause);
 }
 
 Prospect WorkloadTuner::prospect() const {

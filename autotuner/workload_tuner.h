@@ -31,7 +31,7 @@ struct TuningTask {
   std::string name;  // For messages.
   int64_t calls = 0;
   double flops = 0;
-  bool is_recorded = false;  // Whether its own record applied before this run.
+  bool is_served = false;  // Whether a record of its own applies, even one of another version.
   std::unique_ptr<SearchSpace> space;
   std::unique_ptr<Search> search;
   std::unique_ptr<Measurer> measurer;
@@ -62,7 +62,7 @@ class WorkloadTuner {
   absl::Status RunRound(const ProposalRequest& request, Lanes& lanes,
                         const std::function<void()>& after_trial);
 
-  bool was_recorded() const { return task_.is_recorded; }
+  bool was_recorded() const { return was_recorded_; }
   Prospect prospect() const;
   WorkloadSummary summary() const;
   // The best schedule, if it has beaten the first guess.
@@ -84,6 +84,8 @@ class WorkloadTuner {
   absl::Status RecordFailure(Record record, Outcome outcome, const absl::Status& cause);
   // Closes the workload if `cause` concerns only it, and otherwise returns `cause`.
   absl::Status GiveUp(const absl::Status& cause);
+  // The same, and if the first guess has crashed, the database says so from now on.
+  absl::Status GiveUpOnIncumbent(const absl::Status& cause);
 
   int number_;
   TuningTask task_;
@@ -104,6 +106,7 @@ class WorkloadTuner {
   Trace best_trace_;
   absl::StatusOr<Program> incumbent_ = absl::CancelledError("not built yet");
 
+  bool was_recorded_ = false;
   bool open_ = false;
   double untuned_seconds_ = 0;
   int64_t earlier_trials_ = 0;

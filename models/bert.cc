@@ -23,7 +23,7 @@ ValueOr Embed(Layers& layers, const BertSize& size, const TypedValue& ids,
   layers.Name("embeddings");
   const auto look_up = [&](int64_t rows, const TypedValue& indices) {
     return layers.Call(Op::kTake, {layers.Weights({rows, size.width}, 1), indices},
-                       {{"axis", 0}, {"mode", "fast"}});
+                       {{"axis", 0}, {"mode", "checked"}});
   };
   const ValueOr tokens =
       layers.Call(Op::kAdd, {look_up(size.vocabulary, ids), look_up(2, segments)});

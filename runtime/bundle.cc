@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "runtime/cpu.h"
@@ -40,8 +41,21 @@ const Program* RunnableProgram() {
   return known = &program;
 }
 
-HoneStatus RunBundle(void* const* inputs, void* const* outputs, void* workspace, int threads,
-                     Launch launch, void* user) {
+// The arena is done with, so a failure can go at the start of the workspace.
+int JudgeBundle(const Program& program, const std::byte* arena, void* workspace) {
+  for (size_t i = 0; i < program.check_count; ++i) {
+    const CheckReport& report = reinterpret_cast<const CheckReport*>(arena)[i];
+    if (report.holds()) continue;
+    const BundleFailure failure = {program.checks[i].text, report.culprit(), report.low,
+                                   report.end};
+    memcpy(workspace, &failure, sizeof failure);
+    return kBundleOutOfRange;
+  }
+  return HONE_OK;
+}
+
+int RunBundle(void* const* inputs, void* const* outputs, void* workspace, int threads,
+              Launch launch, void* user) {
   const Program* program = RunnableProgram();
   if (program == nullptr) return HONE_UNSUPPORTED_CPU;
   if (inputs == nullptr || outputs == nullptr || workspace == nullptr || threads < 1 ||
@@ -80,7 +94,7 @@ HoneStatus RunBundle(void* const* inputs, void* const* outputs, void* workspace,
       RunShare(&job, 0);
     }
   }
-  return HONE_OK;
+  return JudgeBundle(*program, arena, workspace);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "runtime/system.h"
 
@@ -9,6 +10,15 @@ namespace hone::runtime {
 
 // Each bundle renames "hone_bundle" in its two functions.
 inline constexpr const char* kBundlePrefix = "hone_bundle";
+
+// The status of a run that a check fails, and what it leaves at the start of the workspace.
+inline constexpr int kBundleOutOfRange = 3;
+struct BundleFailure {
+  const char* what;
+  int64_t value;
+  int64_t low;
+  int64_t end;
+};
 
 // A workspace holds the arena, the kernels' arguments and each thread's scratch.
 struct BundleLayout {

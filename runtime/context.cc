@@ -259,7 +259,7 @@ HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
                  error);
   context.job.nanoseconds = nanoseconds;
   context.pool->run(context.pool, context.job);
-  return HONE_OK;
+  return JudgeReports(context.regions[kArenaRegion], 0, ThisProgram().check_count, error);
 }
 
 }  // namespace

@@ -159,6 +159,8 @@ HoneStatus hone_take_output(HoneContext* context, const char* name, HoneTensor* 
                             HoneBuffer** buffer, HoneError* error);
 void hone_buffer_release(HoneBuffer* buffer);
 
+/* Gives HONE_INVALID_ARGUMENT if a value such as an index is out of range. The outputs then mean
+ * nothing, and the context stays usable. */
 HoneStatus hone_run(HoneContext* context, HoneError* error);
 
 /* Runs once, and stores the time of each kernel in `seconds`, which holds `count` = kernel_count.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/checks.h"
 #include "runtime/gpu/driver.h"
 #include "runtime/hone.h"
 #include "runtime/phase.h"
@@ -57,6 +58,8 @@ struct Program {
   const ProgramArgument* arguments;
   size_t argument_count;
   size_t scratch_bytes;
+  const ProgramCheck* checks;
+  size_t check_count;
   const std::byte* weights;
   const GpuProgram* gpu;  // Null for a CPU.
   const VmProgram* vm;    // Null if the phases simply run in order.

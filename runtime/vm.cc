@@ -267,7 +267,8 @@ class Machine {
       host_.pool->run(host_.pool, job);
       if (host_.nanoseconds != nullptr) host_.nanoseconds[phase] += Nanoseconds() - start;
     }
-    return HONE_OK;
+    return JudgeReports(host_.regions[kArenaRegion], segment.first_check, segment.end_check,
+                        error_);
   }
 
   const VmProgram& vm_ = *ThisProgram().vm;

@@ -93,6 +93,8 @@ struct VmSegment {
   size_t next_variant;      // A segment that does the same for other typical sizes, or 0.
   size_t first_typical_size;
   size_t end_typical_size;
+  size_t first_check;
+  size_t end_check;
 };
 
 struct VmConstant {

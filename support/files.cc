@@ -15,6 +15,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "support/descriptor.h"
+#include "support/last_resort.h"
 #include "support/status.h"
 
 namespace hone {
@@ -97,7 +98,10 @@ template <typename Create>
 std::optional<std::string> CreateBeside(const std::string& path, Create create) {
   for (int attempt = 0;; ++attempt) {
     std::string name = absl::StrCat(FolderOf(path), ".hone-", getpid(), "-", attempt);
-    if (create(name)) return name;
+    if (create(name)) {
+      RemoveOnSuddenExit(name);
+      return name;
+    }
     if (errno != EEXIST) return std::nullopt;
   }
 }
@@ -123,7 +127,9 @@ struct OutputFile::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (!draft_name.empty()) unlink(draft_name.c_str());
+    if (draft_name.empty()) return;
+    unlink(draft_name.c_str());
+    KeepOnSuddenExit(draft_name);
   }
 
   absl::Status OpenStream(int number) {
@@ -181,7 +187,7 @@ struct OutputFile::State {
       draft_name = *name;
     }
     if (rename(draft_name.c_str(), destination.c_str()) != 0) return WriteError(path);
-    draft_name.clear();
+    KeepOnSuddenExit(std::exchange(draft_name, ""));
     return absl::OkStatus();
   }
 

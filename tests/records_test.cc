@@ -149,7 +149,7 @@ TEST_F(RecordsTest, FrozenSchedulesGiveTheSameLibraryWithNoOtherFlag) {
   Write("m.schedules", absl::StrReplaceAll(text, {{lines[0], ""}}));
   ExpectRefusal(compile, {"last line says 2"});
   Write("m.schedules", absl::StrReplaceAll(text, {{"codegen ", "codegen 9"}}));
-  ExpectRefusal(compile, {"another version"});
+  EXPECT_THAT(Hone(compile), Succeeds()) << "another version's schedules apply";
 }
 
 TEST_F(RecordsTest, RecordsServeOtherThreadsAndLikeProcessors) {
@@ -239,6 +239,9 @@ TEST_F(RecordsTest, PruningKeepsWhatIsCompiledAndOutdatedRecordsUntilAsked) {
   EXPECT_GT(removed, 0);
   EXPECT_EQ(Count("a.db"), before - removed);
   EXPECT_EQ(outdated(), 2);
+  Report({"db", "prune", "--db", "a.db", "--outdated"});
+  EXPECT_EQ(outdated(), 2) << "their schedules still serve";
+  Tune("a.db", "1");
   Report({"db", "prune", "--db", "a.db", "--outdated"});
   EXPECT_EQ(outdated(), 0);
   EXPECT_EQ(Query("a.db", "PRAGMA foreign_key_check"), "");

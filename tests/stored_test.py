@@ -65,3 +65,30 @@ class StoredTest(unittest.TestCase):
         for folder in self.copies():
             for records in ("records.db", "model.schedules"):
                 self.assert_computes_the_model(folder, "model.relay", *flags, "--db", records)
+                arguments = ["model.relay", *flags, "--db", records, "--strict", "-o", "new.so"]
+                report = hone(folder, "compile", *arguments)
+                self.assertEqual(report["from_records"], report["kernels"])
+
+    def test_tuning_starts_from_an_older_schedule_and_distrusts_its_timings(self):
+        flags = [
+            "--params",
+            "weights.npz",
+            "--target",
+            "x86-64",
+            "--threads",
+            "2",
+            "--db",
+            "records.db",
+        ]
+        for folder in self.copies():
+            with closing(sqlite3.connect(folder / "records.db")) as connection:
+                connection.execute("UPDATE verdicts SET use_tuned = 1")
+                connection.commit()
+            tuning = hone(folder, "tune", "model.relay", *flags, "--trials", "2")
+            self.assertEqual(tuning["earlier_trials"], 0)
+            with closing(sqlite3.connect(folder / "records.db")) as connection:
+                query = "SELECT trace FROM selections JOIN records ON id = {} ORDER BY id"
+                old_best = connection.execute(query.format("best")).fetchall()[0]
+                new_guess = connection.execute(query.format("first_guess")).fetchall()[-1]
+                self.assertEqual(new_guess, old_best)
+                self.assertEqual(connection.execute("PRAGMA journal_mode").fetchone(), ("delete",))

@@ -76,7 +76,7 @@ TEST_F(VerifyTest, RefusesWhatItCannotCompare) {
                 {"out.npz", "no array for the output 'output'", "no output 'z'"});
   ExpectRefusal({"verify", "row_sums.relay", "--dump", "out.npz"}, {"cannot create out.npz"});
   ASSERT_THAT(Hone({"compile", "row_sums.relay", "-o", "m.so"}), Succeeds());
-  ExpectRefusal({"verify", "m.so"}, {"m.so", "compiled library"});
+  ExpectRefusal({"verify", "m.so"}, {"compiled library", "--expect", "--model"}, 2);
 }
 
 TEST_F(VerifyTest, NoOutputMayReplaceExternalData) {

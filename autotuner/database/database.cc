@@ -20,6 +20,7 @@
 #include "autotuner/database/schema.h"
 #include "autotuner/database/sqlite.h"
 #include "compiler/target/target.h"
+#include "support/sha256.h"
 #include "support/status.h"
 
 namespace hone {
@@ -65,14 +66,17 @@ class SqliteDatabase final : public Database {
   }
 
   absl::StatusOr<std::vector<Record>> Records(std::string_view workload, const Target& target,
-                                              const RecordRange& range) override {
-    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
+                                              const RecordRange& range, Vintage vintage) override {
+    HONE_ASSIGN_OR_RETURN(const int64_t platform,
+                          PlatformWith(kSelected, workload, target, vintage));
     return ReadRecords(sql_, workload, platform, range);
   }
 
   absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,
-                                                         const Target& target) override {
-    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
+                                                         const Target& target,
+                                                         Vintage vintage) override {
+    HONE_ASSIGN_OR_RETURN(const int64_t platform,
+                          PlatformWith(kSelected, workload, target, vintage));
     std::optional<Selection> selection;
     HONE_RETURN_IF_ERROR(sql_.Run(
         absl::StrCat("SELECT ", kRecordColumns,
@@ -86,10 +90,21 @@ class SqliteDatabase final : public Database {
     return selection;
   }
 
+  absl::StatusOr<std::set<std::string>> FailedTraces(std::string_view workload,
+                                                     const Target& target) override {
+    std::set<std::string> traces;
+    HONE_RETURN_IF_ERROR(sql_.Run(
+        "SELECT trace FROM records WHERE workload = ?1 AND platform IN (SELECT id FROM platforms "
+        "WHERE model = ?2) AND outcome IN ('wrong_answer', 'crash')",
+        {workload, target.cpu}, [&](const SqlRow& row) { traces.insert(row.Text(0)); }));
+    return traces;
+  }
+
   absl::StatusOr<std::vector<Target>> TargetsTunedFor(std::string_view workload) override {
     HONE_ASSIGN_OR_RETURN(const std::vector<Platform> platforms, PlatformsTunedFor(workload));
     std::vector<Target> targets;
-    for (const Platform& platform : platforms) {
+    for (Platform platform : platforms) {
+      platform.codegen_version = PlatformOf(Target()).codegen_version;
       Target target{.cpu = platform.model,
                     .features = absl::StrSplit(platform.features, ',', absl::SkipEmpty()),
                     .threads = static_cast<int>(platform.threads)};
@@ -121,11 +136,10 @@ class SqliteDatabase final : public Database {
     std::vector<TunedWorkload> workloads;
     HONE_RETURN_IF_ERROR(sql_.Run(
         "SELECT key, definition, threads, trace FROM (SELECT workload AS tuned, threads, best FROM "
-        "selections JOIN platforms ON id = platform WHERE (kind, model, features, codegen_version, "
-        "trace_version) = (?1, ?2, ?3, ?4, ?5) AND threads BETWEEN 1 AND 65536 ORDER BY best DESC "
-        "LIMIT ?6) JOIN workloads ON key = tuned JOIN records ON id = best ORDER BY best DESC",
-        {own.kind, own.model, own.features, own.codegen_version, own.trace_version, most},
-        [&](const SqlRow& row) {
+        "selections JOIN platforms ON id = platform WHERE (kind, model, features, "
+        "trace_version) = (?1, ?2, ?3, ?4) AND threads BETWEEN 1 AND 65536 ORDER BY best DESC "
+        "LIMIT ?5) JOIN workloads ON key = tuned JOIN records ON id = best ORDER BY best DESC",
+        {own.kind, own.model, own.features, own.trace_version, most}, [&](const SqlRow& row) {
           workloads.push_back(
               {row.Text(0), row.Text(1), static_cast<int>(row.Int(2)), row.Text(3)});
         }));
@@ -144,10 +158,8 @@ class SqliteDatabase final : public Database {
   absl::StatusOr<std::optional<StoredLayer>> FindLayer(const Target& target) override {
     const Platform own = PlatformOf(target);
     std::optional<StoredLayer> layer;
-    HONE_ASSIGN_OR_RETURN(
-        const int64_t tables,
-        sql_.RunForInt("SELECT count(*) FROM sqlite_schema WHERE name = 'layers'", {}));
-    if (tables == 0) return layer;
+    HONE_ASSIGN_OR_RETURN(const bool has_layers, HasLayers());
+    if (!has_layers) return layer;
     HONE_RETURN_IF_ERROR(sql_.Run(
         "SELECT trees, seal, records FROM layers WHERE (kind, model, features) = (?1, ?2, ?3)",
         {own.kind, own.model, own.features},
@@ -167,9 +179,9 @@ class SqliteDatabase final : public Database {
     });
   }
 
-  absl::StatusOr<std::optional<Verdict>> FindVerdict(std::string_view network,
-                                                     const Target& target) override {
-    HONE_ASSIGN_OR_RETURN(const int64_t platform, FindPlatform(sql_, PlatformOf(target)));
+  absl::StatusOr<std::optional<Verdict>> FindVerdict(std::string_view network, const Target& target,
+                                                     Vintage vintage) override {
+    HONE_ASSIGN_OR_RETURN(const int64_t platform, PlatformWith(kJudged, network, target, vintage));
     std::optional<Verdict> verdict;
     HONE_RETURN_IF_ERROR(
         sql_.Run("SELECT untuned_seconds, tuned_seconds, use_tuned FROM verdicts "
@@ -182,7 +194,53 @@ class SqliteDatabase final : public Database {
     return verdict;
   }
 
+  // Records are only ever added or pruned, so their number stands for those that are not selected.
+  absl::StatusOr<std::string> Fingerprint() override {
+    std::vector<std::string_view> queries = {
+        "SELECT json_array(selections.workload, kind, model, features, threads, codegen_version, "
+        "trace_version, guess.trace, winner.trace) FROM selections JOIN platforms ON platforms.id "
+        "= "
+        "selections.platform JOIN records guess ON guess.id = first_guess JOIN records winner ON "
+        "winner.id = best ORDER BY selections.workload, selections.platform",
+        "SELECT json_array(network, platform, use_tuned) FROM verdicts ORDER BY network, platform",
+        "SELECT json_array((SELECT count(*) FROM records), (SELECT max(id) FROM records))"};
+    HONE_ASSIGN_OR_RETURN(const bool has_layers, HasLayers());
+    if (has_layers)
+      queries.emplace_back("SELECT json_array(kind, model, features, seal) FROM layers ORDER BY 1");
+    std::string digest;
+    for (const std::string_view query : queries) {
+      HONE_RETURN_IF_ERROR(
+          sql_.Run(query, {}, [&](const SqlRow& row) { digest = Sha256(digest + row.Text(0)); }));
+    }
+    return digest;
+  }
+
  private:
+  static constexpr std::string_view kSelected = "selections WHERE workload";
+  static constexpr std::string_view kJudged = "verdicts WHERE network";
+
+  // The target's platform, of the vintage that has a row for `key` in a table.
+  absl::StatusOr<int64_t> PlatformWith(std::string_view table_and_column, std::string_view key,
+                                       const Target& target, Vintage vintage) {
+    const Platform own = PlatformOf(target);
+    if (vintage == Vintage::kCurrent) return FindPlatform(sql_, own);
+    return sql_.RunForInt(
+        absl::StrCat(
+            "SELECT id FROM platforms WHERE (kind, model, features, threads, trace_version) "
+            "= (?1, ?2, ?3, ?4, ?5) AND id IN (SELECT platform FROM ",
+            table_and_column,
+            " = ?6) ORDER BY codegen_version = ?7 DESC, codegen_version DESC LIMIT 1"),
+        {own.kind, own.model, own.features, own.threads, own.trace_version, key,
+         own.codegen_version});
+  }
+
+  absl::StatusOr<bool> HasLayers() {
+    HONE_ASSIGN_OR_RETURN(
+        const int64_t tables,
+        sql_.RunForInt("SELECT count(*) FROM sqlite_schema WHERE name = 'layers'", {}));
+    return tables != 0;
+  }
+
   absl::StatusOr<std::vector<Platform>> PlatformsTunedFor(std::string_view workload) {
     std::vector<Platform> platforms;
     HONE_RETURN_IF_ERROR(sql_.Run(
@@ -207,6 +265,8 @@ class SqliteDatabase final : public Database {
 
 std::string_view Describe(Miss miss) {
   switch (miss) {
+    case Miss::kFailedCheck:
+      return "its schedule failed the tuner's check, so it runs unscheduled";
     case Miss::kStale:
       return "tuned, but the record no longer replays";
     case Miss::kOtherVersion:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,8 +18,9 @@ namespace hone {
 
 // Why a workload has no schedule to use. Earlier causes are nearer misses.
 enum class Miss : uint8_t {
+  kFailedCheck,   // Its schedules gave wrong answers or crashed.
   kStale,         // Its record no longer replays.
-  kOtherVersion,  // Tuned with another version of the code generator or of traces.
+  kOtherVersion,  // Tuned with another version of traces.
   kOtherThreads,
   kOtherTarget,
   kOtherShape,
@@ -42,9 +44,15 @@ struct StoredLayer {
   int64_t records = 0;
 };
 
-// Workloads are named by WorkloadKey and networks by NetworkKey. Only what this version of hone
-// wrote for the same CPU, features and threads is seen. Every change is committed before its call
-// returns. One thread may call at a time, but several processes may share a file.
+// Which code generators' records count. Another's schedules still apply, but not its timings.
+enum class Vintage : uint8_t {
+  kCurrent,
+  kLatest,  // The current one's if it has any, and else the newest that has.
+};
+
+// Workloads are named by WorkloadKey and networks by NetworkKey. Only what was written for the same
+// CPU, features and threads is seen. Every change is committed before its call returns. One thread
+// may call at a time, but several processes may share a file.
 class Database {
  public:
   virtual ~Database() = default;
@@ -63,10 +71,14 @@ class Database {
   // Oldest first.
   virtual absl::StatusOr<std::vector<Record>> Records(std::string_view workload,
                                                       const Target& target,
-                                                      const RecordRange& range = {}) = 0;
+                                                      const RecordRange& range = {},
+                                                      Vintage vintage = Vintage::kCurrent) = 0;
 
-  virtual absl::StatusOr<std::optional<Selection>> FindSelection(std::string_view workload,
-                                                                 const Target& target) = 0;
+  virtual absl::StatusOr<std::optional<Selection>> FindSelection(
+      std::string_view workload, const Target& target, Vintage vintage = Vintage::kCurrent) = 0;
+  // Those that gave a wrong answer or crashed on the target's CPU, with any threads and version.
+  virtual absl::StatusOr<std::set<std::string>> FailedTraces(std::string_view workload,
+                                                             const Target& target) = 0;
   // Those for which the workload has a selection. Only their CPU, features and threads are set.
   virtual absl::StatusOr<std::vector<Target>> TargetsTunedFor(std::string_view workload) = 0;
   // For a workload that has no selection. Its definition shows whether only the shapes differ.
@@ -81,8 +93,11 @@ class Database {
 
   virtual absl::Status SetVerdict(std::string_view network, const Target& target,
                                   const Verdict& verdict) = 0;
-  virtual absl::StatusOr<std::optional<Verdict>> FindVerdict(std::string_view network,
-                                                             const Target& target) = 0;
+  virtual absl::StatusOr<std::optional<Verdict>> FindVerdict(
+      std::string_view network, const Target& target, Vintage vintage = Vintage::kCurrent) = 0;
+
+  // Changes whenever `compile` might choose otherwise.
+  virtual absl::StatusOr<std::string> Fingerprint() = 0;
 };
 
 enum class DatabaseAccess : uint8_t {

@@ -1,27 +1,42 @@
 #include "autotuner/database/inventory.h"
 
+#include <tuple>
+#include <utility>
+
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "compiler/schedule/trace.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
+// Another version's schedules serve until this one has tuned the same thing, so those stay.
 absl::Status DropOutdated(SqlConnection& sql) {
-  std::vector<int64_t> outdated;
-  HONE_RETURN_IF_ERROR(sql.Run(absl::StrCat("SELECT id, ", kPlatformColumns, " FROM platforms"), {},
-                               [&](const SqlRow& row) {
-                                 if (!ReadPlatform(row, 1).IsCurrent())
-                                   outdated.push_back(row.Int(0));
-                               }));
-  for (const int64_t platform : outdated) {
-    for (const char* table : {"selections", "verdicts", "records"}) {
+  std::vector<std::pair<int64_t, Platform>> outdated;
+  HONE_RETURN_IF_ERROR(sql.Run(
+      absl::StrCat("SELECT id, ", kPlatformColumns, " FROM platforms"), {}, [&](const SqlRow& row) {
+        if (Platform platform = ReadPlatform(row, 1); !platform.IsCurrent())
+          outdated.emplace_back(row.Int(0), std::move(platform));
+      }));
+  for (auto& [id, platform] : outdated) {
+    platform.codegen_version = PlatformOf(Target()).codegen_version;
+    const int64_t is_unreadable = platform.IsCurrent() ? 0 : 1;
+    HONE_ASSIGN_OR_RETURN(const int64_t successor, FindPlatform(sql, platform));
+    for (const auto& [table, key, kept_in] : {std::tuple{"records", "workload", "selections"},
+                                              {"selections", "workload", "selections"},
+                                              {"verdicts", "network", "verdicts"}}) {
       HONE_RETURN_IF_ERROR(
-          sql.Run(absl::StrCat("DELETE FROM ", table, " WHERE platform = ?1"), {platform}));
+          sql.Run(absl::Substitute("DELETE FROM $0 WHERE platform = ?1 AND (?2 OR $1 IN "
+                                   "(SELECT $1 FROM $2 WHERE platform = ?3))",
+                                   table, key, kept_in),
+                  {id, is_unreadable, successor}));
     }
-    HONE_RETURN_IF_ERROR(sql.Run("DELETE FROM platforms WHERE id = ?1", {platform}));
   }
-  return sql.Run("DELETE FROM workloads WHERE key NOT IN (SELECT workload FROM records)", {});
+  return sql.RunScript(
+      "DELETE FROM platforms WHERE id NOT IN (SELECT platform FROM records UNION SELECT platform "
+      "FROM verdicts);"
+      "DELETE FROM workloads WHERE key NOT IN (SELECT workload FROM records)");
 }
 
 absl::Status DropSlowest(SqlConnection& sql, int64_t kept) {
@@ -33,8 +48,8 @@ absl::Status DropSlowest(SqlConnection& sql, int64_t kept) {
       "  WHERE place > ?1 OR relative_time = 0"
       "  EXCEPT SELECT incumbent FROM records"
       "  EXCEPT SELECT first_guess FROM selections EXCEPT SELECT best FROM selections"
-      // The tuner must go on knowing that a first guess gives wrong answers.
-      "  EXCEPT SELECT id FROM records WHERE outcome = 'wrong_answer')",
+      // `compile` must go on knowing which schedules have failed.
+      "  EXCEPT SELECT id FROM records WHERE outcome IN ('wrong_answer', 'crash'))",
       {kept});
 }
 

@@ -31,6 +31,13 @@ std::optional<Outcome> ParseOutcome(std::string_view name) {
   return static_cast<Outcome>(found - kOutcomeNames.begin());
 }
 
+const Record* Selection::Choose(bool tuned, const std::set<std::string>& failed_traces) const {
+  for (const Record* record : {tuned ? &best : &first_guess, tuned ? &first_guess : &best}) {
+    if (!failed_traces.contains(record->trace)) return record;
+  }
+  return nullptr;
+}
+
 void KeepComparable(const Record& first_guess, std::vector<Record>& records) {
   std::set<int64_t> comparable;
   for (const Record& record : records) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -52,6 +53,9 @@ struct RecordRange {
 struct Selection {
   Record first_guess;  // Serves when the network's verdict is against tuning.
   Record best;         // The first guess, or the last candidate to win and pass the check.
+
+  // The one that is asked for, or the other if that has failed, or null if both have.
+  const Record* Choose(bool tuned, const std::set<std::string>& failed_traces) const;
 };
 
 // Of a workload's records, oldest first, keeps those since `first_guess` whose times are relative

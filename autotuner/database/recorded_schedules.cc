@@ -24,7 +24,9 @@ std::string NetworkKey(const KernelGraph& network) {
   for (const Workload& workload : network.workloads) keys.push_back(WorkloadKey(workload));
   std::vector<std::string> call_keys;
   call_keys.reserve(network.calls.size());
-  for (const WorkloadCall& call : network.calls) call_keys.push_back(keys[call.workload]);
+  for (const WorkloadCall& call : network.calls) {
+    if (!call.IsCheck()) call_keys.push_back(keys[call.workload]);
+  }
   return NetworkKey(call_keys);
 }
 
@@ -32,7 +34,7 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::Load(Database& database,
                                                           const KernelGraph& network,
                                                           const Target& target) {
   HONE_ASSIGN_OR_RETURN(const std::optional<Verdict> verdict,
-                        database.FindVerdict(NetworkKey(network), target));
+                        database.FindVerdict(NetworkKey(network), target, Vintage::kLatest));
   HONE_ASSIGN_OR_RETURN(RecordedSchedules schedules,
                         LoadSide(database, network, target, !verdict || verdict->use_tuned));
   schedules.verdict_ = verdict;
@@ -49,10 +51,17 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
     std::optional<Miss>& miss = schedules.misses_.emplace_back();
     std::optional<RelatedSchedule>& related = schedules.related_.emplace_back();
     HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
-                          database.FindSelection(key, target));
+                          database.FindSelection(key, target, Vintage::kLatest));
+    std::set<std::string>& failed = schedules.failed_[key];
+    HONE_ASSIGN_OR_RETURN(failed, database.FailedTraces(key, target));
     if (selection) {
-      absl::StatusOr<Trace> trace =
-          ParseTrace(tuned ? selection->best.trace : selection->first_guess.trace);
+      const Record* record = selection->Choose(tuned, failed);
+      if (record == nullptr) {
+        miss = Miss::kFailedCheck;
+        schedules.unscheduled_.insert(key);
+        continue;
+      }
+      absl::StatusOr<Trace> trace = ParseTrace(record->trace);
       if (trace.ok() && Lower(workload, *trace, target).ok()) {
         schedules.traces_[key] = *std::move(trace);
         continue;
@@ -62,6 +71,7 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
       HONE_ASSIGN_OR_RETURN(miss, database.ExplainMiss(key, target, ToString(workload)));
     }
     HONE_ASSIGN_OR_RETURN(related, FindRelatedSchedule(database, workload, network_key, target));
+    if (related && failed.contains(ToString(related->trace))) related.reset();
     if (related) schedules.traces_[key] = related->trace;
   }
   return schedules;
@@ -77,9 +87,25 @@ std::vector<const Workload*> RecordedSchedules::Unserved(const KernelGraph& netw
 
 absl::StatusOr<ChosenSchedule> RecordedSchedules::Choose(const Workload& workload,
                                                          const Target& target) const {
-  const auto found = traces_.find(WorkloadKey(workload));
-  if (found == traces_.end()) return fallback_->Choose(workload, target);
-  return ChosenSchedule{.trace = found->second, .origin = ScheduleOrigin::kRecord};
+  const std::string key = WorkloadKey(workload);
+  if (const Trace* trace = Find(key))
+    return ChosenSchedule{.trace = *trace, .origin = ScheduleOrigin::kRecord};
+  if (!unscheduled_.contains(key)) {
+    HONE_ASSIGN_OR_RETURN(ChosenSchedule guess, fallback_->Choose(workload, target));
+    const auto failed = failed_.find(key);
+    if (failed == failed_.end() || !failed->second.contains(ToString(guess.trace))) return guess;
+  }
+  // Another guess might share the fault. The plain definition is what schedules are checked
+  // against.
+  if (!target.gpu) return ChosenSchedule();
+  return absl::FailedPreconditionError(
+      "its schedule gave a wrong answer or crashed when it was checked; run 'hone tune --missing' "
+      "to find another");
+}
+
+const Trace* RecordedSchedules::Find(std::string_view workload_key) const {
+  const auto found = traces_.find(workload_key);
+  return found == traces_.end() ? nullptr : &found->second;
 }
 
 }  // namespace hone

@@ -5,7 +5,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -23,7 +25,7 @@ namespace hone {
 std::string NetworkKey(const KernelGraph& network);
 
 // A snapshot of one network's schedules for one target. A workload that misses gets a related
-// schedule, or else the fallback's.
+// schedule, or else the fallback's. None gets a schedule that has failed a check.
 class RecordedSchedules final : public ScheduleSource {
  public:
   // Obeys the network's verdict: if that is against tuning, gives the recorded first guesses.
@@ -42,6 +44,9 @@ class RecordedSchedules final : public ScheduleSource {
   absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
                                         const Target& target) const override;
 
+  // Null unless a record serves the workload, be it its own or a related one.
+  const Trace* Find(std::string_view workload_key) const;
+
   // For each of the network's workloads: nothing if its own record serves it, else why none does.
   const std::vector<std::optional<Miss>>& misses() const { return misses_; }
   // For each of them: what stands in for a missing record, if anything.
@@ -49,7 +54,9 @@ class RecordedSchedules final : public ScheduleSource {
   const std::optional<Verdict>& verdict() const { return verdict_; }
 
  private:
-  std::map<std::string, Trace, std::less<>> traces_;  // By workload key.
+  std::map<std::string, Trace, std::less<>> traces_;     // By workload key.
+  std::map<std::string, std::set<std::string>> failed_;  // Likewise.
+  std::set<std::string> unscheduled_;                    // Those whose own records have all failed.
   std::vector<std::optional<Miss>> misses_;
   std::vector<std::optional<RelatedSchedule>> related_;
   std::optional<Verdict> verdict_;

@@ -50,13 +50,15 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
   });
   for (const Target& other : others) {
     HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
-                          database.FindSelection(key, other));
+                          database.FindSelection(key, other, Vintage::kLatest));
     HONE_ASSIGN_OR_RETURN(const std::optional<Verdict> verdict,
-                          database.FindVerdict(network, other));
+                          database.FindVerdict(network, other, Vintage::kLatest));
     if (!selection) continue;
     const bool tuned = !verdict || verdict->use_tuned;
-    absl::StatusOr<Trace> trace =
-        ParseTrace((tuned ? selection->best : selection->first_guess).trace);
+    HONE_ASSIGN_OR_RETURN(const std::set<std::string> failed, database.FailedTraces(key, other));
+    const Record* record = selection->Choose(tuned, failed);
+    if (record == nullptr) continue;
+    absl::StatusOr<Trace> trace = ParseTrace(record->trace);
     if (!trace.ok() || !Lower(workload, *trace, target).ok()) continue;
     if (other.threads != target.threads) trace = RegroupTasks(workload, target, *trace);
     if (trace.ok()) return RelatedSchedule{other.cpu, other.threads, *std::move(trace)};

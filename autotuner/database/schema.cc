@@ -77,6 +77,7 @@ CREATE TABLE verdicts (
 // From SQLite's file format.
 constexpr int kHeaderBytes = 100;
 constexpr std::string_view kMagic("SQLite format 3\0", 16);
+constexpr size_t kWriteVersionOffset = 18;  // 2 with a write-ahead log.
 constexpr size_t kUserVersionOffset = 60;
 constexpr size_t kApplicationIdOffset = 68;
 
@@ -126,13 +127,13 @@ absl::StatusOr<SqlConnection> ConnectToWrite(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(SqlConnection connection, SqlConnection::Open(path, Mode::kCreate));
   if (access(path.c_str(), W_OK) != 0) return absl::ErrnoToStatus(errno, path);
   HONE_RETURN_IF_ERROR(CheckLoggedVersion(path, connection));
-  // Before the log is turned on, so that the header says whose file this is from the start.
   HONE_RETURN_IF_ERROR(CreateTablesOnce(connection));
-  // SQLite does not wait for the lock that changing the journal needs.
+  // A write-ahead log needs memory that all users of the file share, which a home folder on NFS
+  // cannot give. Leaving the one of an earlier release takes a lock that SQLite does not wait for.
   absl::Status status;
   for (int attempt = 0; attempt < 500; ++attempt) {
     status = connection.RunScript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
+        "PRAGMA journal_mode = DELETE; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
     if (!absl::IsUnavailable(status)) break;
     absl::SleepFor(absl::Milliseconds(10));
   }
@@ -140,14 +141,14 @@ absl::StatusOr<SqlConnection> ConnectToWrite(const std::string& path) {
   return connection;
 }
 
-// A reader must see what a running or killed tuner left in the log. Where there is no log, SQLite
-// makes one, and only a connection that may write removes it again.
-Mode ReadingMode(const SqlConnection& probe) {
+// Only a connection that may write can roll back what a killed tuner left half done. A file of an
+// earlier release has a write-ahead log, which SQLite would create if it were missing.
+Mode ReadingMode(const SqlConnection& probe, std::string_view header) {
   if (access(probe.LogPath().c_str(), F_OK) == 0) return Mode::kReadOnly;
   const std::string file = probe.FilePath();
   const std::string folder = file.substr(0, file.rfind('/') + 1);
-  const bool writable = access(file.c_str(), W_OK) == 0 && access(folder.c_str(), W_OK) == 0;
-  return writable ? Mode::kReadWrite : Mode::kImmutable;
+  if (access(file.c_str(), W_OK) == 0 && access(folder.c_str(), W_OK) == 0) return Mode::kReadWrite;
+  return header[kWriteVersionOffset] == 2 ? Mode::kImmutable : Mode::kReadOnly;
 }
 
 absl::StatusOr<SqlConnection> ConnectToRead(const std::string& path, Mode mode) {
@@ -197,7 +198,7 @@ absl::StatusOr<SqlConnection> ConnectToDatabase(const std::string& path, Databas
   const bool empty = file.st_size == 0;
   if (!empty) HONE_RETURN_IF_ERROR(CheckHeader(path, header));
   if (write) return ConnectToWrite(path);
-  return ConnectToRead(path, empty ? Mode::kMemory : ReadingMode(probe));
+  return ConnectToRead(path, empty ? Mode::kMemory : ReadingMode(probe, header));
 }
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "autotuner/measure/messages.h"
+#include "autotuner/measure/trial_inputs.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/schedule/first_guess.h"
@@ -61,7 +62,7 @@ class KernelMeasurer final : public Measurer {
   }
 
   absl::Status Check(const Program& program) override {
-    if (!expected_) {
+    if (samples_.empty()) {
       absl::Status status = RunDefinition();
       if (absl::IsCancelled(status) || absl::IsFailedPrecondition(status)) return status;
       if (!status.ok()) {
@@ -79,21 +80,34 @@ class KernelMeasurer final : public Measurer {
       }
       prepare_text_ = ToString(prepare);
     }
+    for (const Sample& sample : samples_) HONE_RETURN_IF_ERROR(CheckOn(sample, program));
+    return absl::OkStatus();
+  }
+
+ private:
+  // Inputs, and the definition's results for them.
+  struct Sample {
+    trial::Buffers buffers;
+    std::vector<std::string> expected;
+  };
+
+  absl::Status CheckOn(const Sample& sample, const Program& program) {
     HONE_ASSIGN_OR_RETURN(const std::vector<std::string> actual,
-                          Run(buffers_, program.code, prepare_code_));
+                          Run(sample.buffers, program.code, prepare_code_));
     const std::vector<int> outputs = workload_.Outputs();
+    // A GPU contracts other products than the CPU that ran the definition.
+    const Tolerance tolerance = target_.gpu ? KernelTolerance(workload_, target_.Tolerance())
+                                            : ScheduleTolerance(workload_, target_.Tolerance());
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const std::string mismatch =
-          CompareOutput(workload_.tensors[outputs[i]].type, actual[i], (*expected_)[i],
-                        ScheduleTolerance(workload_, target_.Tolerance()));
+      const std::string mismatch = CompareOutput(workload_.tensors[outputs[i]].type, actual[i],
+                                                 sample.expected[i], tolerance);
       if (!mismatch.empty()) return absl::DataLossError(absl::StrCat("output ", i, ": ", mismatch));
     }
     return absl::OkStatus();
   }
 
- private:
-  trial::Buffers Buffers(DataRange range) const {
-    trial::Buffers buffers = DescribeBuffers(workload_, range);
+  trial::Buffers Buffers(DataRange range, IntegerDraw draw = IntegerDraw::kPlain) const {
+    trial::Buffers buffers = DescribeBuffers(workload_, range, draw);
     buffers.set_weights_in_l3(options_.weights_in_l3);
     buffers.set_l2_bytes(target_.l2_bytes);
     return buffers;
@@ -107,6 +121,7 @@ class KernelMeasurer final : public Measurer {
 
   absl::StatusOr<trial::Response> Call(trial::Request& request, double allowance) {
     request.set_threads(target_.threads);
+    if (target_.gpu) *request.mutable_gpu() = EncodeGpu(*target_.gpu);
     if (target_.gpu && target_.gpu->api == GpuApi::kOpenCl) allowance += kOpenClBuildSeconds;
     return device_.Call(request, options_.timeout_seconds + allowance, {});
   }
@@ -143,17 +158,32 @@ class KernelMeasurer final : public Measurer {
 
   absl::Status RunDefinition() {
     HONE_ASSIGN_OR_RETURN(const std::string code, Compile(workload_, Trace(), cpu_));
-    HONE_ASSIGN_OR_RETURN(std::vector<std::string> expected, Run(buffers_, code, ""));
-    if (const int64_t blind = CountBlindSpots(expected); blind > 0) {
+    const auto draw = [&](DataRange range, IntegerDraw integers) -> absl::StatusOr<Sample> {
+      Sample sample = {.buffers = Buffers(range, integers)};
+      HONE_ASSIGN_OR_RETURN(sample.expected, Run(sample.buffers, code, ""));
+      return sample;
+    };
+    DataRange range = DataRange::kSigned;
+    std::vector<Sample> samples;
+    HONE_ASSIGN_OR_RETURN(samples.emplace_back(), draw(range, IntegerDraw::kPlain));
+    if (const int64_t blind = CountBlindSpots(samples[0].expected); blind > 0) {
       // Such as the root or the logarithm of an input.
-      const trial::Buffers positive = Buffers(DataRange::kPositive);
-      HONE_ASSIGN_OR_RETURN(std::vector<std::string> other, Run(positive, code, ""));
-      if (CountBlindSpots(other) < blind) {
-        buffers_ = positive;
-        expected = std::move(other);
+      HONE_ASSIGN_OR_RETURN(Sample positive, draw(DataRange::kPositive, IntegerDraw::kPlain));
+      if (CountBlindSpots(positive.expected) < blind) {
+        range = DataRange::kPositive;
+        samples[0] = std::move(positive);
       }
     }
-    expected_ = std::move(expected);
+    const auto takes_integers = [&](int id) { return IsInteger(workload_.tensors[id].type); };
+    for (const IntegerDraw integers : {IntegerDraw::kWhole, IntegerDraw::kScaled}) {
+      if (std::ranges::none_of(workload_.Inputs(), takes_integers)) break;
+      HONE_ASSIGN_OR_RETURN(Sample sample, draw(range, integers));
+      // Where floats overflow depends on the order of their sums.
+      if (CountBlindSpots(sample.expected) <= CountBlindSpots(samples[0].expected))
+        samples.push_back(std::move(sample));
+    }
+    buffers_ = samples[0].buffers;
+    samples_ = std::move(samples);
     return absl::OkStatus();
   }
 
@@ -164,7 +194,7 @@ class KernelMeasurer final : public Measurer {
   MeasureOptions options_;
   trial::Buffers buffers_;
   double work_;  // Operations and bytes.
-  std::optional<std::vector<std::string>> expected_;
+  std::vector<Sample> samples_;
   // The last workload that prepared weights, and its code.
   std::string prepare_text_;
   std::string prepare_code_;

@@ -15,13 +15,6 @@
 namespace hone {
 namespace {
 
-trial::ElementType EncodeType(DType type) {
-  trial::ElementType encoded;
-  encoded.set_code(ToApiType(type).code);
-  encoded.set_bits(ToApiType(type).bits);
-  return encoded;
-}
-
 trial::Argument::Scope EncodeScope(BufferScope scope) {
   switch (scope) {
     case BufferScope::kInput:
@@ -35,25 +28,6 @@ trial::Argument::Scope EncodeScope(BufferScope scope) {
   }
 }
 
-int64_t BytesOf(const Tensor& tensor) {
-  return EvaluateExtent(tensor.Span()) * ByteWidth(tensor.type);
-}
-
-// For each tensor, the most terms in a reduction that reads it.
-std::vector<double> ReductionLengths(const Workload& workload) {
-  std::vector<double> lengths(workload.tensors.size(), 1);
-  for (const Stage& stage : workload.stages) {
-    double length = 1;
-    for (int axis = stage.rank; axis < stage.axis_count(); ++axis) {
-      length *= static_cast<double>(EvaluateExtent(stage.extents[axis]));
-    }
-    for (const Expr& read : ReadsOf(stage)) {
-      lengths[read.id()] = std::max(lengths[read.id()], length);
-    }
-  }
-  return lengths;
-}
-
 Array ToArray(DType type, const std::string& bytes) {
   Array array(type, {std::ssize(bytes) / ByteWidth(type)});
   if (array.byte_size() > 0) std::memcpy(array.mutable_data(), bytes.data(), array.byte_size());
@@ -62,34 +36,34 @@ Array ToArray(DType type, const std::string& bytes) {
 
 }  // namespace
 
-trial::Buffers DescribeBuffers(const Workload& workload, DataRange range) {
-  const std::vector<double> lengths = ReductionLengths(workload);
-  trial::Buffers buffers;
-  for (const int id : workload.Inputs()) {
-    const Tensor& tensor = workload.tensors[id];
-    trial::Input& input = *buffers.add_inputs();
-    *input.mutable_type() = EncodeType(tensor.type);
-    input.set_bytes(BytesOf(tensor));
-    input.set_constant(tensor.role == TensorRole::kConstant);
-    // Signed terms cancel, so their sum grows only as the root of their number.
-    const double length = input.constant() ? lengths[id] : 1;
-    const double scale = range == DataRange::kSigned ? std::sqrt(3 / length) : 3 / length;
-    input.set_high(static_cast<float>(std::min(1.0, scale)));
-    input.set_low(range == DataRange::kSigned ? -input.high() : input.high() / 16);
-  }
-  for (const int id : workload.Outputs()) buffers.add_output_bytes(BytesOf(workload.tensors[id]));
-  return buffers;
+trial::ElementType EncodeType(DType type) {
+  trial::ElementType encoded;
+  encoded.set_code(ToApiType(type).code);
+  encoded.set_bits(ToApiType(type).bits);
+  return encoded;
+}
+
+trial::IntegerRange EncodeRange(const IntegerRange& range) {
+  trial::IntegerRange encoded;
+  encoded.set_least(range.least);
+  encoded.set_most(range.most);
+  return encoded;
+}
+
+trial::GpuCode EncodeGpu(const Gpu& gpu) {
+  trial::GpuCode encoded;
+  encoded.set_is_cuda(gpu.api == GpuApi::kCuda);
+  encoded.set_device(gpu.device);
+  encoded.set_architecture(gpu.architecture);
+  return encoded;
 }
 
 absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Target& target) {
   trial::Program program;
   if (kernel.module) {
-    trial::GpuCode& code = *program.mutable_gpu();
-    code.set_is_cuda(target.gpu->api == GpuApi::kCuda);
-    code.set_device(target.gpu->device);
+    trial::GpuCode& code = *program.mutable_gpu() = EncodeGpu(*target.gpu);
     code.set_text(kernel.module->text);
     code.set_cubin(kernel.module->cubin);
-    code.set_architecture(target.gpu->architecture);
     code.set_toolkit_version(kernel.module->toolkit_version);
   } else {
     HONE_ASSIGN_OR_RETURN(*program.mutable_library(), kernel.Link());

@@ -11,14 +11,14 @@
 #include "compiler/tensor/dtype.h"
 #include "compiler/tensor/workload.h"
 #include "runtime/runner/trial.pb.h"
+#include "support/random_integers.h"
 
 namespace hone {
 
-enum class DataRange : uint8_t { kSigned, kPositive };
-
-// The workload's arguments. Constants are scaled so that the sums that they enter stay near 1,
-// where activations neither saturate nor hide an error.
-trial::Buffers DescribeBuffers(const Workload& workload, DataRange range);
+trial::ElementType EncodeType(DType type);
+trial::IntegerRange EncodeRange(const IntegerRange& range);
+// The device, without code.
+trial::GpuCode EncodeGpu(const Gpu& gpu);
 
 // Links the kernel, and gives a serialised trial::Program.
 absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Target& target);

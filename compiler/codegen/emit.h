@@ -11,9 +11,9 @@
 
 namespace hone {
 
-// Changes when the same trace starts to give code so different in speed that its records mislead.
-// A change outdates every stored record, so a gain of a few percent does not warrant one.
-inline constexpr int kCodegenVersion = 1;
+// Changes whenever a trace gives other code, which //tests/schedules:codegen_version_test notices.
+// The schedules of other versions still apply, but the tuner no longer trusts their timings.
+inline constexpr int kCodegenVersion = 2;
 
 enum class CodeForm : uint8_t { kObject, kAssembly, kLlvm };
 

@@ -1,25 +1,26 @@
 #include "compiler/codegen/link.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include <array>
+#include <cerrno>
+#include <functional>
+#include <future>
 #include <initializer_list>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "compiler/codegen/link_exports.h"
 #include "lld/Common/Driver.h"
-#include "llvm/ADT/SmallString.h"
 #include "llvm/Object/ArchiveWriter.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 #include "runtime/bundle.h"
 #include "support/descriptor.h"
-#include "support/files.h"
 #include "support/status.h"
 
 LLD_HAS_DRIVER(elf)
@@ -75,19 +76,18 @@ absl::Status CallLld(llvm::ArrayRef<const char*> arguments) {
   return BugError("cannot link: ", absl::StripAsciiWhitespace(messages));
 }
 
-// lld will write only into a real folder.
-absl::StatusOr<std::string> MakeTemporaryFolder() {
-  llvm::SmallString<0> chosen;
-  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, chosen);
-  for (const char* parent : {chosen.c_str(), "/tmp", "/dev/shm"}) {
-    std::string path = absl::StrCat(parent, "/hone-link-XXXXXX");
-    if (mkdtemp(path.data()) != nullptr) return path;
+std::string ReadToEnd(const Descriptor& pipe) {
+  std::string bytes;
+  std::array<char, 1U << 16U> block;
+  for (ssize_t count = 1; count > 0 || (count < 0 && errno == EINTR);) {
+    count = read(pipe.number(), block.data(), block.size());
+    if (count > 0) bytes.append(block.data(), count);
   }
-  return absl::FailedPreconditionError(absl::StrCat("cannot write in ", chosen.c_str(),
-                                                    " to link; set TMPDIR to a writable folder"));
+  return bytes;
 }
 
-// A command line whose inputs are all in memory.
+// A command line whose inputs are in memory, and whose output is a pipe. lld maps any regular file,
+// and would die of SIGBUS if its disk were full.
 class Link {
  public:
   void AddOptions(std::initializer_list<const char*> options) {
@@ -128,18 +128,18 @@ class Link {
   }
 
   absl::StatusOr<std::string> Run() {
-    HONE_ASSIGN_OR_RETURN(const std::string folder, MakeTemporaryFolder());
-    const std::string path = folder + "/linked";
-    const absl::Cleanup remove = [&] {
-      unlink(path.c_str());
-      rmdir(folder.c_str());
-    };
-    AddOptions({"-o", path.c_str()});
+    std::array<int, 2> ends = {};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot link");
+    const Descriptor reading(ends[0]);
+    std::optional<Descriptor> writing(ends[1]);
+    AddOptions({"-o", writing->Path().c_str()});
     std::vector<const char*> arguments;
     for (const std::string& argument : arguments_) arguments.push_back(argument.c_str());
-    HONE_RETURN_IF_ERROR(CallLld(arguments));
-    HONE_ASSIGN_OR_RETURN(const FileContents output, ReadFile(path));
-    return std::string(output.bytes);
+    std::future<std::string> linked = std::async(std::launch::async, ReadToEnd, std::cref(reading));
+    const absl::Status status = CallLld(arguments);
+    writing.reset();
+    HONE_RETURN_IF_ERROR(status);
+    return linked.get();
   }
 
  private:

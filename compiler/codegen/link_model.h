@@ -67,6 +67,7 @@ struct ModelImage {
   std::function<absl::Status(const WeightSink&)> write_weights;
   std::optional<ControlFlow> control;
   SizeProgram sizes;  // With `control`.
+  std::vector<RunCheck> checks;
   std::string manifest;
 };
 

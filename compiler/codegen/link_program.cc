@@ -120,6 +120,19 @@ size_t AddKernels(const ModelImage& image, DataObject& object) {
   return start;
 }
 
+size_t AddChecks(const ModelImage& image, DataObject& object) {
+  using runtime::ProgramCheck;
+  std::vector<ProgramCheck> table;
+  for (const RunCheck& check : image.checks)
+    table.push_back({.shows_range = check.shows_range ? 1 : 0});
+  const size_t start = object.AddArray(table);
+  for (size_t row = start; const RunCheck& check : image.checks) {
+    object.Point(row + offsetof(ProgramCheck, text), object.AddString(check.text));
+    row += sizeof(ProgramCheck);
+  }
+  return start;
+}
+
 size_t AddPhases(const ModelImage& image, const std::vector<ProgramPhase>& table,
                  DataObject& object) {
   const size_t start = object.AddArray(table);
@@ -234,6 +247,7 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
       .phase_count = phases.size(),
       .argument_count = arguments.size(),
       .scratch_bytes = static_cast<size_t>(scratch_bytes),
+      .check_count = image.checks.size(),
   });
   object.Point(program + offsetof(Program, info.cpu), object.AddString(image.target.cpu));
   object.Point(program + offsetof(Program, info.features),
@@ -242,6 +256,7 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
   object.Point(program + offsetof(Program, kernels), AddKernels(image, object));
   object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));
   object.Point(program + offsetof(Program, arguments), object.AddArray(arguments));
+  object.Point(program + offsetof(Program, checks), AddChecks(image, object));
   object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol,
                        weight_offset);
   if (image.target.gpu)

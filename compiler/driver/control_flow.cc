@@ -21,6 +21,7 @@ class SegmentJoiner {
   ControlFlow::Segment& Append(KernelGraph part, SymbolTable symbols) {
     ControlFlow::Segment& segment =
         whole_.control->segments.emplace_back(part.calls.size(), part.inputs.size());
+    segment.check_count = part.checks.size();
     segment.symbols = std::move(symbols);
     for (const Port& output : part.outputs) segment.outputs.push_back({output.type, output.shape});
     std::vector<int> constants;
@@ -29,6 +30,7 @@ class SegmentJoiner {
       if (location.kind == StorageKind::kConstant) location.index = constants[location.index];
       if (location.kind == StorageKind::kIntermediate)
         location.index += std::ssize(whole_.intermediate_bytes);
+      if (location.kind == StorageKind::kReport) location.index += std::ssize(whole_.checks);
       if (location.kind == StorageKind::kOutput) location.index += std::ssize(part.inputs);
       if (location.kind <= StorageKind::kOutput) location.kind = StorageKind::kSlot;
     };
@@ -43,6 +45,7 @@ class SegmentJoiner {
       whole_.calls.push_back(std::move(call));
     }
     std::ranges::copy(part.intermediate_bytes, std::back_inserter(whole_.intermediate_bytes));
+    std::ranges::copy(part.checks, std::back_inserter(whole_.checks));
     return segment;
   }
 
@@ -117,7 +120,8 @@ absl::StatusOr<KernelGraph> BuildWithControlFlow(
   graph.control = {.code = std::move(bytecode.code),
                    .functions = std::move(bytecode.functions),
                    .constant_count = bytecode.constants.size(),
-                   .typical_shapes = typical.empty() ? typical_shapes : typical.front()};
+                   .typical_shapes = typical.empty() ? std::vector(1, typical_shapes)
+                                                     : std::vector(typical.begin(), typical.end())};
   graph.constants = std::move(bytecode.constants);
 
   // Then even a fixed size must be checked, since the value may have come through a `?`.

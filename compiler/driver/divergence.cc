@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/tensor/tolerance.h"
+#include "runtime/checks.h"
 #include "support/status.h"
 
 namespace hone {
@@ -108,6 +109,7 @@ class GraphMemory {
     const auto& [kind, index, byte_offset] = location;
     const int64_t offset = byte_offset.value();
     if (kind == StorageKind::kOutput) return outputs_[index].mutable_data() + offset;
+    if (kind == StorageKind::kReport) return reinterpret_cast<std::byte*>(&report_);
     const Shape bytes = {graph_.intermediate_bytes[index].value()};
     return intermediates_.try_emplace(index, DType::kUInt8, bytes).first->second.mutable_data() +
            offset;
@@ -118,6 +120,7 @@ class GraphMemory {
   std::vector<Array> outputs_;
   std::map<int, Array> intermediates_;
   std::vector<int> uses_left_;
+  runtime::CheckReport report_ = {};  // No call reads one.
 };
 
 }  // namespace

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "compiler/codegen/c/portable_printer.h"
 #include "compiler/driver/c_identifier.h"
@@ -62,8 +64,16 @@ extern "C" {
 $1#define $0_WORKSPACE_SIZE $2
 
 /* Each tensor is row-major and aligned for its type. No output may overlap another tensor. */
-$3/* Returns 0. The workspace is static, so calls may not overlap. */
+$3/* Returns 0, or -1 if a value such as an index is out of range. The workspace is static, so calls
+ * may not overlap. */
 int32_t tvmgen_$4_run(struct tvmgen_$4_inputs* inputs, struct tvmgen_$4_outputs* outputs);
+
+/* Why the last run returned -1: `value` had to be at least `low` and below `end`. */
+struct tvmgen_$4_failure {
+  const char* what; /* Such as "node 'embed': the index". */
+  int64_t value, low, end;
+};
+extern struct tvmgen_$4_failure tvmgen_$4_last_failure;
 
 #ifdef __cplusplus
 }
@@ -98,7 +108,27 @@ std::string Address(const ModelArgument& argument) {
                       " + ", argument.offset);
 }
 
-std::string Calls(const EmbeddedC& code, const StepPlan& plan, bool has_weights) {
+// `$0` is the module's name. The workspace starts with a runtime::CheckReport for each check.
+constexpr std::string_view kJudge = R"(
+static int fails(int check, const char* what) {
+  const int64_t* report = (const int64_t*)workspace + 4 * check;
+  if (report[0] >= report[2] && report[1] < report[3]) return 0;
+  tvmgen_$0_last_failure.what = what;
+  tvmgen_$0_last_failure.value = report[1] >= report[3] ? report[1] : report[0];
+  tvmgen_$0_last_failure.low = report[2];
+  tvmgen_$0_last_failure.end = report[3];
+  return 1;
+}
+)";
+
+// C99 has trigraphs, and promises literals of only 4,095 characters.
+std::string Literal(std::string_view text) {
+  return absl::StrCat(
+      "\"", absl::StrReplaceAll(absl::CEscape(text.substr(0, 1000)), {{"?", "\\?"}}), "\"");
+}
+
+std::string Calls(const EmbeddedC& code, const StepPlan& plan, std::span<const RunCheck> checks,
+                  bool has_weights) {
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
   for (const auto& [role, tensors] :
@@ -118,8 +148,11 @@ std::string Calls(const EmbeddedC& code, const StepPlan& plan, bool has_weights)
     }
     calls += ");\n";
   }
+  for (size_t i = 0; i < checks.size(); ++i)
+    absl::StrAppend(&calls, "  if (fails(", i, ", ", Literal(checks[i].text), ")) return -1;\n");
   return absl::Substitute(R"(static uint64_t workspace[$1];
-
+struct tvmgen_$0_failure tvmgen_$0_last_failure;
+$5
 int32_t tvmgen_$0___tvm_main__($2) {
   (void)workspace;
 $3  return 0;
@@ -131,7 +164,8 @@ int32_t tvmgen_$0_run(struct tvmgen_$0_inputs* inputs, struct tvmgen_$0_outputs*
 )",
                           code.name, code.workspace_bytes / 8 + 1,
                           parameters.empty() ? "void" : absl::StrJoin(parameters, ", "), calls,
-                          absl::StrJoin(arguments, ", "));
+                          absl::StrJoin(arguments, ", "),
+                          checks.empty() ? "" : absl::Substitute(kJudge, code.name));
 }
 
 }  // namespace
@@ -168,7 +202,8 @@ absl::StatusOr<EmbeddedC> CompileToC(const Network& network, std::string_view na
   code.weight_bytes = weights.bytes();
   HONE_ASSIGN_OR_RETURN(const std::string table, WeightTable(weights));
   code.header = Header(code);
-  code.model = absl::StrCat(declarations, "\n", table, Calls(code, plan, !table.empty()));
+  code.model =
+      absl::StrCat(declarations, "\n", table, Calls(code, plan, graph.checks, !table.empty()));
   return code;
 }
 

@@ -3,8 +3,12 @@
 
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "absl/status/statusor.h"
 #include "compiler/codegen/link_model.h"
+#include "compiler/passes/kernel_graph.h"
 
 namespace hone {
 
@@ -14,6 +18,16 @@ struct SourceHash {
   std::string sha256;
 };
 
-std::string WriteManifest(std::span<const ModelImage> images, std::span<const SourceHash> sources);
+std::string WriteManifest(std::span<const ModelImage> images, const KernelGraph& graph,
+                          std::span<const SourceHash> sources);
+
+// What `run` and `verify` need of a manifest. The lists are empty for a library that predates them.
+struct TestingNotes {
+  double product_tolerance = 0;
+  std::vector<IntegerRange> seeds;                 // For each input.
+  std::vector<Tolerance> tolerances;               // For each output.
+  std::vector<std::vector<Shape>> typical_shapes;  // Those that have kernels of their own.
+};
+absl::StatusOr<TestingNotes> ReadTestingNotes(std::string_view manifest);
 
 }  // namespace hone

@@ -14,6 +14,8 @@
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/driver/control_flow.h"
 #include "compiler/driver/host_executor.h"
+#include "compiler/driver/input_ranges.h"
+#include "compiler/driver/lineage.h"
 #include "compiler/driver/parallel.h"
 #include "compiler/driver/size_program.h"
 #include "compiler/driver/steps.h"
@@ -101,6 +103,11 @@ absl::StatusOr<Function> LowerToIntegers(Function function) {
   return LowerToIntegers(std::move(function), EvaluatorOn(executor));
 }
 
+absl::StatusOr<Function> Normalize(Function function) {
+  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
+  return Normalize(std::move(function), EvaluatorOn(executor));
+}
+
 PortNames NumberedPortNames(const KernelGraph& graph) {
   PortNames names;
   for (size_t i = 0; i < graph.inputs.size(); ++i) names.inputs.push_back(absl::StrCat("input", i));
@@ -134,6 +141,8 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
   for (const Binding& parameter : module.main().parameters()) {
     names.inputs.push_back(parameter.As<ParameterNode>()->name);
   }
+  const std::vector<InputRanges> ranges = FindInputRanges(module.main());
+  const std::vector<Lineage> lineages = TraceOutputs(module);
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
   const auto build = [&](Function function) -> absl::StatusOr<KernelGraph> {
     HONE_ASSIGN_OR_RETURN(function, Optimize(std::move(function), EvaluatorOn(executor)));
@@ -143,6 +152,8 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
                         IsDataflow(module.main())
                             ? build(std::move(module.main()))
                             : BuildWithControlFlow(std::move(module), typical, build));
+  for (size_t i = 0; i < ranges.size(); ++i) graph.inputs[i].seeds = ranges[i].plain;
+  for (size_t i = 0; i < lineages.size(); ++i) graph.outputs[i].lineage = lineages[i];
   return Network{.graph = std::move(graph), .names = std::move(names)};
 }
 
@@ -201,7 +212,8 @@ absl::StatusOr<ModelImage> CompileImage(const KernelGraph& graph, const PortName
       .write_weights =
           [kept](const WeightSink& sink) { return kept->weights->Write(kept->executor, sink); },
       .control = graph.control,
-      .sizes = std::move(sizes)};
+      .sizes = std::move(sizes),
+      .checks = graph.checks};
   for (CompiledKernel& kernel : kernels) {
     if (kernel.module) {
       image.modules.push_back(*std::move(kernel.module));
@@ -218,7 +230,7 @@ absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const Por
                                              OutputFile& file,
                                              std::span<const SourceHash> sources) {
   HONE_ASSIGN_OR_RETURN(ModelImage image, CompileImage(graph, names, target, schedules));
-  image.manifest = WriteManifest({&image, 1}, sources);
+  image.manifest = WriteManifest({&image, 1}, graph, sources);
   HONE_RETURN_IF_ERROR(WriteModel(image, file));
   return CompileReport{.weight_bytes = image.weight_bytes, .arena_bytes = image.arena_bytes};
 }

@@ -25,8 +25,9 @@ absl::StatusOr<Module> PrepareModule(Module module);
 // Runs the graph passes on a dataflow @main. Large constants are folded by compiled code.
 absl::StatusOr<Function> OptimizeModule(Module module);
 
-// LowerToIntegers, with the same means of folding.
+// LowerToIntegers and Normalize, with the same means of folding.
 absl::StatusOr<Function> LowerToIntegers(Function function);
+absl::StatusOr<Function> Normalize(Function function);
 
 // What the library's API calls the kernel graph's ports.
 struct PortNames {

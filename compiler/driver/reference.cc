@@ -7,6 +7,7 @@
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/schedule/trace.h"
+#include "compiler/tensor/tolerance.h"
 #include "support/status.h"
 
 namespace hone {
@@ -25,12 +26,6 @@ bool ShouldInterpret(const Workload& workload) {
     if (steps > kMaxCompiledReduction) return true;
   }
   return CountPoints(workload) <= kMaxPoints;
-}
-
-// The 16-bit types get four units in their last place.
-double ToleranceFor(DType type) {
-  if (type == DType::kBFloat16) return 0x1p-5;
-  return type == DType::kFloat16 ? 0x1p-8 : 1e-4;
 }
 
 }  // namespace
@@ -67,7 +62,7 @@ Comparison Compare(const Array& actual, const Array& expected, Tolerance least) 
   }
   return {.mismatch = DescribeMismatch(
               actual, expected,
-              {std::max(ToleranceFor(expected.type()), least.relative), least.is_quantized}),
+              {std::max(ToleranceOfType(expected.type()), least.relative), least.is_quantized}),
           .relative_error = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm)};
 }
 

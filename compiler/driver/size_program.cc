@@ -101,7 +101,10 @@ class Planner {
                                   .output_count = source.outputs.size(),
                                   .first_output = program_.outputs.size(),
                                   .next_variant = source.next_variant,
-                                  .first_typical_size = program_.typical_sizes.size()};
+                                  .first_typical_size = program_.typical_sizes.size(),
+                                  .first_check = checks_,
+                                  .end_check = checks_ + source.check_count};
+    checks_ = segment.end_check;
     std::ranges::copy(source.typical_sizes, std::back_inserter(program_.typical_sizes));
     segment.end_typical_size = program_.typical_sizes.size();
     code_.StartSegment(source.symbols);
@@ -179,6 +182,7 @@ class Planner {
   SizeProgram& program_;
   SizeCodeWriter code_;
   size_t step_ = 0;
+  size_t checks_ = 0;
   OpenArena arena_;
   std::map<int, size_t> buffer_of_intermediate_;
   std::map<size_t, size_t> open_arguments_;  // Their buffers.

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "compiler/driver/memory_plan.h"
 #include "compiler/driver/workload_size.h"
+#include "runtime/checks.h"
 #include "support/status.h"
 
 namespace hone {
@@ -41,7 +42,14 @@ int64_t FixedOffset(const Location& location) { return location.byte_offset.AsIn
 class ArenaBuffers {
  public:
   explicit ArenaBuffers(const KernelGraph& graph)
-      : unused_bytes_(graph.intermediate_bytes), lifetimes_(unused_bytes_.size()) {}
+      : report_bytes_(AlignedSize(std::ssize(graph.checks) * kReportBytes)),
+        unused_bytes_(graph.intermediate_bytes),
+        lifetimes_(unused_bytes_.size()) {}
+
+  // Reports come first in the arena, where the runtime looks for them.
+  static ModelArgument UseReport(int check) {
+    return {.region = Region::kArena, .index = kReports, .offset = check * kReportBytes};
+  }
 
   // Steps come in order.
   ModelArgument UseIntermediate(const Location& location, int step) {
@@ -68,14 +76,19 @@ class ArenaBuffers {
     for (ModelStep& step : plan.steps) {
       for (ModelArgument& argument : step.arguments) {
         if (argument.region != Region::kArena) continue;
-        argument.offset += memory.offsets[std::exchange(argument.index, 0)];
+        const int64_t buffer = std::exchange(argument.index, 0);
+        if (buffer != kReports) argument.offset += report_bytes_ + memory.offsets[buffer];
       }
     }
-    plan.arena_bytes = memory.arena_bytes;
+    plan.arena_bytes = report_bytes_ + memory.arena_bytes;
     return absl::OkStatus();
   }
 
  private:
+  static constexpr int64_t kReports = -1;
+  static constexpr int64_t kReportBytes = sizeof(runtime::CheckReport);
+
+  int64_t report_bytes_;
   Sizes unused_bytes_;               // An intermediate's size, until its first use.
   std::vector<Lifetime> lifetimes_;  // The intermediates, then the kernels' shared buffers.
 };
@@ -94,6 +107,7 @@ ModelArgument Place(const KernelArgument& argument, const WorkloadCall& call, in
   if (location.kind == StorageKind::kConstant) {
     return {.region = Region::kWeights, .offset = weights.PlaceConstant(location.index)};
   }
+  if (location.kind == StorageKind::kReport) return ArenaBuffers::UseReport(location.index);
   if (location.kind == StorageKind::kSlot)
     return {Region::kSlot, location.index, FixedOffset(location)};
   return {.region = location.kind == StorageKind::kInput ? Region::kInput : Region::kOutput,

@@ -35,7 +35,7 @@ Term LastUpdates(const Term& places, const Size& rows) {
   if (count.IsAtMost(kMostToScan)) {
     return {writer, writer.Call(kScatter,
                                 {places.Like(-1).BroadcastTo({rows}), places, Count(writer, count)},
-                                {{"axis", 0}})};
+                                {{"axis", 0}, {"mode", "fast"}})};
   }
   // Bisects the sorted places, after one at -1 that no row has.
   const Term order = places.Apply(kArgSort);
@@ -119,9 +119,9 @@ Term ScatterRows(const Term& data, const Term& places, const Term& updates,
   if (shape[0] == 0) return data;
   if (reduction != "update") {
     return {data.writer(),
-            data.writer().Call(kScatter,
-                               {data, list.AlongAxis(0, data->rank()).BroadcastTo(shape), rows},
-                               {{"axis", 0}, {"reduction", std::string(reduction)}})};
+            data.writer().Call(
+                kScatter, {data, list.AlongAxis(0, data->rank()).BroadcastTo(shape), rows},
+                {{"axis", 0}, {"mode", "fast"}, {"reduction", std::string(reduction)}})};
   }
   const Term last = LastUpdates(list, data->sizes()[0]);
   // A row of zeros gives `take` something to read when there turn out to be no updates.

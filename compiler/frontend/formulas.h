@@ -26,7 +26,8 @@ Term CoordinatesOf(const Term& places, const Sizes& shape);
 Term PlacesAt(const Term& coordinates, const Sizes& shape);
 Term IsWithin(const Term& coordinates, const Sizes& shape);
 
-// Puts updates[i] at data[places[i]], or combines them as scatter_elements does.
+// Puts updates[i] at data[places[i]], or combines them as scatter_elements does. The caller checks
+// the places.
 Term ScatterRows(const Term& data, const Term& places, const Term& updates,
                  std::string_view reduction);
 

@@ -60,22 +60,21 @@ absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
 }  // namespace
 
 absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options) {
-  HONE_ASSIGN_OR_RETURN(ModelSource source, LoadSource(path, options, {}));
-  return std::move(source.module);
+  return LoadSource(path, options, {});
 }
 
-absl::StatusOr<ModelSource> LoadSource(const std::string& path, const LoadOptions& options,
-                                       const RelayOptions& relay) {
+absl::StatusOr<Module> LoadSource(const std::string& path, const LoadOptions& options,
+                                  const RelayOptions& relay) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
   const absl::StatusOr<ModelFormat> format = DetectModelFormat(file.bytes);
   if (!format.ok()) return At(path, format.status());
   if (*format == ModelFormat::kRelayText) {
     HONE_ASSIGN_OR_RETURN(Module module, LoadRelay(file.bytes, path, options, relay));
-    return ModelSource{std::move(module), /*is_relay=*/true};
+    return module;
   }
   absl::StatusOr<Module> module = LoadOnnx(file.bytes, path, options);
   if (!module.ok()) return At(path, module.status());
-  return ModelSource{*std::move(module)};
+  return Module{*std::move(module)};
 }
 
 std::vector<std::string> ExternalDataFiles(const std::string& path) {

@@ -21,14 +21,9 @@ struct RelayOptions {
   ConstantInventor invent_constant = nullptr;
 };
 
-struct ModelSource {
-  Module module;
-  bool is_relay = false;
-};
-
 // LoadModel, with more say over Relay text. In both, Relay's @main may take more than tensors.
-absl::StatusOr<ModelSource> LoadSource(const std::string& path, const LoadOptions& options,
-                                       const RelayOptions& relay);
+absl::StatusOr<Module> LoadSource(const std::string& path, const LoadOptions& options,
+                                  const RelayOptions& relay);
 
 // The paths of the other files that hold parts of the model at `path`. Empty if it cannot be read.
 std::vector<std::string> ExternalDataFiles(const std::string& path);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -64,10 +65,19 @@ class Term : public ValueOr {
   Term At(int64_t axis, const Size& place) const;
   Term Reverse(int64_t axis) const;
   Term Pad(int64_t axis, const Size& before, const Size& after, const Operand& fill = 0) const;
-  // Places are clamped.
+  // These two clamp places, so they are for those that the formula itself made.
   Term Take(int64_t axis, const ValueOr& places, int64_t batch_axes = 0) const;
   Term Gather(int64_t axis, const ValueOr& places) const {
-    return With(Op::kGather, places, {{"axis", axis}});
+    return With(Op::kGather, places, {{"axis", axis}, {"mode", "fast"}});
+  }
+  // These integers, but the run fails unless each is at least `low` and below `end`.
+  Term Within(const Size& low, const Size& end, const std::string& what = "the index") const {
+    return Apply(Op::kCheckRange, {{"low", low}, {"end", end}, {"what", what}});
+  }
+  // Take, for places that the model gives. None may be negative.
+  Term LookUp(int64_t axis, const Term& places, const std::string& what = "the index") const {
+    if (!ok() || axis >= value().rank()) return Take(axis, places);  // Which says what is wrong.
+    return Take(axis, places.Within(0, value().sizes()[axis], what));
   }
 
  private:

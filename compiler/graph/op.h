@@ -96,16 +96,25 @@ namespace hone {
   /* (data, scalar): pad_width=[[before, after]...], pad_mode="constant", "edge", "reflect" */    \
   /* or "wrap". A negative width crops. */                                                        \
   X(kPad, "nn.pad", 1, 2)                                                                         \
-  /* (data, indices): (axis), batch_dims=0, mode="clip", "wrap" or "fast". In "fast", as in */    \
-  /* gather, a negative index counts from the end and what is still outside is clamped. */        \
+  /* (data, indices): (axis), batch_dims=0, mode="clip", "wrap", "fast" or "checked". In the */   \
+  /* last two a negative index counts from the end. One that is still outside is clamped in */    \
+  /* "fast", and fails the run in "checked". */                                                   \
   X(kTake, "take", 2, 2)                                                                          \
-  X(kGather, "gather", 2, 2) /* (data, indices): axis. ONNX's GatherElements. */                  \
+  /* (data, indices): axis, mode="checked" or "fast". ONNX's GatherElements. */                   \
+  X(kGather, "gather", 2, 2)                                                                      \
+  /* (integers): low, end, what="the index". Gives them, or fails the run if one is outside. */   \
+  X(kCheckRange, "check_range", 1, 1)                                                             \
+  /* (data, booleans): what. Gives the data, or fails the run with that text if one is false. */  \
+  X(kCheckAll, "check_all", 2, 2)                                                                 \
+  /* (integers): low, end. What a check compiles to: the four int64 of runtime::CheckReport. */   \
+  X(kRangeReport, "range_report", 1, 1)                                                           \
   /* (uint32 rows, scales, zeros): bits, block_size, depth. Unpacks `depth` float32s from each */ \
   /* row, lowest bits first. A block of them shares a scale, and a zero that is mid-range if      \
    * absent. */                                                                                   \
   X(kDequantizeBlocks, "dequantize_blocks", 2, 3)                                                 \
   /* (data, indices, updates): axis, reduction="update", "add", "mul", "min" or "max". */         \
-  /* The inverse of gather. Updates apply in order, and those outside the data do nothing. */     \
+  /* The inverse of gather, with its modes. Updates apply in order. In "fast", those outside */   \
+  /* the data do nothing. */                                                                      \
   X(kScatter, "scatter_elements", 3, 3)                                                           \
   /* axis=-1, is_ascend=True, k=all. Gives the int64 places of the first k in a stable order. */  \
   X(kArgSort, "stable_order", 1, 1)                                                               \

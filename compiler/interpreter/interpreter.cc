@@ -1,10 +1,12 @@
 #include "compiler/interpreter/interpreter.h"
 
+#include <optional>
 #include <utility>
 #include <variant>
 
 #include "compiler/interpreter/program_interpreter.h"
 #include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/ops/checks.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
@@ -36,8 +38,10 @@ absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
   for (const ValueId operand : binding.operands) {
     operands.insert(operands.end(), values[operand].begin(), values[operand].end());
   }
-  if (const auto* call = binding.As<CallNode>()) return InterpretCall(*call, operands, run);
-  return operands;
+  const auto* call = binding.As<CallNode>();
+  if (call == nullptr) return operands;
+  absl::StatusOr<Value> results = InterpretCall(*call, operands, run);
+  return results.ok() ? results : At(PlaceOf(binding), results.status());
 }
 
 }  // namespace
@@ -56,6 +60,10 @@ absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
   std::vector<Type> types;
   for (const Array& operand : operands) types.push_back(Type::Of(operand));
   HONE_ASSIGN_OR_RETURN(const Workload workload, WorkloadOfCall(call, types));
+  if (!operands.empty()) {
+    if (const std::optional<Demand> demand = DemandOf(call, operands[0].shape()))
+      HONE_RETURN_IF_ERROR(Enforce(*demand, operands[demand->operand]));
+  }
   return run(workload, operands);
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/graph/blocks.h"
+#include "compiler/ops/checks.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
@@ -179,15 +180,16 @@ class Machine {
       types.push_back(Type::Of(arrays.emplace_back(operand->tensor)));
     auto& [known_types, workload] = workloads_[&binding];
     const CallNode& call = *binding.As<CallNode>();
-    if (!call.IsDynamic() && (known_types != types || workload.tensors.empty())) {
+    const bool is_plain = !call.IsDynamic() && (types.empty() || !DemandOf(call, types[0].sizes()));
+    if (is_plain && (known_types != types || workload.tensors.empty())) {
       HONE_ASSIGN_OR_RETURN(workload, WorkloadOfCall(call, types));
       known_types = types;
     }
-    HONE_ASSIGN_OR_RETURN(std::vector<Array> results, call.IsDynamic()
-                                                          ? InterpretCall(call, arrays, run_)
-                                                          : run_(workload, arrays));
+    absl::StatusOr<std::vector<Array>> results =
+        is_plain ? run_(workload, arrays) : InterpretCall(call, arrays, run_);
+    if (!results.ok()) return At(PlaceOf(binding), results.status());
     std::vector<Value> fields;
-    for (Array& result : results) fields.push_back(TensorOf(std::move(result)));
+    for (Array& result : *results) fields.push_back(TensorOf(std::move(result)));
     return binding.type.IsTensor() ? fields[0] : TupleOf(std::move(fields));
   }
 

@@ -277,7 +277,8 @@ ValueOr Adjoint(const AdjointCall& call, size_t operand) {
       if (call.call.op == kDequantizeBlocks) return NoGradient(call.call.op);
       return GatherAdjoint(call);
     case OpFamily::kScan:
-      return NoGradient(call.call.op);
+    case OpFamily::kCheck:
+      return call.call.op == kCheckAll ? ValueOr(call.gradients[0]) : NoGradient(call.call.op);
     case OpFamily::kReduction:
       return ReductionAdjoint(call, operand);
     case OpFamily::kNormalization:

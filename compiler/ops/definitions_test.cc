@@ -186,7 +186,8 @@ TEST(DefinitionTest, Gathers) {
   Check({F({2, 7}), I({2, 3})}, R"(take(%a, %b, axis=1, batch_dims=1, mode="wrap"))", kF32, {2, 3},
         "-1 2.5 2.5 -2 -2 1.5");
   Check({F({7, 2}), I({3, 2})}, "gather(%a, %b, axis=0)", kF32, {3, 2}, "-0.5 -3 0 -2.5 0.5 -2");
-  Check({F({2}), I({6})}, "gather(%a, %b, axis=0)", kF32, {6}, "2 -1.5 2 -1.5 2 -1.5");
+  Check({F({2}), I({6})}, R"(gather(%a, %b, axis=0, mode="fast"))", kF32, {6},
+        "2 -1.5 2 -1.5 2 -1.5");
 }
 
 TEST(DefinitionTest, Reductions) {

@@ -6,6 +6,7 @@
 #include "compiler/ops/families.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/quantization.h"
+#include "compiler/ops/remainder.h"
 #include "compiler/ops/trigonometry.h"
 #include "support/status.h"
 
@@ -37,22 +38,6 @@ Expr RoundAway(Operands x) {
   return Select(IsNegative(x[0]), -rounded, rounded);
 }
 
-// For floats it works in float64, where the product is exact for float32 quotients below 2^29.
-Expr Remainder(Operands x) {
-  if (!IsFloat(x[0].type())) return Binary(ExprKind::kRem, x[0], x[1]);
-  const Expr a = Abs(Cast(DType::kFloat64, x[0]));
-  const Expr b = Abs(Cast(DType::kFloat64, x[1]));
-  const Expr size = Cast(x[0].type(), Select(Less(a, b), a, a - Floor(a / b) * b));
-  return Select(IsNegative(x[0]), -size, size);
-}
-
-Expr FloorRemainder(Operands x) {
-  if (!IsFloat(x[0].type())) return FloorMod(x[0], x[1]);
-  const Expr remainder = Remainder(x);
-  const Expr wrong_sign = Binary(ExprKind::kXor, IsNegative(remainder), IsNegative(x[1]));
-  return Select(And(IsNonZero(remainder), wrong_sign), remainder + x[1], remainder);
-}
-
 Expr FloorQuotient(Operands x) {
   return IsFloat(x[0].type()) ? Floor(x[0] / x[1]) : FloorDiv(x[0], x[1]);
 }
@@ -77,8 +62,6 @@ constexpr auto kFormulas = std::to_array<Formula>({
     {Op::kDivide, Domain::kNumbers, Apply<ExprKind::kDiv>},
     {Op::kMaximum, Domain::kNumbers, Apply<ExprKind::kMax>},
     {Op::kMinimum, Domain::kNumbers, Apply<ExprKind::kMin>},
-    {Op::kMod, Domain::kNumbers, Remainder},
-    {Op::kFloorMod, Domain::kNumbers, FloorRemainder},
     {Op::kFloorDivide, Domain::kNumbers, FloorQuotient},
     {Op::kEqual, Domain::kAny, Apply<ExprKind::kEqual>},
     {Op::kNotEqual, Domain::kAny, Apply<ExprKind::kNotEqual>},
@@ -211,6 +194,9 @@ Definition FindElementwise(Op op) {
   switch (op) {
     case Op::kPower:
       return DefinePower;
+    case Op::kMod:
+    case Op::kFloorMod:
+      return DefineRemainder;
     case Op::kSin:
     case Op::kCos:
       return DefineSineOrCosine;

@@ -15,6 +15,7 @@ Definition FindReshape(Op op);
 Definition FindMovement(Op op);
 Definition FindGather(Op op);
 Definition FindScan(Op op);
+Definition FindCheck(Op op);
 Definition FindReduction(Op op);
 Definition FindNormalization(Op op);
 Definition FindProduct(Op op);

@@ -1,4 +1,5 @@
-// Operators that read at indices given as data. No index, however wrong, reads out of bounds.
+// Operators that read at indices given as data. No index, however wrong, reads out of bounds:
+// these definitions clamp it, and checks.h says where it also fails the run.
 
 #include <algorithm>
 
@@ -13,7 +14,7 @@ namespace {
 Expr IndexInside(std::string_view mode, const Expr& given, const Size& size) {
   Expr index = Cast(kIndexType, given);
   if (mode == "wrap") return FloorMod(index, size);
-  if (mode == "fast") index = Select(Less(index, 0), index + size, index);
+  if (mode != "clip") index = Select(Less(index, 0), index + size, index);
   return Min(Max(index, 0), size - 1);
 }
 
@@ -26,7 +27,8 @@ absl::Status ExpectSomethingToRead(const OpCall& call, const Size& size, const S
 
 absl::Status DefineTake(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(1, Domain::kIntegers));
-  HONE_ASSIGN_OR_RETURN(const std::string mode, call.Choice("mode", {"clip", "wrap", "fast"}));
+  HONE_ASSIGN_OR_RETURN(const std::string mode,
+                        call.Choice("mode", {"clip", "wrap", "fast", "checked"}));
   const Sizes data = call.shape(0);
   const Sizes indices = call.shape(1);
   // Without an axis, it reads the flattened data.
@@ -61,6 +63,7 @@ absl::Status DefineGather(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectType(1, Domain::kIntegers));
   HONE_RETURN_IF_ERROR(call.ExpectRank(1, call[0].rank()));
   HONE_ASSIGN_OR_RETURN(const int axis, call.Axis("axis", call[0].rank()));
+  HONE_RETURN_IF_ERROR(call.Choice("mode", {"checked", "fast"}).status());
   const Sizes data = call.shape(0);
   const Sizes indices = call.shape(1);
   for (int other = 0; other < call[0].rank(); ++other) {

@@ -19,8 +19,10 @@ absl::Status DefineSoftmax(OpCall& call) {
   const auto shifted = [&](const Indices& i) { return Widen(data(i)) - peak(rows.RowOf(i)); };
   const TensorRef exponential = builder.Compute(
       data.shape, [&](const Indices& i) { return Unary(ExprKind::kExp, shifted(i)); });
-  // Attention would pay for float64 at every length.
-  const TensorRef sum = rows.Reduce(builder, ExprKind::kAdd, exponential, OpenLength::kTypical);
+  // In attention, a product sums as many terms in float32, so float64 here would only cost time.
+  const bool feeds_product = call.Raw("feeds_product") == true;
+  const TensorRef sum = rows.Reduce(builder, ExprKind::kAdd, exponential,
+                                    feeds_product ? OpenLength::kTypical : OpenLength::kLong);
   if (call.op() == Op::kLogSoftmax) {
     const TensorRef log_sum = builder.Compute(
         rows.shape(), [&](const Indices& row) { return Unary(ExprKind::kLog, sum(row)); });

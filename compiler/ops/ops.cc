@@ -25,6 +25,7 @@ constexpr std::array kFamilies = {
     Family{OpFamily::kMovement, FindMovement},
     Family{OpFamily::kGather, FindGather},
     Family{OpFamily::kScan, FindScan},
+    Family{OpFamily::kCheck, FindCheck},
     Family{OpFamily::kReduction, FindReduction},
     Family{OpFamily::kNormalization, FindNormalization},
     Family{OpFamily::kProduct, FindProduct},

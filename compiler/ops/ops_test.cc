@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "compiler/graph/parser.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/interpreter/interpreter.h"
@@ -70,7 +71,12 @@ TEST(OpsTest, EveryOperatorRefusesOrDefinesAnyOperands) {
       arrays.push_back(RandomArray(operand.dtype(), operand.shape(), random));
     }
     // This verifies the definition, and fails on any read out of bounds.
-    ASSERT_OK(InterpretCall(call, arrays).status()) << OpName(call.op);
+    const absl::Status status = InterpretCall(call, arrays).status();
+    const bool fails_its_check =
+        absl::IsInvalidArgument(status) &&
+        (absl::StrContains(status.message(), "is out of range: it must be") ||
+         call.op == Op::kCheckAll);
+    ASSERT_TRUE(status.ok() || fails_its_check) << OpName(call.op) << ": " << status;
   }
   EXPECT_GT(defined, 2000);
 }

@@ -31,6 +31,7 @@ absl::Status DefineScatter(OpCall& call) {
   HONE_ASSIGN_OR_RETURN(const int axis, call.Axis("axis", data.rank(), 0));
   HONE_ASSIGN_OR_RETURN(const std::string reduction,
                         call.Choice("reduction", {"update", "add", "mul", "min", "max"}));
+  HONE_RETURN_IF_ERROR(call.Choice("mode", {"checked", "fast"}).status());
   // The update `r` of the row of `i` if it falls on `i`, and else `otherwise`.
   const auto if_hit = [&](const Indices& i, const Indices& r, const Expr& update,
                           const Expr& otherwise) {

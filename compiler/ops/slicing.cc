@@ -247,7 +247,16 @@ absl::Status DefinePad(OpCall& call) {
     kept[axis].first = before[axis] - widths[axis][0];
     const Size cropped = kept[axis].first + after[axis] - widths[axis][1];
     kept[axis].count -= cropped;
-    if (cropped != 0 && !call.checks().AtMost(0, kept[axis].count))
+    Size left = kept[axis].count;
+    // A crop may go on into the other side's border.
+    if (mode == "constant" && cropped != 0 && before[axis] + after[axis] != 0) {
+      left += before[axis] + after[axis];
+      kept[axis].first = Min(kept[axis].first, call.shape(0)[axis]);
+      kept[axis].count = Max(kept[axis].count, 0);
+      before[axis] = Min(before[axis], left);
+      after[axis] = left - before[axis] - kept[axis].count;
+    }
+    if (cropped != 0 && !call.checks().AtMost(0, left))
       return InvalidError("it crops more than axis ", axis, " holds");
     crops |= cropped != 0;
   }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/ops/checks.h"
 #include "compiler/passes/rewriting.h"
 #include "support/status.h"
 
@@ -86,6 +87,10 @@ class Folder {
 
   absl::StatusOr<ValueId> Rewrite(GraphBuilder& builder, const Binding& binding, ValueId value) {
     if (!known_[value]) return builder.Add(binding);
+    if (const std::optional<Demand> demand = DemandOf(function_, function_[value])) {
+      const ValueId tested = function_[value].operands[demand->operand];
+      HONE_RETURN_IF_ERROR(Enforce(*demand, arrays_[tested].value_or(Array())));
+    }
     if (const Array* constant = ConstantOf(binding)) {
       arrays_[value] = *constant;
     } else if (!DeferToUser(value)) {
@@ -112,6 +117,9 @@ class Folder {
         IsReshape(users[0])) {
       return false;
     }
+    const Binding& user = function_[users[0]];
+    const std::optional<Demand> demand = DemandOf(function_, user);
+    if (demand && user.operands[demand->operand] == value) return false;
     chain_length_[value] = length;
     return true;
   }

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "compiler/passes/groups.h"
 #include "compiler/passes/placement.h"
+#include "compiler/passes/report_checks.h"
 #include "compiler/passes/rewriting.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
@@ -38,9 +39,15 @@ class KernelWriter {
       : function_(function), placement_(placement) {}
 
   absl::StatusOr<TensorRef> Compute(const std::vector<ValueId>& members) {
+    ValueId last_product = -1;
+    for (const ValueId member : members) {
+      if (IsCallOf(function_[member], OpFamily::kProduct)) last_product = member;
+    }
     for (const ValueId member : members) {
       const Binding& binding = function_[member];
-      const CallNode& call = *binding.As<CallNode>();
+      CallNode call = *binding.As<CallNode>();
+      if (call.op == Op::kSoftmax && member < last_product)
+        call.attributes.Set("feeds_product", true);
       std::vector<TensorRef> operands;
       for (const ValueId operand : binding.operands) {
         const bool is_fill = call.op == Op::kPad && operands.size() == 1;
@@ -133,15 +140,7 @@ class KernelWriter {
 
 Port PortOf(const Type& type) { return {.type = type.dtype(), .shape = type.sizes()}; }
 
-}  // namespace
-
-absl::StatusOr<KernelGraph> Fuse(const Function& function) {
-  for (const Binding& binding : function.bindings) {
-    if (binding.As<ProjectionNode>() != nullptr ||
-        (binding.type.IsTuple() && binding.As<TupleNode>() == nullptr)) {
-      return BugError("fusion needs a function that has been optimised");
-    }
-  }
+absl::StatusOr<KernelGraph> WriteKernels(const Function& function) {
   const Groups groups = FormGroups(function);
   Placement placement = PlaceValues(function, groups);
 
@@ -163,6 +162,28 @@ absl::StatusOr<KernelGraph> Fuse(const Function& function) {
   }
   graph.constants = std::move(placement.constants);
   graph.intermediate_bytes = std::move(placement.intermediate_bytes);
+  return graph;
+}
+
+}  // namespace
+
+absl::StatusOr<KernelGraph> Fuse(const Function& function) {
+  for (const Binding& binding : function.bindings) {
+    if (binding.As<ProjectionNode>() != nullptr ||
+        (binding.type.IsTuple() && binding.As<TupleNode>() == nullptr)) {
+      return BugError("fusion needs a function that has been optimised");
+    }
+  }
+  HONE_ASSIGN_OR_RETURN(ReportingFunction reporting, ReportChecks(function));
+  HONE_ASSIGN_OR_RETURN(KernelGraph graph, WriteKernels(reporting.function));
+  graph.checks = std::move(reporting.checks);
+  graph.outputs.resize(graph.outputs.size() - graph.checks.size());
+  const auto first_report = static_cast<int>(graph.outputs.size());
+  for (WorkloadCall& call : graph.calls) {
+    Location& output = call.outputs[0];
+    if (output.kind == StorageKind::kOutput && output.index >= first_report)
+      output = {StorageKind::kReport, output.index - first_report};
+  }
   return graph;
 }
 

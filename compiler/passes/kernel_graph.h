@@ -10,11 +10,13 @@
 #include "compiler/tensor/control_flow.h"
 #include "compiler/tensor/dtype.h"
 #include "compiler/tensor/size.h"
+#include "compiler/tensor/tolerance.h"
 #include "compiler/tensor/workload.h"
+#include "support/random_integers.h"
 
 namespace hone {
 
-enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate, kSlot };
+enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate, kSlot, kReport };
 
 // Where an argument starts, aligned only for its type. The workload gives its shape and strides.
 struct Location {
@@ -36,6 +38,9 @@ struct WorkloadCall {
   std::vector<std::string> nodes;  // The names of the model's nodes that it computes.
   std::string description;         // Such as "nn.matmul(8x64, 64x32) add nn.relu -> 8x32".
   Sizes symbols = {};              // The values of the workload's.
+
+  // Whether it only tests values, for one of the graph's checks.
+  bool IsCheck() const { return !outputs.empty() && outputs[0].kind == StorageKind::kReport; }
 };
 
 // A model's input or output, which is dense. Those of the VM may have kOpenSize.
@@ -43,6 +48,8 @@ struct Port {
   DType type = DType::kFloat32;
   Sizes shape;
   std::vector<std::string> size_names = {};  // As in ParameterNode.
+  IntegerRange seeds = {};                   // Valid values for an input of integers.
+  Lineage lineage = {};                      // Of an output.
 };
 
 struct KernelGraph {
@@ -55,6 +62,7 @@ struct KernelGraph {
   std::vector<WorkloadCall> calls;  // In the order in which they run.
   // With it, the VM runs segments of the calls, which use slots in the place of inputs and outputs.
   std::optional<ControlFlow> control;
+  std::vector<RunCheck> checks;  // A call writes the report of each.
 };
 
 // A line for each call.

@@ -35,14 +35,18 @@ struct Pass {
 
 constexpr Pass kFold = {"folding constants", nullptr};
 
-// These keep the model's layouts.
-constexpr auto kSimplifying = std::to_array<Pass>({
+// These change no arithmetic.
+constexpr auto kNormalizing = std::to_array<Pass>({
     {"normalising operators", NormalizeOperators},
     // Before folding, which would otherwise store small broadcasts in full.
     {"delaying broadcasts", DelayBroadcasts},
     kFold,
     {"simplifying movement", SimplifyMovement},
     {"merging rearrangements", MergeRearrangements},
+});
+
+// These keep the model's layouts.
+constexpr auto kSimplifying = std::to_array<Pass>({
     {"moving quantisation", MoveQuantization},
     {"using integer products", UseIntegerProducts},
     kFold,
@@ -72,11 +76,11 @@ constexpr auto kForKernels = std::to_array<Pass>({
 
 constexpr auto kForIntegers = std::to_array<Pass>({{"using fixed point", UseFixedPoint}, kFold});
 
-absl::StatusOr<Function> SimplifyThen(std::span<const Pass> last, Function function,
-                                      Evaluator evaluate) {
+absl::StatusOr<Function> RunPasses(std::initializer_list<std::span<const Pass>> lists,
+                                   Function function, Evaluator evaluate) {
   const Type result_type = function.result_type();
   function = RemoveUnused(std::move(function));
-  for (const std::span<const Pass> passes : {std::span<const Pass>(kSimplifying), last}) {
+  for (const std::span<const Pass> passes : lists) {
     for (const Pass& pass : passes) {
       // A pass builds its result through GraphBuilder, which verifies every binding.
       absl::StatusOr<Function> rewritten =
@@ -94,11 +98,15 @@ absl::StatusOr<Function> SimplifyThen(std::span<const Pass> last, Function funct
 }  // namespace
 
 absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate) {
-  return SimplifyThen(kForKernels, std::move(function), evaluate);
+  return RunPasses({kNormalizing, kSimplifying, kForKernels}, std::move(function), evaluate);
 }
 
 absl::StatusOr<Function> LowerToIntegers(Function function, Evaluator evaluate) {
-  return SimplifyThen(kForIntegers, std::move(function), evaluate);
+  return RunPasses({kNormalizing, kSimplifying, kForIntegers}, std::move(function), evaluate);
+}
+
+absl::StatusOr<Function> Normalize(Function function, Evaluator evaluate) {
+  return RunPasses({kNormalizing}, std::move(function), evaluate);
 }
 
 }  // namespace hone

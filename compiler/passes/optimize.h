@@ -13,4 +13,7 @@ absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate);
 // Simplifies a quantised function as Optimize does, and then makes what it can of it integer only.
 absl::StatusOr<Function> LowerToIntegers(Function function, Evaluator evaluate);
 
+// Only the first passes, which leave one spelling for each idea and fold constants.
+absl::StatusOr<Function> Normalize(Function function, Evaluator evaluate);
+
 }  // namespace hone

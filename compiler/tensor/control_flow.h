@@ -1,4 +1,5 @@
-// What a model holds, beside its kernels, if the runtime's VM decides which of them run.
+// What a model holds beside its kernels: its checks, and the code of the runtime's VM if that
+// decides which kernels run.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +12,12 @@
 
 namespace hone {
 
+// As runtime::ProgramCheck.
+struct RunCheck {
+  std::string text;
+  bool shows_range = true;
+};
+
 struct ControlFlow {
   struct Output {
     DType type = DType::kFloat32;
@@ -22,7 +29,8 @@ struct ControlFlow {
     size_t call_count = 0;
     size_t input_count = 0;
     std::vector<Output> outputs;
-    SymbolTable symbols;  // Those in its calls and outputs.
+    size_t check_count = 0;  // The next of the model's.
+    SymbolTable symbols;     // Those in its calls and outputs.
     // As in runtime::VmSegment.
     size_t next_variant = 0;
     std::vector<runtime::VmTypicalSize> typical_sizes;
@@ -32,7 +40,7 @@ struct ControlFlow {
   std::vector<runtime::VmFunction> functions;
   size_t constant_count = 0;  // The code's own, which are the model's first.
   std::vector<Segment> segments;
-  std::vector<std::vector<int64_t>> typical_shapes;  // Of the inputs, in the first variant.
+  std::vector<std::vector<Shape>> typical_shapes;  // Of the inputs, in each variant.
 };
 
 // The tables of runtime::VmProgram that depend on the kernels.

@@ -32,9 +32,22 @@ Tolerance ScheduleTolerance(const Workload& workload, double relative) {
   return sums_floats ? KernelTolerance(workload, relative) : relative;
 }
 
-Tolerance NetworkTolerance(std::span<const Workload> workloads, double relative) {
-  const bool quantizes = std::ranges::any_of(workloads, Quantizes);
-  return quantizes ? Tolerance(std::max(relative, kQuantizedNetwork), true) : relative;
+void Lineage::Join(const Lineage& other) {
+  roundings = std::max(roundings, other.roundings);
+  has_product |= other.has_product;
+  narrow_floats = std::max(narrow_floats, other.narrow_floats);
+}
+
+Tolerance OutputTolerance(const Lineage& lineage, double of_products) {
+  return {std::max({ToleranceOfType(DType::kFloat32), lineage.has_product ? of_products : 0,
+                    lineage.narrow_floats,
+                    std::min(lineage.roundings * kQuantizedKernel, kQuantizedNetwork)}),
+          lineage.roundings > 0};
+}
+
+double ToleranceOfType(DType type) {
+  if (type == DType::kBFloat16) return 0x1p-5;
+  return type == DType::kFloat16 ? 0x1p-8 : 1e-4;
 }
 
 }  // namespace hone

@@ -2,8 +2,6 @@
 // move a whole step, and each later layer spreads that.
 #pragma once
 
-#include <span>
-
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/workload.h"
 
@@ -15,6 +13,20 @@ namespace hone {
 Tolerance KernelTolerance(const Workload& workload, double relative);
 // Between two schedules, which differ only in the order of their sums.
 Tolerance ScheduleTolerance(const Workload& workload, double relative);
-Tolerance NetworkTolerance(std::span<const Workload> workloads, double relative);
+
+// What lies between a network's inputs and one of its outputs.
+struct Lineage {
+  int roundings = 0;  // To narrow integers, one after another.
+  bool has_product = false;
+  double narrow_floats = 0;  // The tolerance of the narrowest floats that arithmetic gave.
+
+  void Join(const Lineage& other);
+};
+
+// `of_products` is the target's tolerance, which --precision raises.
+Tolerance OutputTolerance(const Lineage& lineage, double of_products);
+
+// For arithmetic in this type. The 16-bit floats get four units in their last place.
+double ToleranceOfType(DType type);
 
 }  // namespace hone

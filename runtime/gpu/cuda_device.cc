@@ -50,8 +50,9 @@ class CudaDevice final : public GpuDevice {
                   needed / 1000, needed % 1000 / 10, version / 1000, version % 1000 / 10);
     }
     const CudaScope scope(api_, context_);
-    return api_.Check(api_.load_module(&module, fits_cubin ? code.cubin : code.text),
-                      "load the code", error);
+    // A driver may refuse a cubin of its own generation, and can then still compile the PTX.
+    if (fits_cubin && api_.load_module(&module, code.cubin) == 0) return HONE_OK;
+    return api_.Check(api_.load_module(&module, code.text), "load the code", error);
   }
 
   void Unload(void* module) override {

@@ -42,6 +42,7 @@ HoneStatus GpuContext::Open(HoneError* error) {
   GpuDevice& device = model_.device();
   HONE_TRY(device.OpenStream(stream_, error));
   HONE_TRY(device.Allocate(ThisProgram().info.arena_bytes, arena_, error));
+  HONE_TRY(reports_.Reset(ThisProgram().check_count, error));
   HONE_TRY(tensors_.Reset(ThisProgram().tensor_count(), error));
   for (size_t i = 0; i < tensors_.size(); ++i)
     HONE_TRY(device.Allocate(ThisProgram().tensors[i].bytes, tensors_[i].copy, error));
@@ -94,14 +95,17 @@ HoneStatus GpuContext::Enqueue(std::byte* const* data, int64_t* nanoseconds, Hon
     if (!is_on_device(i))
       HONE_TRY(stream_->Download(data[i], tensors_[i].copy, ThisProgram().tensors[i].bytes, error));
   }
-  return HONE_OK;
+  if (reports_.empty()) return HONE_OK;
+  return stream_->Download(reports_.data(), arena_, reports_.size_bytes(), error);
 }
 
 HoneStatus GpuContext::Run(std::byte* const* data, int64_t* nanoseconds, HoneError* error) {
   const HoneStatus status = Enqueue(data, nanoseconds, error);
   // Even after a failure, nothing may go on using the caller's memory.
   const HoneStatus waited = stream_->Wait(status == HONE_OK ? error : nullptr);
-  return status == HONE_OK ? waited : status;
+  HONE_TRY(status);
+  HONE_TRY(waited);
+  return JudgeReports(reports_.data(), 0, reports_.size(), error);
 }
 
 }  // namespace hone::runtime

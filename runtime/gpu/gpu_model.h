@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/checks.h"
 #include "runtime/gpu/driver.h"
 #include "runtime/gpu/heap.h"
 
@@ -56,6 +57,7 @@ class GpuContext {
   GpuStream* stream_ = nullptr;
   void* arena_ = nullptr;
   HeapArray<Tensor> tensors_;
+  HeapArray<CheckReport> reports_;
   bool is_recorded_ = false;
 };
 

@@ -47,6 +47,8 @@ struct OpenClApi : VendorLibrary {
   void* (*create_kernel)(void* program, const char* name, int* result) = Find("clCreateKernel");
   int (*set_argument)(void* kernel, unsigned index, size_t,
                       const void* value) = Find("clSetKernelArg");
+  int (*kernel_limit)(void* kernel, void* device, unsigned what, size_t, void* value,
+                      size_t*) = Find("clGetKernelWorkGroupInfo");
   int (*release_kernel)(void*) = Find("clReleaseKernel");
 
   void* (*create_queue)(void* context, void* device, uint64_t properties,

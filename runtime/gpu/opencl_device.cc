@@ -17,6 +17,8 @@ constexpr uint64_t kReadAndWrite = 1;
 constexpr unsigned kDeviceType = 0x1000;
 constexpr unsigned kComputeUnits = 0x1002;
 constexpr unsigned kWorkGroupSize = 0x1004;
+constexpr unsigned kFloat32Support = 0x101b;
+constexpr uint64_t kRoundsDivisionCorrectly = 1U << 7U;
 constexpr unsigned kLocalBytes = 0x1023;
 constexpr unsigned kDeviceName = 0x102b;
 constexpr unsigned kDeviceVersion = 0x102f;
@@ -47,9 +49,7 @@ class OpenClDevice final : public GpuDevice {
   HoneStatus Load(const GpuCode& code, void*& module, HoneError* error) override {
     int result = 0;
     void* program = api_.create_program(context_, 1, &code.text, nullptr, &result);
-    if (result == 0)
-      result = api_.build(program, 1, &device_, "-cl-std=CL1.2 -cl-denorms-are-zero -w", nullptr,
-                          nullptr);
+    if (result == 0) result = api_.build(program, 1, &device_, BuildOptions(), nullptr, nullptr);
     if (result == 0) {
       module = program;
       return HONE_OK;
@@ -83,6 +83,16 @@ class OpenClDevice final : public GpuDevice {
   int cuda_ordinal() const override { return -1; }
 
  private:
+  // Division may be 2.5 units off by default, so that floor(41 / 41) is 0. A device that lacks the
+  // option refuses it, and there the code corrects its quotients itself.
+  const char* BuildOptions() const {
+    uint64_t support = 0;
+    api_.device_info(device_, kFloat32Support, sizeof support, &support, nullptr);
+    return (support & kRoundsDivisionCorrectly) != 0
+               ? "-cl-std=CL1.2 -cl-denorms-are-zero -w -cl-fp32-correctly-rounded-divide-sqrt"
+               : "-cl-std=CL1.2 -cl-denorms-are-zero -w -DCORRECT_DIVISION";
+  }
+
   OpenClApi api_;
   void* device_;
   void* context_ = nullptr;

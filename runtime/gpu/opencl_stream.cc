@@ -8,6 +8,7 @@
 namespace hone::runtime {
 namespace {
 
+constexpr unsigned kKernelWorkGroupSize = 0x11b0;
 constexpr uint64_t kEnableProfiling = 2;
 constexpr unsigned kCommandStart = 0x1282;
 constexpr unsigned kCommandEnd = 0x1283;
@@ -38,7 +39,18 @@ class OpenClStream final : public GpuStream {
         if (result == 0)
           result = api_.set_argument(command.kernel, index++, sizeof(size_t), &argument.offset);
       }
+      // A kernel that needs many registers may have a lower limit than its device.
+      size_t most = 0;
+      if (result == 0)
+        result = api_.kernel_limit(command.kernel, device_, kKernelWorkGroupSize, sizeof most,
+                                   &most, nullptr);
       HONE_TRY(OpenClApi::Check(result, "prepare a kernel", error));
+      if (command.in_block > most) {
+        return Fail(error, HONE_UNSUPPORTED_GPU,
+                    "%s has %zu threads in a work-group, and this device allows it %zu; tune the "
+                    "model on this device",
+                    launch.function, command.in_block, most);
+      }
     }
     return HONE_OK;
   }

@@ -17,7 +17,7 @@ namespace hone {
 // The worker finds its end of the socket here.
 inline constexpr int kWorkerDescriptor = 3;
 // The worker's first message. The number changes when trial.proto changes incompatibly.
-inline constexpr std::string_view kWorkerGreeting = "hone trial protocol 2";
+inline constexpr std::string_view kWorkerGreeting = "hone trial protocol 3";
 inline constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 30U;
 inline constexpr size_t kMaxFiles = 2;  // With one message.
 

@@ -39,6 +39,8 @@ absl::StatusOr<GpuDevice*> OpenDevice(const trial::GpuCode& code) {
 
 }  // namespace
 
+absl::Status ServeOpenGpu(const trial::GpuCode& device) { return OpenDevice(device).status(); }
+
 absl::Status ServeListGpus(const trial::ListGpus& request, trial::Response& response) {
   HoneError error;
   runtime::GpuList list;

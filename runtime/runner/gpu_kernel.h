@@ -14,6 +14,8 @@ namespace hone {
 
 absl::Status ServeListGpus(const trial::ListGpus& request, trial::Response& response);
 
+absl::Status ServeOpenGpu(const trial::GpuCode& device);
+
 // It has its own copy of each argument on the device.
 class GpuKernel {
  public:

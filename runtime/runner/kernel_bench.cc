@@ -87,7 +87,8 @@ absl::StatusOr<KernelBench> KernelBench::Create(const trial::Buffers& buffers) {
   Random random(1);
   for (int i = 0; const trial::Input& input : buffers.inputs()) {
     HONE_RETURN_IF_ERROR(FillRandomly(bench.inputs_.buffers[i++], TypeOf(input.type()), input.low(),
-                                      input.high(), random));
+                                      input.high(),
+                                      {input.integers().least(), input.integers().most()}, random));
   }
   HONE_ASSIGN_OR_RETURN(bench.outputs_, Region::Allocate(buffers.output_bytes()));
   HONE_RETURN_IF_ERROR(CheckSize(buffers.l2_bytes()));
@@ -153,7 +154,7 @@ absl::Status KernelBench::Reserve(const trial::Program& program) {
     // Small enough that long sums stay in the range where activations do their usual work.
     HONE_RETURN_IF_ERROR(FillRandomly(region.buffers[0],
                                       {static_cast<uint8_t>(code), static_cast<uint8_t>(bits), 1},
-                                      -0.05F, 0.05F, random));
+                                      -0.05F, 0.05F, {}, random));
     spares_[kind] = std::move(region);
   }
   return absl::OkStatus();

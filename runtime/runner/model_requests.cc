@@ -41,11 +41,12 @@ absl::StatusOr<std::vector<TensorDescription>> InputsOf(
 }
 
 absl::StatusOr<std::shared_ptr<std::byte>> MakeInput(const TensorDescription& input,
-                                                     Random& random) {
+                                                     const IntegerRange& integers, Random& random) {
   const int64_t bytes = BytesOf(input);
   HONE_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> data,
                         AllocatePages(std::max<int64_t>(bytes, 1)));
-  HONE_RETURN_IF_ERROR(FillRandomly(Memory(data.get(), bytes), input.type, -1, 1, random));
+  HONE_RETURN_IF_ERROR(
+      FillRandomly(Memory(data.get(), bytes), input.type, -1, 1, integers, random));
   return data;
 }
 
@@ -98,8 +99,12 @@ absl::Status ServeTimeModels(const trial::TimeModels& request, std::span<const D
   Random random(1);
   HONE_ASSIGN_OR_RETURN(const std::vector<TensorDescription> tensors,
                         InputsOf(models[0], request.inputs()));
+  if (request.integers_size() != std::ssize(tensors))
+    return InvalidError("the request needs a range of integers for each input");
   for (const TensorDescription& input : tensors) {
-    HONE_ASSIGN_OR_RETURN(inputs.emplace_back(), MakeInput(input, random));
+    const trial::IntegerRange& range = request.integers(static_cast<int>(inputs.size()));
+    HONE_ASSIGN_OR_RETURN(inputs.emplace_back(),
+                          MakeInput(input, {range.least(), range.most()}, random));
     for (LoadedModel& model : models) {
       HONE_RETURN_IF_ERROR(model.SetInput(input, inputs.back().get()));
     }

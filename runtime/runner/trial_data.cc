@@ -89,9 +89,11 @@ void ArrangeShare(void* const* arguments, const int64_t* /*symbols*/, void* /*sc
 
 }  // namespace
 
-absl::Status FillRandomly(Memory memory, HoneDataType type, float low, float high, Random& random) {
+absl::Status FillRandomly(Memory memory, HoneDataType type, float low, float high,
+                          const IntegerRange& integers, Random& random) {
   const auto real = [&] { return static_cast<float>(random.Uniform(low, high)); };
-  const auto bit = [&] { return random.Next() & 1U; };
+  if (integers.least > integers.most) return InvalidError("a range of integers is empty");
+  const auto whole = [&] { return DrawInteger(integers, random); };
   if (type.code == HONE_FLOAT) {
     if (type.bits == 16) return Fill(memory, [&] { return static_cast<_Float16>(real()); });
     if (type.bits == 32) return Fill(memory, real);
@@ -100,10 +102,10 @@ absl::Status FillRandomly(Memory memory, HoneDataType type, float low, float hig
     return Fill(memory,
                 [&] { return static_cast<uint16_t>(std::bit_cast<uint32_t>(real()) >> 16U); });
   } else {
-    if (type.bits == 8) return Fill(memory, [&] { return static_cast<uint8_t>(bit()); });
-    if (type.bits == 16) return Fill(memory, [&] { return static_cast<uint16_t>(bit()); });
-    if (type.bits == 32) return Fill(memory, [&] { return static_cast<uint32_t>(bit()); });
-    if (type.bits == 64) return Fill(memory, bit);
+    if (type.bits == 8) return Fill(memory, [&] { return static_cast<uint8_t>(whole()); });
+    if (type.bits == 16) return Fill(memory, [&] { return static_cast<uint16_t>(whole()); });
+    if (type.bits == 32) return Fill(memory, [&] { return static_cast<uint32_t>(whole()); });
+    if (type.bits == 64) return Fill(memory, whole);
   }
   return InvalidError("no element type has code ", type.code, " and ", type.bits, " bits");
 }

@@ -9,13 +9,15 @@
 #include "runtime/hone.h"
 #include "runtime/runner/thread_pool.h"
 #include "support/random.h"
+#include "support/random_integers.h"
 
 namespace hone {
 
 using Memory = std::span<std::byte>;
 
-// Floats from [low, high); integers and booleans 0 or 1, which are valid indices and masks.
-absl::Status FillRandomly(Memory memory, HoneDataType type, float low, float high, Random& random);
+// Floats from [low, high), and integers and booleans from their range.
+absl::Status FillRandomly(Memory memory, HoneDataType type, float low, float high,
+                          const IntegerRange& integers, Random& random);
 
 // The state in which a network's earlier kernels would leave the caches. All is aligned to 64
 // bytes.

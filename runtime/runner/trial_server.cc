@@ -29,6 +29,8 @@ trial::Response TrialServer::Handle(const trial::Request& request,
 absl::Status TrialServer::Dispatch(const trial::Request& request, std::span<const Descriptor> files,
                                    trial::Response& response) {
   if (request.has_list_gpus()) return ServeListGpus(request.list_gpus(), response);
+  if (request.has_gpu() && request.kind_case() == trial::Request::KIND_NOT_SET)
+    return ServeOpenGpu(request.gpu());
   if (request.has_run_model()) {
     bench_.reset();
     return ServeRunModel(request.run_model(), files, request.threads(), response);

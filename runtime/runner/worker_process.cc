@@ -139,7 +139,28 @@ absl::StatusOr<trial::Response> WorkerProcess::Call(const trial::Request& reques
       return absl::FailedPreconditionError(
           absl::StrCat("cannot start the measuring process: ", started.message()));
     }
+    open_gpu_.clear();
   }
+  if (request.has_gpu()) HONE_RETURN_IF_ERROR(OpenGpu(request.gpu()));
+  return Ask(request, timeout_seconds, files);
+}
+
+// A driver may take many seconds to start, which is no part of any trial's time.
+absl::Status WorkerProcess::OpenGpu(const trial::GpuCode& gpu) {
+  constexpr double kTimeoutSeconds = 300;
+  std::string name = gpu.SerializeAsString();
+  if (name == open_gpu_) return absl::OkStatus();
+  trial::Request request;
+  *request.mutable_gpu() = gpu;
+  const absl::Status status = Ask(request, kTimeoutSeconds, {}).status();
+  if (status.ok()) open_gpu_ = std::move(name);
+  if (status.ok() || absl::IsCancelled(status)) return status;
+  return absl::FailedPreconditionError(absl::StrCat("cannot open the GPU: ", status.message()));
+}
+
+absl::StatusOr<trial::Response> WorkerProcess::Ask(const trial::Request& request,
+                                                   double timeout_seconds,
+                                                   std::span<const Descriptor> files) {
   HONE_ASSIGN_OR_RETURN(const std::string reply,
                         Exchange(request.SerializeAsString(), timeout_seconds, files));
   trial::Response response;

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "runtime/runner/device.h"
+#include "runtime/runner/trial.pb.h"
 #include "support/descriptor.h"
 
 namespace hone {
@@ -33,6 +34,9 @@ class WorkerProcess final : public Device {
   std::string Stop();
 
  private:
+  absl::Status OpenGpu(const trial::GpuCode& gpu);
+  absl::StatusOr<trial::Response> Ask(const trial::Request& request, double timeout_seconds,
+                                      std::span<const Descriptor> files);
   absl::Status Start();
   bool IsAlive() const;
   // Sends `message`, if there is one, and waits for the next one.
@@ -44,7 +48,8 @@ class WorkerProcess final : public Device {
   int64_t memory_bytes_;
   pid_t process_ = 0;
   Descriptor socket_;
-  int requests_ = 0;  // That this process has served.
+  int requests_ = 0;      // That this process has served.
+  std::string open_gpu_;  // That this process has opened.
 };
 
 // This program, with kWorkerArgument. The path stays valid even if its file is replaced meanwhile.

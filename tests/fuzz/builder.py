@@ -8,14 +8,13 @@ import numpy as np
 from tests.fuzz.graph import Graph, Node, Value
 
 LARGEST_FLOAT = 64
-LARGEST_INTEGER = 1 << 14
 MOST_ELEMENTS = 30_000
 # Round a vector's width, and now and then none.
 SIZES = [1, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65] * 2 + [0]
 
 # These round, or may be rewritten to. Any other is exact if its inputs and results are coarse.
 ROUNDING = re.compile(
-    r".*(Average|Conv|Mean|Normalization|Log|Soft|Sigmoid|Swish).*"
+    r".*(Attention|Average|Conv|Mean|Normalization|Log|Soft|Sigmoid|Swish).*"
     r"|Cos|Div|Elu|Erf|Exp|Gelu|LeakyRelu|Pow|Reciprocal|ReduceL2|ReduceProd|Resize|Sin|Sqrt|Tanh"
 )
 
@@ -31,6 +30,11 @@ def require(condition):
 
 def is_float(value):
     return value.array.dtype.kind == "f"
+
+
+def is_modest(value):
+    """ONNX Runtime takes some integers through doubles, and saturates some sums of them."""
+    return np.all(np.abs(value.array.astype(np.float64)) <= 1 << 14)
 
 
 class Builder:
@@ -75,10 +79,21 @@ class Builder:
             array = self._numbers.integers(8 * low, 8 * high + 1, shape) / 8 * scale
         elif dtype.kind == "b":
             array = self._numbers.integers(0, 2, shape)
+        elif (low, high) == (-2, 2) and self.chance(0.4):
+            array = self._whole_range(shape, dtype)
         else:
             low = max(low, 0) if dtype.kind == "u" else low
             array = self._numbers.integers(3 * low, 3 * high + 1, shape)
         return Value(self._name(), np.array(array, dtype), is_constant=self.chance(constant))
+
+    def _whole_range(self, shape, dtype):
+        """Of every magnitude, and often an end of the type."""
+        limits = np.iinfo(dtype)
+        array = self._numbers.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+        kind = self._numbers.integers(0, 8, shape)
+        smaller = array >> self._numbers.integers(0, limits.bits, shape, dtype)
+        ends = [np.array(end, dtype) for end in (limits.min, limits.max)]
+        return np.select([kind == 0, kind == 1, kind < 5], [*ends, smaller], array)
 
     def partner(self, value, dtype=None, **limits):
         """A shared or new value that broadcasts with this one."""
@@ -100,8 +115,7 @@ class Builder:
         for value, array in zip(results, arrays, strict=True):
             value.array = array
             require(array.size <= MOST_ELEMENTS and array.ndim <= 5)
-            largest = LARGEST_FLOAT if is_float(value) else LARGEST_INTEGER
-            require(np.all(np.abs(array.astype(np.float64)) <= largest))
+            require(not is_float(value) or np.all(np.abs(array) <= LARGEST_FLOAT))
             value.is_exact = not is_float(value) or (
                 not ROUNDING.fullmatch(op)
                 and all(each.is_exact for each in inputs if each)

@@ -22,7 +22,11 @@ int main(void) {
   void* tensors[sizeof bytes / sizeof *bytes];
   for (size_t i = 0; i < count; ++i) tensors[i] = malloc(bytes[i]);
   for (size_t i = 0; i < INPUTS; ++i) fread(tensors[i], 1, bytes[i], stdin);
-  tvmgen_default_run((void*)tensors, (void*)(tensors + INPUTS));
+  if (tvmgen_default_run((void*)tensors, (void*)(tensors + INPUTS)) != 0) {
+    const struct tvmgen_default_failure failure = tvmgen_default_last_failure;
+    fprintf(stderr, "%s %lld is out of range", failure.what, (long long)failure.value);
+    return 1;
+  }
   for (size_t i = INPUTS; i < count; ++i) fwrite(tensors[i], 1, bytes[i], stdout);
 }
 """
@@ -51,7 +55,8 @@ class Elsewhere:
         if self._agent is None:
             agent = ["external/emulator/emulate", "rpc/agent/hone-agent-aarch64"]
             flags = ["--listen", "127.0.0.1:0", "--cache-folder", self.folder]
-            self._agent = subprocess.Popen([*agent, *flags], stdout=subprocess.PIPE, text=True)
+            options = {"stdout": subprocess.PIPE, "text": True, "env": {"HOME": str(self.folder)}}
+            self._agent = subprocess.Popen([*agent, *flags], **options)
             self._url = self._agent.stdout.readline().split()[-1]
         self._run_library("--device", self._url)
 

@@ -17,6 +17,8 @@ class Value:
     is_constant: bool = False
     # Whether every engine must get these very bits, so that a step function may read it.
     is_exact: bool = True
+    # For indices: one that is out of range, to put in the place of any of them.
+    bad_index: int | None = None
 
 
 @dataclass(eq=False)
@@ -73,16 +75,31 @@ class Graph:
             [helper.make_empty_tensor_value_info(value.name) for value in self.outputs],
             [numpy_helper.from_array(v.array, v.name) for v in self.sources() if v.is_constant],
         )
-        return helper.make_model(body, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+        return helper.make_model(body, opset_imports=[helper.make_opsetid("", 25)], ir_version=12)
 
-    def run_on_onnxruntime(self):
+    def run_on_onnxruntime(self, feed=None):
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         model = self.model().SerializeToString()
         session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
-        return session.run(None, self.feed())
+        return session.run(None, feed or self.feed())
+
+    def run_with_noise(self, seed):
+        """As if another engine had rounded each inexact value the other way, here and there."""
+        random, noisy = np.random.default_rng(seed), {}
+        for node in self.nodes:
+            part = Graph([node], node.outputs)
+            arrays = part.run_on_onnxruntime({k: noisy.get(k, v) for k, v in part.feed().items()})
+            for value, array in zip(node.outputs, arrays, strict=True):
+                noise = (
+                    0 if value.is_exact else random.integers(-1, 2, array.shape) * np.spacing(array)
+                )
+                noisy[value.name] = (
+                    array if value.is_exact else np.array(array + noise, array.dtype)
+                )
+        return [noisy[value.name] for value in self.outputs]
 
     def __str__(self):
         def spell(value):

@@ -12,7 +12,11 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from tests.fuzz.judge import Judge
+import numpy as np
+from onnx import helper, numpy_helper
+
+from tests.fuzz.graph import Graph, Node, Value
+from tests.fuzz.judge import SHARES, Judge
 from tests.fuzz.moves import generate
 
 MOST_FAULTS = 25
@@ -27,6 +31,37 @@ class SwappingJudge(Judge):
             if node.op_type == "Sub":
                 node.input[:] = node.input[::-1]
         return model
+
+
+class DriftingJudge(Judge):
+    """Stands for a compiler whose results are off by half as much again as the rule allows."""
+
+    def model_for_hone(self, graph):
+        model = graph.model()
+        last = model.graph.node[-1]
+        result, last.output[0] = last.output[0], "exact"
+        model.graph.initializer.append(numpy_helper.from_array(np.float32(1.5e-6), "drift"))
+        model.graph.node.append(helper.make_node("Add", ["exact", "drift"], [result]))
+        return model
+
+
+class ClampingJudge(Judge):
+    """Stands for a compiler that brings an index into range."""
+
+    def model_for_hone(self, graph):
+        model = graph.model()
+        bounds = [numpy_helper.from_array(np.int64(v), k) for k, v in (("low", -3), ("high", 2))]
+        model.graph.initializer.extend(bounds)
+        model.graph.node[0].input[1] = "clamped"
+        model.graph.node.insert(0, helper.make_node("Clip", ["i", "low", "high"], ["clamped"]))
+        return model
+
+
+def one_node(op, *inputs):
+    result = Value("y", None)
+    graph = Graph([Node(op, list(inputs), [result], {})], [result])
+    [result.array] = graph.run_on_onnxruntime()
+    return graph
 
 
 class GraphsTest(unittest.TestCase):
@@ -49,9 +84,28 @@ class GraphsTest(unittest.TestCase):
             if len(reports) == MOST_FAULTS:
                 break
         machines = dict(Counter(map(judge.machine_of, seeds)))
-        print(f"Graphs: {machines}. Refused: {judge.refusals}", file=sys.stderr)
+        counts = f"Refused: {judge.refusals}. Ill-conditioned: {judge.ill_conditioned}"
+        print(f"Graphs: {machines}. {counts}. Bad indices: {judge.bad_indices}", file=sys.stderr)
         self.assertEqual(len(reports), 0)
         self.assertLess(judge.refusals, 5 + len(seeds) / 20)
+        self.assertLess(judge.ill_conditioned, 2 + len(seeds) / 200)
+        self.assertGreaterEqual(judge.bad_indices, len(seeds) // 50)
+
+    def test_holds_small_values_to_the_absolute_bound(self):
+        graph = one_node("Relu", Value("x", -np.ones(8, np.float32)))
+        self.assertEqual(
+            self.start(DriftingJudge, "x86-64").find_fault(graph, 0).kind, "wrong when interpreted"
+        )
+
+    def test_finds_an_index_that_is_clamped(self):
+        graph = one_node(
+            "Gather", Value("x", np.float32([1, 2, 3])), Value("i", np.int64([0, -1]), bad_index=3)
+        )
+        self.assertEqual(
+            self.start(ClampingJudge, "x86-64").find_fault(graph, 0).kind, "missed a bad index"
+        )
+        for machine in SHARES:
+            self.assertIsNone(self.start(Judge, machine).find_fault(graph, 0))
 
     def test_finds_and_shrinks_a_planted_fault(self):
         judge = self.start(SwappingJudge, "x86-64")

@@ -24,22 +24,44 @@ class Fault:
     detail: str
 
 
-def _difference(actual, expected, largest):
-    """A difference of large values keeps their rounding, so the bound grows with the `largest`."""
+def _difference(actual, expected, share=1):
+    """By rule 1 of docs/architecture.md, or a share of its bound."""
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
     if expected.dtype.kind != "f":
         return None if np.array_equal(actual, expected) else "has other elements"
     error, norm = np.linalg.norm(np.ravel(actual - expected)), np.linalg.norm(expected.ravel())
-    if error <= 1e-4 * norm + 2e-6 * max(largest, 1) * math.sqrt(expected.size):
+    if error <= share * (1e-4 * norm + 1e-6 * math.sqrt(expected.size)):
         return None
     return f"differs by {error:.3g} in a norm of {norm:.3g}"
+
+
+def _is_ill_conditioned(graph, expected):
+    """Whether the last bit of its values uses up much of the bound, so that no engine is right."""
+    runs = (graph.run_with_noise(seed) for seed in range(3))
+    return any(_difference(*pair, 0.5) for run in runs for pair in zip(run, expected, strict=True))
+
+
+def _spoil(graph, seed):
+    """Inputs with one index out of range, and the words of the error. None if there is no index."""
+    for node in graph.nodes:
+        indices = node.inputs[1] if len(node.inputs) > 1 else None
+        if not indices or indices.bad_index is None or indices.is_constant:
+            continue
+        if indices.array.size and node.outputs[0].array.size and node.outputs[0] in graph.outputs:
+            array = indices.array.copy()
+            array.flat[seed % array.size] = indices.bad_index
+            words = f"node '{node.outputs[0].name}': the index {indices.bad_index} is out of range"
+            return graph.feed() | {indices.name: array}, words
+    return None
 
 
 class Judge:
     def __init__(self, folder, only=None):
         self.folder = Path(folder)
         self.refusals = 0
+        self.ill_conditioned = 0
+        self.bad_indices = 0
         self._shares = {only: 1} if only else SHARES
         self._elsewhere = Elsewhere(self.folder)
         self._process = None
@@ -85,6 +107,7 @@ class Judge:
             return None
         (self.folder / "model.onnx").write_bytes(self.model_for_hone(graph).SerializeToString())
         np.savez(self.folder / "inputs.npz", **graph.feed())
+        (self.folder / "error.txt").write_text("")
         np.savez(self.folder / "expected.npz", **expected)
         target, answer = self._ask(seed, machine)
         target = f"{machine} ({target})"
@@ -96,14 +119,29 @@ class Judge:
             return Fault(kind, f"for {target}:{reason}")
         if machine != "x86-64" and (failure := self._elsewhere.run(machine)):
             return Fault("did not run", f"for {target}: {failure}")
-        arrays = [value.array for node in graph.nodes for value in node.outputs]
-        largest = max(np.abs(a).max(initial=0) if a.dtype.kind == "f" else 0 for a in arrays)
         for engine in ("interpreted", "compiled"):
             with np.load(self.folder / f"{engine}.npz") as actual:
                 for name, array in expected.items():
-                    if difference := _difference(actual[name], array, largest):
-                        return Fault(f"wrong when {engine}", f"for {target}: {name} {difference}")
-        return None
+                    if not (difference := _difference(actual[name], array)):
+                        continue
+                    if array.dtype.kind == "f" and _is_ill_conditioned(graph, expected.values()):
+                        self.ill_conditioned += 1
+                        return None
+                    return Fault(f"wrong when {engine}", f"for {target}: {name} {difference}")
+        return self._try_a_bad_index(graph, seed, machine)
+
+    def _try_a_bad_index(self, graph, seed, machine):
+        if not (spoilt := _spoil(graph, seed)):
+            return None
+        self.bad_indices += 1
+        feed, words = spoilt
+        np.savez(self.folder / "inputs.npz", **feed)
+        (self.folder / "error.txt").write_text(words)
+        target, answer = self._ask(seed, machine)
+        if answer == "ok" and machine != "x86-64":
+            failure = self._elsewhere.run(machine) or "it ran"
+            answer = "ok" if words in failure else failure
+        return None if answer == "ok" else Fault("missed a bad index", f"for {target}: {answer}")
 
     def shrink(self, graph, seed, fault):
         """Gives the smallest graph found that fails alike, and leaves its files in the folder."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from onnx.helper import np_dtype_to_tensor_dtype
 
-from tests.fuzz.builder import Builder, RejectedError, is_float, require
+from tests.fuzz.builder import Builder, RejectedError, is_float, is_modest, require
 from tests.fuzz.graph import Graph
 
 TYPES = [*[np.float32] * 8, np.float64, np.int32, np.int64, np.int8, np.uint8, np.bool_]
@@ -68,7 +68,15 @@ def divide(g, x):
     divisor.array = np.asarray(-divisor.array) if g.chance(0.3) else divisor.array
     if is_float(x) or g.chance(0.5):
         return g.add("Div", x, divisor)
-    return g.add("Mod", x, divisor, fmod=g.pick(0, 1))
+    return g.add("Mod", x, divisor, fmod=g.pick(0, 1) if is_modest(x) else 0)
+
+
+@move(1)
+def bits(g, x):
+    require(x.array.dtype.kind in "iu")
+    if x.array.dtype.kind == "u" and g.chance(0.6):
+        return g.add("BitShift", x, g.partner(x, high=4), direction=g.pick("LEFT", "RIGHT"))
+    return g.add(g.pick("BitwiseAnd", "BitwiseOr", "BitwiseXor"), x, g.partner(x))
 
 
 @move(1)
@@ -102,7 +110,11 @@ def cast(g, x):
 def reduce(g, x):
     require(x.array.size > 0)  # Engines differ over the mean and maximum of nothing.
     axes = {g.axis(x) % x.array.ndim for _ in range(g.pick(1, 1, 2, 3))}
-    kinds = ["Sum", "Max", "Min"] + ["Mean", "L1", "SumSquare", "LogSumExp"] * is_float(x)
+    kinds = (
+        ["Sum"] * bool(is_modest(x))
+        + ["Max", "Min"]
+        + ["Mean", "L1", "SumSquare", "LogSumExp"] * is_float(x)
+    )
     return g.add("Reduce" + g.pick(*kinds), x, g.constant(sorted(axes)), keepdims=g.pick(0, 1))
 
 
@@ -174,15 +186,47 @@ def pad(g, x):
     return g.add("Pad", x, g.constant(pads), g.pick(fill, None), mode=mode)
 
 
-@move(1)
+def indices_into(g, sizes, shape):
+    """The last axis takes the sizes in turn."""
+    require(min(sizes) > 0)
+    indices = g.fresh(shape, np.int64, low=0, high=100, constant=0.3)
+    sizes = np.array(sizes if len(sizes) > 1 else sizes[0])
+    indices.array = np.asarray(indices.array % (2 * sizes) - sizes)
+    most = int(sizes.max())
+    indices.bad_index = g.pick(most, most + 1, -most - 1, 2**32, 2**63 - 1, -(2**63))
+    return indices
+
+
+@move(2)
 def gather(g, x):
     axis = g.axis(x)
-    size = x.array.shape[axis]
-    require(size > 0)
+    if g.chance(0.25):
+        sizes = x.array.shape[: g.pick(1, 2)]
+        return g.add("GatherND", x, indices_into(g, sizes, [*g.shape(g.pick(0, 1, 2)), len(sizes)]))
     op, shape = g.pick(("Gather", g.shape(g.pick(0, 1, 2))), ("GatherElements", x.array.shape))
-    indices = g.fresh(shape, np.int64, low=0, high=100)
-    indices.array = np.asarray(indices.array % (2 * size) - size)
-    return g.add(op, x, indices, axis=axis)
+    return g.add(op, x, indices_into(g, [x.array.shape[axis]], shape), axis=axis)
+
+
+@move(1)
+def scatter(g, x):
+    """Indices may repeat, so updates are combined."""
+    require(x.array.dtype != bool)
+    axis, count = g.axis(x), g.pick(1, 2, 5)
+    reduction = g.pick("add", "max", "min")
+    if g.chance(0.5):
+        sizes = x.array.shape[: g.pick(1, 2)]
+        updates = g.fresh([count, *x.array.shape[len(sizes) :]], x.array.dtype)
+        return g.add(
+            "ScatterND",
+            x,
+            indices_into(g, sizes, [count, len(sizes)]),
+            updates,
+            reduction=reduction,
+        )
+    shape = list(x.array.shape)
+    size, shape[axis] = shape[axis], count
+    operands = x, indices_into(g, [size], shape), g.fresh(shape, x.array.dtype)
+    return g.add("ScatterElements", *operands, axis=axis, reduction=reduction)
 
 
 @move(6)
@@ -322,6 +366,39 @@ def attention(g, x):
     return g.add("Reshape", merged, g.constant([0, 0, -1]))
 
 
+@move(2)
+def attention_operator(g, x):
+    """With any of its options: groups, a cache of either kind, masks, windows and a cap."""
+    require(x.array.dtype == np.float32 and x.array.size > 0)
+    x = with_rank(g, x, 4)
+    batch, heads, queries, depth = x.array.shape
+    groups, keys = g.pick(heads, 1), g.pick(queries, 1, 2, 5, 17)
+    scale = scale_for(depth)
+
+    def cache(length):
+        return g.fresh([batch, groups, length, depth], np.float32, scale=scale, constant=0.1)
+
+    past, lengths, total = [None, None], None, keys
+    if (kind := g.pick("none", "past", "lengths")) == "past":
+        before = g.pick(1, 3, 8)
+        past, total = [cache(before), cache(before)], keys + before
+    elif kind == "lengths":
+        lengths = g.fresh([batch], np.int64, low=0, high=100, constant=0.2)
+        lengths.array %= keys + 1
+    mask = None
+    if g.chance(0.5):
+        shape = g.pick([queries, total], [batch, 1, queries, total], [batch, heads, queries, total])
+        mask = g.fresh(shape, g.pick(np.bool_, np.float32))
+    options = {"is_causal": g.pick(0, 1), "softcap": g.pick(0.0, 0.0, 0.5, 4.0)}
+    if g.chance(0.2):
+        options |= {"left_window_size": g.pick(0, 2), "right_window_size": g.pick(-1, 0, 1)}
+    outputs = 3 if kind == "past" else 1
+    if kind == "past" and g.chance(0.5):
+        outputs, options["qk_matmul_output_mode"] = 4, g.pick(0, 1, 2, 3)
+    operands = [x, cache(keys), cache(keys), mask, *past, lengths]
+    return g.add("Attention", *operands, outputs=outputs, **options)
+
+
 @move(1)
 def gate(g, x):
     return g.add("Mul", x, g.add("Sigmoid", g.pick(x, g.partner(x))))
@@ -344,6 +421,8 @@ def generate(seed):
     made = [value for node in g.nodes for value in node.outputs]
     read = {value for node in g.nodes for value in node.inputs}
     graph = Graph(g.nodes, [value for value in made if value not in read or g.chance(0.1)])
+    indexing = [n for n in g.nodes if len(n.inputs) > 1 and n.inputs[1] and n.inputs[1].bad_index]
+    graph.outputs += [n.outputs[0] for n in indexing[:1] if n.outputs[0] not in graph.outputs]
     if g.chance(0.2):
         for name, array in graph.feed().items():
             graph.open_axes[name] = {axis for axis in range(array.ndim) if g.chance(0.5)}

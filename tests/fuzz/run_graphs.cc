@@ -1,6 +1,7 @@
 // The fuzzer's side in C++. For each line "SEED KIND FOLDER" of its input, it interprets
 // FOLDER/model.onnx on inputs.npz, into interpreted.npz, and compiles model.so for a target of that
-// kind. One for x86-64 it also runs, into compiled.npz. expected.npz gives the outputs' shapes. It
+// kind. One for x86-64 it also runs, into compiled.npz. expected.npz gives the outputs' shapes.
+// If error.txt has words, both runs must fail with them instead. It
 // answers each with two lines: the target, and then "ok", "refused: WHY" or "failed: WHY".
 #include <array>
 #include <functional>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/codegen/gpu/gpu_target.h"
 #include "compiler/codegen/resolve_target.h"
@@ -50,6 +52,11 @@ absl::Status Save(const std::string& path, std::span<const NamedArray> arrays) {
   return file.Commit();
 }
 
+absl::Status ExpectError(const absl::Status& status, std::string_view words) {
+  if (absl::StrContains(status.message(), words)) return absl::OkStatus();
+  return BugError("expected '", words, "', not '", status.message(), "'");
+}
+
 absl::Status RunGraph(const std::string& folder, const Target& target, uint64_t seed) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModel(folder + "/model.onnx"));
   HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> inputs, ReadNpz(folder + "/inputs.npz"));
@@ -57,9 +64,13 @@ absl::Status RunGraph(const std::string& folder, const Target& target, uint64_t 
 
   std::vector<Array> arrays;
   for (const NamedArray& input : inputs) arrays.push_back(input.array);
-  HONE_ASSIGN_OR_RETURN(arrays, Interpret(module, arrays));
+  HONE_ASSIGN_OR_RETURN(const FileContents error, ReadFile(folder + "/error.txt"));
+  const absl::StatusOr<std::vector<Array>> results = Interpret(module, arrays);
+  HONE_RETURN_IF_ERROR(error.bytes.empty() ? results.status()
+                                           : ExpectError(results.status(), error.bytes));
   std::vector<NamedArray> interpreted = outputs;
-  for (size_t i = 0; i < interpreted.size(); ++i) interpreted[i].array = arrays.at(i);
+  for (size_t i = 0; results.ok() && i < interpreted.size(); ++i)
+    interpreted[i].array = results->at(i);
   HONE_RETURN_IF_ERROR(Save(folder + "/interpreted.npz", interpreted));
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(std::move(module)));
@@ -69,8 +80,10 @@ absl::Status RunGraph(const std::string& folder, const Target& target, uint64_t 
   HONE_RETURN_IF_ERROR(file.Commit());
   if (target.gpu || target.architecture != Architecture::kAmd64) return absl::OkStatus();
 
-  for (const GuardedEnd end : {GuardedEnd::kFirst, GuardedEnd::kLast})
-    HONE_RETURN_IF_ERROR(RunGuardedModel(folder + "/model.so", inputs, outputs, end));
+  for (const GuardedEnd end : {GuardedEnd::kFirst, GuardedEnd::kLast}) {
+    const absl::Status status = RunGuardedModel(folder + "/model.so", inputs, outputs, end);
+    HONE_RETURN_IF_ERROR(error.bytes.empty() ? status : ExpectError(status, error.bytes));
+  }
   for (const Workload& workload : network.graph.workloads) {
     if (workload.symbol_count != 0) continue;  // Only the model knows which sizes go together.
     HONE_ASSIGN_OR_RETURN(const ChosenSchedule chosen,

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "runtime/runner/trial.pb.h"
 #include "runtime/runner/worker_main.h"
 #include "runtime/runner/worker_process.h"
@@ -148,6 +149,58 @@ TEST_F(GpuCommandsTest, ACudaFaultGetsAFreshWorker) {
               StatusIs(StatusCode::kAborted, HasSubstr("CUDA_ERROR_ILLEGAL_ADDRESS")));
   ASSERT_OK_AND_ASSIGN(const trial::Response timed, worker.Call(TimingOf(code, "Idle"), 60, {}));
   EXPECT_GT(timed.candidate_seconds(0), 0);
+}
+
+TEST_F(GpuCommandsTest, StartingCudaIsNoPartOfATrialsTime) {
+  WorkerProcess worker({"/usr/bin/env", StandInPath(), "STAND_IN_START_SECONDS=4",
+                        Runfile("tools/cli/hone"), kWorkerArgument});
+  trial::GpuCode code;
+  code.set_is_cuda(true);
+  code.set_device("Stand-in_B");
+  code.set_architecture(75);
+  const trial::GpuCode device = code;
+  code.set_text("Idle");
+  trial::Request request = TimingOf(code, "Idle");
+  *request.mutable_gpu() = device;
+  EXPECT_OK(worker.Call(request, 3, {}));
+}
+
+// The rows are too long for shared memory, so the threads of a block share them in global memory.
+TEST_F(GpuCommandsTest, WhatThreadsShareAcrossABarrierIsNotRestricted) {
+  Write("norm.relay", R"(def @main(%x: Tensor[(64, 6144), float32], %g: Tensor[(6144), float32]) {
+      nn.layer_norm(tanh(%x), %g, %g) })");
+  const Finished listing =
+      Hone({"compile", "norm.relay", "--target", "cuda:sm_80", "--emit", "source"});
+  ASSERT_THAT(listing, Succeeds());
+  int with_barriers = 0;
+  for (const std::string_view function : absl::StrSplit(listing.out, "\nKERNEL(")) {
+    if (!absl::StrContains(function, "BARRIER;")) continue;
+    ++with_barriers;
+    for (const std::string_view parameter :
+         absl::StrSplit(function.substr(0, function.find('{')), ','))
+      EXPECT_EQ(absl::StrContains(parameter, "const"), absl::StrContains(parameter, "restrict"))
+          << parameter;
+  }
+  EXPECT_GT(with_barriers, 0);
+}
+
+TEST_F(GpuCommandsTest, AnIndexOutOfRangeFailsTheRun) {
+  Write("g.relay", R"(def @main(%x: Tensor[(3), float32], %i: Tensor[(2), int64]) {
+      gather(%x, %i, axis=0) /* from "pick" */ })");
+  WriteArrays("in.npz", {{"x", Array(DType::kFloat32, {3})},
+                         {"i", Array::FromInts(DType::kInt64, {2}, Shape{1, 3})}});
+  const std::string words =
+      "node 'pick': the index 3 is out of range: it must be at least -3 and below 3";
+  EXPECT_THAT(Hone({"run", "g.relay", "--target", "opencl", "-i", "in.npz"}).err, HasSubstr(words));
+  EXPECT_THAT(Hone({"verify", "g.relay", "--target", "opencl"}), Succeeds());
+}
+
+TEST_F(GpuCommandsTest, AKernelOverItsOwnLimitOfThreadsIsNamed) {
+  ASSERT_THAT(Hone({"compile", "dense.relay", "--target", "opencl", "-o", "m.so"}), Succeeds());
+  environment_.emplace_back("POCL_MAX_WORK_GROUP_SIZE=4");
+  const Finished run = Hone({"run", "m.so"});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.err, HasSubstr("this device allows it 4"));
 }
 
 TEST_F(GpuCommandsTest, CudaSourceGivesTheRightAnswerOnTheStandIn) {

@@ -129,6 +129,13 @@ TEST_F(CudaRuntimeTest, UploadsWeightsOnceAndReplaysOneGraph) {
   EXPECT_EQ(Output(), replayed);
 }
 
+TEST_F(CudaRuntimeTest, FallsBackOnThePtxIfTheCubinIsRefused) {
+  driver_->refuses_cubins = true;
+  ASSERT_EQ(Load(), HONE_OK) << error_.message;
+  EXPECT_TRUE(driver_->loaded_ptx);
+  EXPECT_EQ(RunModel(), HONE_OK) << error_.message;
+}
+
 TEST_F(CudaRuntimeTest, TakesTheDevicesTensorsWithoutACopy) {
   setenv("HONE_GPU", "1", 1);
   ASSERT_EQ(Load(), HONE_OK) << error_.message;
@@ -168,11 +175,14 @@ TEST_F(CudaRuntimeTest, EachCallThatFailsIsReportedAndLeaksNothing) {
     Release();
     const std::string& function = driver_->failed_function;
     ASSERT_EQ(driver_->live_objects, 0) << function;
-    ASSERT_EQ(status == HONE_OK, function.empty()) << function << ": " << error_.message;
-    if (status == HONE_OK) break;
+    const bool has_fallback = function == "cuModuleLoadData";  // The PTX, in place of the cubin.
+    ASSERT_EQ(status == HONE_OK, function.empty() || has_fallback)
+        << function << ": " << error_.message;
+    if (function.empty()) break;
+    failed.insert(function);
+    if (has_fallback) continue;
     EXPECT_EQ(status == HONE_OUT_OF_MEMORY, function == "cuMemAlloc_v2") << function;
     EXPECT_THAT(error_.message, testing::StartsWith("CUDA cannot "));
-    failed.insert(function);
   }
   EXPECT_EQ(failed.size(), driver_->counts.size());
   EXPECT_GE(failed.size(), 20);

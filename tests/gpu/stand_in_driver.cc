@@ -2,6 +2,7 @@
 #include "tests/gpu/stand_in_driver.h"
 
 #include <cuda.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -135,6 +136,7 @@ CUresult cuGetErrorName(CUresult result, const char** name) {
 }
 
 CUresult cuInit(unsigned) {
+  if (const char* seconds = std::getenv("STAND_IN_START_SECONDS")) sleep(std::stoi(seconds));
   ENTER(false);
   return StandInControls()->devices > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -224,6 +226,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   ENTER(true);
   const char* bytes = static_cast<const char*>(image);
   StandInControls()->loaded_ptx = !std::string_view(bytes).starts_with("\177ELF");
+  if (StandInControls()->refuses_cubins && !StandInControls()->loaded_ptx)
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
   size_t size = std::strlen(bytes);
   constexpr size_t kSectionHeadersField = 40;
   if (!StandInControls()->loaded_ptx)

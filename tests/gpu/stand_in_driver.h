@@ -13,6 +13,7 @@ struct StandInDriver {
   int version = 13020;
   int architecture = 80;
   int devices = 2;
+  bool refuses_cubins = false;
   // The call with this number fails, unless it releases something.
   int failing_call = -1;
   std::string failed_function;
@@ -24,6 +25,7 @@ struct StandInDriver {
   bool loaded_ptx = false;
 };
 
+// Starting takes $STAND_IN_START_SECONDS.
 // $STAND_IN_VERSION and $STAND_IN_ARCHITECTURE set the first values.
 extern "C" StandInDriver* StandInControls();
 // The host's view of a device's memory, or null unless one allocation holds all of it.

@@ -97,12 +97,13 @@ TEST_F(RelayCommandsTest, ReadsEachFormatOfWeights) {
   }
 }
 
-TEST_F(RelayCommandsTest, ParametersThatAreNotNamedBecomeRandom) {
-  EXPECT_THAT(Hone({"opt", "scale.relay"}).out, HasSubstr("%w:"));
-  const Finished named = Hone({"opt", "scale.relay", "--input-shapes", "x:[2]"});
-  EXPECT_THAT(named.err, HasSubstr("random constants"));
-  EXPECT_THAT(named.out, HasSubstr("multiply(%x, meta[relay.Constant][0])"));
-  EXPECT_EQ(Hone({"opt", "scale.relay", "--input-shapes", "x:[2]"}).out, named.out);
+TEST_F(RelayCommandsTest, ParametersBecomeRandomOnlyOnRequest) {
+  std::vector<std::string> opt = {"opt", "scale.relay", "--input-shapes", "x:[2]"};
+  EXPECT_THAT(Hone(opt).out, HasSubstr("multiply(%x, %w)"));
+  opt.emplace_back("--random-params");
+  const Finished random = Hone(opt);
+  EXPECT_THAT(random.out, HasSubstr("multiply(%x, meta[relay.Constant][0])"));
+  EXPECT_EQ(Hone(opt).out, random.out);
 }
 
 TEST_F(RelayCommandsTest, MissingMetadataIsInventedOnlyOnRequest) {

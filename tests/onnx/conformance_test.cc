@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "compiler/frontend/onnx/operator_page.h"
 #include "support/files.h"
@@ -21,7 +22,13 @@ using ::testing::HasSubstr;
 
 std::string Contents(const std::string& path) { return std::string(ReadFile(path).value().bytes); }
 
+// The newest onnx generates its node tests, and has dropped the PyTorch sets, which the build's
+// has.
 std::string Folder(const std::string& name) {
+  if (name.starts_with("node")) {
+    const std::string text = Contents(std::getenv("ONNX_NODE_CASES"));
+    return text.substr(0, text.find('\n')) + name.substr(4);
+  }
   return Contents(std::getenv("ONNX_TEST_DATA")) + "/" + name;
 }
 
@@ -50,16 +57,19 @@ std::map<std::string, std::string> KnownRefusals() {
   return refusals;
 }
 
-// These expect sums to wrap around, where the specification says that they saturate.
-bool ContradictsSpecification(std::string_view name) {
-  return name.starts_with("node/test_qlinearmatmul_") &&
-         name.find("_int8_") != std::string_view::npos;
+// These hold in norm, but not for each element. They expect a float32 FFT's rounding error where
+// the result is 0, or more digits of a value near 0 than the operators' types leave.
+bool IsComparedInNorm(std::string_view name) {
+  return name.starts_with("node/test_dft_inverse") || name.starts_with("node/test_geglu") ||
+         name.starts_with("node/test_sce_small_loss_float32_sum") ||
+         (name.starts_with("node/test_logsoftmax_small_log_probability_float16") &&
+          absl::StrContains(name, "_expanded")) ||
+         name == "node/test_attention_4d_causal_fp16_expanded";
 }
 
-// These expect 1.9e-7, the rounding error of a float32 FFT, where the exact result is 0.
-bool ExpectsRoundingError(std::string_view name) {
-  return name.starts_with("node/test_dft_inverse");
-}
+// It counts what a window overhangs as padding. ONNX Runtime and PyTorch do not, nor did onnx 1.21.
+constexpr std::string_view kDisputed =
+    "node/test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True";
 
 class ConformanceTest : public ::testing::TestWithParam<int> {
  public:
@@ -78,15 +88,13 @@ class ConformanceTest : public ::testing::TestWithParam<int> {
 TEST_P(ConformanceTest, EachCasePassesOrIsKnownToBeRefused) {
   const std::map<std::string, std::string> refusals = KnownRefusals();
   for (const std::string& name : Part(1)) {
-    const CaseOutcome outcome = RunOnnxCase(Folder(name), {.in_norm = ExpectsRoundingError(name)});
+    const CaseOutcome outcome = RunOnnxCase(Folder(name), {.in_norm = IsComparedInNorm(name)});
     SCOPED_TRACE(name + ": " + outcome.message);
-    if (ContradictsSpecification(name)) {
-      EXPECT_THAT(outcome.message, HasSubstr("output 0"));
-    } else if (const auto known = refusals.find(name); known != refusals.end()) {
+    if (const auto known = refusals.find(name); known != refusals.end()) {
       EXPECT_EQ(outcome.kind, kRefused);
       EXPECT_THAT(outcome.message, HasSubstr(known->second));
     } else {
-      EXPECT_NE(outcome.kind, kFailed);
+      EXPECT_EQ(outcome.kind == kFailed, name == kDisputed);
       EXPECT_FALSE(outcome.kind == kRefused && outcome.is_plain);
     }
   }
@@ -95,10 +103,9 @@ TEST_P(ConformanceTest, EachCasePassesOrIsKnownToBeRefused) {
 TEST_P(ConformanceTest, NoSampleIsWrongWithItsSizesLeftOpen) {
   int passed = 0;
   for (const std::string& name : Part(7)) {
-    if (ContradictsSpecification(name)) continue;
     const CaseOutcome outcome =
-        RunOnnxCase(Folder(name), {.open_sizes = true, .in_norm = ExpectsRoundingError(name)});
-    EXPECT_NE(outcome.kind, kFailed) << name << ": " << outcome.message;
+        RunOnnxCase(Folder(name), {.open_sizes = true, .in_norm = IsComparedInNorm(name)});
+    EXPECT_TRUE(outcome.kind != kFailed || name == kDisputed) << name << ": " << outcome.message;
     passed += outcome.kind == kPassed ? 1 : 0;
   }
   EXPECT_GE(passed, 15);

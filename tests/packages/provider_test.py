@@ -64,6 +64,12 @@ class ProviderTest(InFolder):
         with self.assertRaisesRegex(Exception, "hone: the size 'K' is 3"):
             session.run(None, {"x": floats(2, 3), "a": floats(4, 5), "b": floats(5)})
 
+    def test_an_index_out_of_range_is_an_error(self):
+        model = build("(int64[2] i) => (float[2] y) { [pick] y = Gather(w, i) }", w=floats(5))
+        self.assertEqual(self.check(model, {"i": np.int64([-5, 4])}), ["hone"])
+        with self.assertRaisesRegex(Exception, "node '.*': the index 5 is .* below 5"):
+            provider.session(model).run(None, {"i": np.int64([0, 5])})
+
     def test_weights_and_every_kind_of_attribute(self):
         model = build(
             """(float[1, 8, 12, 12] x, int64[2] size) => (float[1, 16, 12, 12] y, float[?, ?] z) {

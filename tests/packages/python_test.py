@@ -194,6 +194,14 @@ class CommandTest(InFolder):
         self.assertEqual(model.outputs, (hone.TensorInfo("y", "float32", (3,)),))
         assert_array_equal(model([1, 2, 3]), [-1, -2, -3])
 
+    def test_an_index_out_of_range_is_an_error_and_the_model_goes_on(self):
+        model = hone.compile("zoo:tiny-bert")
+        ones = np.ones((1, 8), np.int64)
+        before = model(ones, ones, ones)
+        with self.assertRaisesRegex(hone.ArgumentError, "node 'embeddings.*': the index 50000 is"):
+            model(ones * 50000, ones, ones)
+        np.testing.assert_array_equal(model(ones, ones, ones), before)
+
     def test_errors_and_warnings(self):
         with self.assertRaisesRegex(hone.HoneError, "^-odd name.onnx|cannot.* -odd name.onnx"):
             hone.compile("-odd name.onnx")

@@ -24,7 +24,7 @@ ROWS = [
     ["compiler/frontend", "compiler/passes"],
     ["compiler/language"],
     ["compiler/driver"],
-    ["compiler/quantize"],
+    ["compiler/export", "compiler/quantize"],
     ["autotuner"],
     ["rpc"],
     ["models"],

@@ -50,7 +50,7 @@ absl::StatusOr<Latency> TimeForASecond(RunnableModel& model, std::span<const Arr
 absl::StatusOr<BenchedNetwork> BenchNetwork(const TuneCommand& command, Machine& machine,
                                             const Target& target, Database& records) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
-  const absl::StatusOr<std::vector<Array>> inputs = SeededInputs(InputsOf(module));
+  const absl::StatusOr<std::vector<Array>> inputs = SeededInputs(InputsOf(module), SeedsOf(module));
   HONE_RETURN_IF_ERROR(At(command.model, inputs.status()));
   HONE_ASSIGN_OR_RETURN(
       const TuneSummary summary,

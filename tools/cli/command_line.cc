@@ -174,8 +174,10 @@ Examples:
 CLI::App* AddVerify(CLI::App& root, VerifyCommand& command) {
   CLI::App& app =
       *root.add_subcommand("verify", "Check that the compiled model computes the right outputs");
-  AddModel(app, command, std::string(kModelHelp));
+  AddModel(app, command, "A compiled library, an ONNX file, Relay text or zoo:NAME");
   AddInput(app, command);
+  AddFlagWithValue(app, "--model", "MODEL", "For a library, the model that it must agree with",
+                   Text(command.source));
   AddFlagWithValue(app, "--expect", "OUT.npz",
                    "The right outputs, by name (default: hone's reference)",
                    Text(command.expected));
@@ -186,6 +188,7 @@ CLI::App* AddVerify(CLI::App& root, VerifyCommand& command) {
 
 Examples:
   hone verify zoo:resnet18
+  hone verify model.so --model model.onnx
   hone verify model.onnx -i inputs.npz --expect outputs.npz --dump tensors)");
   return &app;
 }
@@ -210,6 +213,21 @@ absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
       return InvalidError(flag, " applies when compiling, and ", command.model,
                           " is already compiled");
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFlagsApply(const VerifyCommand& command, const CLI::App& app) {
+  if (!IsLibrary(command.model)) {
+    if (command.source.empty() || !IsRegularFile(command.model)) return absl::OkStatus();
+    return InvalidError("--model is for a compiled library, and ", command.model, " is none");
+  }
+  if (command.source.empty() == command.expected.empty())
+    return InvalidError("a compiled library needs either --expect OUT.npz or --model MODEL");
+  for (const char* flag : {"--db", "--target", "--precision", "--dump"}) {
+    if (app.count(flag) > 0)
+      return InvalidError(flag, " applies when compiling, and ", command.model,
+                          " is already compiled");
   }
   return absl::OkStatus();
 }
@@ -307,7 +325,11 @@ Built-in networks, for zoo:NAME:
     if (!run.trace.empty()) run.profile = true;
     return run;
   }
-  if (verify_app->parsed()) return verify;
+  if (verify_app->parsed()) {
+    const absl::Status status = CheckFlagsApply(verify, *verify_app);
+    if (!status.ok()) return wrong_usage(status.message());
+    return verify;
+  }
   if (quantize_app->parsed()) {
     const absl::Status status = SettleQuantizeFlags(*quantize_app, quantize);
     if (!status.ok()) return wrong_usage(status.message());

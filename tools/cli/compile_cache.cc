@@ -25,10 +25,10 @@ constexpr uintmax_t kMostBytes = uintmax_t{8} << 30U;
 
 fs::path ReportPath(fs::path library) { return library.replace_extension(".json"); }
 
-// Changes when the file does. An empty file counts as none, since readers leave an empty log.
-Json Stamp(const std::string& path) {
+// Changes when hone is built or installed again.
+Json ProgramStamp() {
   struct stat status = {};
-  if (stat(path.c_str(), &status) != 0 || status.st_size == 0) return {};
+  if (stat("/proc/self/exe", &status) != 0) return {};
   return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
@@ -38,11 +38,12 @@ Json Describe(std::span<const NamedShape> shapes) {
   return list;
 }
 
-std::string Key(const CompileCommand& command, std::span<const TargetRecords> targets) {
-  const std::string database = DatabasePath(command);
-  Json parts = Json::array({Stamp("/proc/self/exe"), Stamp(database), Stamp(database + "-wal"),
-                            command.model.starts_with("zoo:") ? command.model : "", command.entry,
-                            command.random_params, Describe(command.input_shapes)});
+absl::StatusOr<std::string> Key(const CompileCommand& command,
+                                std::span<const TargetRecords> targets) {
+  HONE_ASSIGN_OR_RETURN(const std::string database, targets.front().database->Fingerprint());
+  Json parts =
+      Json::array({ProgramStamp(), database, command.model.starts_with("zoo:") ? command.model : "",
+                   command.entry, command.random_params, Describe(command.input_shapes)});
   for (const auto& shapes : command.typical_shapes) parts.push_back(Describe(shapes));
   for (const auto& [role, sha256] : HashSources(command)) parts.push_back({role, sha256});
   for (const TargetRecords& records : targets) {
@@ -94,8 +95,9 @@ absl::StatusOr<CacheEntry> CacheEntry::For(const CompileCommand& command,
     folder = CacheFolder() / "hone" / "compiled";
   }
   HONE_RETURN_IF_ERROR(CreateFolder(folder));
+  HONE_ASSIGN_OR_RETURN(const std::string key, Key(command, targets));
   std::error_code ignored;
-  return CacheEntry(fs::absolute(folder, ignored) / (Key(command, targets) + ".so"));
+  return CacheEntry(fs::absolute(folder, ignored) / (key + ".so"));
 }
 
 std::optional<Json> CacheEntry::Find() const {

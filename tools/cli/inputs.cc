@@ -1,5 +1,6 @@
 #include "tools/cli/inputs.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -9,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/driver/host_memory.h"
+#include "compiler/driver/input_ranges.h"
 #include "compiler/graph/type.h"
 #include "support/random.h"
 #include "support/status.h"
@@ -102,12 +104,19 @@ absl::StatusOr<std::vector<ModelTensor>> WithShapes(std::vector<ModelTensor> inp
   return inputs;
 }
 
+std::vector<IntegerRange> SeedsOf(const Module& module) {
+  std::vector<IntegerRange> seeds;
+  for (const InputRanges& ranges : FindInputRanges(module.main())) seeds.push_back(ranges.plain);
+  return seeds;
+}
+
 absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
                                                 std::span<const ModelTensor> inputs,
+                                                std::span<const IntegerRange> seeds,
                                                 std::span<const NamedArray> given) {
   const bool seeded = options.input.empty();
   absl::StatusOr<std::vector<Array>> arrays =
-      seeded ? SeededInputs(inputs) : MatchInputs(inputs, given);
+      seeded ? SeededInputs(inputs, seeds) : MatchInputs(inputs, given);
   HONE_RETURN_IF_ERROR(At(seeded ? options.model : options.input, arrays.status()));
   return arrays;
 }
@@ -122,7 +131,9 @@ absl::StatusOr<std::vector<Array>> MatchOutputs(std::span<const ModelTensor> out
   return Match(outputs, Direction::kOutput, given);
 }
 
-absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const ModelTensor> inputs) {
+absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const ModelTensor> inputs,
+                                                std::span<const IntegerRange> seeds,
+                                                double least_float) {
   int64_t bytes = 0;
   for (const ModelTensor& input : inputs) {
     if (input.IsOpen()) {
@@ -136,7 +147,16 @@ absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const ModelTensor> inp
   Random random(0);
   std::vector<Array> arrays;
   for (const ModelTensor& input : inputs) {
-    arrays.push_back(RandomArray(input.type, input.shape, random));
+    IntegerRange range = arrays.size() < seeds.size() ? seeds[arrays.size()] : IntegerRange();
+    range.most = std::max(range.least, range.most);
+    Array& array = arrays.emplace_back(input.type, input.shape);
+    for (int64_t i = 0, size = array.size(); i < size; ++i) {
+      if (IsFloat(input.type)) {
+        array.SetFloat(i, random.Uniform(least_float, 1));
+      } else {
+        array.SetInt(i, DrawInteger(range, random));
+      }
+    }
   }
   return arrays;
 }

@@ -28,6 +28,7 @@ absl::StatusOr<Json> DescribeLibrary(const std::string& path) {
   HONE_RETURN_IF_ERROR(At(path, notes.status()));
   Json json = {{"format", "library"}, {"api_version", notes->api_version}};
   if (!notes->manifest.empty()) json.update(Json::parse(notes->manifest));
+  json.erase("testing");
   return json;
 }
 
@@ -56,7 +57,7 @@ absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
   json["kernels"] = graph.calls.size();
   json["flops"] = flops;
   if (graph.control)
-    json["flops_at"] = FormatShapes(network.names.inputs, graph.control->typical_shapes);
+    json["flops_at"] = FormatShapes(network.names.inputs, graph.control->typical_shapes[0]);
   return absl::OkStatus();
 }
 

@@ -23,10 +23,13 @@ namespace {
 
 absl::Status RefuseMisses(const KernelGraph& graph, std::span<const std::optional<Miss>> misses) {
   const std::vector<std::string> workloads = DescribeWorkloads(graph);
+  // A check takes no time to speak of, and the records of earlier releases have none.
+  std::vector<bool> is_check(misses.size());
+  for (const WorkloadCall& call : graph.calls) is_check[call.workload] = call.IsCheck();
   std::string list;
   int count = 0;
   for (size_t i = 0; i < misses.size(); ++i) {
-    if (!misses[i]) continue;
+    if (!misses[i] || is_check[i]) continue;
     absl::StrAppend(&list, "\n  ", workloads[i], ": ", Describe(*misses[i]));
     ++count;
   }
@@ -134,7 +137,7 @@ absl::StatusOr<CompiledVariants> CompileVariants(const CommonOptions& options,
 
 absl::StatusOr<CompileResult> WriteLibrary(const Network& network, CompiledVariants compiled,
                                            OutputFile& file) {
-  compiled.images.front().manifest = WriteManifest(compiled.images, network.sources);
+  compiled.images.front().manifest = WriteManifest(compiled.images, network.graph, network.sources);
   HONE_RETURN_IF_ERROR(At(compiled.result.model, WriteModel(compiled.images, file)));
   compiled.result.library_bytes = file.size();
   HONE_RETURN_IF_ERROR(file.Commit());

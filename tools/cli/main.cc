@@ -5,10 +5,12 @@
 #include "absl/functional/overload.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "compiler/codegen/llvm_errors.h"
 #include "compiler/codegen/resolve_target.h"
 #include "rpc/agent/agent_main.h"
 #include "rpc/credentials.h"
 #include "runtime/runner/worker_main.h"
+#include "support/last_resort.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
@@ -27,6 +29,11 @@ int Finish(const absl::Status& status, int failure = kFailure) {
 
 int Main(const absl::StatusOr<Command>& command) {
   if (!command.ok()) return Finish(command.status(), kWrongUsage);
+  // A worker answers that it is out of memory, and goes on.
+  if (!std::holds_alternative<WorkerCommand>(*command)) {
+    ExitWhenOutOfResources();
+    ExitWhenLlvmIsOutOfMemory();
+  }
   return std::visit(
       absl::Overload{[](const WorkerCommand&) { return RunWorker(); },
                      [](const ServeCommand& serve) {
@@ -42,9 +49,5 @@ int Main(const absl::StatusOr<Command>& command) {
 
 int main(int argc, char** argv) {
   hone::SkipOpenSslCleanup();
-  try {
-    return hone::Main(hone::ParseCommandLine({argv + 1, argv + argc}));
-  } catch (const std::bad_alloc&) {
-    return hone::Finish(absl::ResourceExhaustedError("out of memory"));
-  }
+  return hone::Main(hone::ParseCommandLine({argv + 1, argv + argc}));
 }

@@ -8,13 +8,16 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "compiler/driver/bind_parameters.h"
+#include "compiler/export/onnx_export.h"
 #include "compiler/frontend/load_model.h"
 #include "compiler/frontend/outline.h"
 #include "compiler/frontend/parameter_files.h"
+#include "compiler/graph/printer.h"
 #include "compiler/language/interface.h"
 #include "models/zoo.h"
 #include "runtime/runner/loaded_model.h"
@@ -75,18 +78,18 @@ absl::StatusOr<Function> BindRandomWeights(Function function, const LoadOptions&
   return BindParameters(std::move(function), values);
 }
 
-absl::StatusOr<ModelSource> ReadModel(const CommonOptions& options, const LoadOptions& shapes,
-                                      bool must_run) {
+absl::StatusOr<Module> ReadModel(const CommonOptions& options, const LoadOptions& shapes,
+                                 bool must_run) {
   if (std::string_view name = options.model; absl::ConsumePrefix(&name, "zoo:")) {
     HONE_ASSIGN_OR_RETURN(Module module, BuildZooModel(name, shapes));
-    return ModelSource{std::move(module)};
+    return module;
   }
   int64_t invented = 0;
   const auto invent = [&](const Type& type, int64_t number) {
     ++invented;
     return RandomWeights(type, ~static_cast<uint64_t>(number));
   };
-  absl::StatusOr<ModelSource> source = LoadSource(
+  absl::StatusOr<Module> source = LoadSource(
       options.model, shapes, {must_run, options.random_params ? invent : ConstantInventor()});
   if (source.ok() && invented > 0) {
     PrintWarning(absl::StrCat(
@@ -126,33 +129,23 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
   }
   // The reader would hold the shapes against the file's own @main.
   HONE_ASSIGN_OR_RETURN(
-      ModelSource source,
-      ReadModel(options, options.entry.empty() ? shapes : LoadOptions(), must_run));
+      Module source, ReadModel(options, options.entry.empty() ? shapes : LoadOptions(), must_run));
   if (!options.entry.empty()) {
     HONE_RETURN_IF_ERROR(
-        At(options.model, ChooseEntry(source.module, absl::StripPrefix(options.entry, "@"))));
+        At(options.model, ChooseEntry(source, absl::StripPrefix(options.entry, "@"))));
   }
-  // As in TVM's tvmc, whose text has weights and inputs alike as parameters.
-  const bool names_inputs =
-      source.is_relay && !options.input_shapes.empty() && options.params.empty();
-  const bool binds = !options.params.empty() || options.random_params || names_inputs;
-  if (source.module.Find("main") == nullptr || (!must_run && !binds))
-    return std::move(source.module);
+  const bool binds =
+      !options.params.empty() || options.random_params || !options.input_shapes.empty();
+  if (source.Find("main") == nullptr || (!must_run && !binds)) return source;
 
-  absl::StatusOr<Module> module = FlattenInterface(std::move(source.module), shapes.ShapesByName());
+  absl::StatusOr<Module> module = FlattenInterface(std::move(source), shapes.ShapesByName());
   HONE_RETURN_IF_ERROR(At(options.model, module.status()));
   Function& function = module->main();
   if (!options.params.empty()) {
     HONE_ASSIGN_OR_RETURN(function, BindFile(std::move(function), options.params));
   }
-  const size_t before = function.parameters().size();
-  if (options.random_params || names_inputs) {
+  if (options.random_params) {
     HONE_ASSIGN_OR_RETURN(function, BindRandomWeights(std::move(function), shapes));
-  }
-  if (const size_t count = before - function.parameters().size();
-      count > 0 && !options.random_params) {
-    PrintWarning(absl::StrCat("the parameters that --input-shapes does not name (", count, " of ",
-                              before, ") become random constants; give real ones with --params"));
   }
   return module;
 }
@@ -192,6 +185,18 @@ absl::StatusOr<Module> LoadModule(const CommonOptions& options,
 
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options) {
   return Load(options, {}, /*must_run=*/false);
+}
+
+bool NamesOnnxFile(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".onnx"); }
+
+absl::StatusOr<std::string> SerializeModule(const CommonOptions& options, Module module) {
+  if (!NamesOnnxFile(options.output)) return PrintModule(module);
+  if (module.Find("main") == nullptr) return InvalidError(options.model, ": it has no @main");
+  absl::StatusOr<std::string> bytes = ExportOnnx(std::move(module));
+  if (bytes.ok()) return bytes;
+  return absl::Status(bytes.status().code(), absl::StrCat("cannot write ", options.output,
+                                                          " as ONNX: ", bytes.status().message(),
+                                                          "; give -o a name that ends in .relay"));
 }
 
 absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,

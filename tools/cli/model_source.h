@@ -26,6 +26,11 @@ absl::StatusOr<Module> LoadModule(const CommonOptions& options,
 // The same, but the module need not be one that can run, and @main keeps its own types.
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);
 
+// Whether a model that is written to this path is to be ONNX, and not Relay text.
+bool NamesOnnxFile(const std::string& path);
+// The contents of the file that -o names.
+absl::StatusOr<std::string> SerializeModule(const CommonOptions& options, Module module);
+
 // For each --typical-shapes, the whole shape of each input. Equal ones count once.
 absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
                                                               const Module& module);

@@ -41,9 +41,12 @@ absl::Status Execute(const OptCommand& command) {
     module = *std::move(result);
   }
   // The weights make the text a complete model, but they would flood a terminal.
-  const std::string text = PrintModule(
-      module, {.metadata = file || isatty(STDOUT_FILENO) == 0,
-               .lets = std::ranges::count(command.passes, LanguagePass::kNormalForm) != 0});
+  const bool lets = std::ranges::count(command.passes, LanguagePass::kNormalForm) != 0;
+  HONE_ASSIGN_OR_RETURN(
+      const std::string text,
+      NamesOnnxFile(command.output)
+          ? SerializeModule(command, std::move(module))
+          : PrintModule(module, {.metadata = file || isatty(STDOUT_FILENO) == 0, .lets = lets}));
   if (!file) return PrintResult(text);
   HONE_RETURN_IF_ERROR(file->Append(text));
   HONE_RETURN_IF_ERROR(file->Commit());

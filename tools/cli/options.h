@@ -104,6 +104,7 @@ struct RunCommand : RunningOptions {
 
 struct VerifyCommand : RunningOptions {
   std::string expected;
+  std::string source;  // --model, from which the library was compiled.
   std::string dump;
 };
 

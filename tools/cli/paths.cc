@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "autotuner/database/frozen.h"
 #include "compiler/frontend/load_model.h"
+#include "support/last_resort.h"
 #include "support/status.h"
 #include "support/text_lines.h"
 
@@ -127,6 +128,7 @@ absl::StatusOr<TemporaryFolder> TemporaryFolder::Create() {
   if (mkdtemp(path.data()) == nullptr) {
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot create ", path));
   }
+  RemoveOnSuddenExit(path);
   return TemporaryFolder(std::move(path));
 }
 
@@ -138,6 +140,7 @@ TemporaryFolder::TemporaryFolder(TemporaryFolder&& other) noexcept
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   if (!path_.empty()) fs::remove_all(path_, ignored);
+  KeepOnSuddenExit(path_);
 }
 
 }  // namespace hone

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "compiler/graph/printer.h"
 #include "compiler/language/passes.h"
 #include "compiler/quantize/partition.h"
 #include "compiler/quantize/quantizer.h"
@@ -131,6 +130,10 @@ std::string ToText(const Report& report) {
 }  // namespace
 
 absl::Status Execute(const QuantizeCommand& command) {
+  if (NamesOnnxFile(command.output) && command.partition != PartitionMode::kDisabled)
+    return InvalidError(
+        "--partition makes several functions, which ONNX lacks; give -o a name that ends in "
+        ".relay");
   std::vector<std::string> files;
   if (!command.samples.empty()) {
     HONE_ASSIGN_OR_RETURN(files, ListSampleFiles(command.samples));
@@ -164,13 +167,14 @@ absl::Status Execute(const QuantizeCommand& command) {
   HONE_RETURN_IF_ERROR(At(command.model, annotations.status()));
   const absl::StatusOr<Module> quantized = Finish(module, *annotations, command.partition);
   HONE_RETURN_IF_ERROR(At(command.model, quantized.status()));
+  HONE_ASSIGN_OR_RETURN(const std::string contents, SerializeModule(command, *quantized));
 
   Report report{command, *annotations, profile.samples, {}};
   if (!samples.empty()) {
     const auto reported = std::span(samples).first(std::min(samples.size(), kMostReportedSamples));
     HONE_ASSIGN_OR_RETURN(report.errors, MeasureErrors(module, *annotations, reported, compile));
   }
-  if (output) HONE_RETURN_IF_ERROR(Save(output, PrintModule(*quantized)));
+  if (output) HONE_RETURN_IF_ERROR(Save(output, contents));
   return PrintResult(command.json ? ToJson(report) : ToText(report));
 }
 

@@ -42,7 +42,8 @@ CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command) {
   AddFlagWithValue(app, "--calibration", "DATA",
                    "An .npz of inputs with a leading sample axis, or a folder of them",
                    Text(command.samples));
-  AddFlagWithValue(app, "-o,--output", "OUT", "The model to write, as Relay text",
+  AddFlagWithValue(app, "-o,--output", "OUT",
+                   "The model to write: QDQ ONNX if it ends in .onnx, else Relay text",
                    Text(command.output));
   AddFlagWithValue(
       app, "--method", "NAME", "Ranges by minmax, percentile or entropy (default: minmax)",

@@ -44,7 +44,7 @@ CLI::App* AddDb(CLI::App& root, DbCommand& command) {
   AddFlagWithValue(prune, "--keep", "N", "Fastest records to keep for each workload (default: 20)",
                    Number(command.keep, int64_t{0}));
   prune.add_flag("--outdated", command.outdated,
-                 "Also remove all that other versions of hone wrote");
+                 "Also remove what other versions of hone wrote, unless its schedules still serve");
 
   CLI::App& freeze = add(DbAction::kFreeze, "freeze",
                          "Write one model's schedules as text, for 'hone compile --db'");

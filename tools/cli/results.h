@@ -105,6 +105,8 @@ struct OutputCheck {
   std::string name;
   std::string mismatch;  // Empty if it matches.
   double relative_error = 0;
+  double tolerance = 0;
+  std::string run = {};  // The one in which it differed.
 };
 
 struct DivergentKernel {
@@ -122,7 +124,9 @@ struct DivergentKernel {
 struct VerifyResult {
   std::string model;
   Target target;
+  bool is_library = false;
   ReferenceKind reference = ReferenceKind::kExpected;
+  std::vector<std::string> runs = {};  // The inputs of each.
   std::vector<OutputCheck> outputs = {};
   bool checked_kernels = false;  // That happens here, so not for a device of another kind.
   std::optional<DivergentKernel> divergence = std::nullopt;

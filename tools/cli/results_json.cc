@@ -142,12 +142,15 @@ std::string ToJson(const VerifyResult& result) {
                {"target", result.target.cpu},
                {"threads", result.target.threads},
                {"reference", ReferenceName(result.reference)},
+               {"runs", result.runs},
                {"matches", result.Matches()},
                {"outputs", Json::array()}};
-  for (const auto& [name, mismatch, relative_error] : result.outputs) {
-    Json output = {
-        {"name", name}, {"matches", mismatch.empty()}, {"relative_error", relative_error}};
-    if (!mismatch.empty()) output["mismatch"] = mismatch;
+  for (const auto& [name, mismatch, relative_error, tolerance, run] : result.outputs) {
+    Json output = {{"name", name},
+                   {"matches", mismatch.empty()},
+                   {"relative_error", relative_error},
+                   {"tolerance", tolerance}};
+    if (!mismatch.empty()) output.update({{"mismatch", mismatch}, {"run", run}});
     json["outputs"].push_back(output);
   }
   if (const std::optional<DivergentKernel>& kernel = result.divergence) {

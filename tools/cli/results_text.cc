@@ -189,16 +189,22 @@ std::string ToText(const RunResult& result) {
 std::string ToText(const VerifyResult& result) {
   std::string text = absl::StrCat("Compared ", result.model, " for ", Describe(result.target),
                                   ", with ", Describe(result.reference), "\n");
-  for (const auto& [name, mismatch, relative_error] : result.outputs) {
+  const bool ran_often = result.runs.size() > 1;
+  if (ran_often) absl::StrAppend(&text, "Ran it on:\n  ", absl::StrJoin(result.runs, "\n  "), "\n");
+  for (const auto& [name, mismatch, relative_error, tolerance, run] : result.outputs) {
     if (mismatch.empty()) {
       absl::StrAppendFormat(&text, "%s: matches, with a relative error of %.2g\n", name,
                             relative_error);
     } else {
-      absl::StrAppend(&text, name, ": differs: ", mismatch, "\n");
+      absl::StrAppend(&text, name, ": differs: ", mismatch, ran_often ? " (on " + run + ")" : "",
+                      "\n");
     }
   }
   if (result.divergence) {
     text += Describe(*result.divergence);
+  } else if (!result.Matches() && result.is_library) {
+    text +=
+        "To find the kernel, verify the model itself, with the flags that it was compiled with.\n";
   } else if (!result.Matches() && !result.checked_kernels) {
     text += "The kernels were not checked one by one, since this machine cannot run them.\n";
   } else if (!result.Matches()) {

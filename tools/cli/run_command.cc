@@ -41,7 +41,9 @@ absl::StatusOr<Prepared> PrepareLibrary(const RunCommand& command,
                         machine->Load(command.model, command.threads));
   HONE_ASSIGN_OR_RETURN(std::vector<ModelTensor> tensors, ToTensors(model->description().inputs));
   HONE_ASSIGN_OR_RETURN(tensors, WithShapes(std::move(tensors), command.input_shapes));
-  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, tensors, given));
+  HONE_ASSIGN_OR_RETURN(const TestingNotes notes, TestingNotesOf(command.model));
+  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
+                        ChooseInputs(command, tensors, notes.seeds, given));
   return Prepared{std::move(machine), std::move(model), std::move(inputs)};
 }
 
@@ -51,7 +53,8 @@ absl::StatusOr<Prepared> PrepareSource(const RunCommand& command,
   const Target& target = records.target;
   HONE_RETURN_IF_ERROR(CheckCanRun(*records.machine, target));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command, given));
-  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs, ChooseInputs(command, InputsOf(module), given));
+  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
+                        ChooseInputs(command, InputsOf(module), SeedsOf(module), given));
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(command, std::move(module)));
   HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "runtime/runner/library_file.h"
 #include "support/status.h"
 #include "tools/cli/console.h"
 #include "tools/cli/library.h"
@@ -38,6 +39,14 @@ absl::StatusOr<std::vector<ModelTensor>> ToTensors(
     tensors.push_back({.name = name, .type = *type, .shape = shape, .size_names = size_names});
   }
   return tensors;
+}
+
+absl::StatusOr<TestingNotes> TestingNotesOf(const std::string& library) {
+  HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(library));
+  const absl::StatusOr<ModelFileNotes> notes = ReadModelNotes(file.bytes);
+  absl::StatusOr<TestingNotes> testing =
+      notes.ok() ? ReadTestingNotes(notes->manifest) : notes.status();
+  return testing.ok() ? testing : At(library, testing.status());
 }
 
 Latency SummarizeLatency(std::vector<double> seconds) {

@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "compiler/codegen/link_model.h"
+#include "compiler/driver/manifest.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/npz.h"
 #include "runtime/runner/loaded_model.h"
@@ -25,6 +26,8 @@ absl::StatusOr<std::unique_ptr<RunnableModel>> CompileAndLoad(const CommonOption
                                                               const NetworkSchedules& schedules);
 
 absl::StatusOr<std::vector<ModelTensor>> ToTensors(std::span<const TensorDescription> descriptions);
+
+absl::StatusOr<TestingNotes> TestingNotesOf(const std::string& library);
 
 // Of one call or more.
 Latency SummarizeLatency(std::vector<double> seconds);

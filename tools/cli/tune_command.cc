@@ -49,9 +49,9 @@ void SayAssumedShapes(const Network& network) {
   if (std::ranges::none_of(NameTensors(network.graph.inputs, network.names.inputs),
                            &ModelTensor::IsOpen))
     return;
-  PrintNote(absl::StrCat("tuning at ",
-                         FormatShapes(network.names.inputs, network.graph.control->typical_shapes),
-                         "; choose other sizes with --typical-shapes"));
+  PrintNote(absl::StrCat(
+      "tuning at ", FormatShapes(network.names.inputs, network.graph.control->typical_shapes[0]),
+      "; choose other sizes with --typical-shapes"));
 }
 
 }  // namespace

@@ -106,7 +106,8 @@ absl::StatusOr<TuningReport> ReadTuningReport(Database& database, const KernelGr
                                               const Target& target) {
   TuningReport report;
   report.target = target;
-  HONE_ASSIGN_OR_RETURN(report.verdict, database.FindVerdict(NetworkKey(network), target));
+  HONE_ASSIGN_OR_RETURN(report.verdict,
+                        database.FindVerdict(NetworkKey(network), target, Vintage::kLatest));
   std::vector<WorkloadHistory> histories;
   for (const Workload& workload : network.workloads) {
     ReportedKernel& kernel = report.kernels.emplace_back();
@@ -115,8 +116,10 @@ absl::StatusOr<TuningReport> ReadTuningReport(Database& database, const KernelGr
     kernel.flops = CountFlops(workload);
     kernel.bytes = CountBytes(workload);
     WorkloadHistory& history = histories.emplace_back();
-    HONE_ASSIGN_OR_RETURN(history.selection, database.FindSelection(kernel.workload, target));
-    HONE_ASSIGN_OR_RETURN(history.records, database.Records(kernel.workload, target));
+    HONE_ASSIGN_OR_RETURN(history.selection,
+                          database.FindSelection(kernel.workload, target, Vintage::kLatest));
+    HONE_ASSIGN_OR_RETURN(history.records,
+                          database.Records(kernel.workload, target, {}, Vintage::kLatest));
     if (history.selection) KeepComparable(history.selection->first_guess, history.records);
     for (const Record& record : history.records) {
       if (!IsFailure(record.outcome)) continue;

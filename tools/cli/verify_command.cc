@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,8 @@
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/divergence.h"
 #include "compiler/driver/host_executor.h"
+#include "compiler/driver/input_ranges.h"
+#include "compiler/driver/lineage.h"
 #include "compiler/driver/reference.h"
 #include "compiler/frontend/npz.h"
 #include "compiler/tensor/tolerance.h"
@@ -24,46 +27,111 @@
 #include "tools/cli/results.h"
 #include "tools/cli/running.h"
 #include "tools/cli/target_choice.h"
+#include "tools/cli/verify_samples.h"
 
 namespace hone {
 namespace {
 
+// A model that `verify` compiled itself, so that it can also run the kernels one by one.
+struct Compiled {
+  Network network;
+  NetworkSchedules schedules;
+};
+
 // What is being verified.
 struct Subject {
   std::unique_ptr<Machine> machine;
+  std::unique_ptr<RunnableModel> model;
   Target target;
-  Module module;  // As it was loaded.
-  Network network;
-  NetworkSchedules schedules;
-  std::vector<Array> inputs;
+  std::vector<ModelTensor> inputs;
+  std::vector<ModelTensor> outputs;
+  TestingNotes notes;
+  std::optional<Module> module;  // As it was loaded. A library has one only with --model.
+  std::optional<Compiled> compiled;
+  std::vector<Array> expected;  // From --expect.
 };
 
-absl::StatusOr<Subject> LoadSubject(const VerifyCommand& command) {
-  if (IsLibrary(command.model)) {
-    return InvalidError(command.model, ": a compiled library holds no definition to check ",
-                        "against; verify the model that it came from, with the same flags");
-  }
-  Subject subject;
+absl::Status ReadExpected(const std::string& path, Subject& subject) {
+  if (path.empty()) return absl::OkStatus();
+  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadNpz(path));
+  absl::StatusOr<std::vector<Array>> arrays = MatchOutputs(subject.outputs, given);
+  HONE_RETURN_IF_ERROR(At(path, arrays.status()));
+  subject.expected = *std::move(arrays);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Subject> OpenModel(const VerifyCommand& command, std::span<const NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(command));
-  subject.target = records.target;
-  subject.machine = std::move(records.machine);
+  Subject subject = {.machine = std::move(records.machine), .target = records.target};
   HONE_RETURN_IF_ERROR(CheckCanRun(*subject.machine, subject.target));
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(command));
-  HONE_ASSIGN_OR_RETURN(subject.module, LoadModule(command, given));
-  HONE_ASSIGN_OR_RETURN(subject.inputs, ChooseInputs(command, InputsOf(subject.module), given));
-  HONE_ASSIGN_OR_RETURN(subject.network, BuildNetwork(command, subject.module));
-  HONE_ASSIGN_OR_RETURN(subject.schedules,
-                        FindSchedules(*records.database, subject.network.graph, subject.target,
-                                      /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command, given));
+  if (!command.input.empty())
+    HONE_RETURN_IF_ERROR(At(command.input, MatchInputs(InputsOf(module), given).status()));
+  HONE_ASSIGN_OR_RETURN(Network network, BuildNetwork(command, module));
+  const KernelGraph& graph = network.graph;
+  subject.inputs = NameTensors(graph.inputs, network.names.inputs);
+  subject.outputs = NameTensors(graph.outputs, network.names.outputs);
+  subject.notes = {.product_tolerance = subject.target.Tolerance(), .seeds = SeedsOf(module)};
+  if (graph.control) subject.notes.typical_shapes = graph.control->typical_shapes;
+  HONE_RETURN_IF_ERROR(ReadExpected(command.expected, subject));
+  HONE_ASSIGN_OR_RETURN(NetworkSchedules schedules,
+                        FindSchedules(*records.database, graph, subject.target, /*strict=*/false));
+  subject.module = std::move(module);
+  subject.compiled = {std::move(network), std::move(schedules)};
   return subject;
 }
 
-absl::StatusOr<std::vector<Array>> ReadExpected(const std::string& path, const Network& network) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadNpz(path));
-  absl::StatusOr<std::vector<Array>> arrays =
-      MatchOutputs(NameTensors(network.graph.outputs, network.names.outputs), given);
-  HONE_RETURN_IF_ERROR(At(path, arrays.status()));
-  return arrays;
+absl::StatusOr<Subject> OpenLibrary(const VerifyCommand& command,
+                                    std::span<const NamedArray> given) {
+  Subject subject;
+  HONE_ASSIGN_OR_RETURN(subject.machine, OpenMachine(command));
+  HONE_ASSIGN_OR_RETURN(subject.model, subject.machine->Load(command.model, command.threads));
+  HONE_ASSIGN_OR_RETURN(subject.notes, TestingNotesOf(command.model));
+  const ModelDescription& description = subject.model->description();
+  subject.target = {.cpu = description.cpu, .threads = subject.model->threads()};
+  HONE_ASSIGN_OR_RETURN(subject.outputs, ToTensors(description.outputs));
+  HONE_ASSIGN_OR_RETURN(subject.inputs, ToTensors(description.inputs));
+  HONE_ASSIGN_OR_RETURN(subject.inputs,
+                        WithShapes(std::move(subject.inputs), command.input_shapes));
+  HONE_RETURN_IF_ERROR(ReadExpected(command.expected, subject));
+  if (command.source.empty()) return subject;
+
+  CommonOptions source = command;
+  source.model = command.source;
+  source.input_shapes.clear();
+  for (const ModelTensor& input : subject.inputs) {
+    if (!input.IsOpen()) source.input_shapes.push_back({input.name, input.shape});
+  }
+  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(source, given));
+  const auto names = [](std::span<const ModelTensor> tensors) {
+    std::vector<std::string> list;
+    for (const ModelTensor& tensor : tensors) list.push_back(tensor.name);
+    return list;
+  };
+  const auto types = [](const ModelTensor& tensor, const Type& type) {
+    return tensor.type == type.dtype();
+  };
+  if (names(InputsOf(module)) != names(subject.inputs) ||
+      OutputNames(module.main()) != names(subject.outputs) ||
+      !std::ranges::equal(subject.outputs, module.main().result_type().Leaves(), types)) {
+    return InvalidError(command.model, " and ", command.source,
+                        " have different inputs or outputs; ",
+                        "give the --params, --random-params and --entry that it was compiled with");
+  }
+  HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(source, module));
+  std::ranges::copy(typical, std::back_inserter(subject.notes.typical_shapes));
+  subject.module = std::move(module);
+  return subject;
+}
+
+std::vector<Tolerance> TolerancesOf(const Subject& subject) {
+  std::vector<Tolerance> tolerances;
+  if (!subject.module) tolerances = subject.notes.tolerances;
+  for (const Lineage& lineage :
+       subject.module ? TraceOutputs(*subject.module) : std::vector<Lineage>())
+    tolerances.push_back(OutputTolerance(lineage, subject.notes.product_tolerance));
+  tolerances.resize(subject.outputs.size(), subject.notes.product_tolerance);
+  return tolerances;
 }
 
 std::string DumpPath(const VerifyCommand& command) { return command.dump + "/divergence.npz"; }
@@ -89,36 +157,6 @@ absl::Status WriteDump(const Divergence& divergence, OutputFile& file) {
   return file.Commit();
 }
 
-absl::StatusOr<std::vector<OutputCheck>> CheckOutputs(const VerifyCommand& command,
-                                                      const Subject& subject,
-                                                      std::span<const Array> expected) {
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<RunnableModel> model,
-                        CompileAndLoad(command, subject.network, *subject.machine, subject.target,
-                                       subject.schedules));
-  const absl::StatusOr<ModelRun> run = model->Run(subject.inputs, {});
-  HONE_RETURN_IF_ERROR(At(command.model, run.status()));
-  const Tolerance tolerance =
-      NetworkTolerance(subject.network.graph.workloads, subject.target.Tolerance());
-  std::vector<OutputCheck> checks;
-  for (const auto& [name, array] : run->outputs) {
-    const auto [mismatch, relative_error] = Compare(array, expected[checks.size()], tolerance);
-    checks.push_back({.name = name, .mismatch = mismatch, .relative_error = relative_error});
-  }
-  return checks;
-}
-
-absl::StatusOr<std::optional<Divergence>> CheckKernels(const Subject& subject,
-                                                       Reference& reference) {
-  PrintNote("the outputs differ; checking each kernel");
-  HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create(subject.target));
-  const auto run = [&](const Workload& workload, const Trace& trace,
-                       std::span<const Array> inputs) {
-    return executor.Run(workload, trace, inputs);
-  };
-  return FindDivergence(subject.network.graph, subject.inputs, subject.target,
-                        subject.schedules.source, run, reference);
-}
-
 DivergentKernel Describe(const Divergence& divergence, const KernelGraph& graph) {
   const WorkloadCall& call = graph.calls[divergence.call];
   return {.call = divergence.call,
@@ -132,42 +170,118 @@ DivergentKernel Describe(const Divergence& divergence, const KernelGraph& graph)
           .mismatch = divergence.mismatch};
 }
 
+// Keeps each output's worst comparison, and the inputs on which to check the kernels.
+class Verifier {
+ public:
+  Verifier(const Subject& subject, VerifyResult& result)
+      : subject_(subject), result_(result), tolerances_(TolerancesOf(subject)) {
+    for (const ModelTensor& output : subject.outputs)
+      result.outputs.push_back(
+          {.name = output.name, .tolerance = tolerances_[result.outputs.size()].relative});
+  }
+
+  absl::Status Check(const VerifySample& sample) {
+    const absl::StatusOr<ModelRun> run = subject_.model->Run(sample.inputs, {});
+    HONE_RETURN_IF_ERROR(At(sample.label, run.status()));
+    result_.runs.push_back(sample.label);
+    for (size_t i = 0; i < tolerances_.size(); ++i) {
+      OutputCheck& worst = result_.outputs[i];
+      if (!worst.mismatch.empty() || (!sample.is_ignored.empty() && sample.is_ignored[i])) continue;
+      const auto [mismatch, error] =
+          Compare(run->outputs[i].array, sample.expected[i], tolerances_[i]);
+      // A quantised output is allowed so much that it alone would prove little.
+      const bool is_doubtful =
+          tolerances_[i].is_quantized && error > subject_.notes.product_tolerance;
+      if (!mismatch.empty() ? result_.Matches() : is_doubtful && !suspect_)
+        suspect_ = sample.inputs;
+      worst.relative_error = mismatch.empty() ? std::max(worst.relative_error, error) : error;
+      if (!mismatch.empty()) {
+        worst.mismatch = mismatch;
+        worst.run = sample.label;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Gives the first that diverges, if there is a doubt and this machine can run them.
+  absl::StatusOr<std::optional<Divergence>> CheckKernels(Reference& reference) {
+    const Target& target = subject_.target;
+    if (!suspect_ || !subject_.compiled || target.gpu || subject_.compiled->network.graph.control ||
+        !CheckHostCanRun(target).ok()) {
+      return std::nullopt;
+    }
+    PrintNote("the outputs differ; checking each kernel");
+    result_.checked_kernels = true;
+    HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create(target));
+    const auto run = [&](const Workload& workload, const Trace& trace,
+                         std::span<const Array> inputs) {
+      return executor.Run(workload, trace, inputs);
+    };
+    const auto& [network, schedules] = *subject_.compiled;
+    HONE_ASSIGN_OR_RETURN(
+        std::optional<Divergence> divergence,
+        FindDivergence(network.graph, *suspect_, target, schedules.source, run, reference));
+    if (divergence) result_.divergence = Describe(*divergence, network.graph);
+    return divergence;
+  }
+
+ private:
+  const Subject& subject_;
+  VerifyResult& result_;
+  std::vector<Tolerance> tolerances_;
+  std::optional<std::vector<Array>> suspect_;
+};
+
+absl::Status CheckOutputs(const VerifyCommand& command, const Subject& subject,
+                          std::span<const NamedArray> given, Reference& reference,
+                          Verifier& verifier) {
+  const auto run_reference =
+      [&](std::span<const Array> inputs) -> absl::StatusOr<std::vector<Array>> {
+    return subject.module ? reference.Run(*subject.module, inputs)
+                          : InvalidError("it needs --model");
+  };
+  if (command.input.empty() && command.expected.empty() && subject.module) {
+    return At(command.model,
+              ForEachSample(subject.inputs, FindInputRanges(subject.module->main()),
+                            subject.notes.typical_shapes, run_reference,
+                            [&](const VerifySample& sample) { return verifier.Check(sample); }));
+  }
+  VerifySample sample = {.label = command.input.empty() ? "seeded values" : command.input};
+  HONE_ASSIGN_OR_RETURN(sample.inputs,
+                        ChooseInputs(command, subject.inputs, subject.notes.seeds, given));
+  absl::StatusOr<std::vector<Array>> expected =
+      command.expected.empty() ? run_reference(sample.inputs) : subject.expected;
+  HONE_RETURN_IF_ERROR(At(command.model, expected.status()));
+  sample.expected = *std::move(expected);
+  return At(command.model, verifier.Check(sample));
+}
+
 }  // namespace
 
 absl::Status Execute(const VerifyCommand& command) {
-  HONE_ASSIGN_OR_RETURN(const Subject subject, LoadSubject(command));
-  VerifyResult result{.model = command.model, .target = subject.target};
-  std::vector<Array> expected;
-  if (!command.expected.empty()) {
-    HONE_ASSIGN_OR_RETURN(expected, ReadExpected(command.expected, subject.network));
-  }
+  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(command));
+  const bool is_library = IsLibrary(command.model) || !command.source.empty();
+  HONE_ASSIGN_OR_RETURN(Subject subject,
+                        is_library ? OpenLibrary(command, given) : OpenModel(command, given));
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> dump, OpenDump(command));
+  if (subject.compiled) {
+    const auto& [network, schedules] = *subject.compiled;
+    HONE_ASSIGN_OR_RETURN(subject.model, CompileAndLoad(command, network, *subject.machine,
+                                                        subject.target, schedules));
+  }
+  VerifyResult result{.model = command.model, .target = subject.target, .is_library = is_library};
   HONE_ASSIGN_OR_RETURN(Reference reference, Reference::Create());
+  Verifier verifier(subject, result);
+  HONE_RETURN_IF_ERROR(CheckOutputs(command, subject, given, reference, verifier));
   if (command.expected.empty()) {
-    absl::StatusOr<std::vector<Array>> outputs = reference.Run(subject.module, subject.inputs);
-    HONE_RETURN_IF_ERROR(At(command.model, outputs.status()));
-    expected = *std::move(outputs);
     result.reference =
         reference.used_compiled_code() ? ReferenceKind::kUnscheduled : ReferenceKind::kInterpreter;
   }
-
-  HONE_ASSIGN_OR_RETURN(result.outputs, CheckOutputs(command, subject, expected));
-  // A quantised network's outputs are allowed so much that they alone would prove little.
-  const bool needs_kernels =
-      !result.Matches() || (NetworkTolerance(subject.network.graph.workloads, 0).is_quantized &&
-                            std::ranges::any_of(result.outputs, [&](const OutputCheck& output) {
-                              return output.relative_error > subject.target.Tolerance();
-                            }));
-  result.checked_kernels = needs_kernels && !subject.target.gpu && !subject.network.graph.control &&
-                           CheckHostCanRun(subject.target).ok();
-  if (result.checked_kernels) {
-    HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
-                          CheckKernels(subject, reference));
-    if (divergence) result.divergence = Describe(*divergence, subject.network.graph);
-    if (divergence && dump) {
-      HONE_RETURN_IF_ERROR(WriteDump(*divergence, *dump));
-      result.dump = DumpPath(command);
-    }
+  HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
+                        verifier.CheckKernels(reference));
+  if (divergence && dump) {
+    HONE_RETURN_IF_ERROR(WriteDump(*divergence, *dump));
+    result.dump = DumpPath(command);
   }
   HONE_RETURN_IF_ERROR(PrintResult(command.json ? ToJson(result) : ToText(result)));
   if (result.Matches()) return absl::OkStatus();

@@ -136,7 +136,7 @@ Message EncodeNode(Ort::ConstNode source, size_t place) {
   for (const Ort::ConstValueInfo input : source.GetInputs()) message.Add(node::kInput, name(input));
   for (const Ort::ConstValueInfo output : source.GetOutputs())
     message.Add(node::kOutput, name(output));
-  message.Add(node::kName, std::to_string(place))
+  message.Add(node::kName, std::to_string(place) + ": " + source.GetName())
       .Add(node::kOperator, source.GetOperatorType())
       .Add(node::kDomain, source.GetDomain());
   // They come in no fixed order, and the cache knows a model by its bytes.

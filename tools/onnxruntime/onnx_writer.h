@@ -9,7 +9,8 @@
 
 namespace hone::provider {
 
-// Large constants go to a second file in the same folder. Each node's name is its place.
+// Large constants go to a second file in the same folder. Each node's name starts with its place,
+// since a model's own names may be empty or repeat.
 void WriteOnnx(Ort::ConstGraph graph, const Division& division, const Part& part,
                const std::filesystem::path& path);
 

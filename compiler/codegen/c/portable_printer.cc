@@ -40,6 +40,8 @@ constexpr std::string_view kFloatPrelude = R"(#include <math.h>
 #define as_uint(x) RECAST(float, u32, x)
 #define as_double(x) RECAST(u64, double, x)
 #define as_ulong(x) RECAST(double, u64, x)
+#define DIVIDE(a, b) ((a) / (b))
+#define ROOT(x) sqrt(x)
 )";
 
 // The names that ValuePrinter calls, for floats of either width.

@@ -44,7 +44,10 @@ std::string Reinterpret(DType from, DType to, const std::string& operand) {
   return FromStorage(to, absl::StrCat("(", StorageType(to), ")", bits));
 }
 
-std::string FloatOperation(ExprKind kind, std::span<const std::string> x) {
+std::string FloatOperation(ExprKind kind, DType type, std::span<const std::string> x) {
+  // Not every OpenCL device rounds these two correctly by itself.
+  if (type != DType::kFloat64 && (kind == kDiv || kind == kSqrt))
+    return absl::StrCat(kind == kDiv ? "DIVIDE(" : "ROOT(", absl::StrJoin(x, ", "), ")");
   switch (kind) {
     case kMin:
     case kMax:  // fmin and fmax would drop a NaN.
@@ -167,7 +170,7 @@ std::string Operation(const Expr& node, std::span<const std::string> operands) {
   if (kind >= kLess && kind <= kNotEqual) {
     return absl::StrCat(operands[0], " ", Spelling(kind), " ", operands[1]);
   }
-  if (IsFloat(type)) return FloatOperation(kind, operands);
+  if (IsFloat(type)) return FloatOperation(kind, type, operands);
   // An index may have been narrowed, and a literal has no width of its own.
   const bool is_wide = ByteWidth(type) == 8;
   const std::string first =

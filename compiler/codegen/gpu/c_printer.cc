@@ -31,11 +31,14 @@ class PhasePrinter {
       : kernel_(kernel), api_(api), misaligned_(misaligned), out_(kernel) {}
 
   std::string Print(const Phase& phase, std::string_view name) {
+    has_barrier_ = false;
+    Visit(*phase.body, [&](const Statement& s) { has_barrier_ |= s.As<Barrier>() != nullptr; });
     std::vector<std::string> parameters;
     for (int id = 0; id < std::ssize(kernel_.buffers) && kernel_.buffers[id].IsArgument(); ++id) {
-      parameters.push_back(api_ == GpuApi::kCuda
-                               ? absl::StrCat(PointerType(id), " __restrict__ b", id)
-                               : absl::Substitute("GLOBAL u8* buffer$0, u64 offset$0", id));
+      parameters.push_back(
+          api_ == GpuApi::kCuda
+              ? absl::StrCat(PointerType(id), IsUnshared(id) ? " __restrict__ b" : " b", id)
+              : absl::Substitute("GLOBAL u8* buffer$0, u64 offset$0", id));
     }
     out_.Open(absl::StrCat("KERNEL(", phase.threads, ") ", name, "(",
                            absl::StrJoin(parameters, ", "), ")"));
@@ -62,6 +65,12 @@ class PhasePrinter {
     return absl::StrCat(Qualifiers(id), StorageType(kernel_.buffers[id].type), "*");
   }
 
+  // A compiler takes `restrict` to mean that no other thread writes there either, and so moves
+  // loads across barriers.
+  bool IsUnshared(int id) const {
+    return !has_barrier_ || kernel_.buffers[id].scope < BufferScope::kOutput;
+  }
+
   void Declare(int id) {
     const Buffer& buffer = kernel_.buffers[id];
     if (buffer.scope == BufferScope::kRegisters) {
@@ -71,8 +80,8 @@ class PhasePrinter {
       out_.Line(absl::Substitute("$0 const b$1 = ($0)(scratch + $2);", PointerType(id), id,
                                  buffer.source / 16));
     } else if (api_ == GpuApi::kOpenCl) {
-      out_.Line(
-          absl::Substitute("$0 restrict b$1 = ($0)(buffer$1 + offset$1);", PointerType(id), id));
+      out_.Line(absl::Substitute("$0$2 b$1 = ($0)(buffer$1 + offset$1);", PointerType(id), id,
+                                 IsUnshared(id) ? " restrict" : ""));
     }
   }
 
@@ -195,6 +204,7 @@ class PhasePrinter {
 
   const Kernel& kernel_;
   GpuApi api_;
+  bool has_barrier_ = false;  // In this phase.
   const std::set<int>& misaligned_;
   ValuePrinter out_;
 };

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdlib>
+#include <filesystem>
 #include <utility>
 #include <vector>
 
@@ -51,6 +52,18 @@ int VersionOf(const Nvrtc& nvrtc) {
   return 1000 * major + 10 * minor;
 }
 
+// NVRTC opens its builtins by name, and pip's wheel tells it nothing of where they lie. A library
+// that is loaded already is found by that name.
+void LoadBuiltinsBeside(const Nvrtc& nvrtc) {
+  Dl_info info = {};
+  if (dladdr(reinterpret_cast<void*>(nvrtc.version), &info) == 0) return;
+  const int version = VersionOf(nvrtc);
+  const std::string name =
+      absl::StrCat("libnvrtc-builtins.so.", version / 1000, ".", version % 1000 / 10);
+  dlopen(std::filesystem::path(info.dli_fname).replace_filename(name).c_str(),
+         RTLD_NOW | RTLD_LOCAL);
+}
+
 absl::StatusOr<Nvrtc> LoadNvrtc() {
   constexpr int kOldestVersion = 12000;
   const char* chosen = std::getenv("HONE_NVRTC");
@@ -64,12 +77,15 @@ absl::StatusOr<Nvrtc> LoadNvrtc() {
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) continue;
     const Nvrtc nvrtc{library};
-    if (nvrtc.missing == nullptr && VersionOf(nvrtc) >= kOldestVersion) return nvrtc;
+    if (nvrtc.missing != nullptr || VersionOf(nvrtc) < kOldestVersion) continue;
+    LoadBuiltinsBeside(nvrtc);
+    return nvrtc;
   }
   return absl::FailedPreconditionError(
       absl::StrCat("compiling for CUDA needs NVRTC 12 or later, and ",
                    paths.size() == 1 ? "$HONE_NVRTC names no such library" : "none was found",
-                   "; install the CUDA toolkit or conda-forge's cuda-nvrtc, and set HONE_NVRTC to "
+                   "; install the CUDA toolkit, conda-forge's cuda-nvrtc or pip's "
+                   "nvidia-cuda-nvrtc, and set HONE_NVRTC to "
                    "the path of its libnvrtc.so"));
 }
 

@@ -27,6 +27,8 @@ typedef unsigned long long u64;
 #define THREAD ((int)threadIdx.x)
 #define BARRIER __syncthreads()
 #define ZERO(type) (type{})
+#define DIVIDE(a, b) ((a) / (b))
+#define ROOT(x) sqrt(x)
 #define as_float(x) __uint_as_float(x)
 #define as_uint(x) __float_as_uint(x)
 #define as_double(x) __longlong_as_double((i64)(x))
@@ -66,6 +68,23 @@ typedef unsigned long u64;
 #define THREAD ((int)get_local_id(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define ZERO(type) ((type)(0))
+#ifdef CORRECT_DIVISION
+FUNCTION float refined(float guess, float residual, float slope) {
+  const float better = guess + residual / slope;
+  return residual != 0 && isfinite(better) ? better : guess;
+}
+FUNCTION float DIVIDE(float a, float b) {
+  const float guess = a / b;
+  return refined(guess, fma(-guess, b, a), b);
+}
+FUNCTION float ROOT(float x) {
+  const float guess = sqrt(x);
+  return refined(guess, fma(-guess, guess, x), 2 * guess);
+}
+#else
+#define DIVIDE(a, b) ((a) / (b))
+#define ROOT(x) sqrt(x)
+#endif
 FUNCTION float from_float16(u16 bits) { return vload_half(0, (const __private half*)&bits); }
 FUNCTION u16 to_float16(float x) {
   u16 bits;

@@ -113,6 +113,11 @@ ValueOr Swish(NodeWriter& node) {
   return node.Call(Op::kMultiply, {x, node.Call(Op::kSigmoid, {scaled})});
 }
 
+template <ValueOr (*kGate)(NodeWriter&)>
+ValueOr Gated(NodeWriter& node) {
+  return node.Call(Op::kMultiply, {kGate(node), node.input(1)});
+}
+
 // As max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
 ValueOr Softplus(NodeWriter& node) {
   const TypedValue& x = node.input(0);
@@ -151,6 +156,7 @@ std::vector<OnnxOperator> OnnxActivations() {
       {"Celu", InFloat32<Celu>, 1, 1, {alpha}},
       {"Clip", Clip, 1, 3, {{"min", kFloat}, {"max", kFloat}}},
       {"Elu", InFloat32<Elu>, 1, 1, {alpha}},
+      {"GeGLU", InFloat32<Gated<Gelu>>, 2, 2, {{"approximate", kString, "none tanh"}}},
       {"Gelu", InFloat32<Gelu>, 1, 1, {{"approximate", kString, "none tanh"}}},
       {"HardSigmoid", InFloat32<HardSigmoid>, 1, 1, {alpha, {"beta", kFloat}}},
       {"HardSwish", InFloat32<HardSwish>},
@@ -161,6 +167,7 @@ std::vector<OnnxOperator> OnnxActivations() {
       {"Shrink", Shrink, 1, 1, {{"bias", kFloat}, {"lambd", kFloat}}},
       {"Softplus", InFloat32<Softplus>},
       {"Softsign", InFloat32<Softsign>},
+      {"SwiGLU", InFloat32<Gated<Swish>>, 2, 2, {alpha}},
       {"Swish", InFloat32<Swish>, 1, 1, {alpha}},
       {"ThresholdedRelu", ThresholdedRelu, 1, 1, {alpha}},
   };

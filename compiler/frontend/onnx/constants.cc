@@ -111,7 +111,7 @@ std::vector<OnnxOperator> OnnxConstants() {
         {"value_floats", kFloats}}},
       {"ConstantOfShape", ConstantOfShape, 1, 1, {{"value", kTensor}}},
       {"EyeLike", EyeLike, 1, 1, {{"dtype", kInt}, {"k", kInt}}},
-      {"Range", Range, 3},
+      {"Range", InFloat32<Range>, 3, 3, {{"stash_type", kInt, "1"}}},
       {"Shape", ShapeOf, 1, 1, {{"start", kInt}, {"end", kInt}}},
       {"Size", SizeOf},
   };

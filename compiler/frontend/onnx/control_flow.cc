@@ -45,6 +45,22 @@ ValueOr If(NodeWriter& node) {
                            [&] { return node.WriteGraph(*otherwise, {}); }));
 }
 
+// A body may declare its counter and its condition as vectors of one element.
+Term AsDeclared(const Term& scalar, const OnnxGraph& body, size_t input) {
+  if (input >= body.inputs.size()) return scalar;
+  const auto& dimensions = body.inputs[input].declared.dimensions;
+  return dimensions && !dimensions->empty() ? scalar.Reshape({1}) : scalar;
+}
+
+// The reshape fails a run in which `x` has another number of rows.
+ValueOr WithRows(NodeWriter& node, const TypedValue& x, const Size& rows) {
+  if (x.rank() == 0 || Differ(x.sizes()[0], rows))
+    return InvalidError("its scanned inputs differ in length");
+  Sizes shape = x.sizes();
+  shape[0] = rows;
+  return node.Reshape(x, shape);
+}
+
 // Without a first condition, that of the body is ignored.
 ValueOr Loop(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const OnnxSubgraph body, node.Require<OnnxSubgraph>("body"));
@@ -55,8 +71,9 @@ ValueOr Loop(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Values start, InputsFrom(node, 2));
   const TypedValue truth = node.Scalar(DType::kBool, 1);
   const auto step = [&](const Term& index, Values inputs) -> absl::StatusOr<LoopStep> {
-    HONE_RETURN_IF_ERROR(index.status());
-    inputs.insert(inputs.begin(), {*index, truth});
+    HONE_ASSIGN_OR_RETURN(const TypedValue counter, AsDeclared(index, *body, 0));
+    HONE_ASSIGN_OR_RETURN(const TypedValue condition, AsDeclared(node.Of(truth), *body, 1));
+    inputs.insert(inputs.begin(), {counter, condition});
     HONE_ASSIGN_OR_RETURN(const Values outputs, node.WriteGraph(*body, inputs));
     if (outputs.empty()) return InvalidError("its body gives no condition");
     HONE_ASSIGN_OR_RETURN(LoopStep next, StepOf(std::span(outputs).subspan(1), start.size()));
@@ -90,8 +107,7 @@ absl::StatusOr<Values> ScanOver(NodeWriter& node, const Values& inputs) {
   for (size_t i = start.size(); i < inputs.size(); ++i) {
     HONE_ASSIGN_OR_RETURN(scanned.emplace_back(),
                           Arrange(node, inputs[i], i - start.size(), /*is_input=*/true));
-    if (Differ(scanned.back().sizes()[0], scanned[0].sizes()[0]))
-      return InvalidError("its scanned inputs differ in length");
+    HONE_ASSIGN_OR_RETURN(scanned.back(), WithRows(node, scanned.back(), scanned[0].sizes()[0]));
   }
   const auto step = [&](const Term& index, Values arguments) -> absl::StatusOr<LoopStep> {
     for (const TypedValue& x : scanned) {
@@ -111,11 +127,14 @@ absl::StatusOr<Values> ScanOver(NodeWriter& node, const Values& inputs) {
 // In opset 8, every tensor has a batch axis first, and input 0 has the lengths.
 ValueOr Scan(NodeWriter& node) {
   const bool has_batch = node.opset() < 9;
-  HONE_ASSIGN_OR_RETURN(const Values inputs, InputsFrom(node, has_batch ? 1 : 0));
+  HONE_ASSIGN_OR_RETURN(Values inputs, InputsFrom(node, has_batch ? 1 : 0));
   HONE_RETURN_IF_ERROR(ExpectTensors(inputs));
   if (!has_batch) return TupleOf(node, ScanOver(node, inputs));
   if (node.HasInput(0)) return UnsupportedError("sequence_lens");
   if (inputs.empty() || inputs[0].rank() == 0) return InvalidError("its inputs need a batch axis");
+  for (TypedValue& x : inputs) {
+    HONE_ASSIGN_OR_RETURN(x, WithRows(node, x, inputs[0].sizes()[0]));
+  }
   const auto step = [&](const Term& index, const Values& /*state*/) -> absl::StatusOr<LoopStep> {
     Values sample;
     for (const TypedValue& x : inputs) {

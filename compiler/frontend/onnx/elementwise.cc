@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -68,14 +69,50 @@ ValueOr Pow(NodeWriter& node) {
       base.dtype());
 }
 
-ValueOr Mod(NodeWriter& node) {
-  return node.Call(node.Flag("fmod") ? Op::kMod : Op::kFloorMod, {node.input(0), node.input(1)});
+// No integer is the quotient by 0, so that fails the run. Arithmetic on sizes stays transparent.
+ValueOr Divisor(NodeWriter& node, const ValueOr& given) {
+  HONE_RETURN_IF_ERROR(given.status());
+  if (!IsInteger(given->dtype())) return given;
+  if (const std::optional<Sizes> sizes = node.known().ElementsOf(given->id)) {
+    if (std::ranges::count(*sizes, Size(0)) == 0) return given;
+  }
+  const Term divisor = node.Of(given);
+  return divisor.With(Op::kCheckAll, divisor.With(Op::kNotEqual, 0),
+                      {{"what", "an integer is divided by zero"}});
 }
 
+ValueOr Div(NodeWriter& node) { return node.In(0) / Divisor(node, SecondOperand(node)); }
+
+ValueOr Mod(NodeWriter& node) {
+  return node.In(0).With(node.Flag("fmod") ? Op::kMod : Op::kFloorMod,
+                         Divisor(node, node.input(1)));
+}
+
+// The core operators count modulo the width. Here a count outside it shifts every bit out.
 ValueOr BitShift(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const std::string direction, node.Require<std::string>("direction"));
-  return node.Call(direction == "LEFT" ? Op::kLeftShift : Op::kRightShift,
-                   {node.input(0), node.input(1)});
+  const Term x = node.In(0);
+  const Term count = node.In(1);
+  const int width = 8 * ByteWidth(x->dtype());
+  const Term is_inside = (count >= 0) & (count < width);
+  if (direction == "RIGHT" && IsSigned(x->dtype()))
+    return x.With(Op::kRightShift, is_inside.Choose(count, width - 1));
+  return is_inside.Choose(x.With(direction == "LEFT" ? Op::kLeftShift : Op::kRightShift, count), 0);
+}
+
+// f(x) / x is smooth near 0, so its value at a neighbour of x, where nothing cancels, will do.
+ValueOr Log1p(NodeWriter& node) {
+  const Term x = node.In(0).Cast(DType::kFloat64);
+  const Term sum = x + 1;
+  const Term near_zero = sum.Equals(1).Choose(x, sum.Apply(Op::kLog) * (x / (sum - 1)));
+  return (x < 1).Choose(near_zero, sum.Apply(Op::kLog)).Cast(node.input(0).dtype());
+}
+
+ValueOr Expm1(NodeWriter& node) {
+  const Term x = node.In(0).Cast(DType::kFloat64);
+  const Term power = x.Apply(Op::kExp);
+  const Term near_zero = power.Equals(1).Choose(x, (power - 1) * (x / power.Apply(Op::kLog)));
+  return (x.Apply(Op::kAbs) < 1).Choose(near_zero, power - 1).Cast(node.input(0).dtype());
 }
 
 ValueOr Reciprocal(NodeWriter& node) { return node.Call(Op::kDivide, {1.0, node.input(0)}); }
@@ -162,11 +199,12 @@ std::vector<OnnxOperator> OnnxElementwise() {
       {"Ceil", Unary<Op::kCeil>},
       {"Cos", Unary<Op::kCos>},
       {"Cosh", Trigonometric},
-      {"Div", Binary<Op::kDivide>, 2, 2, old_broadcast},
+      {"Div", Div, 2, 2, old_broadcast},
       {"Dropout", Dropout, 1, 3, {{"ratio", kFloat}, {"seed", kInt}, {"is_test", kInt, "1"}}, 2},
       {"Equal", Binary<Op::kEqual>, 2, 2, old_broadcast},
       {"Erf", Unary<Op::kErf>},
       {"Exp", Unary<Op::kExp>},
+      {"Expm1", Expm1},
       {"Floor", Unary<Op::kFloor>},
       {"Greater", Binary<Op::kGreater>, 2, 2, old_broadcast},
       {"GreaterOrEqual", Binary<Op::kGreaterEqual>, 2},
@@ -176,6 +214,7 @@ std::vector<OnnxOperator> OnnxElementwise() {
       {"Less", Binary<Op::kLess>, 2, 2, old_broadcast},
       {"LessOrEqual", Binary<Op::kLessEqual>, 2},
       {"Log", Unary<Op::kLog>},
+      {"Log1p", Log1p},
       {"Max", Variadic<Op::kMaximum>, 1, kAny},
       {"Mean", InFloat32<Mean>, 1, kAny},
       {"Min", Variadic<Op::kMinimum>, 1, kAny},

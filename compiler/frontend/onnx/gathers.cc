@@ -1,5 +1,6 @@
 // The operators that read or write at indices.
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -13,8 +14,8 @@ namespace {
 using enum OnnxAttributeRule::Kind;
 using enum Op;
 
-// Compiled code clamps an index that is out of range, so catch here those that are known. The
-// indices take the extents in turn.
+// An index that is known to be out of range need not wait for a run. The indices take the extents
+// in turn.
 absl::Status CheckKnownIndices(NodeWriter& node, const Sizes& extents) {
   if (!node.IsKnown(1)) return absl::OkStatus();
   HONE_ASSIGN_OR_RETURN(const Ints indices, node.KnownInts(1, "indices"));
@@ -27,35 +28,56 @@ absl::Status CheckKnownIndices(NodeWriter& node, const Sizes& extents) {
   return absl::OkStatus();
 }
 
-ValueOr AlongAxis(NodeWriter& node, Op op, Attributes attributes) {
+// Known indices in a fixed axis have been checked. The first or last element needs only an axis
+// that is not empty, which reading demands anyway.
+absl::StatusOr<std::string> ReadingMode(NodeWriter& node, int64_t axis) {
+  if (!node.IsKnown(1)) return "checked";
+  HONE_ASSIGN_OR_RETURN(const Ints indices, node.KnownInts(1, "indices"));
+  const bool are_ends = std::ranges::all_of(indices, [](int64_t i) { return i == 0 || i == -1; });
+  return are_ends || node.input(0).sizes()[axis].IsFixed() ? "fast" : "checked";
+}
+
+template <Op kOp>
+ValueOr Read(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(0));
   HONE_RETURN_IF_ERROR(CheckKnownIndices(node, {node.input(0).sizes()[axis]}));
-  attributes.Set("axis", axis);
-  std::vector<NetworkWriter::Operand> operands;
-  for (int i = 0; i < node.input_count(); ++i) operands.emplace_back(node.input(i));
-  return node.Call(op, operands, std::move(attributes));
+  HONE_ASSIGN_OR_RETURN(const std::string mode, ReadingMode(node, axis));
+  return node.In(0).With(kOp, node.In(1), {{"axis", axis}, {"mode", mode}});
 }
 
-std::string Reduction(const NodeWriter& node) {
-  const std::string name = node.String("reduction", "none");
-  return name == "none" ? "update" : name;
+// `scatter` combines updates with data. The mean counts the element that was there too.
+ValueOr Reduced(NodeWriter& node,
+                absl::FunctionRef<Term(const Term&, const Term&, const std::string&)> scatter) {
+  const std::string reduction = node.String("reduction", "none");
+  if (reduction != "mean")
+    return scatter(node.In(0), node.In(2), reduction == "none" ? "update" : reduction);
+  const DType type = node.input(0).dtype();
+  const DType wide = IsFloat(type) ? DType::kFloat64 : DType::kInt64;
+  if (!IsFloat(type) && ByteWidth(type) == 8)
+    return UnsupportedError("the mean of 64-bit integers");
+  const Term sums = scatter(node.In(0).Cast(wide), node.In(2).Cast(wide), "add");
+  const auto ones = [&](int index) { return sums.Like(1).BroadcastTo(node.input(index).sizes()); };
+  return sums.With(IsFloat(type) ? kDivide : kFloorDivide, scatter(ones(0), ones(2), "add"))
+      .Cast(type);
 }
-
-ValueOr Gather(NodeWriter& node) { return AlongAxis(node, kTake, {{"mode", "fast"}}); }
-
-ValueOr GatherElements(NodeWriter& node) { return AlongAxis(node, kGather, {}); }
 
 ValueOr ScatterElements(NodeWriter& node) {
-  return AlongAxis(node, kScatter, {{"reduction", Reduction(node)}});
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(0));
+  HONE_RETURN_IF_ERROR(CheckKnownIndices(node, {node.input(0).sizes()[axis]}));
+  return Reduced(node, [&](const Term& data, const Term& updates, const std::string& reduction) {
+    return node.Of(node.Call(kScatter, {data, node.input(1), updates},
+                             {{"axis", axis}, {"reduction", reduction}}));
+  });
 }
 
 Term FromFront(const Term& index, const Size& extent) {
   return (index < 0).Choose(index + extent, index);
 }
 
-// The data, with the batch axes and the indexed ones flattened into one, and the places there.
+// The data's shape with the batch axes and the indexed ones flattened into one, and the places
+// there.
 struct Rows {
-  Term data;
+  Sizes shape;
   Term places;
 };
 
@@ -63,8 +85,8 @@ absl::StatusOr<Rows> IndexedRows(NodeWriter& node, int64_t batch) {
   const Sizes& shape = node.input(0).sizes();
   const Sizes& indices = node.input(1).sizes();
   HONE_ASSIGN_OR_RETURN(const int64_t depth,
-                        FixedSize(indices.empty() ? 0 : indices.back(), "an index"));
-  if (batch < 0 || batch >= std::ssize(indices) || depth < 1 || batch + depth > std::ssize(shape) ||
+                        FixedSize(indices.empty() ? 1 : indices.back(), "an index"));
+  if (batch < 0 || batch >= std::ssize(indices) || batch + depth > std::ssize(shape) ||
       !std::equal(shape.begin(), shape.begin() + batch, indices.begin(), std::not_fn(Differ))) {
     return InvalidError("indices of shape ", ListText(indices), " with batch_dims=", batch,
                         " do not fit data of shape ", ListText(shape));
@@ -74,24 +96,29 @@ absl::StatusOr<Rows> IndexedRows(NodeWriter& node, int64_t batch) {
   Sizes batch_shape(shape.begin(), shape.begin() + batch);
   batch_shape.resize(indices.size() - 1, 1);
   Term places = Count(node, batch_shape.Product()).Reshape(batch_shape);
+  if (depth == 0) places = places.BroadcastTo(Sizes(indices.begin(), indices.end() - 1));
   for (int64_t i = 0; i < depth; ++i) {
-    const Term index = node.In(1).At(std::ssize(indices) - 1, i).Cast(DType::kInt64);
-    places = places * shape[batch + i] + FromFront(index, shape[batch + i]);
+    const Size& extent = shape[batch + i];
+    Term index = node.In(1).At(std::ssize(indices) - 1, i).Cast(DType::kInt64);
+    if (!node.IsKnown(1) || !extent.IsFixed()) index = index.Within(-extent, extent);
+    places = places * extent + FromFront(index, extent);
   }
-  Sizes flat(shape.begin() + end - 1, shape.end());
-  flat.front() = shape.Product(0, end);
-  return Rows{node.In(0).Reshape(flat), places};
+  Sizes flat(shape.begin() + end, shape.end());
+  flat.insert(flat.begin(), shape.Product(0, end));
+  return Rows{flat, places};
 }
 
 ValueOr GatherND(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Rows rows, IndexedRows(node, node.Int("batch_dims", 0)));
-  return rows.data.Take(0, rows.places);
+  return node.In(0).Reshape(rows.shape).Take(0, rows.places);
 }
 
 ValueOr ScatterND(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Rows rows, IndexedRows(node, 0));
-  return ScatterRows(rows.data, rows.places, node.In(2), Reduction(node))
-      .Reshape(node.input(0).sizes());
+  return Reduced(node, [&](const Term& data, const Term& updates, const std::string& reduction) {
+    return ScatterRows(data.Reshape(rows.shape), rows.places, updates, reduction)
+        .Reshape(node.input(0).sizes());
+  });
 }
 
 ValueOr OneHot(NodeWriter& node) {
@@ -113,7 +140,8 @@ ValueOr ReverseSequence(NodeWriter& node) {
   const int64_t time = node.Int("time_axis", 0);
   if (node.Int("batch_axis", 1) == time) return InvalidError("its batch_axis is its time_axis");
   const Term step = Count(node, x.sizes()[time]).AlongAxis(time, x.rank());
-  const Term length = node.In(1).AlongAxis(1 - time, x.rank());
+  const Term length =
+      node.In(1).Within(0, x.sizes()[time] + 1, "the length").AlongAxis(1 - time, x.rank());
   return node.In(0).Gather(time,
                            (step < length).Choose(length - 1 - step, step).BroadcastTo(x.sizes()));
 }
@@ -125,10 +153,14 @@ ValueOr TensorScatter(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(1, cache.rank()));
   if (axis == 0) return InvalidError("its axis is the batch");
   const Size& length = cache.sizes()[axis];
-  const Term starts = node.InOr(2, node.SizeVector({0})).AlongAxis(0, cache.rank());
-  Term offset = Count(node, length).AlongAxis(axis, cache.rank()) - starts;
-  if (node.String("mode", "linear") == "circular") offset = offset.With(kFloorMod, length);
-  const Term is_new = (offset >= 0) & (offset < node.input(1).sizes()[axis]);
+  const Size& count = node.input(1).sizes()[axis];
+  const bool is_circular = node.String("mode", "linear") == "circular";
+  Term starts = node.InOr(2, node.SizeVector({0}));
+  if (!is_circular) starts = starts.Within(0, length - count + 1, "the write index");
+  Term offset =
+      Count(node, length).AlongAxis(axis, cache.rank()) - starts.AlongAxis(0, cache.rank());
+  if (is_circular) offset = offset.With(kFloorMod, length);
+  const Term is_new = (offset >= 0) & (offset < count);
   return is_new.Choose(node.In(1).Gather(axis, offset.BroadcastTo(cache.sizes())), cache);
 }
 
@@ -136,10 +168,10 @@ ValueOr TensorScatter(NodeWriter& node) {
 
 std::vector<OnnxOperator> OnnxGathers() {
   const OnnxAttributeRule axis = {"axis", kInt};
-  const OnnxAttributeRule reduction = {"reduction", kString, "none add mul min max"};
+  const OnnxAttributeRule reduction = {"reduction", kString, "none add mul min max mean"};
   return {
-      {"Gather", Gather, 2, 2, {axis}},
-      {"GatherElements", GatherElements, 2, 2, {axis}},
+      {"Gather", Read<kTake>, 2, 2, {axis}},
+      {"GatherElements", Read<kGather>, 2, 2, {axis}},
       {"GatherND", GatherND, 2, 2, {{"batch_dims", kInt}}},
       {"OneHot", OneHot, 3, 3, {axis}},
       {"ReverseSequence",

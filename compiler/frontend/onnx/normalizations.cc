@@ -171,10 +171,13 @@ ValueOr LpNormalization(NodeWriter& node) {
 }
 
 ValueOr MeanVarianceNormalization(NodeWriter& node) {
+  const int64_t rank = node.input(0).rank();
+  const Ints given = node.IntList("axes", {0, 2, 3});
   HONE_ASSIGN_OR_RETURN(const Ints axes,
-                        ResolveOnnxAxes(node.IntList("axes", {0, 2, 3}), node.input(0).rank()));
+                        ResolveOnnxAxes(given.empty() ? FirstIntegers(rank) : given, rank));
   const Term centred = node.In(0) - node.In(0).Reduce(Op::kMean, axes, true);
-  return centred / ((centred * centred).Reduce(Op::kMean, axes, true).Apply(Op::kSqrt) + 1e-9);
+  return centred / ((centred * centred).Reduce(Op::kMean, axes, true).Apply(Op::kSqrt) +
+                    node.Float("epsilon", 1e-9));
 }
 
 }  // namespace
@@ -206,7 +209,11 @@ std::vector<OnnxOperator> OnnxNormalizations() {
        1,
        1,
        {{"alpha", kFloat}, {"beta", kFloat}, {"bias", kFloat}, {"size", kInt}}},
-      {"MeanVarianceNormalization", InFloat32<MeanVarianceNormalization>, 1, 1, {{"axes", kInts}}},
+      {"MeanVarianceNormalization",
+       InFloat32<MeanVarianceNormalization>,
+       1,
+       1,
+       {{"axes", kInts}, epsilon}},
       {"RMSNormalization", RmsNormalization, 2, 2, {axis, epsilon, stash_type}},
       // ONNX Runtime's name for it, from before the standard had one.
       {"SimplifiedLayerNormalization", RmsNormalization, 2, 2, {axis, epsilon, stash_type}},

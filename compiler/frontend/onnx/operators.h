@@ -15,7 +15,7 @@
 namespace hone {
 
 // The newest opset whose changes the converters follow.
-inline constexpr int64_t kNewestOpset = 26;
+inline constexpr int64_t kNewestOpset = 29;
 
 struct OnnxAttributeRule {
   // In the order of the alternatives of OnnxAttribute::value.

@@ -111,8 +111,8 @@ ValueOr MaxUnpool(NodeWriter& node) {
   // ONNX's own tests and ONNX Runtime disagree on which of the two shapes the indices refer to.
   if (!std::ranges::equal(given, shape, std::not_fn(Differ)))
     return UnsupportedError("an output_shape other than that of the windows");
-  return ScatterRows(node.In(0).Like(0).BroadcastTo({shape.Product()}), node.In(1), node.In(0),
-                     "update")
+  return ScatterRows(node.In(0).Like(0).BroadcastTo({shape.Product()}),
+                     node.In(1).Within(0, shape.Product()), node.In(0), "update")
       .Reshape(given);
 }
 

@@ -8,6 +8,7 @@
 #include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
+#include "compiler/frontend/term.h"
 #include "compiler/graph/op.h"
 #include "compiler/tensor/array.h"
 #include "support/status.h"
@@ -23,12 +24,14 @@ ValueOr Scaled(NodeWriter& node, const ValueOr& x, double factor) {
 
 ValueOr Gemm(NodeWriter& node) {
   const TypedValue& b = node.input(1);
-  if (node.input(0).rank() != 2 || b.rank() != 2)
+  const int64_t rank = node.input(0).rank();
+  if ((node.opset() < 29 ? rank != 2 : rank == 0) || b.rank() != 2)
     return InvalidError("its factors must be matrices");
-  const ValueOr a = node.Flag("transA") ? node.Transpose(node.input(0), {1, 0}) : node.input(0);
+  const Term a =
+      node.Flag("transA") && rank > 1 ? node.In(0).MoveAxis(rank - 1, rank - 2) : node.In(0);
   const Op op = node.Flag("transB") ? Op::kDense : Op::kMatmul;
-  HONE_ASSIGN_OR_RETURN(TypedValue product,
-                        Scaled(node, node.Call(op, {a, b}), node.Float("alpha", 1)));
+  const Term sums = rank == 1 ? a.Unsqueeze(0).With(op, b).At(0, 0) : a.With(op, b);
+  HONE_ASSIGN_OR_RETURN(TypedValue product, Scaled(node, sums, node.Float("alpha", 1)));
   const double beta = node.Float("beta", 1);
   if (!node.HasInput(2) || beta == 0) return product;
   HONE_ASSIGN_OR_RETURN(TypedValue sum,

@@ -25,8 +25,11 @@ Term Spread(NodeWriter& node, int index) {
   const absl::StatusOr<int64_t> axis = node.Axis(1);
   if (!axis.ok()) return node.Of(axis.status());
   const int64_t block = node.Int("block_size", 0);
+  if (block > 0 && node.input(index).rank() != node.input(0).rank())
+    return node.Of(InvalidError("scales by block need the rank of its input"));
   if (block <= 0) return node.In(index).AlongAxis(*axis, node.input(0).rank());
-  return node.In(index).Take(*axis, Count(node, node.input(0).sizes()[*axis]) / block);
+  return node.In(index).LookUp(*axis, Count(node, node.input(0).sizes()[*axis]) / block,
+                               "the block");
 }
 
 ValueOr QuantizeLinear(NodeWriter& node) {

@@ -147,6 +147,8 @@ absl::StatusOr<Values> WriteDirection(const Layer& layer, const Cell& cell, cons
         node.HasInput(index) ? node.In(index).At(node.Int("layout", 0), cell.direction) : x.Like(0);
     HONE_ASSIGN_OR_RETURN(start.emplace_back(), given.BroadcastTo({x->sizes()[1], cell.width}));
   }
+  // Without lengths this is a failure, which nothing reads.
+  const Term lengths = node.In(kLengths).Within(0, steps + 1, "the length").Cast(DType::kInt64);
   const auto step = [&](const Term& index, const Values& state) -> absl::StatusOr<LoopStep> {
     const Term time = is_backward ? -index + (steps - 1) : index;
     std::vector<Term> before;
@@ -154,7 +156,7 @@ absl::StatusOr<Values> WriteDirection(const Layer& layer, const Cell& cell, cons
     std::vector<Term> after = layer.step(cell, shares.Take(0, time), before);
     Term output = after[0];
     if (node.HasInput(kLengths)) {
-      const Term is_running = (time < node.In(kLengths).Cast(DType::kInt64)).AlongAxis(0, 2);
+      const Term is_running = (time < lengths).AlongAxis(0, 2);
       output = is_running.Choose(output, 0);
       for (size_t i = 0; i < after.size(); ++i) after[i] = is_running.Choose(after[i], before[i]);
     }

@@ -93,7 +93,12 @@ ValueOr DepthToSpace(NodeWriter& node) {
 
 ValueOr SpaceToDepth(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
-  return BlocksToDepth(node, node.input(0), block);
+  const Term stacked = node.Of(BlocksToDepth(node, node.input(0), block));
+  if (!stacked.ok() || node.String("mode", "DCR") == "DCR") return stacked;
+  const Sizes& shape = stacked->sizes();
+  return stacked.Reshape({shape[0], block * block, node.input(0).sizes()[1], shape[2], shape[3]})
+      .Transpose({0, 2, 1, 3, 4})
+      .Reshape(shape);
 }
 
 }  // namespace
@@ -103,7 +108,7 @@ std::vector<OnnxOperator> OnnxReshapes() {
       {"DepthToSpace", DepthToSpace, 1, 1, {{"blocksize", kInt}, {"mode", kString, "DCR CRD"}}},
       {"Flatten", Flatten, 1, 1, {{"axis", kInt}}},
       {"Reshape", Reshape, 1, 2, {{"shape", kInts}, {"allowzero", kInt}}},
-      {"SpaceToDepth", SpaceToDepth, 1, 1, {{"blocksize", kInt}}},
+      {"SpaceToDepth", SpaceToDepth, 1, 1, {{"blocksize", kInt}, {"mode", kString, "DCR CRD"}}},
       {"Squeeze", Squeeze, 1, 2, {{"axes", kInts}}},
       {"Transpose", Transpose, 1, 1, {{"perm", kInts}}},
       {"Unsqueeze", Unsqueeze, 1, 2, {{"axes", kInts}}},

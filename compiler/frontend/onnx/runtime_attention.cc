@@ -43,8 +43,8 @@ struct Heads {
   Term values;
 };
 
-// Gives [batch, length, heads * depth].
-ValueOr Attend(NodeWriter& node, const Heads& heads, int mask, int bias) {
+// Gives [batch, length, heads * depth]. `past` of the keys came from a cache.
+ValueOr Attend(NodeWriter& node, const Heads& heads, int mask, int bias, const Size& past) {
   Term scores = Scores(node, heads.queries, heads.keys);
   HONE_RETURN_IF_ERROR(scores.status());
   const Sizes shape = scores->sizes();
@@ -53,8 +53,13 @@ ValueOr Attend(NodeWriter& node, const Heads& heads, int mask, int bias) {
         scores +
         IsKept(node, mask, shape).Choose(scores.Like(0), node.Float("mask_filter_value", -10000));
   if (node.HasInput(bias)) scores = scores + node.In(bias);
-  if (node.Flag("unidirectional"))
-    scores = IsVisible(node, shape[2], shape[3], shape[3] - shape[2]).Choose(scores, kHidden);
+  if (node.Flag("unidirectional")) {
+    Term is_seen = IsVisible(node, shape[2], shape[3], past);
+    // ONNX Runtime hides no key from the last query, even if there are more new keys than queries.
+    if (past + shape[2] != shape[3])
+      is_seen = is_seen | Count(node, shape[2]).Equals(shape[2] - 1).Unsqueeze(1);
+    scores = is_seen.Choose(scores, kHidden);
+  }
   return MergeHeads(WeightedValues(scores.Apply(kSoftmax), heads.values));
 }
 
@@ -79,7 +84,7 @@ ValueOr Attention(NodeWriter& node) {
                : SplitHeads(x, count);
   };
   const Heads heads = {project(0), project(1), project(2)};
-  const ValueOr result = Attend(node, heads, 3, 5);
+  const ValueOr result = Attend(node, heads, 3, 5, node.HasInput(4) ? node.input(4).sizes()[3] : 0);
   return node.HasOutput(1) ? node.Tuple({result, Stack({heads.keys, heads.values}, 0)}) : result;
 }
 
@@ -97,7 +102,9 @@ ValueOr MultiHeadAttention(NodeWriter& node) {
     return part > 0 && node.HasInput(5 + part) ? Concatenate({node.In(5 + part), x}, 2) : x;
   };
   const Heads heads = {split(0), split(1), split(2)};
-  return node.Tuple({Attend(node, heads, 4, 5), heads.keys, heads.values});
+  HONE_RETURN_IF_ERROR(node.ExpectRank(6, 4));
+  const Size past = node.HasInput(6) && node.input(1).rank() == 3 ? node.input(6).sizes()[2] : 0;
+  return node.Tuple({Attend(node, heads, 4, 5, past), heads.keys, heads.values});
 }
 
 // One position is that of the first token.
@@ -132,15 +139,15 @@ ValueOr GroupQueryAttention(NodeWriter& node) {
                     : Heads{packed.Part(1, 0, count), packed.Part(1, count, shared),
                             packed.Part(1, count + shared, shared)};
   const Size length = node.input(0).sizes()[1];
-  const Term ends = node.In(5).Cast(DType::kInt64).Flatten() + 1;
+  const Size room = node.HasInput(3) ? Max(node.input(3).sizes()[2], total) : total;
+  const Term ends = node.In(5).Within(0, room, "seqlens_k").Cast(DType::kInt64).Flatten() + 1;
   const Term starts = ends.Like(total).Equals(length).Choose(0, ends - length);
   if (node.Flag("do_rotary")) {
     const Term positions = starts.Unsqueeze(1) + Count(node, length);
     for (Term* x : {&heads.queries, &heads.keys})
-      *x = Rotate(*x, node.In(7).Take(0, positions), node.In(8).Take(0, positions),
-                  node.Flag("rotary_interleaved"));
+      *x = Rotate(*x, node.In(7).LookUp(0, positions, "the position"),
+                  node.In(8).LookUp(0, positions, "the position"), node.Flag("rotary_interleaved"));
   }
-  const Size room = node.HasInput(3) ? Max(node.input(3).sizes()[2], total) : total;
   const auto cached = [&](int past, const Term& x) {
     const Term before = node.HasInput(past) ? node.In(past) : x.Part(2, 0, 0);
     return before.ok()

@@ -88,9 +88,9 @@ ValueOr SkipNormalization(NodeWriter& node) {
 ValueOr EmbedLayerNormalization(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2));
   const Sizes& shape = node.input(0).sizes();
-  Term sum =
-      node.In(2).Take(0, node.In(0)) + node.In(3).Take(0, node.InOr(8, Count(node, shape[1])));
-  if (node.HasInput(1)) sum = sum + node.In(4).Take(0, node.In(1));
+  Term sum = node.In(2).LookUp(0, node.In(0)) +
+             node.In(3).LookUp(0, node.InOr(8, Count(node, shape[1])), "the position");
+  if (node.HasInput(1)) sum = sum + node.In(4).LookUp(0, node.In(1), "the segment");
   const Term mask = node.InOr(7, node.Scalar(DType::kInt32, 0)).BroadcastTo(shape);
   return node.Tuple({Normalized(node, "LayerNormalization", sum, 5, 6),
                      mask.Equals(1).Cast(DType::kInt32).Reduce(kSum, {1}), sum});

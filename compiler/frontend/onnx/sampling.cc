@@ -119,9 +119,10 @@ ValueOr RoiAlign(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t width, node.Positive("output_width", 1));
   HONE_ASSIGN_OR_RETURN(const Samples down, SampleBoxes(node, 0, height));
   HONE_ASSIGN_OR_RETURN(const Samples across, SampleBoxes(node, 1, width));
+  const Term samples = node.In(2).Within(0, node.input(0).sizes()[0], "the batch index");
   const Term images = node.In(0).Transpose({1, 0, 2, 3}).Unsqueeze(0);
   const std::vector<std::vector<Tap>> axes = {
-      {{node.In(2).AlongAxis(1, 6).Unsqueeze(0), images.Like(1)}}, down.taps, across.taps};
+      {{samples.AlongAxis(1, 6).Unsqueeze(0), images.Like(1)}}, down.taps, across.taps};
   const Term is_used = down.is_used & across.is_used;
   const Term count = down.count * across.count;
   Term pooled =
@@ -155,7 +156,8 @@ ValueOr MaxRoiPool(NodeWriter& node) {
   if (bins.size() != 2) return InvalidError("its pooled_shape must have two sizes");
   const Term down = BinCovers(node, 0, bins[0]).Unsqueeze(1);
   const Term across = BinCovers(node, 1, bins[1]).Unsqueeze(1).Unsqueeze(1);
-  const Term images = node.In(0).Take(0, node.In(1).At(1, 0).Cast(DType::kInt64));
+  const Term images =
+      node.In(0).LookUp(0, node.In(1).At(1, 0).Cast(DType::kInt64), "the batch index");
   const Term rows = down.Unsqueeze(4).Choose(images.Unsqueeze(2), -kInfinity).Reduce(kMax, {3});
   const Term maxima = across.Choose(rows.Unsqueeze(3), -kInfinity).Reduce(kMax, {4});
   return (down.Reduce(kAny, {3}, true) & across.Reduce(kAny, {4})).Choose(maxima, 0);

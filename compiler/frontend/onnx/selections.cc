@@ -37,7 +37,12 @@ absl::StatusOr<int64_t> AxisOrFlatten(NodeWriter& node) {
 
 ValueOr Compress(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis, AxisOrFlatten(node));
-  return node.In(0).Take(axis, Hits(node, node.In(1)));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(1, 1));
+  // As in ONNX Runtime, flags beyond the axis select nothing.
+  const Size& given = node.input(1).sizes()[0];
+  const Size count = Min(given, node.input(0).sizes()[axis]);
+  return node.In(0).Take(axis,
+                         Hits(node, count == given ? node.In(1) : node.In(1).Part(0, 0, count)));
 }
 
 ValueOr TopK(NodeWriter& node) {

@@ -20,6 +20,8 @@ ValueOr Window(NodeWriter& node) {
       Count(node, size, DType::kFloat64) * kTurn / (node.Flag("periodic", true) ? size : size - 1);
   if (node.op() == "BlackmanWindow")
     return (0.42 - angle.Apply(kCos) * 0.5 + (angle * 2).Apply(kCos) * 0.08).Cast(type);
+  if (node.op() == "HammingWindow" && node.opset() >= 29)
+    return (node.Float("alpha", 0.54F) - angle.Apply(kCos) * node.Float("beta", 0.46F)).Cast(type);
   const double mean = node.op() == "HannWindow" ? 0.5 : 25.0 / 46;
   return (mean - angle.Apply(kCos) * (1 - mean)).Cast(type);
 }
@@ -127,7 +129,11 @@ std::vector<OnnxOperator> OnnxSignals() {
   return {
       {"BlackmanWindow", Window, 1, 1, window},
       {"DFT", Dft, 1, 3, {{"axis", kInt}, {"inverse", kInt}, {"onesided", kInt}}},
-      {"HammingWindow", Window, 1, 1, window},
+      {"HammingWindow",
+       Window,
+       1,
+       1,
+       {type, {"periodic", kInt}, {"alpha", kFloat}, {"beta", kFloat}}},
       {"HannWindow", Window, 1, 1, window},
       {"MelWeightMatrix", MelWeightMatrix, 5, 5, {type}},
       {"STFT", Stft, 2, 4, {{"onesided", kInt}}},

@@ -35,9 +35,12 @@ absl::StatusOr<Rows> MergeIndexedAxes(RelayCall& c, int64_t first,
                         " coordinates");
   ValueOr places = c.Scalar(DType::kInt64, 0);
   for (int64_t axis = first; const ValueOr& coordinate : coordinates) {
-    const ValueOr size = c.SizeScalar(DType::kInt64, data[axis++]);
+    const Size& extent = data[axis++];
+    const ValueOr size = c.SizeScalar(DType::kInt64, extent);
+    const Term checked =
+        Term(c, coordinate).Within(-extent, extent, absl::StrCat(c.name, "'s index"));
     places = c.Call(kAdd, {c.Call(kMultiply, {places, size}),
-                           c.Call(kFloorMod, {c.Cast(coordinate, DType::kInt64), size})});
+                           c.Call(kFloorMod, {c.Cast(checked, DType::kInt64), size})});
   }
   HONE_RETURN_IF_ERROR(places.status());
   Sizes shape = data;
@@ -94,7 +97,7 @@ ValueOr Sort(RelayCall& c) {
                                 {"k", k.IfPositive(k, length)}});
   const std::string wanted =
       c.String("ret_type", is_top ? "both" : (c.name == "sort" ? "values" : "indices"));
-  const ValueOr values = c.Call(kGather, {c.x(), order}, {{"axis", axis}});
+  const ValueOr values = Term(c, c.x()).Gather(axis, order);
   const ValueOr indices = c.Cast(order, c.ElementType("dtype", DType::kInt32));
   if (wanted == "values" || wanted == "indices") return wanted == "values" ? values : indices;
   if (wanted != "both") return InvalidError("attribute ret_type must be both or values or indices");

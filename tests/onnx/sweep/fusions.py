@@ -58,6 +58,13 @@ def attention():
     x, cache = floats(2, 1, 8), [floats(2, 2, 4, 4), floats(2, 2, 2, 4)]
     inputs = x, x * 2, -x, None, None, floats(1, 2, 1, 5), cache[0], -cache[0]
     yield node(MS + "MultiHeadAttention", *inputs, num_heads=2, outputs=3, scale=0.3)
+    for queries, keys, before in (2, 3, 0), (2, 5, 0), (4, 2, 0), (2, 4, 3), (3, 1, 2):
+        past = [floats(1, 2, before, 4) for _ in range(2)] if before else []
+        inputs = floats(1, queries, 8), floats(1, keys, 8), floats(1, keys, 8), None, None, None
+        options = {"num_heads": 2, "unidirectional": 1, "outputs": 3 if before else 1}
+        yield node(
+            MS + "MultiHeadAttention", *(inputs + tuple(past) if past else inputs[:3]), **options
+        )
     for causal in 0, 1:
         inputs = floats(2, 4, 3, 4), floats(2, 2, 3, 4), floats(2, 2, 3, 6)
         yield node("Attention", *inputs, is_causal=causal, opset=23)
