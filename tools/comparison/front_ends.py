@@ -103,11 +103,13 @@ def pytorch(arguments: argparse.Namespace, folder: Path) -> Iterator[str]:
 
     torch.set_num_threads(arguments.threads)
     options = {"db": arguments.db, "tune": arguments.time, "cache": folder, "fallback": False}
+    frozen = options | {"freezing": True}
     for name in arguments.cases:
         network = NETWORKS[name](1)
         inputs = list(network.inputs.values())
         engines = {
             "hone": torch.compile(network.module, backend="hone", options=options),
+            "frozen hone": torch.compile(network.module, backend="hone", options=frozen),
             "eager": network.module,
             "Inductor": torch.compile(network.module),
             "frozen Inductor": torch.compile(network.module, options={"freezing": True}),
