@@ -28,7 +28,8 @@ ROWS = [
     ["autotuner"],
     ["rpc"],
     ["models"],
-    ["tools"],
+    ["api"],
+    ["bindings", "tools"],
     ["examples"],
     ["tests"],
 ]

@@ -1,89 +1,75 @@
-#include <algorithm>
-#include <memory>
-#include <string>
-#include <utility>
-#include <vector>
-
-#include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "absl/time/time.h"
-#include "autotuner/measure/machine_limits.h"
+#include "absl/strings/str_format.h"
+#include "support/units.h"
 #include "support/status.h"
-#include "tools/cli/bench_files.h"
-#include "tools/cli/bench_history.h"
-#include "tools/cli/bench_network.h"
-#include "tools/cli/bench_result.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/console.h"
-#include "tools/cli/model_source.h"
-#include "tools/cli/paths.h"
-#include "tools/cli/target_choice.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
-// A machine's speed drifts, so its limits are the best of probes spread over the run.
-absl::Status Probe(Machine& machine, const Target& target, MachineLimits& best) {
-  if (target.gpu) return absl::OkStatus();
-  HONE_ASSIGN_OR_RETURN(const MachineLimits now, machine.Limits(target));
-  best.flops_per_second = std::max(best.flops_per_second, now.flops_per_second);
-  best.bytes_per_second = std::max(best.bytes_per_second, now.bytes_per_second);
-  return absl::OkStatus();
+double Gflops(const api::BenchedNetwork& network) {
+  return network.gflop / network.latency.median_seconds;
 }
 
-TuneCommand ForModel(TuneCommand command, const std::string& model) {
-  command.model = model;
-  return command;
+double ShareOfPeak(const api::BenchedNetwork& network, const MachineLimits& limits) {
+  return Gflops(network) * 1e9 / limits.flops_per_second;
+}
+
+std::string ToText(const api::BenchResult& result) {
+  std::string text =
+      absl::StrFormat("%s, as %s on %s: peak %.0f GFLOP/s, memory %.1f GB/s\n", result.processor,
+                      result.target.cpu, FormatCount(result.target.threads, "thread"),
+                      result.limits.flops_per_second / 1e9, result.limits.bytes_per_second / 1e9);
+  const bool has_peak = result.limits.IsKnown();
+  if (!has_peak) text = absl::StrFormat("%s, beside %s\n", result.target.cpu, result.processor);
+  absl::StrAppendFormat(&text, "%10s %8s %8s %7s  %s\n", "median", "GFLOP/s", "of peak", "trials",
+                        "model");
+  for (const api::BenchedNetwork& network : result.networks) {
+    const std::string share = absl::StrFormat("%.0f%%", 100 * ShareOfPeak(network, result.limits));
+    absl::StrAppendFormat(&text, "%10s %8.1f %8s %7d  %s%s%s\n",
+                          FormatLatency(network.latency.median_seconds), Gflops(network),
+                          has_peak ? share : "-", network.trials, network.model,
+                          network.library.empty() ? "" : " -> ", network.library);
+  }
+  absl::StrAppendFormat(&text, "Saved as run %d in %s\n", result.run, result.history);
+  return text;
+}
+
+Json ToJson(const api::BenchResult& result) {
+  Json json = {{"run", result.run},
+               {"history", result.history},
+               {"date", result.date},
+               {"commit", result.commit},
+               {"processor", result.processor},
+               {"cpus", result.cpus},
+               {"peak_gflops", result.limits.flops_per_second / 1e9},
+               {"bandwidth_gb_per_s", result.limits.bytes_per_second / 1e9},
+               {"target", result.target.cpu},
+               {"threads", result.target.threads},
+               {"seed", result.seed}};
+  if (!result.limits.IsKnown()) json["peak_gflops"] = json["bandwidth_gb_per_s"] = nullptr;
+  if (result.time_limit_seconds) json["time_limit_seconds"] = *result.time_limit_seconds;
+  if (result.trial_limit) json["trial_limit"] = *result.trial_limit;
+  for (const api::BenchedNetwork& network : result.networks) {
+    Json entry = {{"model", network.model},
+                  {"trials", network.trials},
+                  {"earlier_trials", network.earlier_trials},
+                  {"gflop", network.gflop},
+                  {"repeat", network.latency.runs},
+                  {"median_ms", network.latency.median_seconds * 1e3},
+                  {"min_ms", network.latency.min_seconds * 1e3},
+                  {"max_ms", network.latency.max_seconds * 1e3},
+                  {"share_of_peak", ShareOfPeak(network, result.limits)}};
+    if (!network.library.empty()) entry["library"] = network.library;
+    json["networks"].push_back(entry);
+  }
+  return json;
 }
 
 }  // namespace
 
-absl::Status Execute(const BenchCommand& command) {
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(command));
-  if (machine->is_emulated())
-    return InvalidError("the device is emulated, so it has no speed to report");
-  HONE_ASSIGN_OR_RETURN(const Target target,
-                        ChooseMeasuredTarget(*machine, command, "benchmarks run the code"));
-  // A mistake in the last model should not cost the tuning time of all the others.
-  for (const std::string& model : command.models) {
-    HONE_RETURN_IF_ERROR(LoadModule(ForModel(command, model)).status());
-  }
-  HONE_ASSIGN_OR_RETURN(const std::string history_path, HistoryPath(command));
-  // Both files are checked before either is created.
-  HONE_RETURN_IF_ERROR(BenchHistory::Check(history_path));
-  HONE_ASSIGN_OR_RETURN(const std::string records_path, WritableDatabasePath(command));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records,
-                        OpenDatabase(records_path, DatabaseAccess::kWrite));
-  HONE_ASSIGN_OR_RETURN(BenchHistory history, BenchHistory::Open(history_path));
-  HONE_ASSIGN_OR_RETURN(const TemporaryFolder scratch, TemporaryFolder::Create());
-  const bool keep = !command.libraries.empty();
-  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> libraries,
-                        LibraryPaths(command, keep ? command.libraries : scratch.path()));
-
-  BenchResult result{
-      .history = history_path,
-      .date = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()),
-      .commit = command.commit,
-      .processor = machine->processor(),
-      .cpus = machine->cpus(),
-      .limits = {},
-      .target = target,
-      .time_limit_seconds = command.seconds,
-      .trial_limit = command.trials,
-      .seed = command.seed,
-      .networks = {}};
-  HONE_RETURN_IF_ERROR(Probe(*machine, target, result.limits));
-  for (size_t i = 0; i < command.models.size(); ++i) {
-    TuneCommand tune = ForModel(command, command.models[i]);
-    tune.output = libraries[i];
-    PrintNote(absl::StrCat("tuning ", tune.model, ", ", i + 1, " of ", command.models.size()));
-    HONE_ASSIGN_OR_RETURN(BenchedNetwork network, BenchNetwork(tune, *machine, target, *records));
-    if (keep) network.library = tune.output;
-    result.networks.push_back(std::move(network));
-    HONE_RETURN_IF_ERROR(Probe(*machine, target, result.limits));
-  }
-  HONE_ASSIGN_OR_RETURN(result.run, history.Add(result));
-  return PrintResult(command.json ? ToJson(result) : ToText(result));
+absl::Status Execute(const api::BenchOptions& command, Form form) {
+  HONE_ASSIGN_OR_RETURN(const api::BenchResult result, api::Bench(command));
+  return PrintResult(form, ToJson(result), ToText(result));
 }
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -3,9 +3,9 @@
 
 #include "support/testing.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/units.h"
+#include "support/units.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 using ::absl_testing::IsOkAndHolds;
@@ -53,4 +53,4 @@ TEST(ProgressDisplayTest, ATerminalGetsOneLineThatFits) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::cli

@@ -12,24 +12,21 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "models/zoo.h"
-#include "runtime/runner/worker_main.h"
 #include "support/status.h"
 #include "support/version.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/language_flags.h"
-#include "tools/cli/model_source.h"
 #include "tools/cli/output_flags.h"
 #include "tools/cli/quantize_flags.h"
 #include "tools/cli/record_flags.h"
-#include "tools/cli/units.h"
+#include "support/units.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 constexpr int kMaxRepeat = 10'000'000;
-constexpr double kDefaultSeconds = 180;
 
-void AddTuningFlags(CLI::App& app, TuneCommand& command) {
+void AddTuningFlags(CLI::App& app, api::TuneOptions& command) {
   AddFlagWithValue(app, "--time", "TIME",
                    "How long to tune, as in 90s, 3m or 1h (default: 3m, or no limit with --trials)",
                    [&command](const std::string& text) -> absl::Status {
@@ -59,13 +56,13 @@ CLI::App* AddDoctor(CLI::App& root, DoctorCommand& command) {
   CLI::App& app = *root.add_subcommand("doctor", "Check this machine, the database and devices");
   AddDatabaseFlag(app, command);
   AddDeviceFlags(app, command);
-  AddJsonFlag(app, command);
+  AddJsonFlag(app);
   app.footer(R"(Example:
   hone doctor --device boards.txt --credentials keys/client)");
   return &app;
 }
 
-CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
+CLI::App* AddTune(CLI::App& root, api::TuneOptions& command, Printing& printing) {
   CLI::App& app =
       *root.add_subcommand("tune", "Search for the fastest kernels, here or on devices");
   AddModel(app, command, std::string(kModelHelp));
@@ -78,7 +75,7 @@ CLI::App* AddTune(CLI::App& root, TuneCommand& command) {
                    "Tune only share I of N of the kernels, for 'hone db merge' to join",
                    [&command](const std::string& text) { return ReadShard(text, command.shard); })
       ->excludes("--output");
-  app.add_flag("--progress-lines", command.progress_lines,
+  app.add_flag("--progress-lines", printing.progress_lines,
                "Print progress five times a second, a line each, for a program to show");
   AddCommonFlags(app, command);
   app.footer(
@@ -90,7 +87,7 @@ Examples:
   return &app;
 }
 
-CLI::App* AddBench(CLI::App& root, BenchCommand& command) {
+CLI::App* AddBench(CLI::App& root, api::BenchOptions& command) {
   CLI::App& app = *root.add_subcommand("bench", "Tune and time several models, and keep the run");
   app.add_option("MODEL", command.models, "ONNX files, Relay text or zoo:NAME")
       ->type_name("")
@@ -109,12 +106,12 @@ Example:
   return &app;
 }
 
-absl::Status ReadEmit(const std::string& text, Emit& emit) {
-  const std::map<std::string, Emit> forms = {{"graph", Emit::kGraph},
-                                             {"loops", Emit::kLoops},
-                                             {"llvm", Emit::kLlvm},
-                                             {"asm", Emit::kAssembly},
-                                             {"source", Emit::kSource}};
+absl::Status ReadEmit(const std::string& text, api::Emit& emit) {
+  const std::map<std::string, api::Emit> forms = {{"graph", api::Emit::kGraph},
+                                             {"loops", api::Emit::kLoops},
+                                             {"llvm", api::Emit::kLlvm},
+                                             {"asm", api::Emit::kAssembly},
+                                             {"source", api::Emit::kSource}};
   if (!forms.contains(text))
     return InvalidError("'", text, "' is not graph, loops, llvm, asm or source");
   emit = forms.at(text);
@@ -145,12 +142,12 @@ Examples:
   return &app;
 }
 
-void AddInput(CLI::App& app, RunningOptions& command) {
+void AddInput(CLI::App& app, api::RunningOptions& command) {
   AddFlagWithValue(app, "-i,--input", "IN.npz", "Inputs, by name (default: seeded random ones)",
                    Text(command.input));
 }
 
-CLI::App* AddRun(CLI::App& root, RunCommand& command) {
+CLI::App* AddRun(CLI::App& root, api::RunOptions& command) {
   CLI::App& app = *root.add_subcommand("run", "Run, time or profile a model");
   AddModel(app, command, "A compiled library, an ONNX file, Relay text or zoo:NAME");
   AddInput(app, command);
@@ -171,7 +168,7 @@ Examples:
   return &app;
 }
 
-CLI::App* AddVerify(CLI::App& root, VerifyCommand& command) {
+CLI::App* AddVerify(CLI::App& root, api::VerifyOptions& command) {
   CLI::App& app =
       *root.add_subcommand("verify", "Check that the compiled model computes the right outputs");
   AddModel(app, command, "A compiled library, an ONNX file, Relay text or zoo:NAME");
@@ -197,7 +194,7 @@ CLI::App* AddInspect(CLI::App& root, InspectCommand& command) {
   CLI::App& app = *root.add_subcommand("inspect", "Describe a model or a compiled library");
   AddModel(app, command, "A compiled library, an ONNX file, Relay text or zoo:NAME");
   AddSourceFlags(app, command);
-  AddJsonFlag(app, command);
+  AddJsonFlag(app);
   app.footer(R"(Nothing in a library is run, so it may be for any machine.
 
 Examples:
@@ -206,10 +203,10 @@ Examples:
   return &app;
 }
 
-absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
+absl::Status CheckFlagsApply(const api::RunOptions& command, const CLI::App& app) {
   for (const char* flag :
        {"--db", "--target", "--typical-shapes", "--entry", "--params", "--random-params"}) {
-    if (app.count(flag) > 0 && IsLibrary(command.model)) {
+    if (app.count(flag) > 0 && api::IsLibrary(command.model)) {
       return InvalidError(flag, " applies when compiling, and ", command.model,
                           " is already compiled");
     }
@@ -217,9 +214,9 @@ absl::Status CheckFlagsApply(const RunCommand& command, const CLI::App& app) {
   return absl::OkStatus();
 }
 
-absl::Status CheckFlagsApply(const VerifyCommand& command, const CLI::App& app) {
-  if (!IsLibrary(command.model)) {
-    if (command.source.empty() || !IsRegularFile(command.model)) return absl::OkStatus();
+absl::Status CheckFlagsApply(const api::VerifyOptions& command, const CLI::App& app) {
+  if (!api::IsLibrary(command.model)) {
+    if (command.source.empty() || !api::IsRegularFile(command.model)) return absl::OkStatus();
     return InvalidError("--model is for a compiled library, and ", command.model, " is none");
   }
   if (command.source.empty() == command.expected.empty())
@@ -232,6 +229,12 @@ absl::Status CheckFlagsApply(const VerifyCommand& command, const CLI::App& app) 
   return absl::OkStatus();
 }
 
+bool AsksForJson(const CLI::App& app) {
+  const CLI::Option* flag = app.get_option_no_throw("--json");
+  if (flag != nullptr && flag->count() > 0) return flag->as<bool>();
+  return std::ranges::any_of(app.get_subcommands(), [](const CLI::App* chosen) { return AsksForJson(*chosen); });
+}
+
 // Prints footers as they are written. CLI11 would reflow the examples.
 std::shared_ptr<CLI::Formatter> MakeFormatter() {
   auto formatter = std::make_shared<CLI::Formatter>();
@@ -242,8 +245,7 @@ std::shared_ptr<CLI::Formatter> MakeFormatter() {
 
 }  // namespace
 
-absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
-  if (arguments.size() == 1 && arguments[0] == kWorkerArgument) return WorkerCommand{};
+absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments, Printing& printing) {
   if (!arguments.empty() && arguments[0] == "serve")
     return ServeCommand{{arguments.begin() + 1, arguments.end()}};
 
@@ -251,19 +253,22 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments) {
   root.formatter(MakeFormatter());
   root.set_version_flag("--version", std::string(kHoneVersion), "Print the version");
   root.require_subcommand(0, 1);
-  TuneCommand tune;
+  api::TuneOptions tune;
   CompileCommand compile;
-  RunCommand run;
-  VerifyCommand verify;
-  const CLI::App* tune_app = AddTune(root, tune);
+  // The weights make the text a whole model, but they would flood a terminal.
+  compile.lists_weights = !PrintsToTerminal();
+  api::RunOptions run;
+  api::VerifyOptions verify;
+  const CLI::App* tune_app = AddTune(root, tune, printing);
   const CLI::App* compile_app = AddCompile(root, compile);
   const CLI::App* run_app = AddRun(root, run);
   const CLI::App* verify_app = AddVerify(root, verify);
-  QuantizeCommand quantize;
+  api::QuantizeOptions quantize;
   const CLI::App* quantize_app = AddQuantize(root, quantize);
-  BenchCommand bench;
+  api::BenchOptions bench;
   const CLI::App* bench_app = AddBench(root, bench);
-  OptCommand opt;
+  api::TransformOptions opt;
+  opt.lists_weights = compile.lists_weights;
   const CLI::App* opt_app = AddOpt(root, opt);
   InspectCommand inspect;
   const CLI::App* inspect_app = AddInspect(root, inspect);
@@ -306,14 +311,9 @@ Built-in networks, for zoo:NAME:
     return wrong_usage(error.what());
   }
 
-  if (tune_app->parsed()) {
-    if (!tune.seconds && !tune.trials) tune.seconds = kDefaultSeconds;
-    return tune;
-  }
-  if (bench_app->parsed()) {
-    if (!bench.seconds && !bench.trials) bench.seconds = kDefaultSeconds;
-    return bench;
-  }
+  if (AsksForJson(root)) printing.form = Form::kJson;
+  if (tune_app->parsed()) return tune;
+  if (bench_app->parsed()) return bench;
   if (compile_app->parsed()) {
     if (const absl::Status status = SettleOutputFlags(*compile_app, compile); !status.ok())
       return wrong_usage(status.message());
@@ -322,7 +322,6 @@ Built-in networks, for zoo:NAME:
   if (run_app->parsed()) {
     const absl::Status status = CheckFlagsApply(run, *run_app);
     if (!status.ok()) return wrong_usage(status.message());
-    if (!run.trace.empty()) run.profile = true;
     return run;
   }
   if (verify_app->parsed()) {
@@ -350,4 +349,4 @@ Built-in networks, for zoo:NAME:
       "doctor");
 }
 
-}  // namespace hone
+}  // namespace hone::cli

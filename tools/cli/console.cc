@@ -4,8 +4,9 @@
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
+#include <unistd.h>
 
-namespace hone {
+namespace hone::cli {
 
 absl::Status PrintResult(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
@@ -14,10 +15,16 @@ absl::Status PrintResult(std::string_view text) {
   return absl::OkStatus();
 }
 
+absl::Status PrintResult(Form form, const Json& json, std::string_view text) {
+  return form == Form::kJson ? PrintResult(Dump(json)) : PrintResult(text);
+}
+
+bool PrintsToTerminal() { return isatty(STDOUT_FILENO) != 0; }
+
 void PrintProgress(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 void PrintNote(std::string_view message) { PrintProgress(absl::StrCat("hone: ", message, "\n")); }
 void PrintWarning(std::string_view message) { PrintNote(absl::StrCat("warning: ", message)); }
 void PrintError(std::string_view message) { PrintNote(absl::StrCat("error: ", message)); }
 
-}  // namespace hone
+}  // namespace hone::cli

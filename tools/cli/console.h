@@ -4,10 +4,17 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include <cstdint>
+#include "support/json.h"
 
-namespace hone {
+namespace hone::cli {
+
+enum class Form : uint8_t { kText, kJson };
 
 absl::Status PrintResult(std::string_view text);
+absl::Status PrintResult(Form form, const Json& json, std::string_view text);
+bool PrintsToTerminal();
+
 void PrintProgress(std::string_view text);
 
 // These add a prefix and end the line.
@@ -15,4 +22,4 @@ void PrintNote(std::string_view message);
 void PrintWarning(std::string_view message);
 void PrintError(std::string_view message);
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -10,10 +10,10 @@
 #include "absl/strings/str_split.h"
 #include "autotuner/measure/measurer.h"
 #include "compiler/schedule/space.h"
-#include "tools/cli/json.h"
-#include "tools/cli/units.h"
+#include "support/json.h"
+#include "support/units.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 // A first guess has no timings of its own.
@@ -139,10 +139,4 @@ std::string DescribeSchedules(std::span<const InventoryEntry> entries) {
   return text;
 }
 
-std::string CountsJson(const std::vector<std::pair<std::string, int64_t>>& counts) {
-  Json json = Json::object();
-  for (const auto& [name, count] : counts) json[name] = count;
-  return Dump(json);
-}
-
-}  // namespace hone
+}  // namespace hone::cli

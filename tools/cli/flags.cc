@@ -4,7 +4,7 @@
 
 #include "compiler/codegen/gpu/gpu_target.h"
 
-namespace hone {
+namespace hone::cli {
 
 CLI::Option* AddFlagWithValue(CLI::App& app, const std::string& names, const std::string& value,
                               const std::string& help, FlagReader read) {
@@ -22,16 +22,16 @@ FlagReader Text(std::string& target) {
   };
 }
 
-void AddModel(CLI::App& app, CommonOptions& options, const std::string& help) {
+void AddModel(CLI::App& app, api::CommonOptions& options, const std::string& help) {
   AddFlagWithValue(app, "MODEL", "", help, Text(options.model))->required();
 }
 
-void AddDatabaseFlag(CLI::App& app, CommonOptions& options) {
+void AddDatabaseFlag(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(app, "--db,--tuning-records", "FILE",
                    "Tuning records (default: ~/.cache/hone/records.db)", Text(options.database));
 }
 
-void AddDeviceFlags(CLI::App& app, CommonOptions& options) {
+void AddDeviceFlags(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(
       app, "--device", "URL", "grpc://HOST:PORT, or a file of them; may be repeated",
       [&options](const std::string& text) { return Text(options.devices.emplace_back())(text); })
@@ -40,7 +40,7 @@ void AddDeviceFlags(CLI::App& app, CommonOptions& options) {
                    Text(options.credentials));
 }
 
-void AddTargetFlag(CLI::App& app, CommonOptions& options) {
+void AddTargetFlag(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(
       app, "--target", "NAME",
       "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80, opencl or c (default: the CPU)",
@@ -61,7 +61,7 @@ void AddTargetFlag(CLI::App& app, CommonOptions& options) {
   AddDeviceFlags(app, options);
 }
 
-void AddModelFlags(CLI::App& app, CommonOptions& options) {
+void AddModelFlags(CLI::App& app, api::CommonOptions& options) {
   constexpr int kMaxThreads = 1024;
   AddTargetFlag(app, options);
   AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
@@ -77,7 +77,7 @@ void AddModelFlags(CLI::App& app, CommonOptions& options) {
       ->take_all();
 }
 
-void AddSourceFlags(CLI::App& app, CommonOptions& options) {
+void AddSourceFlags(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(app, "--input-shapes", "SHAPES",
                    R"(Sizes for open dimensions, as in "x:[1,3,224,224] y:[1,8]")",
                    [&options](const std::string& text) -> absl::Status {
@@ -94,14 +94,14 @@ void AddSourceFlags(CLI::App& app, CommonOptions& options) {
                "Give seeded weights to every parameter that no other flag names");
 }
 
-void AddJsonFlag(CLI::App& app, CommonOptions& options) {
-  app.add_flag("--json", options.json, "Print the result as one JSON object");
+void AddJsonFlag(CLI::App& app) {
+  app.add_flag("--json", "Print the result as one JSON object");
 }
 
-void AddCommonFlags(CLI::App& app, CommonOptions& options) {
+void AddCommonFlags(CLI::App& app, api::CommonOptions& options) {
   AddDatabaseFlag(app, options);
   AddModelFlags(app, options);
-  AddJsonFlag(app, options);
+  AddJsonFlag(app);
 }
 
-}  // namespace hone
+}  // namespace hone::cli

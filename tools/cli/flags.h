@@ -10,9 +10,9 @@
 
 #include "absl/strings/numbers.h"
 #include "support/status.h"
-#include "tools/cli/options.h"
+#include "api/options.h"
 
-namespace hone {
+namespace hone::cli {
 
 // Reads a flag's text. Its failure is reported under the flag's name.
 using FlagReader = std::function<absl::Status(const std::string&)>;
@@ -37,18 +37,18 @@ CLI::Option* AddFlagWithValue(CLI::App& app, const std::string& names, const std
                               const std::string& help, FlagReader read);
 
 inline constexpr std::string_view kModelHelp = "An ONNX file, Relay text or zoo:NAME";
-void AddModel(CLI::App& app, CommonOptions& options, const std::string& help);
+void AddModel(CLI::App& app, api::CommonOptions& options, const std::string& help);
 
-void AddDatabaseFlag(CLI::App& app, CommonOptions& options);
-void AddJsonFlag(CLI::App& app, CommonOptions& options);
-void AddDeviceFlags(CLI::App& app, CommonOptions& options);
+void AddDatabaseFlag(CLI::App& app, api::CommonOptions& options);
+void AddJsonFlag(CLI::App& app);
+void AddDeviceFlags(CLI::App& app, api::CommonOptions& options);
 // --target, and the devices that may stand for it.
-void AddTargetFlag(CLI::App& app, CommonOptions& options);
+void AddTargetFlag(CLI::App& app, api::CommonOptions& options);
 // Those that give a model its shapes and weights.
-void AddSourceFlags(CLI::App& app, CommonOptions& options);
+void AddSourceFlags(CLI::App& app, api::CommonOptions& options);
 // Those that decide a model's workloads and its target.
-void AddModelFlags(CLI::App& app, CommonOptions& options);
+void AddModelFlags(CLI::App& app, api::CommonOptions& options);
 // All of the above.
-void AddCommonFlags(CLI::App& app, CommonOptions& options);
+void AddCommonFlags(CLI::App& app, api::CommonOptions& options);
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -1,87 +1,15 @@
-// Both kinds of file are described as JSON first, and the text is made from that.
-#include <algorithm>
-#include <optional>
-#include <span>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "compiler/frontend/outline.h"
-#include "runtime/runner/library_file.h"
-#include "support/files.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/console.h"
-#include "tools/cli/json.h"
-#include "tools/cli/model_source.h"
-#include "tools/cli/units.h"
+#include <string>
+#include <string_view>
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "api/inspect.h"
+#include "support/units.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
-
-absl::StatusOr<Json> DescribeLibrary(const std::string& path) {
-  HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
-  const absl::StatusOr<ModelFileNotes> notes = ReadModelNotes(file.bytes);
-  HONE_RETURN_IF_ERROR(At(path, notes.status()));
-  Json json = {{"format", "library"}, {"api_version", notes->api_version}};
-  if (!notes->manifest.empty()) json.update(Json::parse(notes->manifest));
-  json.erase("testing");
-  return json;
-}
-
-Json Describe(std::span<const TensorOutline> tensors) {
-  Json list = Json::array();
-  for (const TensorOutline& tensor : tensors) {
-    Json& json = list.emplace_back(Json{{"name", tensor.name}});
-    if (tensor.type) json["dtype"] = DTypeName(*tensor.type);
-    if (!tensor.dimensions) continue;
-    json["shape"] = Json::array();
-    for (const auto& [extent, symbol] : *tensor.dimensions)
-      json["shape"].push_back(extent ? Json(*extent) : Json(symbol.empty() ? "?" : symbol));
-  }
-  return list;
-}
-
-absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
-  HONE_RETURN_IF_ERROR(module.status());
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(*std::move(module)));
-  const KernelGraph& graph = network.graph;
-  double flops = 0;
-  for (const WorkloadCall& call : graph.calls) flops += CountFlops(graph.workloads[call.workload]);
-  int64_t bytes = 0;
-  for (const Array& constant : graph.constants) bytes += constant.byte_size();
-  json["weight_bytes"] = bytes;
-  json["kernels"] = graph.calls.size();
-  json["flops"] = flops;
-  if (graph.control)
-    json["flops_at"] = FormatShapes(network.names.inputs, graph.control->typical_shapes[0]);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Json> DescribeSource(const InspectCommand& command) {
-  std::optional<ModelOutline> outline;
-  if (IsRegularFile(command.model)) {
-    HONE_ASSIGN_OR_RETURN(outline,
-                          OutlineOnnx(command.model, {.input_shapes = command.input_shapes}));
-  }
-  if (!outline) {
-    HONE_ASSIGN_OR_RETURN(Module module, LoadModule(command));
-    outline = OutlineModule(std::move(module));
-  }
-  Json json = {{"format", outline->opset ? "onnx" : "graph"}};
-  if (outline->opset) json["opset"] = *outline->opset;
-  json["inputs"] = Describe(outline->inputs);
-  json["outputs"] = Describe(outline->outputs);
-  json["operators"] = outline->operators;
-  json["unsupported"] = outline->unsupported;
-  json["refused_nodes"] = outline->refused_nodes;
-  const absl::Status status = AddCost(std::move(outline->module), json);
-  if (!status.ok() && outline->unsupported.empty()) json["problem"] = status.message();
-  return json;
-}
 
 std::string Plain(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
@@ -152,21 +80,16 @@ std::string SourceText(const Json& json) {
   return absl::StrCat(text, "Unsupported:\n  ", Join(json["unsupported"], "\n  "), "\n");
 }
 
-absl::Status InspectLibrary(const InspectCommand& command) {
+}  // namespace
+
+absl::Status Execute(const InspectCommand& command, Form form) {
+  HONE_ASSIGN_OR_RETURN(const Json json, api::Inspect(command));
+  if (form == Form::kJson) return PrintResult(Dump(json));
   try {
-    HONE_ASSIGN_OR_RETURN(const Json json, DescribeLibrary(command.model));
-    return PrintResult(command.json ? Dump(json) : LibraryText(json));
+    return PrintResult(json.at("format") == "library" ? LibraryText(json) : SourceText(json));
   } catch (const Json::exception&) {
-    return InvalidError(command.model, ": its manifest is damaged; copy or compile it again");
+    return api::DamagedManifestError(command.model);
   }
 }
 
-}  // namespace
-
-absl::Status Execute(const InspectCommand& command) {
-  if (IsLibrary(command.model)) return InspectLibrary(command);
-  HONE_ASSIGN_OR_RETURN(const Json json, DescribeSource(command));
-  return PrintResult(command.json ? Dump(json) : SourceText(json));
-}
-
-}  // namespace hone
+}  // namespace hone::cli

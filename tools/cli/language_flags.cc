@@ -9,12 +9,12 @@
 #include "support/status.h"
 #include "tools/cli/flags.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
-absl::Status ReadPasses(const std::string& text, std::vector<LanguagePass>& passes) {
-  using enum LanguagePass;
-  const std::map<std::string, LanguagePass> names = {
+absl::Status ReadPasses(const std::string& text, std::vector<api::LanguagePass>& passes) {
+  using enum api::LanguagePass;
+  const std::map<std::string, api::LanguagePass> names = {
       {"anf", kNormalForm},
       {"toanormalform", kNormalForm},
       {"dce", kDeadCode},
@@ -42,7 +42,7 @@ absl::Status ReadPasses(const std::string& text, std::vector<LanguagePass>& pass
 
 }  // namespace
 
-CLI::App* AddOpt(CLI::App& root, OptCommand& command) {
+CLI::App* AddOpt(CLI::App& root, api::TransformOptions& command) {
   CLI::App& app =
       *root.add_subcommand("opt", "Check a model, apply passes, and print it as Relay text");
   AddModel(app, command, std::string(kModelHelp));
@@ -54,7 +54,7 @@ CLI::App* AddOpt(CLI::App& root, OptCommand& command) {
   AddFlagWithValue(app, "-o,--output", "FILE", "Save the text with its weights, as one model",
                    Text(command.output));
   AddSourceFlags(app, command);
-  AddJsonFlag(app, command);
+  AddJsonFlag(app);
   app.get_option("--json")->needs("--output");
   app.footer(R"(Examples:
   hone opt loss.relay --passes gradient,partial-eval,dce -o train.relay
@@ -62,4 +62,4 @@ CLI::App* AddOpt(CLI::App& root, OptCommand& command) {
   return &app;
 }
 
-}  // namespace hone
+}  // namespace hone::cli

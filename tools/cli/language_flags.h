@@ -3,10 +3,10 @@
 
 #include <CLI/CLI.hpp>
 
-#include "tools/cli/options.h"
+#include "tools/cli/commands.h"
 
-namespace hone {
+namespace hone::cli {
 
-CLI::App* AddOpt(CLI::App& root, OptCommand& command);
+CLI::App* AddOpt(CLI::App& root, api::TransformOptions& command);
 
-}  // namespace hone
+}  // namespace hone::cli

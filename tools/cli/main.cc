@@ -1,5 +1,7 @@
 // The hone program.
-#include <new>
+#include <string>
+#include <utility>
+#include <vector>
 #include <variant>
 
 #include "absl/functional/overload.h"
@@ -8,14 +10,14 @@
 #include "compiler/codegen/llvm_errors.h"
 #include "compiler/codegen/resolve_target.h"
 #include "rpc/agent/agent_main.h"
-#include "rpc/credentials.h"
-#include "runtime/runner/worker_main.h"
+#include "api/program.h"
+#include "tools/cli/console_listener.h"
 #include "support/last_resort.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 constexpr int kFailure = 1;
@@ -27,27 +29,27 @@ int Finish(const absl::Status& status, int failure = kFailure) {
   return failure;
 }
 
-int Main(const absl::StatusOr<Command>& command) {
+int Main(std::vector<std::string> arguments) {
+  ExitWhenOutOfResources();
+  ExitWhenLlvmIsOutOfMemory();
+  Printing printing;
+  absl::StatusOr<Command> command = ParseCommandLine(std::move(arguments), printing);
   if (!command.ok()) return Finish(command.status(), kWrongUsage);
-  // A worker answers that it is out of memory, and goes on.
-  if (!std::holds_alternative<WorkerCommand>(*command)) {
-    ExitWhenOutOfResources();
-    ExitWhenLlvmIsOutOfMemory();
-  }
+  ConsoleListener listener(printing.progress_lines);
   return std::visit(
-      absl::Overload{[](const WorkerCommand&) { return RunWorker(); },
-                     [](const ServeCommand& serve) {
-                       return RunAgent("hone serve", serve.arguments, DescribeHost());
-                     },
-                     [](const PrintCommand& print) { return Finish(PrintResult(print.text)); },
-                     [](const auto& other) { return Finish(Execute(other)); }},
+      absl::Overload{[](ServeCommand& serve) { return RunAgent("hone serve", serve.arguments, DescribeHost()); },
+                     [](PrintCommand& print) { return Finish(PrintResult(print.text)); },
+                     [&](auto& job) {
+                       job.listener = &listener;
+                       return Finish(Execute(job, printing.form));
+                     }},
       *command);
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::cli
 
 int main(int argc, char** argv) {
-  hone::SkipOpenSslCleanup();
-  return hone::Main(hone::ParseCommandLine({argv + 1, argv + argc}));
+  hone::api::StartProgram(argc, argv);
+  return hone::cli::Main({argv + 1, argv + argc});
 }

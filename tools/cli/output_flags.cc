@@ -7,12 +7,11 @@
 #include <set>
 #include <string>
 
-#include "absl/strings/ascii.h"
 #include "compiler/driver/c_identifier.h"
 #include "support/status.h"
 #include "tools/cli/flags.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 struct TvmFlag {
@@ -28,37 +27,13 @@ constexpr auto kTvmFlags = std::to_array<TvmFlag>({
     {"--pass-config", nullptr},
 });
 
-absl::Status ReadFormat(const std::string& text, OutputFormat& format) {
-  using enum OutputFormat;
-  const std::map<std::string, OutputFormat> formats = {
+absl::Status ReadFormat(const std::string& text, api::OutputFormat& format) {
+  using enum api::OutputFormat;
+  const std::map<std::string, api::OutputFormat> formats = {
       {"so", kDefault}, {"bundle", kBundle}, {"mlf", kModelLibrary}};
   if (!formats.contains(text)) return InvalidError("'", text, "' is not so, bundle or mlf");
   format = formats.at(text);
   return absl::OkStatus();
-}
-
-absl::Status SettleBundle(const CLI::App& app, CompileCommand& command) {
-  if (command.target == "c" || NamesGpu(command.target))
-    return InvalidError("a bundle is machine code for a CPU, not for --target ", command.target);
-  const std::filesystem::path output = command.output;
-  if (output.empty() || output.extension() == ".h")
-    return InvalidError("name the bundle's object file with -o, as in -o model.o");
-  if (app.count("--module-name") == 0) {
-    std::set<std::string> taken;
-    command.module_name = CIdentifier(output.stem(), taken);
-  }
-  if (absl::ascii_isdigit(command.module_name[0]))
-    return InvalidError("a bundle's --module-name cannot start with a digit");
-  return absl::OkStatus();
-}
-
-absl::Status CheckSeveralTargets(const CompileCommand& command) {
-  if (command.more_targets.empty()) return absl::OkStatus();
-  const auto is_cpu = [](const std::string& name) { return name != "c" && !NamesGpu(name); };
-  if (!is_cpu(command.target) || !std::ranges::all_of(command.more_targets, is_cpu))
-    return InvalidError("several targets must all be CPUs");
-  return command.emit == Emit::kNothing ? absl::OkStatus()
-                                        : InvalidError("--emit takes one --target");
 }
 
 }  // namespace
@@ -77,15 +52,7 @@ void AddOutputFlags(CLI::App& app, CompileCommand& command) {
   AddFlagWithValue(
       app, "--module-name", "NAME",
       "For the symbols of C or a bundle (default: default, or the bundle's name)",
-      [&command](const std::string& text) {
-        constexpr size_t kLongest = 60;  // So that the archive's paths fit a tar header.
-        command.module_name = text;
-        const bool is_word =
-            std::ranges::all_of(text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
-        return is_word && !text.empty() && text.size() <= kLongest
-                   ? absl::OkStatus()
-                   : InvalidError("a name is up to ", kLongest, " letters, digits and underscores");
-      });
+      Text(command.module_name));
   for (const TvmFlag& flag : kTvmFlags) {
     AddFlagWithValue(app, flag.name, flag.value == nullptr ? "ANY" : flag.value,
                      "Accepted from tvmc's command lines, with --target c",
@@ -101,23 +68,26 @@ void AddOutputFlags(CLI::App& app, CompileCommand& command) {
 absl::Status SettleOutputFlags(const CLI::App& app, CompileCommand& command) {
   if (command.target.starts_with("c -"))
     command.target = "c";  // TVM's options choose its own kernels.
-  HONE_RETURN_IF_ERROR(CheckSeveralTargets(command));
-  const bool packs_archive = command.format == OutputFormat::kModelLibrary;
-  const bool is_bundle = command.format == OutputFormat::kBundle;
+  const bool packs_archive = command.format == api::OutputFormat::kModelLibrary;
+  const bool is_bundle = command.format == api::OutputFormat::kBundle;
+  if (is_bundle && app.count("--module-name") == 0) {
+    std::set<std::string> taken;
+    command.module_name = CIdentifier(std::filesystem::path(command.output).stem(), taken);
+  }
+  HONE_RETURN_IF_ERROR(api::CheckOptions(command));
   const bool has_tvm_flag =
       std::ranges::any_of(kTvmFlags, [&](const TvmFlag& flag) { return app.count(flag.name) > 0; });
   if (command.target != "c" &&
       (packs_archive || has_tvm_flag || (app.count("--module-name") > 0 && !is_bundle))) {
     return InvalidError("-f mlf, --module-name and tvmc's flags need --target c");
   }
-  if (is_bundle) return SettleBundle(app, command);
   if (packs_archive && command.output.empty()) command.output = "module.tar";
   if (!command.cache_folder.empty()) command.uses_cache = true;
   if (command.uses_cache)
     return command.target == "c" ? InvalidError("the cache holds no C") : absl::OkStatus();
-  if (command.output.empty() && command.emit == Emit::kNothing)
+  if (command.output.empty() && command.emit == api::Emit::kNothing)
     return InvalidError("name the library to write with -o, or print a stage with --emit");
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -4,9 +4,9 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/status/status.h"
-#include "tools/cli/options.h"
+#include "tools/cli/commands.h"
 
-namespace hone {
+namespace hone::cli {
 
 // After -o and --emit, which some of these exclude.
 void AddOutputFlags(CLI::App& app, CompileCommand& command);
@@ -14,4 +14,4 @@ void AddOutputFlags(CLI::App& app, CompileCommand& command);
 // Fills in the defaults that depend on other flags, and refuses those that do not go together.
 absl::Status SettleOutputFlags(const CLI::App& app, CompileCommand& command);
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -8,9 +8,9 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "tools/cli/units.h"
+#include "support/units.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
@@ -59,4 +59,4 @@ std::optional<int> TerminalColumns() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -6,7 +6,7 @@
 
 #include "autotuner/tuning.h"
 
-namespace hone {
+namespace hone::cli {
 
 // Turns a tuning run's reports into text: one line that updates itself on a terminal, or an
 // occasional plain line in a log.
@@ -41,4 +41,4 @@ class ProgressDisplay {
 // The width of standard error, if that is a terminal that can rewrite a line.
 std::optional<int> TerminalColumns();
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -8,7 +8,7 @@
 #include "support/status.h"
 #include "tools/cli/flags.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 absl::Status ReadMethod(const std::string& text, Calibration::Method& method) {
@@ -36,7 +36,7 @@ absl::Status ReadPartition(const std::string& text, PartitionMode& mode) {
 
 }  // namespace
 
-CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command) {
+CLI::App* AddQuantize(CLI::App& root, api::QuantizeOptions& command) {
   CLI::App& app = *root.add_subcommand("quantize", "Calibrate a float model, and write it in int8");
   AddModel(app, command, std::string(kModelHelp));
   AddFlagWithValue(app, "--calibration", "DATA",
@@ -76,17 +76,17 @@ CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command) {
       ->expected(0, 1)
       ->default_str("enabled");
   AddSourceFlags(app, command);
-  AddJsonFlag(app, command);
+  AddJsonFlag(app);
   app.footer(R"(It reports each layer's error against float32, worst first.
 
 Examples:
-  hone quantize resnet50.onnx --calibration photos.npz -o resnet50.int8.relay --save-profile ranges.json
-  hone quantize resnet50.onnx --profile ranges.json --keep-float "/conv1/*" -o resnet50.int8.relay
+  hone quantize resnet50.onnx --calibration photos.npz -o resnet50.int8.onnx --save-profile ranges.json
+  hone quantize resnet50.onnx --profile ranges.json --keep-float "/conv1/*" -o resnet50.int8.onnx
   hone quantize kws.onnx --calibration samples/ --partition fully_integral -o kws.relay)");
   return &app;
 }
 
-absl::Status SettleQuantizeFlags(const CLI::App& app, QuantizeCommand& command) {
+absl::Status SettleQuantizeFlags(const CLI::App& app, api::QuantizeOptions& command) {
   if (command.samples.empty() && command.profile.empty()) {
     return InvalidError("give samples with --calibration, or a saved --profile");
   }
@@ -102,4 +102,4 @@ absl::Status SettleQuantizeFlags(const CLI::App& app, QuantizeCommand& command) 
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::cli

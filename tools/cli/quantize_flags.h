@@ -4,13 +4,13 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/status/status.h"
-#include "tools/cli/options.h"
+#include "tools/cli/commands.h"
 
-namespace hone {
+namespace hone::cli {
 
-CLI::App* AddQuantize(CLI::App& root, QuantizeCommand& command);
+CLI::App* AddQuantize(CLI::App& root, api::QuantizeOptions& command);
 
 // Checks the flags against each other, and fills in what they imply.
-absl::Status SettleQuantizeFlags(const CLI::App& app, QuantizeCommand& command);
+absl::Status SettleQuantizeFlags(const CLI::App& app, api::QuantizeOptions& command);
 
-}  // namespace hone
+}  // namespace hone::cli

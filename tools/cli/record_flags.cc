@@ -5,7 +5,7 @@
 
 #include "tools/cli/flags.h"
 
-namespace hone {
+namespace hone::cli {
 
 CLI::App* AddDb(CLI::App& root, DbCommand& command) {
   CLI::App& db =
@@ -20,7 +20,7 @@ CLI::App* AddDb(CLI::App& root, DbCommand& command) {
     CLI::App& app = *db.add_subcommand(name, help);
     app.callback([&command, action] { command.action = action; });
     AddDatabaseFlag(app, command);
-    AddJsonFlag(app, command);
+    AddJsonFlag(app);
     return app;
   };
   const auto add_files = [&](CLI::App& app, const std::string& help) {
@@ -42,8 +42,8 @@ CLI::App* AddDb(CLI::App& root, DbCommand& command) {
 
   CLI::App& prune = add(DbAction::kPrune, "prune", "Remove the records of slow and failed trials");
   AddFlagWithValue(prune, "--keep", "N", "Fastest records to keep for each workload (default: 20)",
-                   Number(command.keep, int64_t{0}));
-  prune.add_flag("--outdated", command.outdated,
+                   Number(command.pruning.fastest_kept, int64_t{0}));
+  prune.add_flag("--outdated", command.pruning.drop_outdated,
                  "Also remove what other versions of hone wrote, unless its schedules still serve");
 
   CLI::App& freeze = add(DbAction::kFreeze, "freeze",
@@ -72,4 +72,4 @@ CLI::App* AddReport(CLI::App& root, ReportCommand& command) {
   return &app;
 }
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -3,11 +3,11 @@
 
 #include <CLI/CLI.hpp>
 
-#include "tools/cli/options.h"
+#include "tools/cli/commands.h"
 
-namespace hone {
+namespace hone::cli {
 
 CLI::App* AddDb(CLI::App& root, DbCommand& command);
 CLI::App* AddReport(CLI::App& root, ReportCommand& command);
 
-}  // namespace hone
+}  // namespace hone::cli

@@ -1,3 +1,5 @@
+#include "tools/cli/results_text.h"
+
 #include <algorithm>
 #include <map>
 #include <span>
@@ -9,10 +11,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "compiler/graph/type.h"
-#include "tools/cli/results.h"
-#include "tools/cli/units.h"
+#include "support/units.h"
 
-namespace hone {
+namespace hone::cli {
 namespace {
 
 std::string Describe(const Target& target) {
@@ -44,13 +45,13 @@ std::string ListNodes(std::span<const std::string> nodes) {
   return absl::StrCat("  <- ", first, " and ", nodes.size() - kShown, " more");
 }
 
-std::string ProfileTable(const ModelProfile& profile) {
+std::string ProfileTable(const api::ModelProfile& profile) {
   const bool has_roofline = profile.limits.IsKnown();
   std::string text =
       absl::StrFormat("%10s %6s %8s%s  %-10s %s\n", "ms", "share", "GFLOP/s",
                       has_roofline ? " roofline bound  " : "", "kernel", "computes  <- nodes");
   double total = 0;
-  for (const KernelProfile& kernel : profile.kernels) {
+  for (const api::KernelProfile& kernel : profile.kernels) {
     const std::string roofline = absl::StrFormat(" %7.0f%% %-7s", kernel.roofline * 100,
                                                  kernel.memory_bound ? "memory" : "compute");
     absl::StrAppendFormat(&text, "%10.4f %5.1f%% %8.1f%s  %-10s %s%s\n", kernel.seconds * 1e3,
@@ -68,12 +69,12 @@ std::string ProfileTable(const ModelProfile& profile) {
   return text;
 }
 
-std::string_view Describe(ReferenceKind kind) {
-  if (kind == ReferenceKind::kExpected) return "the expected outputs";
-  return kind == ReferenceKind::kInterpreter ? "the interpreter" : "unscheduled code";
+std::string_view Describe(api::ReferenceKind kind) {
+  if (kind == api::ReferenceKind::kExpected) return "the expected outputs";
+  return kind == api::ReferenceKind::kInterpreter ? "the interpreter" : "unscheduled code";
 }
 
-std::string Describe(const DivergentKernel& kernel) {
+std::string Describe(const api::DivergentKernel& kernel) {
   return absl::StrCat(
       "First kernel that diverges: ", kernel.name, ", in call ", kernel.call,
       "\n  computes: ", kernel.description,
@@ -110,36 +111,7 @@ std::string DescribeVerdict(const Verdict& verdict) {
 
 }  // namespace
 
-std::string DescribeOrigins(const CompileResult& result) {
-  const int64_t related = result.Count(SourceKind::kRelated);
-  const int64_t estimated = result.Count(SourceKind::kEstimate);
-  std::string text = absl::StrCat(
-      FormatCount(std::ssize(result.kernels), "kernel"), ": ", result.Count(SourceKind::kRecord),
-      " from records, ", related > 0 ? absl::StrCat(related, " from related records, ") : "",
-      estimated, " from the cost model");
-  // Kernels are named by reason, since a whole network mostly misses for one.
-  std::map<std::string, std::vector<std::string>> by_reason;
-  for (const KernelSource& kernel : result.kernels) {
-    if (kernel.kind == SourceKind::kRecord) continue;
-    const char* source = kernel.kind == SourceKind::kRelated ? "related, " : "cost model, ";
-    by_reason[source + kernel.reason].push_back(kernel.name);
-  }
-  for (const auto& [reason, names] : by_reason) {
-    const bool is_all = names.size() == result.kernels.size();
-    absl::StrAppend(&text, "\n  ", reason, ": ", is_all ? "all" : absl::StrJoin(names, " "));
-  }
-  if (const int64_t count = result.cost_model.trained_records; count > 0) {
-    absl::StrAppend(&text, "\n  the cost model was trained on ", FormatCount(count, "record"),
-                    " of yours");
-  }
-  if (const int64_t count = result.cost_model.nearby_records; count > 0) {
-    absl::StrAppend(&text, "\n  the cost model was refined by ", FormatCount(count, "record"),
-                    " of like kernels");
-  }
-  return text;
-}
-
-std::string ToText(const CompileResult& result) {
+std::string ToText(const api::CompileResult& result) {
   const std::string memory = result.has_open_sizes
                                  ? "working memory that follows the sizes"
                                  : FormatBytes(result.arena_bytes) + " of working memory";
@@ -147,12 +119,12 @@ std::string ToText(const CompileResult& result) {
       absl::StrCat("Wrote ", result.output, result.header.empty() ? "" : " and " + result.header,
                    " for ", Describe(result.target), ": ", FormatBytes(result.library_bytes),
                    ", and ", memory, "\n", DescribeOrigins(result), "\n");
-  for (const CompileResult& other : result.other_targets)
+  for (const api::CompileResult& other : result.other_targets)
     absl::StrAppend(&text, "Or else for ", other.target.cpu, ", ", DescribeOrigins(other), "\n");
   return text;
 }
 
-std::string ToText(const TuneResult& result) {
+std::string ToText(const api::TuneResult& result) {
   const TuneSummary& summary = result.summary;
   std::string text = absl::StrCat("Tuned ", result.model, " for ", Describe(result.target), ": ",
                                   DescribeTrials(summary), "\nRecords: ", result.database, "\n");
@@ -162,13 +134,13 @@ std::string ToText(const TuneResult& result) {
                     where, ": ", DescribeVerdict(*verdict), "\n");
   };
   add_verdict(summary.verdict, "");
-  for (const TuneRound& round : result.rounds)
+  for (const api::TuneRound& round : result.rounds)
     add_verdict(round.summary.verdict, " at " + round.shapes);
   if (result.library) text += ToText(*result.library);
   return text;
 }
 
-std::string ToText(const RunResult& result) {
+std::string ToText(const api::RunResult& result) {
   std::string text;
   for (const auto& [name, array] : result.outputs) {
     absl::StrAppend(&text, name, ": ", ToString(Type::Of(array)), " = ", Preview(array), "\n");
@@ -176,7 +148,7 @@ std::string ToText(const RunResult& result) {
   if (result.profile && result.is_emulated)
     text += "Emulated, so none of this is a processor's speed:\n";
   if (result.profile) text += ProfileTable(*result.profile);
-  if (const std::optional<Latency>& latency = result.latency) {
+  if (const std::optional<api::Latency>& latency = result.latency) {
     absl::StrAppend(
         &text, result.is_emulated ? "Emulated median " : "Median ",
         FormatLatency(latency->median_seconds), " over ", FormatCount(latency->runs, "run"), " on ",
@@ -186,7 +158,7 @@ std::string ToText(const RunResult& result) {
   return text;
 }
 
-std::string ToText(const VerifyResult& result) {
+std::string ToText(const api::VerifyResult& result) {
   std::string text = absl::StrCat("Compared ", result.model, " for ", Describe(result.target),
                                   ", with ", Describe(result.reference), "\n");
   const bool ran_often = result.runs.size() > 1;
@@ -210,7 +182,7 @@ std::string ToText(const VerifyResult& result) {
   } else if (!result.Matches()) {
     absl::StrAppend(
         &text, "Every kernel agrees with its definition. The cause is ",
-        result.reference == ReferenceKind::kExpected ? "in the inputs or expected outputs, or else "
+        result.reference == api::ReferenceKind::kExpected ? "in the inputs or expected outputs, or else "
                                                      : "",
         "rounding that the model amplifies, or a fault of hone's outside the kernels.\n");
   }
@@ -218,4 +190,4 @@ std::string ToText(const VerifyResult& result) {
   return text;
 }
 
-}  // namespace hone
+}  // namespace hone::cli

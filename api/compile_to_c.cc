@@ -1,0 +1,42 @@
+#include <optional>
+#include <string>
+
+#include "compiler/driver/embedded_c.h"
+#include "compiler/graph/printer.h"
+#include "support/status.h"
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
+#include "api/compile.h"
+
+namespace hone::api {
+
+absl::StatusOr<SourceInC> CompileToC(const CompileOptions& options) {
+  HONE_RETURN_IF_ERROR(CheckOptions(options));
+  HONE_RETURN_IF_ERROR(RefuseTvmLog(options.database));
+  if (options.strict) return InvalidError("--strict: C is not tuned, so it has no records");
+  if (options.emit != Emit::kNothing && options.emit != Emit::kSource)
+    return UnsupportedError("c has no such form; use --emit source");
+  if (!options.database.empty())
+    options.listener->Warn(absl::StrCat("C is not tuned, so ", options.database, " is not used"));
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/false));
+  HONE_ASSIGN_OR_RETURN(const Module module, LoadModule(options));
+  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, module));
+  const absl::StatusOr<EmbeddedC> code = CompileToC(network, options.module_name);
+  HONE_RETURN_IF_ERROR(At(options.model, code.status()));
+  const auto whole = [&] {
+    return absl::StrCat(code->header, "\n", code->model, "\n", code->kernels);
+  };
+  if (file) {
+    HONE_RETURN_IF_ERROR(
+        file->Append(options.format == OutputFormat::kModelLibrary
+                         ? PackModelLibrary(*code, PrintModule(module, {.metadata = false}))
+                         : whole()));
+    HONE_RETURN_IF_ERROR(file->Commit());
+  }
+  return SourceInC{.listing = options.emit == Emit::kSource ? whole() : "",
+                   .kernels = std::ssize(network.graph.workloads),
+                   .weight_bytes = code->weight_bytes,
+                   .workspace_bytes = code->workspace_bytes};
+}
+
+}  // namespace hone::api

@@ -1,0 +1,38 @@
+// Libraries that were compiled before, known by all that went into them.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "support/json.h"
+#include "api/internal/library.h"
+#include "api/options.h"
+#include "api/compile.h"
+
+namespace hone::api {
+
+// A library, and beside it the report of its compile, which is written second.
+class CacheEntry {
+ public:
+  // Creates the cache's folder.
+  static absl::StatusOr<CacheEntry> For(const CompileOptions& options,
+                                        std::span<const TargetRecords> targets);
+
+  std::string library() const { return library_; }
+
+  // The report, if the library is there and whole. That counts as a use.
+  std::optional<Json> Find() const;
+
+  // Then removes the entries that have gone unused for longest, while the cache is too large.
+  absl::Status Store(const Json& report) const;
+
+ private:
+  explicit CacheEntry(std::filesystem::path library) : library_(std::move(library)) {}
+
+  std::filesystem::path library_;
+};
+
+}  // namespace hone::api

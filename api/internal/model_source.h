@@ -1,0 +1,38 @@
+// From the MODEL argument and its flags to a module.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/frontend/npz.h"
+#include "compiler/graph/graph.h"
+#include "api/options.h"
+
+namespace hone::api {
+
+// Applies --input-shapes, --params and --random-params. `inputs` are the arrays that the model is
+// about to run on, if they are known.
+absl::StatusOr<Module> LoadModule(const CommonOptions& options,
+                                  std::span<const NamedArray> inputs = {});
+
+// The same, but the module need not be one that can run, and @main keeps its own types.
+absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);
+
+// Whether a model that is written to this path is to be ONNX, and not Relay text.
+bool NamesOnnxFile(const std::string& path);
+// The contents of the file that -o names.
+absl::StatusOr<std::string> SerializeModule(const CommonOptions& options, Module module);
+
+// For each --typical-shapes, the whole shape of each input. Equal ones count once.
+absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
+                                                              const Module& module);
+
+// Of the model, its external data and --params, where those are regular files.
+std::vector<SourceHash> HashSources(const CommonOptions& options);
+
+// BuildNetwork, with --typical-shapes, the hashes of the files, and the model's name in a failure.
+absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module);
+
+}  // namespace hone::api

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "autotuner/tune.h"
+#include "api/options.h"
+#include <optional>
+#include "api/tune.h"
+
+namespace hone::api {
+
+std::optional<double> TimeLimit(const TuneOptions& options);
+
+// One search, which the listener follows and may stop.
+absl::StatusOr<TuneSummary> TuneGraph(const TuneOptions& options, const KernelGraph& graph,
+                                             const Target& target, Database& database,
+                                             Device& device);
+
+}  // namespace hone::api

@@ -1,0 +1,66 @@
+// Where a command's code runs: on this machine, or on the devices that --device names.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "autotuner/measure/machine_limits.h"
+#include "compiler/frontend/npz.h"
+#include "compiler/target/target.h"
+#include "runtime/runner/device.h"
+#include "runtime/runner/loaded_model.h"
+#include "api/options.h"
+
+namespace hone::api {
+
+inline constexpr std::string_view kEmulatedWarning =
+    "the device is emulated, so its timings are no performance figures";
+
+struct ModelRun {
+  std::vector<NamedArray> outputs;  // They may borrow the model's memory.
+  RunTimes times;
+};
+
+// A compiled library that is ready to run.
+class RunnableModel {
+ public:
+  virtual ~RunnableModel() = default;
+
+  virtual const ModelDescription& description() const = 0;
+  virtual int threads() const = 0;
+  // `inputs` are in the model's order.
+  virtual absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const RunPlan& plan) = 0;
+};
+
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  // As ResolveTarget, with this machine as "host" and its threads as the default.
+  virtual absl::StatusOr<Target> ChooseCpu(std::string_view name, int threads) const = 0;
+  virtual absl::Status CheckCpuCanRun(const Target& target) const = 0;
+  virtual std::string processor() const = 0;
+  virtual int64_t cpus() const = 0;
+  // If so, its timings say nothing of any processor.
+  virtual bool is_emulated() const { return false; }
+
+  // For the tuner.
+  virtual Device& device() = 0;
+  // As LoadedModel::Load. The model borrows this machine.
+  virtual absl::StatusOr<std::unique_ptr<RunnableModel>> Load(const std::string& path,
+                                                              int threads) = 0;
+  virtual absl::StatusOr<MachineLimits> Limits(const Target& target) = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Machine>> OpenMachine(const CommonOptions& options);
+absl::StatusOr<std::unique_ptr<Machine>> ConnectToDevices(const CommonOptions& options);
+
+// --credentials, or else $HONE_CREDENTIALS.
+std::string CredentialsFolder(const CommonOptions& options);
+
+}  // namespace hone::api

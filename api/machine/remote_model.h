@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "runtime/runner/device.h"
+#include "api/machine/machine.h"
+
+namespace hone::api {
+
+// Sends the library at `path`, which may be removed afterwards. Borrows `device`.
+absl::StatusOr<std::unique_ptr<RunnableModel>> LoadRemoteModel(Device& device,
+                                                               const std::string& path,
+                                                               int threads);
+
+}  // namespace hone::api

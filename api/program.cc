@@ -1,0 +1,16 @@
+#include "api/program.h"
+
+#include <cstdlib>
+#include <string_view>
+
+#include "rpc/credentials.h"
+#include "runtime/runner/worker_main.h"
+
+namespace hone::api {
+
+void StartProgram(int argc, char** argv) {
+  SkipOpenSslCleanup();
+  if (argc == 2 && std::string_view(argv[1]) == kWorkerArgument) std::exit(RunWorker());
+}
+
+}  // namespace hone::api

@@ -1,0 +1,153 @@
+#include "api/run.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "autotuner/measure/machine_limits.h"
+#include "compiler/codegen/link_model.h"
+#include "compiler/frontend/npz.h"
+#include "runtime/runner/loaded_model.h"
+#include "support/status.h"
+#include "api/internal/inputs.h"
+#include "api/internal/library.h"
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
+#include "api/internal/running.h"
+#include "api/machine/target_choice.h"
+#include "api/results_json.h"
+
+namespace hone::api {
+namespace {
+
+constexpr int kDefaultProfileRuns = 20;
+
+// A model that is ready to run, and its inputs in order.
+struct Prepared {
+  std::unique_ptr<Machine> machine;
+  std::unique_ptr<RunnableModel> model;
+  std::vector<Array> inputs;
+};
+
+absl::StatusOr<Prepared> PrepareLibrary(const RunOptions& options,
+                                        std::span<const NamedArray> given) {
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(options));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
+                        machine->Load(options.model, options.threads));
+  HONE_ASSIGN_OR_RETURN(std::vector<ModelTensor> tensors, ToTensors(model->description().inputs));
+  HONE_ASSIGN_OR_RETURN(tensors, WithShapes(std::move(tensors), options.input_shapes));
+  HONE_ASSIGN_OR_RETURN(const TestingNotes notes, TestingNotesOf(options.model));
+  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
+                        ChooseInputs(options, tensors, notes.seeds, given));
+  return Prepared{std::move(machine), std::move(model), std::move(inputs)};
+}
+
+absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
+                                       std::span<const NamedArray> given) {
+  HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(options));
+  const Target& target = records.target;
+  HONE_RETURN_IF_ERROR(CheckCanRun(*records.machine, target));
+  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options, given));
+  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
+                        ChooseInputs(options, InputsOf(module), SeedsOf(module), given));
+
+  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
+                        FindSchedules(options, *records.database, network.graph, target, /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
+                        CompileAndLoad(options, network, *records.machine, target, schedules));
+  return Prepared{std::move(records.machine), std::move(model), std::move(inputs)};
+}
+
+// The model's vector width and threads. A library may name a processor that this hone does not
+// know, or one whose virtual machine hid some of its instructions.
+absl::StatusOr<Target> TargetOf(const RunnableModel& model, const Machine& machine) {
+  absl::StatusOr<Target> named = machine.ChooseCpu(model.description().cpu, model.threads());
+  if (named.ok() && machine.CheckCpuCanRun(*named).ok()) return named;
+  return machine.ChooseCpu("host", model.threads());
+}
+
+absl::StatusOr<ModelProfile> DescribeKernels(const RunnableModel& model, Machine& machine,
+                                             const std::vector<double>& seconds) {
+  ModelProfile profile;
+  if (!NamesGpu(model.description().cpu)) {
+    HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model, machine));
+    HONE_ASSIGN_OR_RETURN(profile.limits, machine.Limits(target));
+  }
+  const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
+  for (const KernelDescription& kernel : model.description().kernels) {
+    const double time = seconds[profile.kernels.size()];
+    const auto flops = static_cast<double>(kernel.flops);
+    const double least = profile.limits.IsKnown() ? profile.limits.RooflineSeconds(
+                                                        flops, static_cast<double>(kernel.bytes))
+                                                  : 0;
+    const std::vector<std::string> lines = absl::StrSplit(kernel.description, '\n');
+    profile.kernels.push_back({.name = kernel.name,
+                               .description = lines.front(),
+                               .nodes = {lines.begin() + 1, lines.end()},
+                               .flops = kernel.flops,
+                               .bytes = kernel.bytes,
+                               .seconds = time,
+                               .share = time > 0 ? time / total : 0,
+                               .gflops = time > 0 ? flops / time / 1e9 : 0,
+                               .roofline = time > 0 ? least / time : 0,
+                               .memory_bound = least > profile.limits.RooflineSeconds(flops, 0)});
+  }
+  return profile;
+}
+
+// The outputs in the result borrow the model's memory.
+absl::StatusOr<RunResult> Run(const RunOptions& options, Prepared& prepared) {
+  const bool profiles = options.profile || !options.trace.empty();
+  constexpr int kMaxProfileRuns = 1000;  // Each keeps a time for every kernel.
+  const int timed = options.repeat == 0 && profiles ? kDefaultProfileRuns : options.repeat;
+  const RunPlan plan = {.warm_up = timed == 0 ? 1 : 2 + timed / 10,
+                        .timed = timed,
+                        .profiled = profiles ? std::min(timed, kMaxProfileRuns) : 0};
+  RunnableModel& model = *prepared.model;
+  HONE_ASSIGN_OR_RETURN(ModelRun run, model.Run(prepared.inputs, plan));
+  RunResult result{
+      .model = options.model, .threads = model.threads(), .outputs = std::move(run.outputs)};
+  result.is_emulated = prepared.machine->is_emulated();
+  if (timed > 0 && result.is_emulated) options.listener->Warn(kEmulatedWarning);
+  if (timed > 0) result.latency = SummarizeLatency(std::move(run.times.calls));
+  if (profiles) {
+    HONE_ASSIGN_OR_RETURN(result.profile,
+                          DescribeKernels(model, *prepared.machine, run.times.kernels));
+  }
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<RunResult> Run(const RunOptions& options) {
+  const FileInUse inputs{options.input, "the file of inputs"};
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file,
+                        OpenOutput(options, {.flag = "-o", .path = options.output}, {inputs}));
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> trace,
+                        OpenOutput(options, {.flag = "--trace", .path = options.trace},
+                                   {inputs, {options.output, "the file of outputs"}}));
+  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(options));
+  HONE_ASSIGN_OR_RETURN(Prepared prepared, IsLibrary(options.model)
+                                               ? PrepareLibrary(options, given)
+                                               : PrepareSource(options, given));
+  absl::StatusOr<RunResult> result = Run(options, prepared);
+  HONE_RETURN_IF_ERROR(At(options.model, result.status()));
+  if (file) {
+    HONE_RETURN_IF_ERROR(WriteNpz(result->outputs, *file));
+    HONE_RETURN_IF_ERROR(file->Commit());
+  }
+  if (const std::optional<ModelProfile>& profile = result->profile; trace && profile) {
+    HONE_RETURN_IF_ERROR(trace->Append(ToChromeTrace(options.model, *profile)));
+    HONE_RETURN_IF_ERROR(trace->Commit());
+  }
+  result->owner = std::make_shared<Prepared>(std::move(prepared));
+  return result;
+}
+
+}  // namespace hone::api

@@ -1,0 +1,59 @@
+// Running, timing and profiling a library, or a model that is compiled first.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+#include "absl/status/statusor.h"
+#include "api/options.h"
+#include "autotuner/measure/machine_limits.h"
+#include "compiler/frontend/npz.h"
+
+namespace hone::api {
+
+struct RunOptions : RunningOptions {
+  int repeat = 0;
+  bool profile = false;
+  std::string trace;  // Implies a profile.
+};
+
+struct KernelProfile {
+  std::string name;
+  std::string description;
+  std::vector<std::string> nodes;
+  int64_t flops = 0;
+  int64_t bytes = 0;
+  double seconds = 0;
+  double share = 0;     // Of all kernels' time.
+  double gflops = 0;    // For each second.
+  double roofline = 0;  // The least time that the machine's limits allow, over `seconds`.
+  bool memory_bound = false;
+};
+
+struct ModelProfile {
+  MachineLimits limits;
+  std::vector<KernelProfile> kernels;  // In the order in which they run.
+};
+
+struct Latency {
+  int runs = 0;
+  double median_seconds = 0;
+  double min_seconds = 0;
+  double max_seconds = 0;
+};
+
+struct RunResult {
+  std::string model;
+  int threads = 0;
+  std::vector<NamedArray> outputs;
+  bool is_emulated = false;
+  std::optional<Latency> latency;
+  std::optional<ModelProfile> profile;
+  std::shared_ptr<const void> owner;  // Of the outputs' memory.
+};
+
+absl::StatusOr<RunResult> Run(const RunOptions& options);
+
+}  // namespace hone::api

@@ -1,0 +1,92 @@
+#include "api/tune.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "autotuner/database/database.h"
+#include "autotuner/tune.h"
+#include "support/status.h"
+#include "api/internal/library.h"
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
+#include "api/machine/target_choice.h"
+#include "api/internal/tune_graph.h"
+#include "support/units.h"
+
+namespace hone::api {
+namespace {
+
+// Gives each of the typical shapes an equal share of the budget, however short its runs are.
+absl::Status TuneInRounds(TuneOptions share, const Module& module, Database& database,
+                          Device& device, TuneResult& result) {
+  HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(share, module));
+  const auto count = std::ssize(typical);
+  share.seconds = TimeLimit(share);
+  if (share.seconds) *share.seconds /= static_cast<double>(count);
+  if (share.trials) share.trials = (*share.trials + count - 1) / count;
+  TuneSummary& total = result.summary;
+  for (const std::vector<Shape>& shapes : typical) {
+    HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(module, {&shapes, 1}));
+    HONE_ASSIGN_OR_RETURN(const TuneSummary summary,
+                          TuneGraph(share, network.graph, result.target, database, device));
+    result.rounds.push_back({FormatShapes(network.names.inputs, shapes), summary});
+    total.end = summary.end;
+    total.elapsed_seconds += summary.elapsed_seconds;
+    total.trials += summary.trials;
+    total.earlier_trials += summary.earlier_trials;
+    for (const auto& [outcome, failures] : summary.failures) total.failures[outcome] += failures;
+    if (summary.end == TuneEnd::kStopped) break;
+  }
+  return absl::OkStatus();
+}
+
+// Schedules depend on sizes, and no size is assumed silently.
+void SayAssumedShapes(const TuneOptions& options, const Network& network) {
+  if (std::ranges::none_of(NameTensors(network.graph.inputs, network.names.inputs),
+                           &ModelTensor::IsOpen))
+    return;
+  options.listener->Note(absl::StrCat(
+      "tuning at ", FormatShapes(network.names.inputs, network.graph.control->typical_shapes[0]),
+      "; choose other sizes with --typical-shapes"));
+}
+
+}  // namespace
+
+absl::StatusOr<TuneResult> Tune(const TuneOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(options));
+  HONE_ASSIGN_OR_RETURN(const Target target,
+                        ChooseMeasuredTarget(*machine, options, "tuning runs the code"));
+  HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/true));
+  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
+  const bool has_rounds = options.typical_shapes.size() > 1;
+  const Module source = has_rounds ? module : Module();
+  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
+  if (options.typical_shapes.empty()) SayAssumedShapes(options, network);
+  // Only now, so that a bad model creates no database.
+  HONE_ASSIGN_OR_RETURN(const std::string path, WritableDatabasePath(options));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> database,
+                        OpenDatabase(path, DatabaseAccess::kWrite));
+
+  if (machine->is_emulated()) options.listener->Warn(kEmulatedWarning);
+  TuneResult result{
+      .model = options.model, .database = path, .target = target, .summary = {}, .library = {}};
+  if (has_rounds) {
+    HONE_RETURN_IF_ERROR(TuneInRounds(options, source, *database, machine->device(), result));
+  } else {
+    HONE_ASSIGN_OR_RETURN(result.summary, TuneGraph(options, network.graph, target,
+                                                           *database, machine->device()));
+  }
+  const bool stopped = result.summary.end == TuneEnd::kStopped;
+  if (file && !stopped) {
+    HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
+                          FindSchedules(options, *database, network.graph, target, /*strict=*/false));
+    HONE_ASSIGN_OR_RETURN(result.library, WriteLibrary(options, network, target, schedules, *file));
+  }
+  return result;
+}
+
+}  // namespace hone::api
