@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/frontend/outline.h"
-#include "runtime/runner/library_file.h"
+#include "rpc/worker/library_file.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "support/json.h"

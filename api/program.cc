@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "rpc/credentials.h"
-#include "runtime/runner/worker_main.h"
+#include "rpc/worker/worker_main.h"
 
 namespace hone::api {
 

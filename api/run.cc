@@ -12,7 +12,7 @@
 #include "autotuner/measure/machine_limits.h"
 #include "compiler/codegen/link_model.h"
 #include "compiler/frontend/npz.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/loaded_model.h"
 #include "support/status.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"

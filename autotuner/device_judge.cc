@@ -9,7 +9,7 @@
 #include "autotuner/measure/messages.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/tensor/tolerance.h"
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 #include "support/descriptor.h"
 #include "support/files.h"
 #include "support/status.h"

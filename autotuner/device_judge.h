@@ -6,7 +6,7 @@
 #include "autotuner/network_judge.h"
 #include "compiler/passes/kernel_graph.h"
 #include "compiler/target/target.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 
 namespace hone {
 

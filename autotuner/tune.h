@@ -7,7 +7,7 @@
 #include "autotuner/tuning.h"
 #include "compiler/passes/kernel_graph.h"
 #include "compiler/target/target.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 
 namespace hone {
 

@@ -12,7 +12,7 @@
 #include "compiler/schedule/space.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
-#include "runtime/runner/worker_process.h"
+#include "rpc/worker/worker_process.h"
 #include "support/testing.h"
 
 namespace hone {

@@ -16,7 +16,7 @@
 #include "rpc/agent/upload_cache.h"
 #include "rpc/client/device_pool.h"
 #include "rpc/protocol.h"
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 #include "support/files.h"
 #include "support/sanitizers.h"
 #include "support/sha256.h"

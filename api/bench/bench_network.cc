@@ -9,7 +9,7 @@
 
 #include "autotuner/tune.h"
 #include "compiler/codegen/link_model.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/loaded_model.h"
 #include "support/status.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"

@@ -20,7 +20,7 @@
 #include "compiler/graph/printer.h"
 #include "compiler/language/interface.h"
 #include "models/zoo.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/loaded_model.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"

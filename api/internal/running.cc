@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "runtime/runner/library_file.h"
+#include "rpc/worker/library_file.h"
 #include "support/status.h"
 #include "api/internal/library.h"
 #include "api/internal/paths.h"

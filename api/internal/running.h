@@ -11,7 +11,7 @@
 #include "compiler/driver/manifest.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/npz.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/loaded_model.h"
 #include "api/internal/library.h"
 #include "api/options.h"
 #include "api/run.h"

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "compiler/codegen/resolve_target.h"
-#include "runtime/runner/this_machine.h"
-#include "runtime/runner/worker_process.h"
+#include "rpc/worker/this_machine.h"
+#include "rpc/worker/worker_process.h"
 #include "support/status.h"
 #include "api/machine/machine.h"
 #include "api/internal/running.h"

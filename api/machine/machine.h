@@ -12,8 +12,8 @@
 #include "autotuner/measure/machine_limits.h"
 #include "compiler/frontend/npz.h"
 #include "compiler/target/target.h"
-#include "runtime/runner/device.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/device.h"
+#include "rpc/worker/loaded_model.h"
 #include "api/options.h"
 
 namespace hone::api {

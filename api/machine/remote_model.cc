@@ -9,7 +9,7 @@
 #include <limits>
 #include <utility>
 
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 #include "support/status.h"
 #include "api/internal/running.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 #include "api/machine/machine.h"
 
 namespace hone::api {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "compiler/codegen/gpu/gpu_target.h"
 #include "compiler/codegen/resolve_target.h"
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 #include "support/status.h"
 
 namespace hone::api {

@@ -6,7 +6,7 @@
 #include "autotuner/measure/kernel_measurer.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/tensor/builder.h"
-#include "runtime/runner/worker_process.h"
+#include "rpc/worker/worker_process.h"
 #include "support/testing.h"
 
 namespace hone {

@@ -16,7 +16,7 @@
 #include "compiler/schedule/lower.h"
 #include "compiler/tensor/canonicalize.h"
 #include "compiler/tensor/tolerance.h"
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 #include "support/status.h"
 
 namespace hone {

@@ -7,7 +7,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/workload.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 
 namespace hone {
 

@@ -16,8 +16,8 @@
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/loop/statement.h"
-#include "runtime/runner/kernel_library.h"
-#include "runtime/runner/thread_pool.h"
+#include "rpc/worker/kernel_library.h"
+#include "rpc/worker/thread_pool.h"
 #include "support/status.h"
 
 namespace hone {

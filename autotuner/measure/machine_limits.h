@@ -3,7 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/target/target.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 
 namespace hone {
 

@@ -10,7 +10,7 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
 #include "compiler/tensor/workload.h"
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 #include "support/random_integers.h"
 
 namespace hone {

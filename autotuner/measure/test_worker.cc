@@ -1,3 +1,3 @@
-#include "runtime/runner/worker_main.h"
+#include "rpc/worker/worker_main.h"
 
 int main() { return hone::RunWorker(); }

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "compiler/tensor/workload.h"
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 
 namespace hone {
 

@@ -10,8 +10,8 @@
 #include "autotuner/measure/kernel_measurer.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/tensor/builder.h"
-#include "runtime/runner/trial.pb.h"
-#include "runtime/runner/worker_process.h"
+#include "rpc/worker/trial.pb.h"
+#include "rpc/worker/worker_process.h"
 #include "support/files.h"
 #include "support/testing.h"
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "compiler/target/target.h"
-#include "runtime/runner/this_machine.h"
+#include "rpc/worker/this_machine.h"
 
 namespace hone {
 

@@ -17,7 +17,7 @@
 #include "compiler/tensor/control_flow.h"
 #include "compiler/tensor/dtype.h"
 #include "runtime/hone.h"
-#include "runtime/runner/kernel_call.h"
+#include "rpc/worker/kernel_call.h"
 #include "support/files.h"
 
 namespace hone {

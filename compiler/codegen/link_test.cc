@@ -10,8 +10,8 @@
 #include "compiler/codegen/link_model.h"
 #include "compiler/codegen/link_testing.h"
 #include "runtime/note.h"
-#include "runtime/runner/kernel_library.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/kernel_library.h"
+#include "rpc/worker/loaded_model.h"
 #include "support/testing.h"
 
 namespace hone {

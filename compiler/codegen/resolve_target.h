@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "compiler/target/target.h"
-#include "runtime/runner/this_machine.h"
+#include "rpc/worker/this_machine.h"
 
 namespace hone {
 

@@ -16,7 +16,7 @@
 #include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
-#include "runtime/runner/kernel_call.h"
+#include "rpc/worker/kernel_call.h"
 
 namespace hone {
 

@@ -11,8 +11,8 @@
 #include "compiler/driver/host_memory.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/tensor/canonicalize.h"
-#include "runtime/runner/kernel_library.h"
-#include "runtime/runner/thread_pool.h"
+#include "rpc/worker/kernel_library.h"
+#include "rpc/worker/thread_pool.h"
 #include "support/status.h"
 
 namespace hone {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/runner/this_machine.h"
+#include "rpc/worker/this_machine.h"
 
 namespace hone {
 

@@ -9,8 +9,8 @@
 #include <span>
 #include <thread>
 
-#include "runtime/runner/trial.pb.h"
-#include "runtime/runner/worker_process.h"
+#include "rpc/worker/trial.pb.h"
+#include "rpc/worker/worker_process.h"
 
 namespace hone {
 

@@ -3,7 +3,7 @@
 
 #include "rpc/agent/agent_main.h"
 #include "rpc/credentials.h"
-#include "runtime/runner/worker_main.h"
+#include "rpc/worker/worker_main.h"
 
 int main(int argc, char** argv) {
   hone::SkipOpenSslCleanup();

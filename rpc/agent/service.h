@@ -10,7 +10,7 @@
 #include "rpc/agent/turn_queue.h"
 #include "rpc/agent/upload_cache.h"
 #include "rpc/credentials.h"
-#include "runtime/runner/this_machine.h"
+#include "rpc/worker/this_machine.h"
 
 namespace hone {
 

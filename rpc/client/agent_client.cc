@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "rpc/agent.grpc.pb.h"
 #include "rpc/protocol.h"
-#include "runtime/runner/channel.h"
+#include "rpc/worker/channel.h"
 #include "support/status.h"
 
 namespace hone {

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "rpc/address.h"
 #include "rpc/credentials.h"
-#include "runtime/runner/this_machine.h"
+#include "rpc/worker/this_machine.h"
 
 namespace grpc {
 class Channel;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "runtime/runner/trial.pb.h"
+#include "rpc/worker/trial.pb.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"

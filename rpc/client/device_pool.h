@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "rpc/client/device_list.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 
 namespace hone {
 

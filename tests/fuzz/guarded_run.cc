@@ -12,7 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "compiler/driver/memory_plan.h"
 #include "compiler/driver/pipeline.h"
-#include "runtime/runner/kernel_library.h"
+#include "rpc/worker/kernel_library.h"
 #include "runtime/system.h"
 #include "support/status.h"
 

@@ -12,7 +12,7 @@
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/schedule/lower.h"
-#include "runtime/runner/gpu_kernel.h"
+#include "rpc/worker/gpu_kernel.h"
 #include "support/status.h"
 #include "tests/gpu/gpu_tools.h"
 

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/loaded_model.h"
 
 namespace hone {
 

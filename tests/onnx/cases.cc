@@ -11,7 +11,7 @@
 #include "compiler/driver/pipeline.h"
 #include "compiler/driver/reference.h"
 #include "compiler/frontend/onnx/import.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/loaded_model.h"
 #include "support/descriptor.h"
 #include "support/files.h"
 #include "support/status.h"

@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-PACKAGES = Path("tools/packaging/packages")
+PACKAGES = Path("bindings/packaging/packages")
 SITE = Path(os.environ["TEST_TMPDIR"], "site")
 
 DENSE = """#[version = "0.0.5"]

@@ -12,7 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "compiler/codegen/resolve_target.h"
-#include "runtime/runner/worker_main.h"
+#include "rpc/worker/worker_main.h"
 #include "support/status.h"
 #include "tools/benchmarks/groups.h"
 

@@ -1,5 +1,5 @@
 // What the runtime's pool costs when tasks do nothing.
-#include "runtime/runner/thread_pool.h"
+#include "rpc/worker/thread_pool.h"
 
 #include <cstdint>
 #include <vector>

@@ -8,7 +8,7 @@
 #include "autotuner/predicted_schedules.h"
 #include "autotuner/tune.h"
 #include "models/ranker/pretrained.h"
-#include "runtime/runner/worker_process.h"
+#include "rpc/worker/worker_process.h"
 #include "support/files.h"
 #include "support/status.h"
 

@@ -11,7 +11,7 @@
 #include "benchmark/benchmark.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/target/target.h"
-#include "runtime/runner/loaded_model.h"
+#include "rpc/worker/loaded_model.h"
 
 namespace hone {
 

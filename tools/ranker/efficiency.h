@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "autotuner/cost_model/ranker.h"
 #include "autotuner/database/database.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 #include "tools/ranker/survey.h"
 
 namespace hone {

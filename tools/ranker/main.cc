@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "runtime/runner/worker_main.h"
-#include "runtime/runner/worker_process.h"
+#include "rpc/worker/worker_main.h"
+#include "rpc/worker/worker_process.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "tools/ranker/efficiency.h"

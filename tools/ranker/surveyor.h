@@ -8,7 +8,7 @@
 #include "autotuner/cost_model/ranker.h"
 #include "autotuner/measure/measurer.h"
 #include "autotuner/search/search.h"
-#include "runtime/runner/device.h"
+#include "rpc/worker/device.h"
 #include "tools/ranker/survey.h"
 
 namespace hone {

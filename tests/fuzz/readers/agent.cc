@@ -13,8 +13,8 @@
 #include "absl/strings/str_split.h"
 #include "rpc/agent/service.h"
 #include "rpc/protocol.h"
-#include "runtime/runner/library_file.h"
-#include "runtime/runner/trial_server.h"
+#include "rpc/worker/library_file.h"
+#include "rpc/worker/trial_server.h"
 #include "support/files.h"
 #include "tests/fuzz/readers/readers.h"
 

@@ -8,7 +8,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/strip.h"
-#include "runtime/runner/worker_main.h"
+#include "rpc/worker/worker_main.h"
 #include "tests/fuzz/readers/readers.h"
 
 namespace {

@@ -74,7 +74,7 @@ def traces():
 
 def agent_messages():
     def encode(kind, text):
-        schemas = ["rpc/agent.proto", "runtime/runner/trial.proto"]
+        schemas = ["rpc/agent.proto", "rpc/worker/trial.proto"]
         return subprocess.check_output(
             ["protoc", f"--encode={kind}", *schemas], input=text.encode()
         )
