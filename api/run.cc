@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_split.h"
 #include "autotuner/measure/machine_limits.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/frontend/npz.h"
 #include "rpc/worker/loaded_model.h"
 #include "support/status.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "autotuner/tune.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "rpc/worker/loaded_model.h"
 #include "support/status.h"
 #include "api/internal/inputs.h"

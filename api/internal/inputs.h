@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/frontend/npz.h"
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/array.h"

@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/driver/manifest.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/npz.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/quantize/quantizer.h"
 
 namespace hone::api {

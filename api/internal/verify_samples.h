@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/driver/input_ranges.h"
 
 namespace hone::api {

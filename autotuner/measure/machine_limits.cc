@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "autotuner/measure/messages.h"
-#include "compiler/codegen/emit.h"
+#include "compiler/codegen/cpu/emit.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/loop/statement.h"

@@ -6,7 +6,7 @@
 #include <iterator>
 #include <vector>
 
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/loop/kernel.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/expr.h"

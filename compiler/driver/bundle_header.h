@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 
 namespace hone {
 

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "compiler/codegen/emit.h"
+#include "compiler/codegen/cpu/emit.h"
 #include "compiler/codegen/gpu/c_printer.h"
-#include "compiler/codegen/link.h"
+#include "compiler/codegen/link/link.h"
 #include "compiler/schedule/lower.h"
 #include "support/status.h"
 

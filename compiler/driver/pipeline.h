@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/driver/manifest.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"

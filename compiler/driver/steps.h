@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/driver/weights.h"
 #include "compiler/passes/kernel_graph.h"

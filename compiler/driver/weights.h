@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/driver/host_executor.h"
 #include "compiler/passes/kernel_graph.h"

@@ -101,7 +101,7 @@ class CallWriter {
       case OpFamily::kMovement:
         return Movement();
       case OpFamily::kGather:
-      case OpFamily::kScan:
+      case OpFamily::kWholeAxis:
       case OpFamily::kCheck:
         return Indexing();
       case OpFamily::kReduction:

@@ -276,7 +276,7 @@ ValueOr Adjoint(const AdjointCall& call, size_t operand) {
     case OpFamily::kGather:
       if (call.call.op == kDequantizeBlocks) return NoGradient(call.call.op);
       return GatherAdjoint(call);
-    case OpFamily::kScan:
+    case OpFamily::kWholeAxis:
     case OpFamily::kCheck:
       return call.call.op == kCheckAll ? ValueOr(call.gradients[0]) : NoGradient(call.call.op);
     case OpFamily::kReduction:

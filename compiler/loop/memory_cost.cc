@@ -8,7 +8,6 @@
 namespace hone {
 namespace {
 
-constexpr double kCacheLineBytes = 64;
 constexpr size_t kLevels = 5;  // L1, L2, and MemoryCost's other sizes.
 
 using Bytes = MemoryCost::Bytes;

@@ -4,7 +4,6 @@
 
 namespace hone {
 
-inline constexpr int64_t kCacheLineBytes = 64;
 
 // Where loops stream through a run of `buffer` (a panel of weights), perhaps several times over,
 // fetches the next run meanwhile. The requests are spread evenly over all the passes, so that

@@ -225,7 +225,7 @@ bool IsAnchor(const Binding& binding) {
   return std::ranges::any_of(
       std::initializer_list<OpFamily>{OpFamily::kProduct, OpFamily::kConvolution, OpFamily::kPool,
                                       OpFamily::kReduction, OpFamily::kNormalization,
-                                      OpFamily::kScan},
+                                      OpFamily::kWholeAxis},
       [&](OpFamily family) { return IsCallOf(binding, family); });
 }
 

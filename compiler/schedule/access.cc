@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/pack.h"
+#include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/linear_form.h"
 
 namespace hone {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "compiler/schedule/dot.h"
-#include "compiler/schedule/pack.h"
-#include "compiler/schedule/winograd.h"
+#include "compiler/schedule/rewrites/dot.h"
+#include "compiler/schedule/rewrites/pack.h"
+#include "compiler/schedule/rewrites/winograd.h"
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 

@@ -9,7 +9,6 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMostRegisterBytes = 8 << 10;  // What does not fit the real ones spills.
 constexpr int64_t kMostScratchBytes = 256 << 20;
 

@@ -11,6 +11,8 @@
 
 namespace hone {
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 enum class Architecture : uint8_t { kAmd64, kArm64 };
 
 // The name of any emulated processor, so that its records never serve a real one.

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "compiler/codegen/emit.h"
+#include "compiler/codegen/cpu/emit.h"
 #include "compiler/codegen/gpu/c_printer.h"
 #include "compiler/codegen/gpu/gpu_target.h"
 #include "compiler/codegen/resolve_target.h"

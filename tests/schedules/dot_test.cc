@@ -1,12 +1,12 @@
 // Dot-product instructions against the interpreter. `--gtest_random_seed=N` tries other seeds.
-#include "compiler/schedule/dot.h"
+#include "compiler/schedule/rewrites/dot.h"
 
 #include <array>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "compiler/codegen/emit.h"
+#include "compiler/codegen/cpu/emit.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/host_executor.h"
 #include "compiler/interpreter/workload_interpreter.h"

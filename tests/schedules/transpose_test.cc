@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/codegen/emit.h"
+#include "compiler/codegen/cpu/emit.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/host_executor.h"
 #include "compiler/interpreter/workload_interpreter.h"

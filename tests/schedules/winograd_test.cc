@@ -1,5 +1,5 @@
 // Winograd's algorithm against the interpreter's direct convolution.
-#include "compiler/schedule/winograd.h"
+#include "compiler/schedule/rewrites/winograd.h"
 
 #include <algorithm>
 #include <array>

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
-#include "compiler/codegen/emit.h"
+#include "compiler/codegen/cpu/emit.h"
 #include "compiler/codegen/gpu/c_arithmetic.h"
 #include "compiler/codegen/gpu/c_values.h"
 #include "compiler/codegen/gpu/preludes.h"

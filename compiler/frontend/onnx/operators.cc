@@ -48,12 +48,12 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Recurrent layers", OnnxRecurrent},
     {"Losses", OnnxLosses},
     {"Quantisation", OnnxQuantization},
-    {"Quantisation", OnnxRuntimeQuantization},
+    {"Quantisation", OnnxMicrosoftQuantization},
     {"Signals", OnnxSignals},
     {"Control flow", OnnxControlFlow},
     {"Sequences and optional values", OnnxSequences},
-    {"ONNX Runtime's fusions", OnnxRuntimeFusions},
-    {"ONNX Runtime's fusions", OnnxRuntimeAttention},
+    {"ONNX Runtime's fusions", OnnxMicrosoftFusions},
+    {"ONNX Runtime's fusions", OnnxMicrosoftAttention},
 });
 
 absl::flat_hash_map<std::string_view, OnnxOperator> MakeTable() {

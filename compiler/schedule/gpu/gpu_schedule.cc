@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "compiler/schedule/constants.h"
-#include "compiler/schedule/dot.h"
+#include "compiler/schedule/rewrites/constants.h"
+#include "compiler/schedule/rewrites/dot.h"
 #include "compiler/schedule/gpu/split_reduction.h"
-#include "compiler/schedule/pack.h"
+#include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 

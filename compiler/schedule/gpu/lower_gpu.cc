@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/schedule/constants.h"
+#include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/mappings.h"
 #include "compiler/schedule/storage.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "compiler/schedule/access.h"
-#include "compiler/schedule/pack.h"
+#include "compiler/schedule/rewrites/pack.h"
 
 namespace hone {
 

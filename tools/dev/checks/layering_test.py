@@ -12,7 +12,7 @@ class LayeringTest(unittest.TestCase):
         for path, header in [
             ("compiler/loop/a.cc", "compiler/loop/a.h"),
             ("compiler/loop/a.cc", "compiler/tensor/expr.h"),
-            ("compiler/loop/a_test.cc", "compiler/codegen/emit.h"),
+            ("compiler/loop/a_test.cc", "compiler/codegen/cpu/emit.h"),
             ("compiler/codegen/a.cc", "llvm/IR/Module.h"),
             ("runtime/a.cc", "sys/mman.h"),
             ("runtime/a_test.cc", "support/testing.h"),

@@ -1,4 +1,4 @@
-#include "compiler/schedule/tile_rule.h"
+#include "compiler/schedule/cpu/tile_rule.h"
 
 #include <algorithm>
 #include <limits>
@@ -6,9 +6,9 @@
 
 #include "compiler/loop/statement.h"
 #include "compiler/schedule/access.h"
-#include "compiler/schedule/constants.h"
-#include "compiler/schedule/pack.h"
-#include "compiler/schedule/tile_shape.h"
+#include "compiler/schedule/rewrites/constants.h"
+#include "compiler/schedule/rewrites/pack.h"
+#include "compiler/schedule/cpu/tile_shape.h"
 #include "compiler/tensor/integer_math.h"
 
 namespace hone {

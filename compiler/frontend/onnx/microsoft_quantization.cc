@@ -138,7 +138,7 @@ ValueOr MatMulNBits(NodeWriter& node) {
 
 }  // namespace
 
-std::vector<OnnxOperator> OnnxRuntimeQuantization() {
+std::vector<OnnxOperator> OnnxMicrosoftQuantization() {
   const OnnxAttributeRule channels_last = {"channels_last", kInt};
   return {
       {"com.microsoft.MatMulNBits",

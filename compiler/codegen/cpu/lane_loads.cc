@@ -1,4 +1,4 @@
-#include "compiler/codegen/lane_loads.h"
+#include "compiler/codegen/cpu/lane_loads.h"
 
 #include <algorithm>
 #include <cstdint>

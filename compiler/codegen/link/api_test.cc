@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <thread>
 
-#include "compiler/codegen/link_testing.h"
+#include "compiler/codegen/link/testing.h"
 #include "runtime/hone.h"
 #include "runtime/system.h"
 #include "support/testing.h"

@@ -1,4 +1,4 @@
-#include "compiler/codegen/llvm_arithmetic.h"
+#include "compiler/codegen/cpu/arithmetic.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "compiler/codegen/link_data_object.h"
+#include "compiler/codegen/link/data_object.h"
 
 #include <elf.h>
 

@@ -1,4 +1,4 @@
-#include "compiler/schedule/winograd_matrices.h"
+#include "compiler/schedule/rewrites/winograd_matrices.h"
 
 #include <algorithm>
 #include <array>

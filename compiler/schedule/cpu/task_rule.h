@@ -5,7 +5,7 @@
 
 #include "compiler/schedule/decider.h"
 #include "compiler/schedule/schedule.h"
-#include "compiler/schedule/tile_rule.h"
+#include "compiler/schedule/cpu/tile_rule.h"
 #include "compiler/target/target.h"
 
 namespace hone {

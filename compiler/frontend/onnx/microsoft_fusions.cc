@@ -98,7 +98,7 @@ ValueOr EmbedLayerNormalization(NodeWriter& node) {
 
 }  // namespace
 
-std::vector<OnnxOperator> OnnxRuntimeFusions() {
+std::vector<OnnxOperator> OnnxMicrosoftFusions() {
   const OnnxAttributeRule alpha = {"alpha", kFloat};
   const OnnxAttributeRule epsilon = {"epsilon", kFloat};
   return {

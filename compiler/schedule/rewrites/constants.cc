@@ -1,4 +1,4 @@
-#include "compiler/schedule/constants.h"
+#include "compiler/schedule/rewrites/constants.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "compiler/schedule/tile_shape.h"
+#include "compiler/schedule/cpu/tile_shape.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "compiler/schedule/pack.h"
+#include "compiler/schedule/rewrites/pack.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "compiler/schedule/dot.h"
+#include "compiler/schedule/rewrites/dot.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "compiler/schedule/access.h"
-#include "compiler/schedule/pack.h"
+#include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/linear_form.h"

@@ -1,4 +1,4 @@
-#include "compiler/codegen/link_exports.h"
+#include "compiler/codegen/link/exports.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "compiler/codegen/link.h"
+#include "compiler/codegen/link/link.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "compiler/codegen/link_exports.h"
+#include "compiler/codegen/link/exports.h"
 #include "lld/Common/Driver.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/raw_ostream.h"

@@ -1,11 +1,11 @@
-#include "compiler/codegen/transposes.h"
+#include "compiler/codegen/cpu/transposes.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <optional>
 
-#include "compiler/codegen/lane_loads.h"
-#include "compiler/codegen/llvm_arithmetic.h"
+#include "compiler/codegen/cpu/lane_loads.h"
+#include "compiler/codegen/cpu/arithmetic.h"
 #include "compiler/tensor/linear_form.h"
 #include "llvm/Analysis/VectorUtils.h"
 

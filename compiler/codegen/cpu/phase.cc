@@ -1,16 +1,16 @@
-#include "compiler/codegen/llvm_phase.h"
+#include "compiler/codegen/cpu/phase.h"
 
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <vector>
 
-#include "compiler/codegen/lane_loads.h"
-#include "compiler/codegen/llvm_arithmetic.h"
-#include "compiler/codegen/llvm_dot_product.h"
-#include "compiler/codegen/llvm_value_cache.h"
+#include "compiler/codegen/cpu/lane_loads.h"
+#include "compiler/codegen/cpu/arithmetic.h"
+#include "compiler/codegen/cpu/dot_product.h"
+#include "compiler/codegen/cpu/value_cache.h"
 #include "compiler/codegen/math_functions.h"
-#include "compiler/codegen/transposes.h"
+#include "compiler/codegen/cpu/transposes.h"
 #include "compiler/loop/statement.h"
 #include "llvm/IR/Module.h"
 

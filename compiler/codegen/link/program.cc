@@ -1,4 +1,4 @@
-#include "compiler/codegen/link_program.h"
+#include "compiler/codegen/link/program.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
-#include "compiler/codegen/link_data_object.h"
+#include "compiler/codegen/link/data_object.h"
 #include "runtime/note.h"
 #include "runtime/program.h"
 #include "runtime/system.h"

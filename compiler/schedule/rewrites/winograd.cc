@@ -1,4 +1,4 @@
-#include "compiler/schedule/winograd.h"
+#include "compiler/schedule/rewrites/winograd.h"
 
 #include <algorithm>
 #include <array>
@@ -9,9 +9,9 @@
 #include <ranges>
 #include <utility>
 
-#include "compiler/schedule/constants.h"
-#include "compiler/schedule/pack.h"
-#include "compiler/schedule/winograd_matrices.h"
+#include "compiler/schedule/rewrites/constants.h"
+#include "compiler/schedule/rewrites/pack.h"
+#include "compiler/schedule/rewrites/winograd_matrices.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/edit.h"

@@ -1,4 +1,4 @@
-#include "compiler/codegen/link.h"
+#include "compiler/codegen/link/link.h"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "absl/strings/str_replace.h"
-#include "compiler/codegen/link_model.h"
-#include "compiler/codegen/link_testing.h"
+#include "compiler/codegen/link/model.h"
+#include "compiler/codegen/link/testing.h"
 #include "runtime/note.h"
 #include "rpc/worker/kernel_library.h"
 #include "rpc/worker/loaded_model.h"

@@ -1,4 +1,4 @@
-#include "compiler/codegen/link_model.h"
+#include "compiler/codegen/link/model.h"
 
 #include <elf.h>
 
@@ -6,8 +6,8 @@
 #include <optional>
 #include <utility>
 
-#include "compiler/codegen/link.h"
-#include "compiler/codegen/link_program.h"
+#include "compiler/codegen/link/link.h"
+#include "compiler/codegen/link/program.h"
 #include "runtime/system.h"
 #include "support/status.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/schedule/accumulators.h"
+#include "compiler/schedule/cpu/accumulators.h"
 
 #include <algorithm>
 

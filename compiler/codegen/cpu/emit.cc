@@ -1,4 +1,4 @@
-#include "compiler/codegen/emit.h"
+#include "compiler/codegen/cpu/emit.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/codegen/llvm_phase.h"
+#include "compiler/codegen/cpu/phase.h"
 #include "compiler/loop/expand.h"
 #include "compiler/loop/prefetch_epilogues.h"
 #include "compiler/loop/verify.h"

@@ -150,7 +150,7 @@ absl::Status DefineRunningSum(OpCall& call) {
 
 }  // namespace
 
-Definition FindScan(Op op) {
+Definition FindWholeAxis(Op op) {
   switch (op) {
     case Op::kScatter:
       return DefineScatter;

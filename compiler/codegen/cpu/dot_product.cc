@@ -1,4 +1,4 @@
-#include "compiler/codegen/llvm_dot_product.h"
+#include "compiler/codegen/cpu/dot_product.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/codegen/llvm_arithmetic.h"
+#include "compiler/codegen/cpu/arithmetic.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsX86.h"

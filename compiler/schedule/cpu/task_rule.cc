@@ -1,4 +1,4 @@
-#include "compiler/schedule/task_rule.h"
+#include "compiler/schedule/cpu/task_rule.h"
 
 #include <algorithm>
 #include <map>
@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/schedule/access.h"
-#include "compiler/schedule/constants.h"
+#include "compiler/schedule/rewrites/constants.h"
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/simplify.h"
 

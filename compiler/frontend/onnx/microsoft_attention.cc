@@ -168,7 +168,7 @@ ValueOr GroupQueryAttention(NodeWriter& node) {
 
 }  // namespace
 
-std::vector<OnnxOperator> OnnxRuntimeAttention() {
+std::vector<OnnxOperator> OnnxMicrosoftAttention() {
   const OnnxAttributeRule heads = {"num_heads", kInt};
   const OnnxAttributeRule scale = {"scale", kFloat};
   const OnnxAttributeRule filter = {"mask_filter_value", kFloat};
