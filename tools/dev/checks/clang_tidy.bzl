@@ -39,7 +39,11 @@ def _check(ctx, context, file):
             "--",
             "-x" + language,
             "-fno-caret-diagnostics",  # Also drops the count of warnings hidden in other headers.
-        ] + _compiler_flags(ctx, toolchain, context, language == "c"),
+        ] + _compiler_flags(ctx, toolchain, context, language == "c") + [
+            # Without the precompiled headers, so that a missing include shows.
+            "-Xclang=-include-pch",
+            "-Xclang=",
+        ],
         inputs = depset(
             [file, ctx.file._clang_tidy, ctx.file._config],
             transitive = [context.headers, toolchain.all_files],
