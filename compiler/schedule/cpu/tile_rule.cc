@@ -6,15 +6,31 @@
 
 #include "compiler/loop/statement.h"
 #include "compiler/schedule/access.h"
+#include "compiler/schedule/cpu/tile_shape.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/pack.h"
-#include "compiler/schedule/cpu/tile_shape.h"
 #include "compiler/tensor/integer_math.h"
 
 namespace hone {
 namespace {
 
 constexpr int64_t kMostStepsUnrolled = 32;
+// An innermost reduced axis up to this long, such as a window's, may be unrolled whole.
+constexpr int64_t kShortAxis = 8;
+constexpr int64_t kWindowSteps = 9;  // The guess for such an axis: all of a 3x3 window.
+
+// The costs of a vector, where a contiguous load or store is 1.
+constexpr double kGather = 8;
+constexpr double kScatteredSum = 3;       // Less than a gather, since many steps share the store.
+constexpr double kWorstVectorCost = 2.5;  // As a multiple of the best axis's. Others get no trial.
+
+// Where no operand is reused, a few vectors or rows hide the latency, and more only add code.
+constexpr int64_t kMostCopiesWithoutReuse = 4;
+// A vector of packed weights also keeps its word, its scale and its offset, beside its sums.
+constexpr int kRegistersPerPackedVector = 8;
+
+// Where a loop from tile to tile goes, outermost first.
+enum class TilePlace : uint8_t { kNoReuse, kBlockOfSteps, kOuterPanel, kRows, kInnerPanel };
 
 // A stage's loops, sorted by what they are for.
 struct LoopGroups {
@@ -84,7 +100,6 @@ class Tiler {
 
   // Roughly the cost of a step along `axis` in vectors, or nothing if nothing is contiguous there.
   std::optional<double> VectorCost(int axis) const {
-    constexpr double kGather = 8;
     const Workload& workload = schedule_.workload();
     const std::vector<Expr> factors = Factors(stage_);
     if (!IsSpatial(axis) && factors.empty()) return std::nullopt;
@@ -95,7 +110,7 @@ class Tiler {
         })) {
       return std::nullopt;
     }
-    double cost = stores_well ? 1 : (stage_.IsReduction() ? 3 : 1 + kGather);
+    double cost = stores_well ? 1 : (stage_.IsReduction() ? kScatteredSum : 1 + kGather);
     for (const Expr& operand : factors.empty() ? stage_.values : factors) {
       if (IsContiguousAlong(workload, operand, axis)) continue;
       const bool may_pack = !factors.empty() && IsSpatial(axis);
@@ -126,7 +141,7 @@ class Tiler {
     const auto [least, best] = std::ranges::min(costs, {}, &std::pair<double, int>::first);
     std::vector<int64_t> options;
     for (const auto& [cost, axis] : costs) {
-      if (cost <= 2.5 * least) options.push_back(axis);
+      if (cost <= kWorstVectorCost * least) options.push_back(axis);
     }
     vector_axis_ = static_cast<int>(decider_.Decide(Name("vector"), options, best));
   }
@@ -178,7 +193,8 @@ class Tiler {
     if (vector_axis_ < 0) return;
     TileShape whole{1, CeilDivInt(Extent(vector_axis_), lanes_)};
     if (!stage_.IsReduction()) {
-      const int64_t most = std::min<int64_t>(whole.vectors, has_tables ? 1 : 4);
+      const int64_t most =
+          std::min<int64_t>(whole.vectors, has_tables ? 1 : kMostCopiesWithoutReuse);
       tile_[vector_axis_] =
           lanes_ * decider_.Decide(Name("vectors"), {1, std::min<int64_t>(most, 2), most}, 2);
       transposed_axis_ = has_tables || ChasesIndices() ? -1 : TransposedAxis();
@@ -192,10 +208,11 @@ class Tiler {
       stacked = tile_[row_axes_[1]] = decider_.Decide(Name("stack"), {1, 2}, 1);
     }
     if (!row_axes_.empty()) whole.rows = Extent(row_axes_[0]);
-    // Each vector of packed weights also keeps its word, its scale and its offset.
     if (FieldsInWord(stage_) > 1)
-      whole.vectors = std::min<int64_t>(whole.vectors, target_.vector_registers / 8);
-    if (!IsSpatial(vector_axis_)) whole.rows = std::min<int64_t>(whole.rows, 4);
+      whole.vectors =
+          std::min<int64_t>(whole.vectors, target_.vector_registers / kRegistersPerPackedVector);
+    if (!IsSpatial(vector_axis_))
+      whole.rows = std::min<int64_t>(whole.rows, kMostCopiesWithoutReuse);
     std::vector<TileShape> shapes =
         TileShapes(whole, stacked, target_.vector_registers - TemporaryRegisters());
     if (!row_axes_.empty() && SlidesVectors(stage_, row_axes_[0], vector_axis_)) {
@@ -254,9 +271,9 @@ class Tiler {
       const std::optional<int64_t> extent = stage_.extents[axis].AsInt();
       if (!extent || *extent == 0 || *extent > kMostStepsUnrolled / whole_axes) break;
       whole_axes *= *extent;
-      if (whole_axes <= 8 || axis < last) options.push_back(whole_axes);
+      if (whole_axes <= kShortAxis || axis < last) options.push_back(whole_axes);
     }
-    return decider_.Decide(Name("unroll"), options, Extent(last) < 8 ? 9 : 2);
+    return decider_.Decide(Name("unroll"), options, Extent(last) < kShortAxis ? kWindowSteps : 2);
   }
 
   // Only a host steps from tile to tile. A member is asked for one tile at a time.
@@ -313,18 +330,19 @@ class Tiler {
   // Axes that no operand is reused along go outermost. Then either the rows stream past one panel
   // of vectors, or the panels past one set of rows.
   void OrderTiles(const LoopGroups& host) {
-    std::vector<int> rank_of_axis(host_.rank, 0);
-    for (const int axis : row_axes_) rank_of_axis[HostAxis(axis)] = 3;
+    using enum TilePlace;
+    std::vector<TilePlace> places(host_.rank, kNoReuse);
+    for (const int axis : row_axes_) places[HostAxis(axis)] = kRows;
     if (IsSpatial(vector_axis_)) {
       const bool has_panels = !row_axes_.empty() && Extent(vector_axis_) > tile_[vector_axis_];
       const bool panel_stays =
           has_panels && decider_.DecideWhether(Name("panel_outer"), IsContraction(stage_));
-      rank_of_axis[HostAxis(vector_axis_)] = panel_stays ? 2 : 4;
+      places[HostAxis(vector_axis_)] = panel_stays ? kOuterPanel : kInnerPanel;
     }
-    for (int rank = 0; rank <= 4; ++rank) {
-      if (rank == 1 && unit_.depth != 0) unit_.loops.push_back(host.reducing[0]);
+    for (const TilePlace place : {kNoReuse, kBlockOfSteps, kOuterPanel, kRows, kInnerPanel}) {
+      if (place == kBlockOfSteps && unit_.depth != 0) unit_.loops.push_back(host.reducing[0]);
       for (int axis = 0; axis < host_.rank; ++axis) {
-        if (rank_of_axis[axis] == rank) unit_.loops.push_back(host.across_tiles[axis]);
+        if (places[axis] == place) unit_.loops.push_back(host.across_tiles[axis]);
       }
     }
   }

@@ -10,8 +10,16 @@ namespace {
 
 constexpr int64_t kMostVectors = 8;
 
-// Cycles for one step of a product over the whole space. A core does two multiply-adds and two
-// loads in a cycle, and a multiply-add takes four.
+// What a recent core does, be it Intel's, AMD's or Arm's.
+constexpr double kMultiplyAddsPerCycle = 2;
+constexpr double kLoadsPerCycle = 2;
+constexpr double kMultiplyAddLatency = 4;
+// Of two tiles that both keep the multipliers busy, the one with fewer loads goes first.
+constexpr double kTieBreakPerLoad = 0.05;
+// A shape that is this much slower than the best is not worth a trial.
+constexpr double kWorstSlowdown = 2.1;
+
+// For one step of a product over the whole space.
 double Cycles(TileShape tile, TileShape whole, int64_t stacked) {
   double cycles = 0;
   using Piece = std::pair<int64_t, int64_t>;  // Size and count.
@@ -22,7 +30,9 @@ double Cycles(TileShape tile, TileShape whole, int64_t stacked) {
       if (rows == 0 || vectors == 0) continue;
       const double loads = static_cast<double>(rows * stacked + vectors);
       cycles += down * across *
-                (std::max({rows * stacked * vectors / 2.0, loads / 2, 4.0}) + 0.05 * loads);
+                (std::max({rows * stacked * vectors / kMultiplyAddsPerCycle, loads / kLoadsPerCycle,
+                           kMultiplyAddLatency}) +
+                 kTieBreakPerLoad * loads);
     }
   }
   return cycles;
@@ -46,7 +56,7 @@ std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int register
   }
   const auto cycles = [&](TileShape shape) { return Cycles(shape, whole, stacked); };
   std::ranges::stable_sort(shapes, {}, cycles);
-  const double limit = 2.1 * cycles(shapes[0]);
+  const double limit = kWorstSlowdown * cycles(shapes[0]);
   std::erase_if(shapes, [&](TileShape shape) { return cycles(shape) > limit; });
   return shapes;
 }
