@@ -122,6 +122,13 @@ HoneStatus CheckTensor(const char* role, const HoneTensorInfo& wanted, const Hon
     return HONE_INVALID_ARGUMENT;
   }
   if (given.ndim < 0 || (given.ndim > 0 && given.shape == nullptr)) return refuse("has no shape");
+  if (std::count(given.shape, given.shape + given.ndim, HONE_ANY_SIZE) > 0) {
+    refuse("has shape ");
+    AppendList(error, given.shape, given.ndim);
+    Append(error,
+           ", where -1 is a size that the model leaves open; point `shape` at the real sizes");
+    return HONE_INVALID_ARGUMENT;
+  }
   if (given.ndim != wanted.tensor.ndim || !Fits(given.shape, wanted.tensor.shape, given.ndim)) {
     refuse("has shape ");
     AppendList(error, given.shape, given.ndim);

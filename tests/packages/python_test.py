@@ -3,13 +3,15 @@
 import gc
 import io
 import json
+import multiprocessing
 import os
+import pickle
 import pty
 import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -128,6 +130,15 @@ class CallTest(InFolder):
             os._exit(0 if all((model(x, w) == expected).all() for _ in range(100)) else 1)
         self.assertEqual(os.waitpid(child, 0)[1], 0)
         assert_allclose(model(x, w), expected)
+
+    def test_a_model_goes_to_a_spawned_process_though_its_file_is_gone(self):
+        model = hone.compile(DENSE.encode(), self.folder / "m.so", threads=1)
+        (self.folder / "m.so").unlink()
+        x, w = floats(48, 96), floats(64, 96)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            assert_allclose(pool.submit(model, x, w).result(), np.maximum(x @ w.T, 0), atol=1e-4)
+        copy = pickle.loads(pickle.dumps(model))
+        self.assertEqual((repr(copy), copy.report, copy.threads), (repr(model), model.report, 1))
 
     def test_releases_the_gil(self):
         # The loop reads its input until another thread of Python's changes it.

@@ -7,6 +7,7 @@ loaded into this process.
 from .commands import Quantized, compile, quantize, tune
 from .errors import ArgumentError, HoneError, HoneWarning
 from .model import Model, TensorInfo, load
+from .program import get_include
 from .version import __version__
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "TensorInfo",
     "__version__",
     "compile",
+    "get_include",
     "load",
     "quantize",
     "tune",

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -242,8 +243,21 @@ class Model:
         results = loaded.run(_arrange(loaded.inputs, (), inputs), outputs)
         return dict(zip(names, results, strict=True))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The library's bytes travel, since its path may be gone or hold another model."""
+        return _restore, (self._file.path, self._file.read(), self._threads, self.report)
+
     def __repr__(self) -> str:
         return f"hone.Model({self._file.path!r})"
+
+
+def _restore(path: str, library: bytes, threads: int | None, report: Report) -> Model:
+    with NamedTemporaryFile(prefix="hone-", suffix=".so") as file:
+        file.write(library)
+        file.flush()
+        model = Model(file.name, threads=threads, report=report)
+    model._file.path = path
+    return model
 
 
 def _check_names(role: str, names: list[str], given: Mapping[str, object]) -> None:

@@ -106,3 +106,8 @@ def run(arguments: Sequence[str], listener: Listener | None = None) -> Report:
             if listener is not None:
                 listener(message)
         return message
+
+
+def get_include() -> str:
+    """The folder of hone.h, for a C compiler's -I."""
+    return str(NATIVE / "include")

@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import mmap
 import os
 import struct
 import weakref
@@ -72,6 +73,10 @@ class LibraryFile:
             raise HoneError(f"{path}: {cause.strerror}") from cause
         except (struct.error, OverflowError) as cause:
             raise HoneError(f"{path} is cut short; copy or compile it again") from cause
+
+    def read(self) -> bytes:
+        with mmap.mmap(self.descriptor, 0, access=mmap.ACCESS_READ) as contents:
+            return contents[:]
 
     def _check(self) -> None:
         """Loading would run a stranger's initialisers, or crash on a file that ends too soon."""
