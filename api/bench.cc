@@ -9,15 +9,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
-#include "autotuner/measure/machine_limits.h"
-#include "support/status.h"
 #include "api/bench/bench_files.h"
 #include "api/bench/bench_history.h"
 #include "api/bench/bench_network.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
-#include "api/machine/target_choice.h"
 #include "api/internal/tune_graph.h"
+#include "api/machine/target_choice.h"
+#include "autotuner/measure/machine_limits.h"
+#include "support/status.h"
 
 namespace hone::api {
 namespace {
@@ -76,7 +76,8 @@ absl::StatusOr<BenchResult> Bench(const BenchOptions& options) {
   for (size_t i = 0; i < options.models.size(); ++i) {
     TuneOptions tune = ForModel(options, options.models[i]);
     tune.output = libraries[i];
-    options.listener->Note(absl::StrCat("tuning ", tune.model, ", ", i + 1, " of ", options.models.size()));
+    options.listener->Note(
+        absl::StrCat("tuning ", tune.model, ", ", i + 1, " of ", options.models.size()));
     HONE_ASSIGN_OR_RETURN(BenchedNetwork network, BenchNetwork(tune, *machine, target, *records));
     if (keep) network.library = tune.output;
     result.networks.push_back(std::move(network));

@@ -4,26 +4,26 @@
 #include <deque>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "compiler/driver/bundle_header.h"
-#include "compiler/driver/pipeline.h"
-#include "compiler/graph/printer.h"
-#include "support/status.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "api/internal/compile_cache.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
-#include <map>
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
 #include "api/results_json.h"
-#include "support/units.h"
 #include "compiler/codegen/gpu/gpu_target.h"
+#include "compiler/driver/bundle_header.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/graph/printer.h"
+#include "support/status.h"
+#include "support/units.h"
 
 namespace hone::api {
 namespace {
@@ -100,7 +100,8 @@ absl::StatusOr<CompileResult> WriteBundle(const CompileOptions& options, Compile
   return std::move(compiled.result);
 }
 
-absl::StatusOr<Compilation> CompileFor(const CompileOptions& options, std::span<const TargetRecords> targets) {
+absl::StatusOr<Compilation> CompileFor(const CompileOptions& options,
+                                       std::span<const TargetRecords> targets) {
   Compilation result;
   const bool is_bundle = options.format == OutputFormat::kBundle;
   const Target& best = targets.front().target;
@@ -111,7 +112,8 @@ absl::StatusOr<Compilation> CompileFor(const CompileOptions& options, std::span<
       outputs.header, OpenOutput(options, Destination{.flag = "-o", .path = HeaderPath(options)}));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
   if (options.emit == Emit::kGraph) {
-    HONE_ASSIGN_OR_RETURN(result.listing, Naming(options.model, ListGraph(module, options.lists_weights)));
+    HONE_ASSIGN_OR_RETURN(result.listing,
+                          Naming(options.model, ListGraph(module, options.lists_weights)));
     if (!outputs.code && !options.strict) return result;
   }
 
@@ -131,11 +133,15 @@ absl::StatusOr<Compilation> CompileFor(const CompileOptions& options, std::span<
     variants.push_back({records.target, schedules.emplace_back(*std::move(found))});
   }
   if (options.emit != Emit::kNothing && options.emit != Emit::kGraph) {
-    HONE_ASSIGN_OR_RETURN(result.listing, Naming(options.model, ListKernels(network.graph, best, schedules[0].source, ListingFor(options.emit))));
+    HONE_ASSIGN_OR_RETURN(
+        result.listing, Naming(options.model, ListKernels(network.graph, best, schedules[0].source,
+                                                          ListingFor(options.emit))));
   }
   if (!outputs.code) return result;
   HONE_ASSIGN_OR_RETURN(CompiledVariants compiled, CompileVariants(options, network, variants));
-  HONE_ASSIGN_OR_RETURN(result.written, is_bundle ? WriteBundle(options, std::move(compiled), outputs) : WriteLibrary(network, std::move(compiled), *outputs.code));
+  HONE_ASSIGN_OR_RETURN(result.written,
+                        is_bundle ? WriteBundle(options, std::move(compiled), outputs)
+                                  : WriteLibrary(network, std::move(compiled), *outputs.code));
   return result;
 }
 
@@ -151,7 +157,8 @@ absl::Status CheckOptions(const CompileOptions& options) {
   const std::string& name = options.module_name;
   const auto is_in_word = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
   if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_in_word))
-    return InvalidError("--module-name: a name is up to ", kLongestName, " letters, digits and underscores");
+    return InvalidError("--module-name: a name is up to ", kLongestName,
+                        " letters, digits and underscores");
   const auto is_cpu = [](const std::string& target) { return target != "c" && !NamesGpu(target); };
   if (!options.more_targets.empty()) {
     if (!is_cpu(options.target) || !std::ranges::all_of(options.more_targets, is_cpu))
@@ -174,7 +181,8 @@ absl::StatusOr<Compilation> Compile(const CompileOptions& options) {
 }
 
 absl::StatusOr<CachedLibrary> CompileThroughCache(CompileOptions options) {
-  if (options.format != OutputFormat::kDefault) return InvalidError("the cache holds only libraries");
+  if (options.format != OutputFormat::kDefault)
+    return InvalidError("the cache holds only libraries");
   HONE_ASSIGN_OR_RETURN(const std::vector<TargetRecords> targets, OpenEveryTarget(options));
   HONE_ASSIGN_OR_RETURN(const CacheEntry entry, CacheEntry::For(options, targets));
   options.output = entry.library();
@@ -185,7 +193,8 @@ absl::StatusOr<CachedLibrary> CompileThroughCache(CompileOptions options) {
     library.report = ToJson(*library.written);
     HONE_RETURN_IF_ERROR(entry.Store(library.report));
   }
-  library.report.update({{"model", options.model}, {"output", options.output}, {"cached", !library.written}});
+  library.report.update(
+      {{"model", options.model}, {"output", options.output}, {"cached", !library.written}});
   return library;
 }
 

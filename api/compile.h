@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "support/json.h"
@@ -21,8 +22,8 @@ struct CompileOptions : CommonOptions {
   Emit emit = Emit::kNothing;
   OutputFormat format = OutputFormat::kDefault;
   std::string module_name = "default";  // For --target c, or a bundle.
-  bool lists_weights = true;  // With Emit::kGraph, so that the text is a whole model.
-  std::string cache_folder;  // For CompileThroughCache. The default is the user's.
+  bool lists_weights = true;            // With Emit::kGraph, so that the text is a whole model.
+  std::string cache_folder;             // For CompileThroughCache. The default is the user's.
 };
 
 enum class SourceKind : uint8_t { kRecord, kRelated, kEstimate };
@@ -61,15 +62,14 @@ struct CompileResult {
   }
 };
 
-
 struct Compilation {
-  std::string listing;  // What `emit` asks for.
+  std::string listing;                   // What `emit` asks for.
   std::optional<CompileResult> written;  // If there is an output.
 };
 
 struct CachedLibrary {
   std::string path;
-  Json report;  // Of the compile that made it, now or earlier.
+  Json report;                           // Of the compile that made it, now or earlier.
   std::optional<CompileResult> written;  // Unless it was found.
 };
 

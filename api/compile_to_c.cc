@@ -1,12 +1,12 @@
 #include <optional>
 #include <string>
 
+#include "api/compile.h"
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
 #include "compiler/driver/embedded_c.h"
 #include "compiler/graph/printer.h"
 #include "support/status.h"
-#include "api/internal/model_source.h"
-#include "api/internal/paths.h"
-#include "api/compile.h"
 
 namespace hone::api {
 

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "api/internal/library.h"
+#include "api/internal/paths.h"
+#include "api/machine/target_choice.h"
 #include "autotuner/database/inventory.h"
 #include "compiler/codegen/resolve_target.h"
 #include "rpc/client/device_pool.h"
 #include "support/status.h"
-#include "api/internal/library.h"
-#include "api/internal/paths.h"
-#include "api/machine/target_choice.h"
 
 namespace hone::api {
 namespace {
@@ -43,14 +43,16 @@ DeviceHealth ExamineDevice(const ListedAgent& agent, std::optional<MachineDescri
   DeviceHealth health = {.url = agent.client.url(), .problem = agent.info.status()};
   auto& answers = health.answers;
   answers.emplace_back("reachable", !absl::IsUnavailable(health.problem));
-  if (answers.back().second) answers.emplace_back("trusted", !absl::IsUnauthenticated(health.problem));
+  if (answers.back().second)
+    answers.emplace_back("trusted", !absl::IsUnauthenticated(health.problem));
   if (agent.info.ok()) {
     const MachineDescription& machine = agent.info->machine;
     if (!first) first = machine;
     const absl::StatusOr<Target> target = TargetOfMachine(machine);
     health.problem = target.status();
     health.problem.Update(CheckAlike(*first, machine));
-    health.description = {agent.info->processor, target.ok() ? target->cpu : machine.cpu, machine.threads, agent.info->jobs};
+    health.description = {agent.info->processor, target.ok() ? target->cpu : machine.cpu,
+                          machine.threads, agent.info->jobs};
   }
   if (answers.back().second) answers.emplace_back("compatible", health.problem.ok());
   if (agent.info.ok()) answers.emplace_back("busy", agent.info->jobs > 0);
@@ -60,7 +62,8 @@ DeviceHealth ExamineDevice(const ListedAgent& agent, std::optional<MachineDescri
 }  // namespace
 
 absl::StatusOr<Diagnosis> Diagnose(const CommonOptions& options) {
-  Diagnosis diagnosis = {.processor = ProcessorName()};
+  Diagnosis diagnosis;
+  diagnosis.processor = ProcessorName();
   HONE_ASSIGN_OR_RETURN(diagnosis.host, ResolveTarget("host"));
   std::vector<ListedAgent> agents;
   if (!options.devices.empty()) {

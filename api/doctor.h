@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "api/options.h"
 

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "api/internal/model_source.h"
 #include "compiler/frontend/outline.h"
 #include "rpc/worker/library_file.h"
 #include "support/files.h"
-#include "support/status.h"
 #include "support/json.h"
-#include "api/internal/model_source.h"
+#include "support/status.h"
 #include "support/units.h"
 
 namespace hone::api {

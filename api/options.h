@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "autotuner/tuning.h"
 #include "compiler/frontend/input_shapes.h"
 #include "compiler/target/target.h"
@@ -23,7 +24,10 @@ class Listener {
 
   // Each search has a start, progress several times a second, and an end. It stops early once the
   // flag that the first gives is true.
-  virtual const std::atomic<bool>* SearchStarts(std::optional<double> /*seconds*/, std::optional<int64_t> /*trials*/) { return nullptr; }
+  virtual const std::atomic<bool>* SearchStarts(std::optional<double> /*seconds*/,
+                                                std::optional<int64_t> /*trials*/) {
+    return nullptr;
+  }
   virtual void SearchProgresses(const TuneProgress& /*progress*/) {}
   virtual void SearchEnds() {}
 

@@ -1,6 +1,5 @@
 #pragma once
 
-
 namespace hone::api {
 
 // Call it first in main. hone times kernels and asks after GPUs in a second process of the same

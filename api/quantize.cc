@@ -7,16 +7,16 @@
 #include <utility>
 #include <vector>
 
+#include "api/internal/inputs.h"
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
+#include "api/internal/samples.h"
+#include "api/machine/machine.h"
 #include "compiler/language/passes.h"
 #include "compiler/quantize/partition.h"
 #include "compiler/quantize/quantizer.h"
 #include "compiler/schedule/first_guess.h"
 #include "support/status.h"
-#include "api/internal/inputs.h"
-#include "api/machine/machine.h"
-#include "api/internal/model_source.h"
-#include "api/internal/paths.h"
-#include "api/internal/samples.h"
 
 namespace hone::api {
 namespace {
@@ -123,7 +123,8 @@ absl::StatusOr<QuantizeResult> Quantize(const QuantizeOptions& options) {
   HONE_RETURN_IF_ERROR(At(options.model, quantized.status()));
   HONE_ASSIGN_OR_RETURN(const std::string contents, SerializeModule(options, *quantized));
 
-  QuantizeResult report = {.samples = profile.samples, .layers = std::ssize(annotations->plan.layers),
+  QuantizeResult report = {.samples = profile.samples,
+                           .layers = std::ssize(annotations->plan.layers),
                            .quantized_layers = std::ssize(annotations->weights)};
   for (const auto& [value, layer] : annotations->plan.layers) {
     if (layer.stays_float) report.float_layers.push_back(layer.name);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "compiler/quantize/histogram.h"

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "api/internal/library.h"
+#include "api/internal/paths.h"
 #include "autotuner/cost_model/evaluation.h"
 #include "autotuner/user_ranker.h"
 #include "models/ranker/pretrained.h"
 #include "support/status.h"
-#include "api/internal/library.h"
-#include "api/internal/paths.h"
 
 namespace hone::api {
 namespace {
@@ -23,7 +23,9 @@ struct Lessons {
   std::vector<ExampleGroup> groups;
 
   RankingResult Count() const {
-    return {.target = target.cpu, .records = static_cast<int64_t>(CountExamples(groups)), .workloads = std::ssize(groups)};
+    return {.target = target.cpu,
+            .records = static_cast<int64_t>(CountExamples(groups)),
+            .workloads = std::ssize(groups)};
   }
 };
 

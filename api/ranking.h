@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "autotuner/cost_model/evaluation.h"

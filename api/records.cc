@@ -9,6 +9,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "api/internal/library.h"
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
 #include "autotuner/database/archive.h"
 #include "autotuner/database/frozen.h"
 #include "autotuner/database/inventory.h"
@@ -16,9 +19,6 @@
 #include "autotuner/database/schema.h"
 #include "compiler/driver/parallel.h"
 #include "support/status.h"
-#include "api/internal/library.h"
-#include "api/internal/model_source.h"
-#include "api/internal/paths.h"
 
 namespace hone::api {
 namespace {
@@ -46,9 +46,11 @@ absl::StatusOr<std::vector<InventoryEntry>> ListRecords(const CommonOptions& opt
   return TakeInventory(sql);
 }
 
-absl::StatusOr<std::vector<InventoryEntry>> FindRecords(const CommonOptions& options, const std::string& key) {
+absl::StatusOr<std::vector<InventoryEntry>> FindRecords(const CommonOptions& options,
+                                                        const std::string& key) {
   HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
-  HONE_ASSIGN_OR_RETURN(std::vector<InventoryEntry> entries, TakeInventory(sql, absl::AsciiStrToLower(key)));
+  HONE_ASSIGN_OR_RETURN(std::vector<InventoryEntry> entries,
+                        TakeInventory(sql, absl::AsciiStrToLower(key)));
   if (entries.empty()) {
     return InvalidError("no workload's key starts with '", key, "'; see 'hone db list'");
   }
@@ -75,7 +77,8 @@ absl::StatusOr<int64_t> ExportRecords(const CommonOptions& options) {
   return records;
 }
 
-absl::StatusOr<MergeCounts> MergeRecords(const CommonOptions& options, std::span<const std::string> files, RecordFiles kind) {
+absl::StatusOr<MergeCounts> MergeRecords(const CommonOptions& options,
+                                         std::span<const std::string> files, RecordFiles kind) {
   // The sources go through a private database first. A bad one then creates no file, and tuners
   // that share the real one wait only for the copy.
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "support/status.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "api/report/tuning_report.h"
+#include "support/status.h"
 
 namespace hone::api {
 

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <string>
+
 #include "api/compile.h"
-#include "support/json.h"
 #include "api/run.h"
 #include "api/tune.h"
 #include "api/verify.h"
+#include "support/json.h"
 
 namespace hone::api {
 

@@ -9,11 +9,6 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
-#include "autotuner/measure/machine_limits.h"
-#include "compiler/codegen/link/model.h"
-#include "compiler/frontend/npz.h"
-#include "rpc/worker/loaded_model.h"
-#include "support/status.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
@@ -21,6 +16,11 @@
 #include "api/internal/running.h"
 #include "api/machine/target_choice.h"
 #include "api/results_json.h"
+#include "autotuner/measure/machine_limits.h"
+#include "compiler/codegen/link/model.h"
+#include "compiler/frontend/npz.h"
+#include "rpc/worker/loaded_model.h"
+#include "support/status.h"
 
 namespace hone::api {
 namespace {
@@ -57,8 +57,9 @@ absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
                         ChooseInputs(options, InputsOf(module), SeedsOf(module), given));
 
   HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
-  HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
-                        FindSchedules(options, *records.database, network.graph, target, /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(
+      const NetworkSchedules schedules,
+      FindSchedules(options, *records.database, network.graph, target, /*strict=*/false));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
                         CompileAndLoad(options, network, *records.machine, target, schedules));
   return Prepared{std::move(records.machine), std::move(model), std::move(inputs)};

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "autotuner/measure/machine_limits.h"

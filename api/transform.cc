@@ -5,12 +5,12 @@
 #include <string>
 #include <utility>
 
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
 #include "compiler/graph/printer.h"
 #include "compiler/language/passes.h"
 #include "compiler/quantize/partition.h"
 #include "support/status.h"
-#include "api/internal/model_source.h"
-#include "api/internal/paths.h"
 
 namespace hone::api {
 namespace {

@@ -7,14 +7,14 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "autotuner/database/database.h"
-#include "autotuner/tune.h"
-#include "support/status.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
-#include "api/machine/target_choice.h"
 #include "api/internal/tune_graph.h"
+#include "api/machine/target_choice.h"
+#include "autotuner/database/database.h"
+#include "autotuner/tune.h"
+#include "support/status.h"
 #include "support/units.h"
 
 namespace hone::api {
@@ -77,13 +77,14 @@ absl::StatusOr<TuneResult> Tune(const TuneOptions& options) {
   if (has_rounds) {
     HONE_RETURN_IF_ERROR(TuneInRounds(options, source, *database, machine->device(), result));
   } else {
-    HONE_ASSIGN_OR_RETURN(result.summary, TuneGraph(options, network.graph, target,
-                                                           *database, machine->device()));
+    HONE_ASSIGN_OR_RETURN(result.summary,
+                          TuneGraph(options, network.graph, target, *database, machine->device()));
   }
   const bool stopped = result.summary.end == TuneEnd::kStopped;
   if (file && !stopped) {
-    HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
-                          FindSchedules(options, *database, network.graph, target, /*strict=*/false));
+    HONE_ASSIGN_OR_RETURN(
+        const NetworkSchedules schedules,
+        FindSchedules(options, *database, network.graph, target, /*strict=*/false));
     HONE_ASSIGN_OR_RETURN(result.library, WriteLibrary(options, network, target, schedules, *file));
   }
   return result;

@@ -5,9 +5,10 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "absl/status/statusor.h"
-#include "api/options.h"
 #include "api/compile.h"
+#include "api/options.h"
 #include "autotuner/tuning.h"
 
 namespace hone::api {
@@ -35,7 +36,6 @@ struct TuneResult {
   std::optional<CompileResult> library;
   std::vector<TuneRound> rounds = {};  // `summary` then has their totals.
 };
-
 
 // Also compiles, if there is an output and the listener did not stop it. Trials run in a second
 // process of this program, so see program.h.

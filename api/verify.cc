@@ -11,6 +11,13 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "api/internal/inputs.h"
+#include "api/internal/library.h"
+#include "api/internal/model_source.h"
+#include "api/internal/paths.h"
+#include "api/internal/running.h"
+#include "api/internal/verify_samples.h"
+#include "api/machine/target_choice.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/divergence.h"
 #include "compiler/driver/host_executor.h"
@@ -20,13 +27,6 @@
 #include "compiler/frontend/npz.h"
 #include "compiler/tensor/tolerance.h"
 #include "support/status.h"
-#include "api/internal/inputs.h"
-#include "api/internal/library.h"
-#include "api/internal/model_source.h"
-#include "api/internal/paths.h"
-#include "api/internal/running.h"
-#include "api/machine/target_choice.h"
-#include "api/internal/verify_samples.h"
 
 namespace hone::api {
 namespace {
@@ -73,8 +73,9 @@ absl::StatusOr<Subject> OpenModel(const VerifyOptions& options, std::span<const 
   subject.notes = {.product_tolerance = subject.target.Tolerance(), .seeds = SeedsOf(module)};
   if (graph.control) subject.notes.typical_shapes = graph.control->typical_shapes;
   HONE_RETURN_IF_ERROR(ReadExpected(options.expected, subject));
-  HONE_ASSIGN_OR_RETURN(NetworkSchedules schedules,
-                        FindSchedules(options, *records.database, graph, subject.target, /*strict=*/false));
+  HONE_ASSIGN_OR_RETURN(
+      NetworkSchedules schedules,
+      FindSchedules(options, *records.database, graph, subject.target, /*strict=*/false));
   subject.module = std::move(module);
   subject.compiled = {std::move(network), std::move(schedules)};
   return subject;

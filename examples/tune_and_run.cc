@@ -37,8 +37,8 @@ absl::Status TuneAndRun(const std::string& model, const std::string& library) {
   run.model = library;
   run.repeat = 100;
   HONE_ASSIGN_OR_RETURN(const hone::api::RunResult ran, hone::api::Run(run));
-  std::cout << ran.outputs[0].name << " starts with " << ran.outputs[0].array.GetFloat(0) << ", after "
-            << ran.latency->median_seconds * 1e3 << " ms\n";
+  std::cout << ran.outputs[0].name << " starts with " << ran.outputs[0].array.GetFloat(0)
+            << ", after " << ran.latency->median_seconds * 1e3 << " ms\n";
   return absl::OkStatus();
 }
 
@@ -46,8 +46,9 @@ absl::Status TuneAndRun(const std::string& model, const std::string& library) {
 
 int main(int argc, char** argv) {
   hone::api::StartProgram(argc, argv);
-  const absl::Status status = argc == 3 ? TuneAndRun(argv[1], argv[2])
-                                        : absl::InvalidArgumentError("usage: tune_and_run MODEL OUT.so");
+  const absl::Status status = argc == 3
+                                  ? TuneAndRun(argv[1], argv[2])
+                                  : absl::InvalidArgumentError("usage: tune_and_run MODEL OUT.so");
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

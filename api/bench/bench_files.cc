@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "support/status.h"
 #include "api/internal/paths.h"
+#include "support/status.h"
 
 namespace hone::api {
 namespace {

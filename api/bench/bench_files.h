@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "api/options.h"
 #include "api/bench.h"
+#include "api/options.h"
 
 namespace hone::api {
 

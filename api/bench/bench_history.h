@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "autotuner/database/sqlite.h"
 #include "api/bench.h"
+#include "autotuner/database/sqlite.h"
 
 namespace hone::api {
 

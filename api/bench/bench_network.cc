@@ -7,16 +7,16 @@
 #include <utility>
 #include <vector>
 
-#include "autotuner/tune.h"
-#include "compiler/codegen/link/model.h"
-#include "rpc/worker/loaded_model.h"
-#include "support/status.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "api/internal/running.h"
 #include "api/internal/tune_graph.h"
+#include "autotuner/tune.h"
+#include "compiler/codegen/link/model.h"
+#include "rpc/worker/loaded_model.h"
+#include "support/status.h"
 
 namespace hone::api {
 namespace {

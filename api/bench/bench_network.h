@@ -1,11 +1,11 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "autotuner/database/database.h"
-#include "compiler/target/target.h"
 #include "api/bench.h"
 #include "api/machine/machine.h"
 #include "api/options.h"
+#include "autotuner/database/database.h"
+#include "compiler/target/target.h"
 
 namespace hone::api {
 

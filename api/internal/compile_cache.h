@@ -7,10 +7,10 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "support/json.h"
+#include "api/compile.h"
 #include "api/internal/library.h"
 #include "api/options.h"
-#include "api/compile.h"
+#include "support/json.h"
 
 namespace hone::api {
 

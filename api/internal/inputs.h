@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "api/options.h"
 #include "compiler/codegen/link/model.h"
 #include "compiler/frontend/npz.h"
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/array.h"
 #include "support/random_integers.h"
-#include "api/options.h"
 
 namespace hone::api {
 

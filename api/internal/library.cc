@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "api/internal/paths.h"
+#include "api/machine/target_choice.h"
 #include "autotuner/database/frozen.h"
 #include "autotuner/database/schema.h"
 #include "autotuner/predicted_schedules.h"
 #include "models/ranker/pretrained.h"
 #include "support/status.h"
-#include "api/internal/paths.h"
-#include "api/machine/target_choice.h"
 #include "support/units.h"
 
 namespace hone::api {
@@ -69,8 +69,9 @@ absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options) {
   return records;
 }
 
-absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options, Database& records, const KernelGraph& graph,
-                                               const Target& target, bool strict) {
+absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options, Database& records,
+                                               const KernelGraph& graph, const Target& target,
+                                               bool strict) {
   NetworkSchedules schedules;
   HONE_ASSIGN_OR_RETURN(schedules.source, RecordedSchedules::Load(records, graph, target));
   if (strict) HONE_RETURN_IF_ERROR(RefuseMisses(graph, schedules.source.misses()));

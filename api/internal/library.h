@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "api/compile.h"
+#include "api/machine/machine.h"
+#include "api/options.h"
 #include "autotuner/database/database.h"
 #include "autotuner/database/recorded_schedules.h"
 #include "autotuner/database/sqlite.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/target/target.h"
 #include "support/files.h"
-#include "api/machine/machine.h"
-#include "api/options.h"
-#include "api/compile.h"
 
 namespace hone::api {
 
@@ -36,8 +36,9 @@ struct NetworkSchedules {
 };
 
 // If `strict`, a workload without a record of its own is an error.
-absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options, Database& records, const KernelGraph& graph,
-                                               const Target& target, bool strict);
+absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options, Database& records,
+                                               const KernelGraph& graph, const Target& target,
+                                               bool strict);
 
 // For each of the graph's workloads.
 std::vector<KernelSource> DescribeSources(const KernelGraph& graph,

@@ -51,13 +51,15 @@ absl::StatusOr<Function> BindFile(Function function, const CommonOptions& option
   absl::StatusOr<Function> bound = BindParameters(std::move(function), values);
   HONE_RETURN_IF_ERROR(At(path, bound.status()));
   if (!unused.empty()) {
-    options.listener->Warn(absl::StrCat(path, ": the model has no parameter ", absl::StrJoin(unused, ", ")));
+    options.listener->Warn(
+        absl::StrCat(path, ": the model has no parameter ", absl::StrJoin(unused, ", ")));
   }
   return bound;
 }
 
 // The parameters that `shapes` names stay inputs. If it names none, the first one does.
-absl::StatusOr<Function> BindRandomWeights(Function function, const LoadOptions& shapes, Listener& listener) {
+absl::StatusOr<Function> BindRandomWeights(Function function, const LoadOptions& shapes,
+                                           Listener& listener) {
   std::set<std::string_view> inputs;
   for (const NamedShape& input : shapes.input_shapes) inputs.insert(input.name);
   for (const NamedShape& input : shapes.array_shapes) inputs.insert(input.name);
@@ -65,8 +67,9 @@ absl::StatusOr<Function> BindRandomWeights(Function function, const LoadOptions&
   const std::span<const Binding> parameters = function.parameters();
   if (inputs.empty() && !parameters.empty()) {
     inputs.insert(NameOf(parameters.front()));
-    listener.Note(absl::StrCat("--random-params keeps '", *inputs.begin(),
-                           "' as the only input; name the inputs with --input-shapes to choose"));
+    listener.Note(
+        absl::StrCat("--random-params keeps '", *inputs.begin(),
+                     "' as the only input; name the inputs with --input-shapes to choose"));
   }
   ParameterValues values;
   for (uint64_t seed = 1; const Binding& parameter : parameters) {
@@ -145,7 +148,8 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
     HONE_ASSIGN_OR_RETURN(function, BindFile(std::move(function), options));
   }
   if (options.random_params) {
-    HONE_ASSIGN_OR_RETURN(function, BindRandomWeights(std::move(function), shapes, *options.listener));
+    HONE_ASSIGN_OR_RETURN(function,
+                          BindRandomWeights(std::move(function), shapes, *options.listener));
   }
   return module;
 }

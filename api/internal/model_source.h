@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "api/options.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/npz.h"
 #include "compiler/graph/graph.h"
-#include "api/options.h"
 
 namespace hone::api {
 

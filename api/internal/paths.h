@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "support/files.h"
 #include "api/options.h"
+#include "support/files.h"
 
 namespace hone::api {
 

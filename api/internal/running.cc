@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "rpc/worker/library_file.h"
-#include "support/status.h"
 #include "api/internal/library.h"
 #include "api/internal/paths.h"
+#include "rpc/worker/library_file.h"
+#include "support/status.h"
 
 namespace hone::api {
 

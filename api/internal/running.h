@@ -7,14 +7,14 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "api/internal/library.h"
+#include "api/options.h"
+#include "api/run.h"
 #include "compiler/codegen/link/model.h"
 #include "compiler/driver/manifest.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/npz.h"
 #include "rpc/worker/loaded_model.h"
-#include "api/internal/library.h"
-#include "api/options.h"
-#include "api/run.h"
 
 namespace hone::api {
 

@@ -9,9 +9,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "api/internal/inputs.h"
 #include "compiler/frontend/npz.h"
 #include "support/status.h"
-#include "api/internal/inputs.h"
 
 namespace hone::api {
 namespace {

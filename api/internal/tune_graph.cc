@@ -11,8 +11,7 @@ std::optional<double> TimeLimit(const TuneOptions& options) {
 }
 
 absl::StatusOr<TuneSummary> TuneGraph(const TuneOptions& options, const KernelGraph& graph,
-                                             const Target& target, Database& database,
-                                             Device& device) {
+                                      const Target& target, Database& database, Device& device) {
   HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(target));
   Listener& listener = *options.listener;
   const hone::TuneOptions search{
@@ -24,7 +23,8 @@ absl::StatusOr<TuneSummary> TuneGraph(const TuneOptions& options, const KernelGr
       .shard = options.shard,
       .on_progress = [&](const TuneProgress& progress) { listener.SearchProgresses(progress); },
       .stop = listener.SearchStarts(TimeLimit(options), options.trials)};
-  absl::StatusOr<TuneSummary> summary = hone::Tune(graph, target, pretrained, database, device, search);
+  absl::StatusOr<TuneSummary> summary =
+      hone::Tune(graph, target, pretrained, database, device, search);
   listener.SearchEnds();
   HONE_RETURN_IF_ERROR(summary.status());
   for (const std::string& warning : summary->warnings) listener.Warn(warning);

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "absl/status/statusor.h"
-#include "autotuner/tune.h"
-#include "api/options.h"
 #include <optional>
+
+#include "absl/status/statusor.h"
+#include "api/options.h"
 #include "api/tune.h"
+#include "autotuner/tune.h"
 
 namespace hone::api {
 
@@ -12,7 +13,6 @@ std::optional<double> TimeLimit(const TuneOptions& options);
 
 // One search, which the listener follows and may stop.
 absl::StatusOr<TuneSummary> TuneGraph(const TuneOptions& options, const KernelGraph& graph,
-                                             const Target& target, Database& database,
-                                             Device& device);
+                                      const Target& target, Database& database, Device& device);
 
 }  // namespace hone::api

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "api/internal/inputs.h"
 #include "compiler/graph/type.h"
 #include "support/status.h"
-#include "api/internal/inputs.h"
 
 namespace hone::api {
 namespace {

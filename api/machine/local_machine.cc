@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <utility>
 
+#include "api/internal/running.h"
+#include "api/machine/machine.h"
 #include "compiler/codegen/resolve_target.h"
 #include "rpc/worker/this_machine.h"
 #include "rpc/worker/worker_process.h"
 #include "support/status.h"
-#include "api/machine/machine.h"
-#include "api/internal/running.h"
 
 namespace hone::api {
 namespace {

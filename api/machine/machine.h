@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "api/options.h"
 #include "autotuner/measure/machine_limits.h"
 #include "compiler/frontend/npz.h"
 #include "compiler/target/target.h"
 #include "rpc/worker/device.h"
 #include "rpc/worker/loaded_model.h"
-#include "api/options.h"
 
 namespace hone::api {
 

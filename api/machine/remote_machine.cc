@@ -4,11 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "api/machine/machine.h"
+#include "api/machine/remote_model.h"
 #include "compiler/codegen/resolve_target.h"
 #include "rpc/client/device_pool.h"
 #include "support/status.h"
-#include "api/machine/machine.h"
-#include "api/machine/remote_model.h"
 
 namespace hone::api {
 namespace {
@@ -71,7 +71,10 @@ absl::StatusOr<std::unique_ptr<Machine>> ConnectToDevices(const CommonOptions& o
   HONE_ASSIGN_OR_RETURN(std::vector<ListedAgent> agents,
                         ListAgents(options.devices, CredentialsFolder(options)));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<DevicePool> pool,
-                        DevicePool::Create(std::move(agents), [listener = options.listener](std::string_view message) { listener->Warn(message); }));
+                        DevicePool::Create(std::move(agents),
+                                           [listener = options.listener](std::string_view message) {
+                                             listener->Warn(message);
+                                           }));
   absl::StatusOr<Target> own = TargetOfMachine(pool->first().machine);
   HONE_RETURN_IF_ERROR(At("the device", own.status()));
   return std::make_unique<RemoteMachine>(std::move(pool), *std::move(own));

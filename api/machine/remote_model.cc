@@ -9,9 +9,9 @@
 #include <limits>
 #include <utility>
 
+#include "api/internal/running.h"
 #include "rpc/worker/trial.pb.h"
 #include "support/status.h"
-#include "api/internal/running.h"
 
 namespace hone::api {
 namespace {

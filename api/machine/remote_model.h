@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "rpc/worker/device.h"
 #include "api/machine/machine.h"
+#include "rpc/worker/device.h"
 
 namespace hone::api {
 

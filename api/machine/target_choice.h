@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/target/target.h"
 #include "api/machine/machine.h"
 #include "api/options.h"
+#include "compiler/target/target.h"
 
 namespace hone::api {
 

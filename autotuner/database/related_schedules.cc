@@ -8,9 +8,9 @@
 
 #include "autotuner/database/rows.h"
 #include "compiler/codegen/resolve_target.h"
-#include "compiler/schedule/rewrites/dot.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/schedule/rewrites/dot.h"
 #include "support/status.h"
 
 namespace hone {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
-#include "support/version.h"
 #include "bindings/onnxruntime/ort.h"
 #include "bindings/onnxruntime/provider.h"
+#include "support/version.h"
 
 namespace hone::provider {
 namespace {

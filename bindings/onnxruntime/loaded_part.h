@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/hone.h"
 #include "bindings/onnxruntime/ort.h"
+#include "runtime/hone.h"
 
 namespace hone::provider {
 

@@ -246,7 +246,7 @@ class CallWriter {
   // ONNX's operators fail on an index that is out of range, as only mode "checked" does here.
   std::string Places(const Size& extent) {
     const std::string& mode = attributes_["mode"].AsString();
-    const std::string places =
+    std::string places =
         Operand(1).dtype() == DType::kInt64 ? x_[1] : w_.Cast(x_[1], DType::kInt64);
     if (mode == "checked") return places;
     if (mode == "wrap") return w_.Node("Mod", {places, w_.SizeScalar(extent)});

@@ -5,6 +5,8 @@
 #include <map>
 #include <vector>
 
+#include "compiler/target/target.h"
+
 namespace hone {
 namespace {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "compiler/loop/statement.h"
+#include "compiler/target/target.h"
 
 namespace hone {
-
 
 // Where loops stream through a run of `buffer` (a panel of weights), perhaps several times over,
 // fetches the next run meanwhile. The requests are spread evenly over all the passes, so that

@@ -40,7 +40,7 @@ enum class OpFamily : uint8_t {
   kReshape,      // Keeps the elements in row-major order.
   kMovement,     // Copies or fills: transpose, slices, concatenate, pad and the like.
   kGather,       // Reads at indices that are data.
-  kWholeAxis,         // Each result depends on a whole axis: scatter, order and running sum.
+  kWholeAxis,    // Each result depends on a whole axis: scatter, order and running sum.
   kCheck,        // Can fail the run. See checks.h.
   kReduction,
   kNormalization,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/schedule/regions.h"
+#include "compiler/target/target.h"
 #include "support/status.h"
 
 namespace hone {

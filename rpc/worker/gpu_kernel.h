@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "runtime/gpu/driver.h"
 #include "rpc/worker/trial.pb.h"
+#include "runtime/gpu/driver.h"
 
 namespace hone {
 

@@ -4,8 +4,8 @@
 #include <iterator>
 #include <utility>
 
-#include "runtime/phase.h"
 #include "rpc/worker/trial_timing.h"
+#include "runtime/phase.h"
 #include "support/random.h"
 #include "support/status.h"
 

@@ -9,9 +9,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "runtime/phase.h"
 #include "rpc/worker/kernel_call.h"
 #include "rpc/worker/thread_pool.h"
+#include "runtime/phase.h"
 
 namespace hone {
 

@@ -11,8 +11,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "runtime/hone.h"
 #include "rpc/worker/thread_pool.h"
+#include "runtime/hone.h"
 
 namespace hone {
 

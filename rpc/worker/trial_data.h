@@ -6,8 +6,8 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "runtime/hone.h"
 #include "rpc/worker/thread_pool.h"
+#include "runtime/hone.h"
 #include "support/random.h"
 #include "support/random_integers.h"
 

@@ -152,7 +152,7 @@ absl::Status WorkerProcess::OpenGpu(const trial::GpuCode& gpu) {
   if (name == open_gpu_) return absl::OkStatus();
   trial::Request request;
   *request.mutable_gpu() = gpu;
-  const absl::Status status = Ask(request, kTimeoutSeconds, {}).status();
+  absl::Status status = Ask(request, kTimeoutSeconds, {}).status();
   if (status.ok()) open_gpu_ = std::move(name);
   if (status.ok() || absl::IsCancelled(status)) return status;
   return absl::FailedPreconditionError(absl::StrCat("cannot open the GPU: ", status.message()));

@@ -1,6 +1,6 @@
 #include "absl/strings/str_format.h"
-#include "support/units.h"
 #include "support/status.h"
+#include "support/units.h"
 #include "tools/cli/commands.h"
 
 namespace hone::cli {

@@ -2,8 +2,8 @@
 #include <string>
 
 #include "support/testing.h"
-#include "tools/cli/progress.h"
 #include "support/units.h"
+#include "tools/cli/progress.h"
 
 namespace hone::cli {
 namespace {

@@ -13,13 +13,13 @@
 #include "absl/strings/str_split.h"
 #include "models/zoo.h"
 #include "support/status.h"
+#include "support/units.h"
 #include "support/version.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/language_flags.h"
 #include "tools/cli/output_flags.h"
 #include "tools/cli/quantize_flags.h"
 #include "tools/cli/record_flags.h"
-#include "support/units.h"
 
 namespace hone::cli {
 namespace {
@@ -108,10 +108,10 @@ Example:
 
 absl::Status ReadEmit(const std::string& text, api::Emit& emit) {
   const std::map<std::string, api::Emit> forms = {{"graph", api::Emit::kGraph},
-                                             {"loops", api::Emit::kLoops},
-                                             {"llvm", api::Emit::kLlvm},
-                                             {"asm", api::Emit::kAssembly},
-                                             {"source", api::Emit::kSource}};
+                                                  {"loops", api::Emit::kLoops},
+                                                  {"llvm", api::Emit::kLlvm},
+                                                  {"asm", api::Emit::kAssembly},
+                                                  {"source", api::Emit::kSource}};
   if (!forms.contains(text))
     return InvalidError("'", text, "' is not graph, loops, llvm, asm or source");
   emit = forms.at(text);
@@ -232,7 +232,8 @@ absl::Status CheckFlagsApply(const api::VerifyOptions& command, const CLI::App& 
 bool AsksForJson(const CLI::App& app) {
   const CLI::Option* flag = app.get_option_no_throw("--json");
   if (flag != nullptr && flag->count() > 0) return flag->as<bool>();
-  return std::ranges::any_of(app.get_subcommands(), [](const CLI::App* chosen) { return AsksForJson(*chosen); });
+  return std::ranges::any_of(app.get_subcommands(),
+                             [](const CLI::App* chosen) { return AsksForJson(*chosen); });
 }
 
 // Prints footers as they are written. CLI11 would reflow the examples.

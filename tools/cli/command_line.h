@@ -3,6 +3,7 @@
 #include <string>
 #include <variant>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "tools/cli/commands.h"
 
@@ -18,9 +19,10 @@ struct PrintCommand {
   std::string text;
 };
 
-using Command = std::variant<PrintCommand, api::TuneOptions, CompileCommand, api::RunOptions, api::VerifyOptions,
-                             api::BenchOptions, api::TransformOptions, api::QuantizeOptions, InspectCommand, DbCommand,
-                             ReportCommand, DoctorCommand, ServeCommand>;
+using Command =
+    std::variant<PrintCommand, api::TuneOptions, CompileCommand, api::RunOptions,
+                 api::VerifyOptions, api::BenchOptions, api::TransformOptions, api::QuantizeOptions,
+                 InspectCommand, DbCommand, ReportCommand, DoctorCommand, ServeCommand>;
 
 struct Printing {
   Form form = Form::kText;

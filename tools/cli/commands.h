@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "absl/status/status.h"
 #include "api/bench.h"
 #include "api/compile.h"
@@ -40,7 +41,6 @@ struct DbCommand : api::CommonOptions {
   PruneOptions pruning;
   bool strict = false;
 };
-
 
 struct InspectCommand : api::CommonOptions {};
 struct ReportCommand : api::CommonOptions {};

@@ -1,10 +1,11 @@
 #include "tools/cli/console.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
-#include <unistd.h>
 
 namespace hone::cli {
 

@@ -1,10 +1,10 @@
 // Results go to standard output; everything else goes to standard error.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "absl/status/status.h"
-#include <cstdint>
 #include "support/json.h"
 
 namespace hone::cli {

@@ -1,4 +1,5 @@
 #include "tools/cli/console_listener.h"
+
 #include "tools/cli/console.h"
 
 namespace hone::cli {
@@ -11,7 +12,8 @@ std::atomic<bool> is_interrupted = false;
 void ConsoleListener::Note(std::string_view message) { PrintNote(message); }
 void ConsoleListener::Warn(std::string_view message) { PrintWarning(message); }
 
-const std::atomic<bool>* ConsoleListener::SearchStarts(std::optional<double> seconds, std::optional<int64_t> trials) {
+const std::atomic<bool>* ConsoleListener::SearchStarts(std::optional<double> seconds,
+                                                       std::optional<int64_t> trials) {
   display_.emplace(seconds, trials, TerminalColumns());
   if (progress_lines_) display_->PrintForProgram();
   struct sigaction action = {};
@@ -22,7 +24,9 @@ const std::atomic<bool>* ConsoleListener::SearchStarts(std::optional<double> sec
   return &is_interrupted;
 }
 
-void ConsoleListener::SearchProgresses(const TuneProgress& progress) { PrintProgress(display_->Update(progress)); }
+void ConsoleListener::SearchProgresses(const TuneProgress& progress) {
+  PrintProgress(display_->Update(progress));
+}
 
 void ConsoleListener::SearchEnds() {
   PrintProgress(display_->Finish());

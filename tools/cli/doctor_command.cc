@@ -1,12 +1,13 @@
-#include "absl/strings/str_cat.h"
-#include "support/status.h"
-#include "tools/cli/commands.h"
 #include <string>
 #include <vector>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "api/doctor.h"
+#include "support/status.h"
 #include "support/units.h"
+#include "tools/cli/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -25,9 +26,9 @@ struct Findings {
 };
 
 void AddHost(const std::string& processor, const Target& host, Findings& findings) {
-  findings.json["host"] = {{"processor", processor}, {"target", host.cpu},
-                           {"threads", host.threads},      {"features", host.features},
-                           {"l1_bytes", host.l1_bytes},    {"l2_bytes", host.l2_bytes},
+  findings.json["host"] = {{"processor", processor},    {"target", host.cpu},
+                           {"threads", host.threads},   {"features", host.features},
+                           {"l1_bytes", host.l1_bytes}, {"l2_bytes", host.l2_bytes},
                            {"l3_bytes", host.l3_bytes}};
   absl::StrAppendFormat(
       &findings.text,
@@ -44,7 +45,8 @@ void AddGpus(const char* name, const absl::StatusOr<std::vector<Gpu>>& gpus, Fin
     absl::StrAppend(&findings.text, "  ", name, " ", devices.size(), ": ", gpu.device, ", ",
                     gpu.api == GpuApi::kCuda ? absl::StrCat("sm_", gpu.architecture, ", ") : "",
                     FormatCount(gpu.units, "unit"), "\n");
-    devices.push_back({{"name", gpu.device}, {"units", gpu.units}, {"architecture", gpu.architecture}});
+    devices.push_back(
+        {{"name", gpu.device}, {"units", gpu.units}, {"architecture", gpu.architecture}});
   }
 }
 
@@ -63,8 +65,10 @@ void AddDevice(const api::DeviceHealth& device, Findings& findings) {
   absl::StrAppend(&findings.text, "Device: ", device.url, "\n");
   if (device.description) {
     const auto& [processor, target, threads, jobs] = *device.description;
-    entry.update({{"processor", processor}, {"target", target}, {"threads", threads}, {"jobs", jobs}});
-    absl::StrAppend(&findings.text, "  ", processor, ": target ", target, ", ", FormatCount(threads, "thread"), "\n");
+    entry.update(
+        {{"processor", processor}, {"target", target}, {"threads", threads}, {"jobs", jobs}});
+    absl::StrAppend(&findings.text, "  ", processor, ": target ", target, ", ",
+                    FormatCount(threads, "thread"), "\n");
   }
   std::vector<std::string> words;
   for (const auto& [question, answer] : device.answers) {
@@ -88,7 +92,8 @@ absl::Status Execute(const DoctorCommand& command, Form form) {
   for (const api::DeviceHealth& device : diagnosis.devices) AddDevice(device, findings);
   HONE_RETURN_IF_ERROR(PrintResult(form, findings.json, findings.text));
   if (findings.problems == 0) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("found ", FormatCount(findings.problems, "problem")));
+  return absl::FailedPreconditionError(
+      absl::StrCat("found ", FormatCount(findings.problems, "problem")));
 }
 
 }  // namespace hone::cli

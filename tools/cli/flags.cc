@@ -94,9 +94,7 @@ void AddSourceFlags(CLI::App& app, api::CommonOptions& options) {
                "Give seeded weights to every parameter that no other flag names");
 }
 
-void AddJsonFlag(CLI::App& app) {
-  app.add_flag("--json", "Print the result as one JSON object");
-}
+void AddJsonFlag(CLI::App& app) { app.add_flag("--json", "Print the result as one JSON object"); }
 
 void AddCommonFlags(CLI::App& app, api::CommonOptions& options) {
   AddDatabaseFlag(app, options);

@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "absl/strings/numbers.h"
-#include "support/status.h"
 #include "api/options.h"
+#include "support/status.h"
 
 namespace hone::cli {
 

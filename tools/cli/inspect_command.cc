@@ -1,12 +1,13 @@
-#include "absl/strings/str_cat.h"
-#include "support/status.h"
-#include "tools/cli/commands.h"
 #include <string>
 #include <string_view>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "api/inspect.h"
+#include "support/status.h"
 #include "support/units.h"
+#include "tools/cli/commands.h"
 
 namespace hone::cli {
 namespace {

@@ -1,21 +1,21 @@
 // The hone program.
 #include <string>
 #include <utility>
-#include <vector>
 #include <variant>
+#include <vector>
 
 #include "absl/functional/overload.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "api/program.h"
 #include "compiler/codegen/llvm_errors.h"
 #include "compiler/codegen/resolve_target.h"
 #include "rpc/agent/agent_main.h"
-#include "api/program.h"
-#include "tools/cli/console_listener.h"
 #include "support/last_resort.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/cli/console_listener.h"
 
 namespace hone::cli {
 namespace {
@@ -37,7 +37,9 @@ int Main(std::vector<std::string> arguments) {
   if (!command.ok()) return Finish(command.status(), kWrongUsage);
   ConsoleListener listener(printing.progress_lines);
   return std::visit(
-      absl::Overload{[](ServeCommand& serve) { return RunAgent("hone serve", serve.arguments, DescribeHost()); },
+      absl::Overload{[](ServeCommand& serve) {
+                       return RunAgent("hone serve", serve.arguments, DescribeHost());
+                     },
                      [](PrintCommand& print) { return Finish(PrintResult(print.text)); },
                      [&](auto& job) {
                        job.listener = &listener;

@@ -1,9 +1,9 @@
 // compile, tune, run, verify, opt and report.
 #include "absl/strings/str_cat.h"
-#include "support/status.h"
-#include "tools/cli/commands.h"
 #include "api/report.h"
 #include "api/results_json.h"
+#include "support/status.h"
+#include "tools/cli/commands.h"
 #include "tools/cli/results_text.h"
 
 namespace hone::cli {
@@ -12,10 +12,16 @@ namespace {
 absl::Status CompileToC(const CompileCommand& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::SourceInC code, api::CompileToC(command));
   if (command.emit == api::Emit::kSource) return PrintResult(code.listing);
-  return PrintResult(form,
-      {{"model", command.model}, {"output", command.output}, {"target", "c"}, {"kernels", code.kernels},
-       {"weight_bytes", code.weight_bytes}, {"arena_bytes", code.workspace_bytes}},
-      absl::StrCat("Wrote ", command.output, " in C99: ", code.weight_bytes, " bytes of weights, and ", code.workspace_bytes, " of workspace\n"));
+  return PrintResult(
+      form,
+      {{"model", command.model},
+       {"output", command.output},
+       {"target", "c"},
+       {"kernels", code.kernels},
+       {"weight_bytes", code.weight_bytes},
+       {"arena_bytes", code.workspace_bytes}},
+      absl::StrCat("Wrote ", command.output, " in C99: ", code.weight_bytes,
+                   " bytes of weights, and ", code.workspace_bytes, " of workspace\n"));
 }
 
 }  // namespace
@@ -24,10 +30,13 @@ absl::Status Execute(const CompileCommand& command, Form form) {
   if (command.target == "c") return CompileToC(command, form);
   if (command.uses_cache) {
     HONE_ASSIGN_OR_RETURN(const api::CachedLibrary library, api::CompileThroughCache(command));
-    return PrintResult(form, library.report, library.written ? ToText(*library.written) : absl::StrCat("Found ", library.path, " in the cache\n"));
+    return PrintResult(form, library.report,
+                       library.written ? ToText(*library.written)
+                                       : absl::StrCat("Found ", library.path, " in the cache\n"));
   }
   HONE_ASSIGN_OR_RETURN(const api::Compilation result, api::Compile(command));
-  if (command.emit == api::Emit::kNothing) return PrintResult(form, ToJson(*result.written), ToText(*result.written));
+  if (command.emit == api::Emit::kNothing)
+    return PrintResult(form, ToJson(*result.written), ToText(*result.written));
   if (result.written) PrintProgress(ToText(*result.written));
   return PrintResult(result.listing);
 }
@@ -50,7 +59,8 @@ absl::Status Execute(const api::VerifyOptions& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::VerifyResult result, api::Verify(command));
   HONE_RETURN_IF_ERROR(PrintResult(form, ToJson(result), ToText(result)));
   if (result.Matches()) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(command.model, ": the outputs differ from ",
+  return absl::FailedPreconditionError(
+      absl::StrCat(command.model, ": the outputs differ from ",
                    command.expected.empty() ? "the reference" : command.expected));
 }
 

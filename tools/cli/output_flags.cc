@@ -49,10 +49,9 @@ void AddOutputFlags(CLI::App& app, CompileCommand& command) {
                    Text(command.cache_folder));
   for (const char* flag : {"--cache", "--cache-folder"})
     app.get_option(flag)->excludes("--output")->excludes("--emit")->excludes("--output-format");
-  AddFlagWithValue(
-      app, "--module-name", "NAME",
-      "For the symbols of C or a bundle (default: default, or the bundle's name)",
-      Text(command.module_name));
+  AddFlagWithValue(app, "--module-name", "NAME",
+                   "For the symbols of C or a bundle (default: default, or the bundle's name)",
+                   Text(command.module_name));
   for (const TvmFlag& flag : kTvmFlags) {
     AddFlagWithValue(app, flag.name, flag.value == nullptr ? "ANY" : flag.value,
                      "Accepted from tvmc's command lines, with --target c",

@@ -1,16 +1,20 @@
 #include "absl/strings/str_cat.h"
-#include "support/status.h"
-#include "tools/cli/commands.h"
 #include "absl/strings/str_format.h"
+#include "support/status.h"
 #include "support/units.h"
+#include "tools/cli/commands.h"
 
 namespace hone::cli {
 
 absl::Status Execute(const api::QuantizeOptions& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::QuantizeResult result, api::Quantize(command));
-  Json json = {{"model", command.model}, {"output", command.output}, {"samples", result.samples},
-      {"quantized_layers", result.quantized_layers}, {"float_layers", result.float_layers},
-      {"outputs", Json::array()}, {"layers", Json::array()}};
+  Json json = {{"model", command.model},
+               {"output", command.output},
+               {"samples", result.samples},
+               {"quantized_layers", result.quantized_layers},
+               {"float_layers", result.float_layers},
+               {"outputs", Json::array()},
+               {"layers", Json::array()}};
   std::string text = result.errors.layers.empty() ? "" : "    error  accumulated  layer\n";
   for (const auto& [name, own, accumulated] : result.errors.layers) {
     json["layers"].push_back({{"name", name}, {"error", own}, {"accumulated_error", accumulated}});
@@ -18,11 +22,13 @@ absl::Status Execute(const api::QuantizeOptions& command, Form form) {
   }
   for (const auto& [name, error] : result.errors.outputs) {
     json["outputs"].push_back({{"name", name}, {"error", error}});
-    absl::StrAppendFormat(&text, "The output '%s' differs from float32 by %.2f%%\n", name, 100 * error);
+    absl::StrAppendFormat(&text, "The output '%s' differs from float32 by %.2f%%\n", name,
+                          100 * error);
   }
   absl::StrAppendFormat(&text, "Wrote %s: %d of %s in int8, calibrated on %s\n",
                         command.output.empty() ? command.saved_profile : command.output,
-                        result.quantized_layers, FormatCount(result.layers, "layer"), FormatCount(result.samples, "sample"));
+                        result.quantized_layers, FormatCount(result.layers, "layer"),
+                        FormatCount(result.samples, "sample"));
   return PrintResult(form, json, text);
 }
 

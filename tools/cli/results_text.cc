@@ -182,8 +182,9 @@ std::string ToText(const api::VerifyResult& result) {
   } else if (!result.Matches()) {
     absl::StrAppend(
         &text, "Every kernel agrees with its definition. The cause is ",
-        result.reference == api::ReferenceKind::kExpected ? "in the inputs or expected outputs, or else "
-                                                     : "",
+        result.reference == api::ReferenceKind::kExpected
+            ? "in the inputs or expected outputs, or else "
+            : "",
         "rounding that the model amplifies, or a fault of hone's outside the kernels.\n");
   }
   if (!result.dump.empty()) absl::StrAppend(&text, "Wrote its tensors to ", result.dump, "\n");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+
 #include "api/compile.h"
 #include "api/run.h"
 #include "api/tune.h"

@@ -5,12 +5,12 @@
 #include <map>
 #include <vector>
 
-#include "compiler/codegen/cpu/lane_loads.h"
 #include "compiler/codegen/cpu/arithmetic.h"
 #include "compiler/codegen/cpu/dot_product.h"
+#include "compiler/codegen/cpu/lane_loads.h"
+#include "compiler/codegen/cpu/transposes.h"
 #include "compiler/codegen/cpu/value_cache.h"
 #include "compiler/codegen/math_functions.h"
-#include "compiler/codegen/cpu/transposes.h"
 #include "compiler/loop/statement.h"
 #include "llvm/IR/Module.h"
 

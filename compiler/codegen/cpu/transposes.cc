@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "compiler/codegen/cpu/lane_loads.h"
 #include "compiler/codegen/cpu/arithmetic.h"
+#include "compiler/codegen/cpu/lane_loads.h"
 #include "compiler/tensor/linear_form.h"
 #include "llvm/Analysis/VectorUtils.h"
 

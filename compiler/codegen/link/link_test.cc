@@ -9,9 +9,9 @@
 #include "absl/strings/str_replace.h"
 #include "compiler/codegen/link/model.h"
 #include "compiler/codegen/link/testing.h"
-#include "runtime/note.h"
 #include "rpc/worker/kernel_library.h"
 #include "rpc/worker/loaded_model.h"
+#include "runtime/note.h"
 #include "support/testing.h"
 
 namespace hone {

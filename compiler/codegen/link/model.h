@@ -16,8 +16,8 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/control_flow.h"
 #include "compiler/tensor/dtype.h"
-#include "runtime/hone.h"
 #include "rpc/worker/kernel_call.h"
+#include "runtime/hone.h"
 #include "support/files.h"
 
 namespace hone {

@@ -19,7 +19,7 @@ inline constexpr int64_t kTestBytes = kTestRows * kTestColumns * sizeof(float);
 
 inline std::string TestObject() {
   const absl::StatusOr<FileContents> file =
-      ReadFile("compiler/codegen/_objs/link_test_kernels/link_test_kernels.pic.o");
+      ReadFile("compiler/codegen/_objs/link_test_kernels/test_kernels.pic.o");
   EXPECT_OK(file);
   return file.ok() ? std::string(file->bytes) : "";
 }

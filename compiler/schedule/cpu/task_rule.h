@@ -3,9 +3,9 @@
 
 #include <span>
 
+#include "compiler/schedule/cpu/tile_rule.h"
 #include "compiler/schedule/decider.h"
 #include "compiler/schedule/schedule.h"
-#include "compiler/schedule/cpu/tile_rule.h"
 #include "compiler/target/target.h"
 
 namespace hone {

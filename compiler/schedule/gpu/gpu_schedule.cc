@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "compiler/schedule/gpu/split_reduction.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/dot.h"
-#include "compiler/schedule/gpu/split_reduction.h"
 #include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/edit.h"
 #include "support/status.h"

@@ -12,11 +12,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/schedule/access.h"
-#include "compiler/schedule/rewrites/constants.h"
-#include "compiler/schedule/rewrites/dot.h"
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/lower_gpu.h"
 #include "compiler/schedule/gpu/mapping_rule.h"
+#include "compiler/schedule/rewrites/constants.h"
+#include "compiler/schedule/rewrites/dot.h"
 #include "compiler/schedule/rewrites/pack.h"
 #include "support/status.h"
 

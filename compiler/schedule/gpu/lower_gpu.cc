@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/mappings.h"
+#include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/storage.h"
 #include "compiler/tensor/integer_math.h"
 #include "support/status.h"

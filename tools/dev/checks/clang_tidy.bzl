@@ -1,6 +1,7 @@
 """clang-tidy as an aspect, so that Bazel's cache skips every file that has not changed."""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
+load("//third_party:precompiled_headers.bzl", "NO_PRECOMPILED_HEADERS")
 
 def _stem(file):
     return file.path.removesuffix("." + file.extension)
@@ -39,11 +40,7 @@ def _check(ctx, context, file):
             "--",
             "-x" + language,
             "-fno-caret-diagnostics",  # Also drops the count of warnings hidden in other headers.
-        ] + _compiler_flags(ctx, toolchain, context, language == "c") + [
-            # Without the precompiled headers, so that a missing include shows.
-            "-Xclang=-include-pch",
-            "-Xclang=",
-        ],
+        ] + _compiler_flags(ctx, toolchain, context, language == "c") + NO_PRECOMPILED_HEADERS,  # So that a missing include shows.
         inputs = depset(
             [file, ctx.file._clang_tidy, ctx.file._config],
             transitive = [context.headers, toolchain.all_files],
