@@ -93,7 +93,7 @@ ValueOr DepthToSpace(NodeWriter& node) {
 
 ValueOr SpaceToDepth(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
-  const Term stacked = node.Of(BlocksToDepth(node, node.input(0), block));
+  Term stacked = node.Of(BlocksToDepth(node, node.input(0), block));
   if (!stacked.ok() || node.String("mode", "DCR") == "DCR") return stacked;
   const Sizes& shape = stacked->sizes();
   return stacked.Reshape({shape[0], block * block, node.input(0).sizes()[1], shape[2], shape[3]})
