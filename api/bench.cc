@@ -23,9 +23,9 @@ namespace hone::api {
 namespace {
 
 // A machine's speed drifts, so its limits are the best of probes spread over the run.
-absl::Status Probe(Machine& machine, const Target& target, MachineLimits& best) {
+absl::Status Probe(Machine& machine, const Target& target, autotuner::MachineLimits& best) {
   if (target.gpu) return absl::OkStatus();
-  HONE_ASSIGN_OR_RETURN(const MachineLimits now, machine.Limits(target));
+  HONE_ASSIGN_OR_RETURN(const autotuner::MachineLimits now, machine.Limits(target));
   best.flops_per_second = std::max(best.flops_per_second, now.flops_per_second);
   best.bytes_per_second = std::max(best.bytes_per_second, now.bytes_per_second);
   return absl::OkStatus();
@@ -52,8 +52,8 @@ absl::StatusOr<BenchResult> Bench(const BenchOptions& options) {
   // Both files are checked before either is created.
   HONE_RETURN_IF_ERROR(BenchHistory::Check(history_path));
   HONE_ASSIGN_OR_RETURN(const std::string records_path, WritableDatabasePath(options));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> records,
-                        OpenDatabase(records_path, DatabaseAccess::kWrite));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<autotuner::Database> records,
+                        autotuner::OpenDatabase(records_path, autotuner::DatabaseAccess::kWrite));
   HONE_ASSIGN_OR_RETURN(BenchHistory history, BenchHistory::Open(history_path));
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder scratch, TemporaryFolder::Create());
   const bool keep = !options.libraries.empty();

@@ -38,7 +38,7 @@ struct BenchResult {
 
   std::string processor;
   int64_t cpus = 0;
-  MachineLimits limits;
+  autotuner::MachineLimits limits;
 
   Target target;
   std::optional<double> time_limit_seconds;

@@ -13,15 +13,15 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "api/descriptions.h"
 #include "api/internal/compile_cache.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
-#include "api/results_json.h"
 #include "compiler/codegen/gpu/gpu_target.h"
-#include "compiler/driver/bundle_header.h"
+#include "compiler/driver/embedded/bundle_header.h"
 #include "compiler/driver/pipeline.h"
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "support/status.h"
 #include "support/units.h"
 
@@ -29,14 +29,14 @@ namespace hone::api {
 namespace {
 
 absl::StatusOr<std::string> ListGraph(const Module& module, bool with_weights) {
-  HONE_ASSIGN_OR_RETURN(const Module prepared, PrepareModule(module));
+  HONE_ASSIGN_OR_RETURN(const Module prepared, driver::PrepareModule(module));
   return PrintModule(prepared, {.metadata = with_weights});
 }
 
-Listing ListingFor(Emit emit) {
-  if (emit == Emit::kLoops) return Listing::kLoops;
-  if (emit == Emit::kSource) return Listing::kSource;
-  return emit == Emit::kLlvm ? Listing::kLlvm : Listing::kAssembly;
+driver::Listing ListingFor(Emit emit) {
+  if (emit == Emit::kLoops) return driver::Listing::kLoops;
+  if (emit == Emit::kSource) return driver::Listing::kSource;
+  return emit == Emit::kLlvm ? driver::Listing::kLlvm : driver::Listing::kAssembly;
 }
 
 absl::Status CheckForm(Emit emit, const Target& target) {
@@ -92,7 +92,8 @@ absl::StatusOr<CompileResult> WriteBundle(const CompileOptions& options, Compile
                                           Outputs& outputs) {
   HONE_RETURN_IF_ERROR(
       At(options.model, WriteBundle(compiled.images, options.module_name, *outputs.code)));
-  HONE_RETURN_IF_ERROR(outputs.header->Append(BundleHeader(compiled.images, options.module_name)));
+  HONE_RETURN_IF_ERROR(
+      outputs.header->Append(driver::BundleHeader(compiled.images, options.module_name)));
   compiled.result.library_bytes = outputs.code->size();
   compiled.result.header = HeaderPath(options);
   HONE_RETURN_IF_ERROR(outputs.code->Commit());
@@ -117,7 +118,7 @@ absl::StatusOr<Compilation> CompileFor(const CompileOptions& options,
     if (!outputs.code && !options.strict) return result;
   }
 
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, std::move(module)));
   if (is_bundle && (network.graph.control || best.gpu)) {
     return UnsupportedError(options.model,
                             ": a bundle allocates nothing, so it takes only a static graph on a "
@@ -134,8 +135,9 @@ absl::StatusOr<Compilation> CompileFor(const CompileOptions& options,
   }
   if (options.emit != Emit::kNothing && options.emit != Emit::kGraph) {
     HONE_ASSIGN_OR_RETURN(
-        result.listing, Naming(options.model, ListKernels(network.graph, best, schedules[0].source,
-                                                          ListingFor(options.emit))));
+        result.listing,
+        Naming(options.model, driver::ListKernels(network.graph, best, schedules[0].source,
+                                                  ListingFor(options.emit))));
   }
   if (!outputs.code) return result;
   HONE_ASSIGN_OR_RETURN(CompiledVariants compiled, CompileVariants(options, network, variants));
@@ -190,7 +192,7 @@ absl::StatusOr<CachedLibrary> CompileThroughCache(CompileOptions options) {
   if (library.report.is_null() || (options.strict && !HasEveryRecord(library.report))) {
     HONE_ASSIGN_OR_RETURN(Compilation compiled, CompileFor(options, targets));
     library.written = std::move(compiled.written);
-    library.report = ToJson(*library.written);
+    library.report = Describe(*library.written).json;
     HONE_RETURN_IF_ERROR(entry.Store(library.report));
   }
   library.report.update(

@@ -4,8 +4,8 @@
 #include "api/compile.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
-#include "compiler/driver/embedded_c.h"
-#include "compiler/graph/printer.h"
+#include "compiler/driver/embedded/embedded_c.h"
+#include "compiler/graph/text/printer.h"
 #include "support/status.h"
 
 namespace hone::api {
@@ -20,17 +20,19 @@ absl::StatusOr<SourceInC> CompileToC(const CompileOptions& options) {
     options.listener->Warn(absl::StrCat("C is not tuned, so ", options.database, " is not used"));
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/false));
   HONE_ASSIGN_OR_RETURN(const Module module, LoadModule(options));
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, module));
-  const absl::StatusOr<EmbeddedC> code = CompileToC(network, options.module_name);
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, module));
+  const absl::StatusOr<driver::EmbeddedC> code = CompileToC(network, options.module_name);
   HONE_RETURN_IF_ERROR(At(options.model, code.status()));
   const auto whole = [&] {
     return absl::StrCat(code->header, "\n", code->model, "\n", code->kernels);
   };
   if (file) {
-    HONE_RETURN_IF_ERROR(
-        file->Append(options.format == OutputFormat::kModelLibrary
-                         ? PackModelLibrary(*code, PrintModule(module, {.metadata = false}))
-                         : whole()));
+    HONE_ASSIGN_OR_RETURN(
+        const std::string bytes,
+        options.format == OutputFormat::kModelLibrary
+            ? driver::PackModelLibrary(*code, PrintModule(module, {.metadata = false}))
+            : whole());
+    HONE_RETURN_IF_ERROR(file->Append(bytes));
     HONE_RETURN_IF_ERROR(file->Commit());
   }
   return SourceInC{.listing = options.emit == Emit::kSource ? whole() : "",

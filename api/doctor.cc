@@ -17,20 +17,22 @@
 namespace hone::api {
 namespace {
 
-absl::StatusOr<std::vector<InventoryEntry>> ReadWholeDatabase(const CommonOptions& options) {
-  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
+absl::StatusOr<std::vector<autotuner::InventoryEntry>> ReadWholeDatabase(
+    const CommonOptions& options) {
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql, ConnectToRead(options));
   std::string verdict;
-  HONE_RETURN_IF_ERROR(
-      sql.Run("PRAGMA quick_check(1)", {}, [&](const SqlRow& row) { verdict = row.Text(0); }));
+  HONE_RETURN_IF_ERROR(sql.Run("PRAGMA quick_check(1)", {},
+                               [&](const autotuner::SqlRow& row) { verdict = row.Text(0); }));
   if (verdict != "ok") return absl::DataLossError("it is damaged: " + verdict);
-  return TakeInventory(sql);
+  return autotuner::TakeInventory(sql);
 }
 
 DatabaseHealth ExamineDatabase(const CommonOptions& options) {
-  const absl::StatusOr<std::vector<InventoryEntry>> inventory = ReadWholeDatabase(options);
+  const absl::StatusOr<std::vector<autotuner::InventoryEntry>> inventory =
+      ReadWholeDatabase(options);
   DatabaseHealth health = {.path = DatabasePath(options), .problem = inventory.status()};
   if (!inventory.ok()) return health;
-  for (const InventoryEntry& workload : *inventory) {
+  for (const autotuner::InventoryEntry& workload : *inventory) {
     ++health.workloads;
     health.records += workload.records;
     health.outdated += workload.IsOutdated() ? workload.records : 0;
@@ -39,18 +41,19 @@ DatabaseHealth ExamineDatabase(const CommonOptions& options) {
 }
 
 // `first` is the machine that the others must be like.
-DeviceHealth ExamineDevice(const ListedAgent& agent, std::optional<MachineDescription>& first) {
+DeviceHealth ExamineDevice(const rpc::ListedAgent& agent,
+                           std::optional<host::MachineDescription>& first) {
   DeviceHealth health = {.url = agent.client.url(), .problem = agent.info.status()};
   auto& answers = health.answers;
   answers.emplace_back("reachable", !absl::IsUnavailable(health.problem));
   if (answers.back().second)
     answers.emplace_back("trusted", !absl::IsUnauthenticated(health.problem));
   if (agent.info.ok()) {
-    const MachineDescription& machine = agent.info->machine;
+    const host::MachineDescription& machine = agent.info->machine;
     if (!first) first = machine;
-    const absl::StatusOr<Target> target = TargetOfMachine(machine);
+    const absl::StatusOr<Target> target = codegen::TargetOfMachine(machine);
     health.problem = target.status();
-    health.problem.Update(CheckAlike(*first, machine));
+    health.problem.Update(rpc::CheckAlike(*first, machine));
     health.description = {agent.info->processor, target.ok() ? target->cpu : machine.cpu,
                           machine.threads, agent.info->jobs};
   }
@@ -63,18 +66,19 @@ DeviceHealth ExamineDevice(const ListedAgent& agent, std::optional<MachineDescri
 
 absl::StatusOr<Diagnosis> Diagnose(const CommonOptions& options) {
   Diagnosis diagnosis;
-  diagnosis.processor = ProcessorName();
-  HONE_ASSIGN_OR_RETURN(diagnosis.host, ResolveTarget("host"));
-  std::vector<ListedAgent> agents;
+  diagnosis.processor = host::ProcessorName();
+  HONE_ASSIGN_OR_RETURN(diagnosis.host, codegen::ResolveTarget("host"));
+  std::vector<rpc::ListedAgent> agents;
   if (!options.devices.empty()) {
-    HONE_ASSIGN_OR_RETURN(agents, ListAgents(options.devices, CredentialsFolder(options)));
+    HONE_ASSIGN_OR_RETURN(agents, rpc::ListAgents(options.devices, CredentialsFolder(options)));
   }
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine({}));
   diagnosis.cuda = ListGpus(*machine, GpuApi::kCuda);
   diagnosis.opencl = ListGpus(*machine, GpuApi::kOpenCl);
   diagnosis.database = ExamineDatabase(options);
-  std::optional<MachineDescription> first;
-  for (const ListedAgent& agent : agents) diagnosis.devices.push_back(ExamineDevice(agent, first));
+  std::optional<host::MachineDescription> first;
+  for (const rpc::ListedAgent& agent : agents)
+    diagnosis.devices.push_back(ExamineDevice(agent, first));
   return diagnosis;
 }
 

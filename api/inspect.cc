@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/internal/model_source.h"
 #include "compiler/frontend/outline.h"
-#include "rpc/worker/library_file.h"
+#include "host/library_file.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/status.h"
@@ -21,7 +21,7 @@ namespace {
 
 absl::StatusOr<Json> DescribeLibrary(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
-  const absl::StatusOr<ModelFileNotes> notes = ReadModelNotes(file.bytes);
+  const absl::StatusOr<host::ModelFileNotes> notes = host::ReadModelNotes(file.bytes);
   HONE_RETURN_IF_ERROR(At(path, notes.status()));
   Json json = {{"format", "library"}, {"api_version", notes->api_version}};
   if (!notes->manifest.empty()) json.update(Json::parse(notes->manifest));
@@ -29,9 +29,9 @@ absl::StatusOr<Json> DescribeLibrary(const std::string& path) {
   return json;
 }
 
-Json Describe(std::span<const TensorOutline> tensors) {
+Json Describe(std::span<const frontend::TensorOutline> tensors) {
   Json list = Json::array();
-  for (const TensorOutline& tensor : tensors) {
+  for (const frontend::TensorOutline& tensor : tensors) {
     Json& json = list.emplace_back(Json{{"name", tensor.name}});
     if (tensor.type) json["dtype"] = DTypeName(*tensor.type);
     if (!tensor.dimensions) continue;
@@ -44,10 +44,11 @@ Json Describe(std::span<const TensorOutline> tensors) {
 
 absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
   HONE_RETURN_IF_ERROR(module.status());
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(*std::move(module)));
-  const KernelGraph& graph = network.graph;
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, driver::BuildNetwork(*std::move(module)));
+  const passes::KernelGraph& graph = network.graph;
   double flops = 0;
-  for (const WorkloadCall& call : graph.calls) flops += CountFlops(graph.workloads[call.workload]);
+  for (const passes::WorkloadCall& call : graph.calls)
+    flops += CountFlops(graph.workloads[call.workload]);
   int64_t bytes = 0;
   for (const Array& constant : graph.constants) bytes += constant.byte_size();
   json["weight_bytes"] = bytes;
@@ -59,14 +60,14 @@ absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
 }
 
 absl::StatusOr<Json> DescribeSource(const CommonOptions& options) {
-  std::optional<ModelOutline> outline;
+  std::optional<frontend::ModelOutline> outline;
   if (IsRegularFile(options.model)) {
-    HONE_ASSIGN_OR_RETURN(outline,
-                          OutlineOnnx(options.model, {.input_shapes = options.input_shapes}));
+    HONE_ASSIGN_OR_RETURN(
+        outline, frontend::OutlineOnnx(options.model, {.input_shapes = options.input_shapes}));
   }
   if (!outline) {
     HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
-    outline = OutlineModule(std::move(module));
+    outline = frontend::OutlineModule(std::move(module));
   }
   Json json = {{"format", outline->opset ? "onnx" : "graph"}};
   if (outline->opset) json["opset"] = *outline->opset;

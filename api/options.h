@@ -28,7 +28,7 @@ class Listener {
                                                 std::optional<int64_t> /*trials*/) {
     return nullptr;
   }
-  virtual void SearchProgresses(const TuneProgress& /*progress*/) {}
+  virtual void SearchProgresses(const autotuner::TuneProgress& /*progress*/) {}
   virtual void SearchEnds() {}
 
   static Listener& Deaf() {
@@ -48,8 +48,8 @@ struct CommonOptions {
   std::vector<std::string> devices;
   std::string credentials;
   int threads = 0;
-  std::vector<NamedShape> input_shapes;
-  std::vector<std::vector<NamedShape>> typical_shapes;
+  std::vector<frontend::NamedShape> input_shapes;
+  std::vector<std::vector<frontend::NamedShape>> typical_shapes;
   std::string entry;  // The function to take for @main.
   std::string params;
   bool random_params = false;

@@ -9,8 +9,8 @@
 namespace hone::api {
 
 void StartProgram(int argc, char** argv) {
-  SkipOpenSslCleanup();
-  if (argc == 2 && std::string_view(argv[1]) == kWorkerArgument) std::exit(RunWorker());
+  rpc::SkipOpenSslCleanup();
+  if (argc == 2 && std::string_view(argv[1]) == rpc::kWorkerArgument) std::exit(rpc::RunWorker());
 }
 
 }  // namespace hone::api

@@ -25,55 +25,58 @@ namespace {
 constexpr size_t kMostReportedSamples = 32;
 
 // Programs that run on a few samples are not worth a search.
-class QuickSchedules final : public ScheduleSource {
+class QuickSchedules final : public driver::ScheduleSource {
  public:
-  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
-                                        const Target& target) const override {
-    return ChosenSchedule{QuickSchedule(workload, target)};
+  absl::StatusOr<driver::ChosenSchedule> Choose(const Workload& workload,
+                                                const Target& target) const override {
+    return driver::ChosenSchedule{schedule::QuickSchedule(workload, target)};
   }
 };
 
-absl::StatusOr<Program> CompileQuickly(Module module, Machine& machine) {
+absl::StatusOr<quantize::Program> CompileQuickly(Module module, Machine& machine) {
   HONE_ASSIGN_OR_RETURN(const Target target, machine.ChooseCpu("host", 0));
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, driver::BuildNetwork(std::move(module)));
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string path = folder.path() + "/model.so";
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path, /*executable=*/true));
   HONE_RETURN_IF_ERROR(
-      CompileNetwork(network.graph, network.names, target, QuickSchedules(), file).status());
+      driver::CompileNetwork(network.graph, network.names, target, QuickSchedules(), file)
+          .status());
   HONE_RETURN_IF_ERROR(file.Commit());
   HONE_ASSIGN_OR_RETURN(const std::shared_ptr<RunnableModel> model, machine.Load(path, 0));
   return [model](std::span<const Array> inputs) -> absl::StatusOr<std::vector<Array>> {
     HONE_ASSIGN_OR_RETURN(const ModelRun run, model->Run(inputs, {}));
     std::vector<Array> outputs;
-    for (const NamedArray& output : run.outputs) outputs.push_back(output.array);
+    for (const frontend::NamedArray& output : run.outputs) outputs.push_back(output.array);
     return outputs;
   };
 }
 
-absl::StatusOr<CalibrationProfile> ReadProfile(const std::string& path) {
+absl::StatusOr<quantize::CalibrationProfile> ReadProfile(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
-  absl::StatusOr<CalibrationProfile> profile = ParseCalibrationProfile(file.bytes);
+  absl::StatusOr<quantize::CalibrationProfile> profile =
+      quantize::ParseCalibrationProfile(file.bytes);
   HONE_RETURN_IF_ERROR(At(path, profile.status()));
   return profile;
 }
 
 // Of every tensor that any choice of layers would need, so that the profile serves them all.
-QuantizationPlan WidestPlan(QuantizationPlan plan, const Function& function, PlanOptions planning) {
+quantize::QuantizationPlan WidestPlan(quantize::QuantizationPlan plan, const Function& function,
+                                      quantize::PlanOptions planning) {
   planning.keep_float.clear();
-  absl::StatusOr<QuantizationPlan> whole = PlanQuantization(function, planning);
+  absl::StatusOr<quantize::QuantizationPlan> whole = quantize::PlanQuantization(function, planning);
   if (whole.ok()) plan.tensors.merge(whole->tensors);
   return plan;
 }
 
-absl::StatusOr<Module> Finish(Module module, const Annotations& annotations,
-                              PartitionMode partition) {
-  module = QuantizeModule(std::move(module), annotations);
-  if (partition != PartitionMode::kDisabled && IsDataflow(module.main())) {
+absl::StatusOr<Module> Finish(Module module, const quantize::Annotations& annotations,
+                              quantize::PartitionMode partition) {
+  module = quantize::QuantizeModule(std::move(module), annotations);
+  if (partition != quantize::PartitionMode::kDisabled && IsDataflow(module.main())) {
     Function& main = module.main();
-    HONE_ASSIGN_OR_RETURN(main, LowerToIntegers(std::move(main)));
+    HONE_ASSIGN_OR_RETURN(main, driver::LowerToIntegers(std::move(main)));
   }
-  return PartitionConversions(std::move(module), partition);
+  return quantize::PartitionConversions(std::move(module), partition);
 }
 
 absl::Status Save(std::optional<OutputFile>& file, const std::string& text) {
@@ -84,7 +87,7 @@ absl::Status Save(std::optional<OutputFile>& file, const std::string& text) {
 }  // namespace
 
 absl::StatusOr<QuantizeResult> Quantize(const QuantizeOptions& options) {
-  if (NamesOnnxFile(options.output) && options.partition != PartitionMode::kDisabled)
+  if (NamesOnnxFile(options.output) && options.partition != quantize::PartitionMode::kDisabled)
     return InvalidError(
         "--partition makes several functions, which ONNX lacks; give -o a name that ends in "
         ".relay");
@@ -101,23 +104,27 @@ absl::StatusOr<QuantizeResult> Quantize(const QuantizeOptions& options) {
       std::optional<OutputFile> saved_profile,
       OpenOutput(options, {.flag = "--save-profile", .path = options.saved_profile}, in_use));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
-  HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
-  HONE_ASSIGN_OR_RETURN(const std::vector<Sample> samples, ReadSamples(files, InputsOf(module)));
-  const PlanOptions planning = {options.keep_float, options.partition != PartitionMode::kDisabled};
-  const absl::StatusOr<QuantizationPlan> plan = PlanQuantization(module.main(), planning);
+  HONE_ASSIGN_OR_RETURN(module, language::Simplify(std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const std::vector<quantize::Sample> samples,
+                        ReadSamples(files, InputsOf(module)));
+  const quantize::PlanOptions planning = {options.keep_float,
+                                          options.partition != quantize::PartitionMode::kDisabled};
+  const absl::StatusOr<quantize::QuantizationPlan> plan =
+      quantize::PlanQuantization(module.main(), planning);
   HONE_RETURN_IF_ERROR(At(options.model, plan.status()));
 
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(options));
   const auto compile = [&](Module tapped) { return CompileQuickly(std::move(tapped), *machine); };
   HONE_ASSIGN_OR_RETURN(
-      const CalibrationProfile profile,
+      const quantize::CalibrationProfile profile,
       options.profile.empty()
-          ? Calibrate(module, WidestPlan(*plan, module.main(), planning), samples, compile)
+          ? quantize::Calibrate(module, WidestPlan(*plan, module.main(), planning), samples,
+                                compile)
           : ReadProfile(options.profile));
   // First, so that a later failure does not cost the calibration.
   if (saved_profile) HONE_RETURN_IF_ERROR(Save(saved_profile, ToString(profile)));
-  const absl::StatusOr<Annotations> annotations =
-      ChooseAnnotations(module, *plan, profile, options.calibration);
+  const absl::StatusOr<quantize::Annotations> annotations =
+      quantize::ChooseAnnotations(module, *plan, profile, options.calibration);
   HONE_RETURN_IF_ERROR(At(options.model, annotations.status()));
   const absl::StatusOr<Module> quantized = Finish(module, *annotations, options.partition);
   HONE_RETURN_IF_ERROR(At(options.model, quantized.status()));
@@ -131,7 +138,8 @@ absl::StatusOr<QuantizeResult> Quantize(const QuantizeOptions& options) {
   }
   if (!samples.empty()) {
     const auto reported = std::span(samples).first(std::min(samples.size(), kMostReportedSamples));
-    HONE_ASSIGN_OR_RETURN(report.errors, MeasureErrors(module, *annotations, reported, compile));
+    HONE_ASSIGN_OR_RETURN(report.errors,
+                          quantize::MeasureErrors(module, *annotations, reported, compile));
   }
   if (output) HONE_RETURN_IF_ERROR(Save(output, contents));
   return report;

@@ -17,9 +17,9 @@ struct QuantizeOptions : CommonOptions {
   std::string samples;
   std::string profile;
   std::string saved_profile;
-  Calibration calibration;
+  quantize::Calibration calibration;
   std::vector<std::string> keep_float;
-  PartitionMode partition = PartitionMode::kDisabled;
+  quantize::PartitionMode partition = quantize::PartitionMode::kDisabled;
 };
 
 struct QuantizeResult {
@@ -27,7 +27,7 @@ struct QuantizeResult {
   int64_t layers = 0;
   int64_t quantized_layers = 0;
   std::vector<std::string> float_layers;  // Those that `keep_float` matched.
-  QuantizationErrors errors;
+  quantize::QuantizationErrors errors;
 };
 
 absl::StatusOr<QuantizeResult> Quantize(const QuantizeOptions& options);

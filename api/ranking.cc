@@ -20,19 +20,20 @@ namespace {
 
 struct Lessons {
   Target target;
-  std::vector<ExampleGroup> groups;
+  std::vector<autotuner::ExampleGroup> groups;
 
   RankingResult Count() const {
     return {.target = target.cpu,
-            .records = static_cast<int64_t>(CountExamples(groups)),
+            .records = static_cast<int64_t>(autotuner::CountExamples(groups)),
             .workloads = std::ssize(groups)};
   }
 };
 
-absl::StatusOr<Lessons> ReadLessons(const CommonOptions& options, ExampleUse use) {
+absl::StatusOr<Lessons> ReadLessons(const CommonOptions& options, autotuner::ExampleUse use) {
   HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(options));
   Lessons lessons{.target = records.target};
-  HONE_ASSIGN_OR_RETURN(lessons.groups, ReadExamples(*records.database, records.target, use));
+  HONE_ASSIGN_OR_RETURN(lessons.groups,
+                        autotuner::ReadExamples(*records.database, records.target, use));
   if (!lessons.groups.empty()) return lessons;
   return InvalidError(DatabasePath(options), ": there are too few trials for ", records.target.cpu,
                       "; run 'hone tune', or give a --target that 'hone db list' shows");
@@ -41,29 +42,35 @@ absl::StatusOr<Lessons> ReadLessons(const CommonOptions& options, ExampleUse use
 }  // namespace
 
 absl::StatusOr<RankingResult> TrainCostModel(const CommonOptions& options) {
-  HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(options, ExampleUse::kTraining));
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(lessons.target));
+  HONE_ASSIGN_OR_RETURN(const Lessons lessons,
+                        ReadLessons(options, autotuner::ExampleUse::kTraining));
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker pretrained,
+                        models::PretrainedRanker(lessons.target));
   const std::string path = DatabasePath(options);
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> database,
-                        OpenDatabase(path, DatabaseAccess::kWrite));
-  HONE_RETURN_IF_ERROR(TrainUserRanker(*database, lessons.target, pretrained, lessons.groups));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<autotuner::Database> database,
+                        autotuner::OpenDatabase(path, autotuner::DatabaseAccess::kWrite));
+  HONE_RETURN_IF_ERROR(
+      autotuner::TrainUserRanker(*database, lessons.target, pretrained, lessons.groups));
   return lessons.Count();
 }
 
 absl::StatusOr<RankingResult> EvaluateCostModel(const CommonOptions& options) {
-  HONE_ASSIGN_OR_RETURN(const Lessons lessons, ReadLessons(options, ExampleUse::kScoring));
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(lessons.target));
-  const std::vector<ExampleGroup>& groups = lessons.groups;
-  std::vector<std::pair<std::string_view, absl::StatusOr<std::vector<TopScores>>>> rankings = {
-      {"random", ScoreRandomOrder(groups)},
-      {"estimate", ScoreRanker(Ranker(), groups)},
-      {"pretrained", ScoreRanker(pretrained, groups)}};
-  if (groups.size() > 1) rankings.emplace_back("trained", CrossValidate(pretrained, groups));
+  HONE_ASSIGN_OR_RETURN(const Lessons lessons,
+                        ReadLessons(options, autotuner::ExampleUse::kScoring));
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker pretrained,
+                        models::PretrainedRanker(lessons.target));
+  const std::vector<autotuner::ExampleGroup>& groups = lessons.groups;
+  std::vector<std::pair<std::string_view, absl::StatusOr<std::vector<autotuner::TopScores>>>>
+      rankings = {{"random", autotuner::ScoreRandomOrder(groups)},
+                  {"estimate", autotuner::ScoreRanker(autotuner::Ranker(), groups)},
+                  {"pretrained", autotuner::ScoreRanker(pretrained, groups)}};
+  if (groups.size() > 1)
+    rankings.emplace_back("trained", autotuner::CrossValidate(pretrained, groups));
 
   RankingResult result = lessons.Count();
   for (const auto& [name, scores] : rankings) {
     HONE_RETURN_IF_ERROR(scores.status());
-    result.scores.emplace_back(name, Mean(*scores));
+    result.scores.emplace_back(name, autotuner::Mean(*scores));
   }
   return result;
 }

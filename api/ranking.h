@@ -17,7 +17,8 @@ struct RankingResult {
   std::string target;
   int64_t records = 0;
   int64_t workloads = 0;
-  std::vector<std::pair<std::string_view, TopScores>> scores;  // Of each ranking, if evaluated.
+  std::vector<std::pair<std::string_view, autotuner::TopScores>>
+      scores;  // Of each ranking, if evaluated.
 };
 
 // Keeps what it learns in the database.

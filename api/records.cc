@@ -23,13 +23,15 @@
 namespace hone::api {
 namespace {
 
-absl::Status ReadSources(std::span<const std::string> files, RecordFiles kind, ItemSink sink) {
+absl::Status ReadSources(std::span<const std::string> files, RecordFiles kind,
+                         autotuner::ItemSink sink) {
   for (const std::string& path : files) {
     if (kind == RecordFiles::kExports) {
-      HONE_RETURN_IF_ERROR(ReadJsonLines(path, sink));
+      HONE_RETURN_IF_ERROR(autotuner::ReadJsonLines(path, sink));
       continue;
     }
-    absl::StatusOr<SqlConnection> sql = ConnectToDatabase(path, DatabaseAccess::kRead);
+    absl::StatusOr<autotuner::SqlConnection> sql =
+        autotuner::ConnectToDatabase(path, autotuner::DatabaseAccess::kRead);
     if (absl::IsInvalidArgument(sql.status())) {
       return InvalidError(path, ": not a hone database; for an export, use 'hone db import'");
     }
@@ -41,20 +43,20 @@ absl::Status ReadSources(std::span<const std::string> files, RecordFiles kind, I
 
 }  // namespace
 
-absl::StatusOr<std::vector<InventoryEntry>> ListRecords(const CommonOptions& options) {
-  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
-  return TakeInventory(sql);
+absl::StatusOr<std::vector<autotuner::InventoryEntry>> ListRecords(const CommonOptions& options) {
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql, ConnectToRead(options));
+  return autotuner::TakeInventory(sql);
 }
 
-absl::StatusOr<std::vector<InventoryEntry>> FindRecords(const CommonOptions& options,
-                                                        const std::string& key) {
-  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
-  HONE_ASSIGN_OR_RETURN(std::vector<InventoryEntry> entries,
-                        TakeInventory(sql, absl::AsciiStrToLower(key)));
+absl::StatusOr<std::vector<autotuner::InventoryEntry>> FindRecords(const CommonOptions& options,
+                                                                   const std::string& key) {
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql, ConnectToRead(options));
+  HONE_ASSIGN_OR_RETURN(std::vector<autotuner::InventoryEntry> entries,
+                        autotuner::TakeInventory(sql, absl::AsciiStrToLower(key)));
   if (entries.empty()) {
     return InvalidError("no workload's key starts with '", key, "'; see 'hone db list'");
   }
-  if (std::ranges::count(entries, entries[0].workload, &InventoryEntry::workload) !=
+  if (std::ranges::count(entries, entries[0].workload, &autotuner::InventoryEntry::workload) !=
       std::ssize(entries)) {
     return InvalidError("several workloads' keys start with '", key, "'; give more of it");
   }
@@ -64,39 +66,47 @@ absl::StatusOr<std::vector<InventoryEntry>> FindRecords(const CommonOptions& opt
 absl::StatusOr<int64_t> ExportRecords(const CommonOptions& options) {
   if (options.output.empty()) return InvalidError("name the file to write with -o");
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/false));
-  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql, ConnectToRead(options));
   int64_t records = 0;
-  const auto source = [&](ItemSink sink) {
-    return ReadItems(sql, [&](const ArchiveItem& item) {
-      records += std::holds_alternative<RecordItem>(item) ? 1 : 0;
+  const auto source = [&](autotuner::ItemSink sink) {
+    return ReadItems(sql, [&](const autotuner::ArchiveItem& item) {
+      records += std::holds_alternative<autotuner::RecordItem>(item) ? 1 : 0;
       return sink(item);
     });
   };
-  HONE_RETURN_IF_ERROR(WriteJsonLines(source, *file));
+  HONE_RETURN_IF_ERROR(autotuner::WriteJsonLines(source, *file));
   HONE_RETURN_IF_ERROR(file->Commit());
   return records;
 }
 
-absl::StatusOr<MergeCounts> MergeRecords(const CommonOptions& options,
-                                         std::span<const std::string> files, RecordFiles kind) {
+absl::StatusOr<autotuner::MergeCounts> MergeRecords(const CommonOptions& options,
+                                                    std::span<const std::string> files,
+                                                    RecordFiles kind) {
   // The sources go through a private database first. A bad one then creates no file, and tuners
   // that share the real one wait only for the copy.
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  HONE_ASSIGN_OR_RETURN(SqlConnection staged,
-                        ConnectToDatabase(folder.path() + "/staged.db", DatabaseAccess::kWrite));
-  HONE_RETURN_IF_ERROR(
-      MergeItems(staged, [&](ItemSink sink) { return ReadSources(files, kind, sink); }).status());
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection staged,
+                        autotuner::ConnectToDatabase(folder.path() + "/staged.db",
+                                                     autotuner::DatabaseAccess::kWrite));
+  HONE_RETURN_IF_ERROR(autotuner::MergeItems(staged, [&](autotuner::ItemSink sink) {
+                         return ReadSources(files, kind, sink);
+                       }).status());
 
   HONE_ASSIGN_OR_RETURN(const std::string path, WritableDatabasePath(options));
-  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToDatabase(path, DatabaseAccess::kWrite));
-  return MergeItems(sql, [&](ItemSink sink) { return ReadItems(staged, sink); });
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql,
+                        autotuner::ConnectToDatabase(path, autotuner::DatabaseAccess::kWrite));
+  return autotuner::MergeItems(sql,
+                               [&](autotuner::ItemSink sink) { return ReadItems(staged, sink); });
 }
 
-absl::StatusOr<int64_t> PruneRecords(const CommonOptions& options, const PruneOptions& pruning) {
+absl::StatusOr<int64_t> PruneRecords(const CommonOptions& options,
+                                     const autotuner::PruneOptions& pruning) {
   const std::string path = DatabasePath(options);
-  HONE_RETURN_IF_ERROR(ConnectToDatabase(path, DatabaseAccess::kRead).status());  // It must exist.
-  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToDatabase(path, DatabaseAccess::kWrite));
-  return Prune(sql, pruning);
+  HONE_RETURN_IF_ERROR(autotuner::ConnectToDatabase(path, autotuner::DatabaseAccess::kRead)
+                           .status());  // It must exist.
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql,
+                        autotuner::ConnectToDatabase(path, autotuner::DatabaseAccess::kWrite));
+  return autotuner::Prune(sql, pruning);
 }
 
 absl::StatusOr<CompileResult> Freeze(const CommonOptions& options, bool strict) {
@@ -104,22 +114,22 @@ absl::StatusOr<CompileResult> Freeze(const CommonOptions& options, bool strict) 
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/false));
   HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(options));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
-  const KernelGraph& graph = network.graph;
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, std::move(module)));
+  const passes::KernelGraph& graph = network.graph;
   HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
                         FindSchedules(options, *records.database, graph, records.target, strict));
   CompileResult result{.model = options.model, .output = options.output, .target = records.target};
   result.kernels = DescribeSources(graph, schedules.source);
   result.cost_model = schedules.cost_model;
-  std::vector<FrozenSchedule> frozen(graph.workloads.size());
-  HONE_RETURN_IF_ERROR(ParallelFor(frozen.size(), [&](size_t i) -> absl::Status {
-    HONE_ASSIGN_OR_RETURN(ChosenSchedule chosen,
+  std::vector<autotuner::FrozenSchedule> frozen(graph.workloads.size());
+  HONE_RETURN_IF_ERROR(driver::ParallelFor(frozen.size(), [&](size_t i) -> absl::Status {
+    HONE_ASSIGN_OR_RETURN(driver::ChosenSchedule chosen,
                           schedules.source.Choose(graph.workloads[i], records.target));
     frozen[i] = {result.kernels[i].workload, result.kernels[i].description,
                  std::move(chosen.trace)};
     return absl::OkStatus();
   }));
-  HONE_RETURN_IF_ERROR(file->Append(PrintFrozen(records.target, std::move(frozen))));
+  HONE_RETURN_IF_ERROR(file->Append(autotuner::PrintFrozen(records.target, std::move(frozen))));
   HONE_RETURN_IF_ERROR(file->Commit());
   return result;
 }

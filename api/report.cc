@@ -18,7 +18,7 @@ absl::Status WriteReport(const CommonOptions& options) {
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/false));
   HONE_ASSIGN_OR_RETURN(const TargetRecords records, OpenRecords(options));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, std::move(module)));
   const Target& target = records.target;
   HONE_ASSIGN_OR_RETURN(TuningReport report,
                         ReadTuningReport(*records.database, network.graph, target));

@@ -9,17 +9,17 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "api/descriptions.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "api/internal/running.h"
 #include "api/machine/target_choice.h"
-#include "api/results_json.h"
 #include "autotuner/measure/machine_limits.h"
 #include "compiler/codegen/link/model.h"
-#include "compiler/frontend/npz.h"
-#include "rpc/worker/loaded_model.h"
+#include "compiler/frontend/arrays/npz.h"
+#include "host/loaded_model.h"
 #include "support/status.h"
 
 namespace hone::api {
@@ -35,20 +35,21 @@ struct Prepared {
 };
 
 absl::StatusOr<Prepared> PrepareLibrary(const RunOptions& options,
-                                        std::span<const NamedArray> given) {
+                                        std::span<const frontend::NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(options));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
                         machine->Load(options.model, options.threads));
-  HONE_ASSIGN_OR_RETURN(std::vector<ModelTensor> tensors, ToTensors(model->description().inputs));
+  HONE_ASSIGN_OR_RETURN(std::vector<codegen::ModelTensor> tensors,
+                        ToTensors(model->description().inputs));
   HONE_ASSIGN_OR_RETURN(tensors, WithShapes(std::move(tensors), options.input_shapes));
-  HONE_ASSIGN_OR_RETURN(const TestingNotes notes, TestingNotesOf(options.model));
+  HONE_ASSIGN_OR_RETURN(const driver::TestingNotes notes, TestingNotesOf(options.model));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
                         ChooseInputs(options, tensors, notes.seeds, given));
   return Prepared{std::move(machine), std::move(model), std::move(inputs)};
 }
 
 absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
-                                       std::span<const NamedArray> given) {
+                                       std::span<const frontend::NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(options));
   const Target& target = records.target;
   HONE_RETURN_IF_ERROR(CheckCanRun(*records.machine, target));
@@ -56,7 +57,7 @@ absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
                         ChooseInputs(options, InputsOf(module), SeedsOf(module), given));
 
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, std::move(module)));
   HONE_ASSIGN_OR_RETURN(
       const NetworkSchedules schedules,
       FindSchedules(options, *records.database, network.graph, target, /*strict=*/false));
@@ -81,7 +82,7 @@ absl::StatusOr<ModelProfile> DescribeKernels(const RunnableModel& model, Machine
     HONE_ASSIGN_OR_RETURN(profile.limits, machine.Limits(target));
   }
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
-  for (const KernelDescription& kernel : model.description().kernels) {
+  for (const host::KernelDescription& kernel : model.description().kernels) {
     const double time = seconds[profile.kernels.size()];
     const auto flops = static_cast<double>(kernel.flops);
     const double least = profile.limits.IsKnown() ? profile.limits.RooflineSeconds(
@@ -107,9 +108,9 @@ absl::StatusOr<RunResult> Run(const RunOptions& options, Prepared& prepared) {
   const bool profiles = options.profile || !options.trace.empty();
   constexpr int kMaxProfileRuns = 1000;  // Each keeps a time for every kernel.
   const int timed = options.repeat == 0 && profiles ? kDefaultProfileRuns : options.repeat;
-  const RunPlan plan = {.warm_up = timed == 0 ? 1 : 2 + timed / 10,
-                        .timed = timed,
-                        .profiled = profiles ? std::min(timed, kMaxProfileRuns) : 0};
+  const host::RunPlan plan = {.warm_up = timed == 0 ? 1 : 2 + timed / 10,
+                              .timed = timed,
+                              .profiled = profiles ? std::min(timed, kMaxProfileRuns) : 0};
   RunnableModel& model = *prepared.model;
   HONE_ASSIGN_OR_RETURN(ModelRun run, model.Run(prepared.inputs, plan));
   RunResult result{
@@ -133,14 +134,14 @@ absl::StatusOr<RunResult> Run(const RunOptions& options) {
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> trace,
                         OpenOutput(options, {.flag = "--trace", .path = options.trace},
                                    {inputs, {options.output, "the file of outputs"}}));
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(options));
+  HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, ReadInputs(options));
   HONE_ASSIGN_OR_RETURN(Prepared prepared, IsLibrary(options.model)
                                                ? PrepareLibrary(options, given)
                                                : PrepareSource(options, given));
   absl::StatusOr<RunResult> result = Run(options, prepared);
   HONE_RETURN_IF_ERROR(At(options.model, result.status()));
   if (file) {
-    HONE_RETURN_IF_ERROR(WriteNpz(result->outputs, *file));
+    HONE_RETURN_IF_ERROR(frontend::WriteNpz(result->outputs, *file));
     HONE_RETURN_IF_ERROR(file->Commit());
   }
   if (const std::optional<ModelProfile>& profile = result->profile; trace && profile) {

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "autotuner/measure/machine_limits.h"
-#include "compiler/frontend/npz.h"
+#include "compiler/frontend/arrays/npz.h"
 
 namespace hone::api {
 
@@ -34,7 +34,7 @@ struct KernelProfile {
 };
 
 struct ModelProfile {
-  MachineLimits limits;
+  autotuner::MachineLimits limits;
   std::vector<KernelProfile> kernels;  // In the order in which they run.
 };
 
@@ -48,7 +48,7 @@ struct Latency {
 struct RunResult {
   std::string model;
   int threads = 0;
-  std::vector<NamedArray> outputs;
+  std::vector<frontend::NamedArray> outputs;
   bool is_emulated = false;
   std::optional<Latency> latency;
   std::optional<ModelProfile> profile;

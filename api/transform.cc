@@ -7,7 +7,7 @@
 
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/language/passes.h"
 #include "compiler/quantize/partition.h"
 #include "support/status.h"
@@ -16,15 +16,16 @@ namespace hone::api {
 namespace {
 
 absl::StatusOr<Module> Apply(LanguagePass pass, Module module) {
-  if (pass == LanguagePass::kNormalForm) return ToNormalForm(std::move(module));
-  if (pass == LanguagePass::kDeadCode) return EliminateDeadCode(std::move(module));
-  if (pass == LanguagePass::kPartialEvaluation) return PartiallyEvaluate(module);
+  if (pass == LanguagePass::kNormalForm) return language::ToNormalForm(std::move(module));
+  if (pass == LanguagePass::kDeadCode) return language::EliminateDeadCode(std::move(module));
+  if (pass == LanguagePass::kPartialEvaluation) return language::PartiallyEvaluate(module);
   if (module.Find("main") == nullptr) return InvalidError("there is no @main");
   if (pass == LanguagePass::kPartition)
-    return PartitionConversions(std::move(module), PartitionMode::kEnabled);
+    return PartitionConversions(std::move(module), quantize::PartitionMode::kEnabled);
   if (pass == LanguagePass::kPartitionFullyIntegral)
-    return PartitionConversions(std::move(module), PartitionMode::kFullyIntegral);
-  return pass == LanguagePass::kGradient ? Gradient(module) : PrepareModule(std::move(module));
+    return PartitionConversions(std::move(module), quantize::PartitionMode::kFullyIntegral);
+  return pass == LanguagePass::kGradient ? language::Gradient(module)
+                                         : driver::PrepareModule(std::move(module));
 }
 
 }  // namespace

@@ -21,17 +21,18 @@ namespace hone::api {
 namespace {
 
 // Gives each of the typical shapes an equal share of the budget, however short its runs are.
-absl::Status TuneInRounds(TuneOptions share, const Module& module, Database& database,
-                          Device& device, TuneResult& result) {
+absl::Status TuneInRounds(TuneOptions share, const Module& module, autotuner::Database& database,
+                          rpc::Device& device, TuneResult& result) {
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(share, module));
   const auto count = std::ssize(typical);
   share.seconds = TimeLimit(share);
   if (share.seconds) *share.seconds /= static_cast<double>(count);
   if (share.trials) share.trials = (*share.trials + count - 1) / count;
-  TuneSummary& total = result.summary;
+  autotuner::TuneSummary& total = result.summary;
   for (const std::vector<Shape>& shapes : typical) {
-    HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(module, {&shapes, 1}));
-    HONE_ASSIGN_OR_RETURN(const TuneSummary summary,
+    HONE_ASSIGN_OR_RETURN(const driver::Network network,
+                          driver::BuildNetwork(module, {&shapes, 1}));
+    HONE_ASSIGN_OR_RETURN(const autotuner::TuneSummary summary,
                           TuneGraph(share, network.graph, result.target, database, device));
     result.rounds.push_back({FormatShapes(network.names.inputs, shapes), summary});
     total.end = summary.end;
@@ -39,15 +40,15 @@ absl::Status TuneInRounds(TuneOptions share, const Module& module, Database& dat
     total.trials += summary.trials;
     total.earlier_trials += summary.earlier_trials;
     for (const auto& [outcome, failures] : summary.failures) total.failures[outcome] += failures;
-    if (summary.end == TuneEnd::kStopped) break;
+    if (summary.end == autotuner::TuneEnd::kStopped) break;
   }
   return absl::OkStatus();
 }
 
 // Schedules depend on sizes, and no size is assumed silently.
-void SayAssumedShapes(const TuneOptions& options, const Network& network) {
-  if (std::ranges::none_of(NameTensors(network.graph.inputs, network.names.inputs),
-                           &ModelTensor::IsOpen))
+void SayAssumedShapes(const TuneOptions& options, const driver::Network& network) {
+  if (std::ranges::none_of(driver::NameTensors(network.graph.inputs, network.names.inputs),
+                           &codegen::ModelTensor::IsOpen))
     return;
   options.listener->Note(absl::StrCat(
       "tuning at ", FormatShapes(network.names.inputs, network.graph.control->typical_shapes[0]),
@@ -64,12 +65,12 @@ absl::StatusOr<TuneResult> Tune(const TuneOptions& options) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
   const bool has_rounds = options.typical_shapes.size() > 1;
   const Module source = has_rounds ? module : Module();
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, std::move(module)));
   if (options.typical_shapes.empty()) SayAssumedShapes(options, network);
   // Only now, so that a bad model creates no database.
   HONE_ASSIGN_OR_RETURN(const std::string path, WritableDatabasePath(options));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> database,
-                        OpenDatabase(path, DatabaseAccess::kWrite));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<autotuner::Database> database,
+                        autotuner::OpenDatabase(path, autotuner::DatabaseAccess::kWrite));
 
   if (machine->is_emulated()) options.listener->Warn(kEmulatedWarning);
   TuneResult result{
@@ -80,7 +81,7 @@ absl::StatusOr<TuneResult> Tune(const TuneOptions& options) {
     HONE_ASSIGN_OR_RETURN(result.summary,
                           TuneGraph(options, network.graph, target, *database, machine->device()));
   }
-  const bool stopped = result.summary.end == TuneEnd::kStopped;
+  const bool stopped = result.summary.end == autotuner::TuneEnd::kStopped;
   if (file && !stopped) {
     HONE_ASSIGN_OR_RETURN(
         const NetworkSchedules schedules,

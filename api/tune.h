@@ -18,21 +18,21 @@ struct TuneOptions : CommonOptions {
   std::optional<int64_t> trials;
   uint64_t seed = 0;
   bool missing = false;
-  std::optional<Shard> shard;
+  std::optional<autotuner::Shard> shard;
   bool no_early_stop = false;
 };
 
 // The tuning of the kernels for one of several --typical-shapes.
 struct TuneRound {
   std::string shapes;
-  TuneSummary summary;
+  autotuner::TuneSummary summary;
 };
 
 struct TuneResult {
   std::string model;
   std::string database;
   Target target;
-  TuneSummary summary;
+  autotuner::TuneSummary summary;
   std::optional<CompileResult> library;
   std::vector<TuneRound> rounds = {};  // `summary` then has their totals.
 };

@@ -19,12 +19,12 @@
 #include "api/internal/verify_samples.h"
 #include "api/machine/target_choice.h"
 #include "compiler/codegen/resolve_target.h"
-#include "compiler/driver/divergence.h"
 #include "compiler/driver/host_executor.h"
-#include "compiler/driver/input_ranges.h"
 #include "compiler/driver/lineage.h"
-#include "compiler/driver/reference.h"
-#include "compiler/frontend/npz.h"
+#include "compiler/driver/verify/divergence.h"
+#include "compiler/driver/verify/input_ranges.h"
+#include "compiler/driver/verify/reference.h"
+#include "compiler/frontend/arrays/npz.h"
 #include "compiler/tensor/tolerance.h"
 #include "support/status.h"
 
@@ -33,7 +33,7 @@ namespace {
 
 // A model that `verify` compiled itself, so that it can also run the kernels one by one.
 struct Compiled {
-  Network network;
+  driver::Network network;
   NetworkSchedules schedules;
 };
 
@@ -42,9 +42,9 @@ struct Subject {
   std::unique_ptr<Machine> machine;
   std::unique_ptr<RunnableModel> model;
   Target target;
-  std::vector<ModelTensor> inputs;
-  std::vector<ModelTensor> outputs;
-  TestingNotes notes;
+  std::vector<codegen::ModelTensor> inputs;
+  std::vector<codegen::ModelTensor> outputs;
+  driver::TestingNotes notes;
   std::optional<Module> module;  // As it was loaded. A library has one only with --model.
   std::optional<Compiled> compiled;
   std::vector<Array> expected;  // From --expect.
@@ -52,24 +52,25 @@ struct Subject {
 
 absl::Status ReadExpected(const std::string& path, Subject& subject) {
   if (path.empty()) return absl::OkStatus();
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadNpz(path));
+  HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, frontend::ReadNpz(path));
   absl::StatusOr<std::vector<Array>> arrays = MatchOutputs(subject.outputs, given);
   HONE_RETURN_IF_ERROR(At(path, arrays.status()));
   subject.expected = *std::move(arrays);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Subject> OpenModel(const VerifyOptions& options, std::span<const NamedArray> given) {
+absl::StatusOr<Subject> OpenModel(const VerifyOptions& options,
+                                  std::span<const frontend::NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(options));
   Subject subject = {.machine = std::move(records.machine), .target = records.target};
   HONE_RETURN_IF_ERROR(CheckCanRun(*subject.machine, subject.target));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options, given));
   if (!options.input.empty())
     HONE_RETURN_IF_ERROR(At(options.input, MatchInputs(InputsOf(module), given).status()));
-  HONE_ASSIGN_OR_RETURN(Network network, BuildNetwork(options, module));
-  const KernelGraph& graph = network.graph;
-  subject.inputs = NameTensors(graph.inputs, network.names.inputs);
-  subject.outputs = NameTensors(graph.outputs, network.names.outputs);
+  HONE_ASSIGN_OR_RETURN(driver::Network network, BuildNetwork(options, module));
+  const passes::KernelGraph& graph = network.graph;
+  subject.inputs = driver::NameTensors(graph.inputs, network.names.inputs);
+  subject.outputs = driver::NameTensors(graph.outputs, network.names.outputs);
   subject.notes = {.product_tolerance = subject.target.Tolerance(), .seeds = SeedsOf(module)};
   if (graph.control) subject.notes.typical_shapes = graph.control->typical_shapes;
   HONE_RETURN_IF_ERROR(ReadExpected(options.expected, subject));
@@ -82,12 +83,12 @@ absl::StatusOr<Subject> OpenModel(const VerifyOptions& options, std::span<const 
 }
 
 absl::StatusOr<Subject> OpenLibrary(const VerifyOptions& options,
-                                    std::span<const NamedArray> given) {
+                                    std::span<const frontend::NamedArray> given) {
   Subject subject;
   HONE_ASSIGN_OR_RETURN(subject.machine, OpenMachine(options));
   HONE_ASSIGN_OR_RETURN(subject.model, subject.machine->Load(options.model, options.threads));
   HONE_ASSIGN_OR_RETURN(subject.notes, TestingNotesOf(options.model));
-  const ModelDescription& description = subject.model->description();
+  const host::ModelDescription& description = subject.model->description();
   subject.target = {.cpu = description.cpu, .threads = subject.model->threads()};
   HONE_ASSIGN_OR_RETURN(subject.outputs, ToTensors(description.outputs));
   HONE_ASSIGN_OR_RETURN(subject.inputs, ToTensors(description.inputs));
@@ -99,16 +100,16 @@ absl::StatusOr<Subject> OpenLibrary(const VerifyOptions& options,
   CommonOptions source = options;
   source.model = options.source;
   source.input_shapes.clear();
-  for (const ModelTensor& input : subject.inputs) {
+  for (const codegen::ModelTensor& input : subject.inputs) {
     if (!input.IsOpen()) source.input_shapes.push_back({input.name, input.shape});
   }
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(source, given));
-  const auto names = [](std::span<const ModelTensor> tensors) {
+  const auto names = [](std::span<const codegen::ModelTensor> tensors) {
     std::vector<std::string> list;
-    for (const ModelTensor& tensor : tensors) list.push_back(tensor.name);
+    for (const codegen::ModelTensor& tensor : tensors) list.push_back(tensor.name);
     return list;
   };
-  const auto types = [](const ModelTensor& tensor, const Type& type) {
+  const auto types = [](const codegen::ModelTensor& tensor, const Type& type) {
     return tensor.type == type.dtype();
   };
   if (names(InputsOf(module)) != names(subject.inputs) ||
@@ -128,7 +129,7 @@ std::vector<Tolerance> TolerancesOf(const Subject& subject) {
   std::vector<Tolerance> tolerances;
   if (!subject.module) tolerances = subject.notes.tolerances;
   for (const Lineage& lineage :
-       subject.module ? TraceOutputs(*subject.module) : std::vector<Lineage>())
+       subject.module ? driver::TraceOutputs(*subject.module) : std::vector<Lineage>())
     tolerances.push_back(OutputTolerance(lineage, subject.notes.product_tolerance));
   tolerances.resize(subject.outputs.size(), subject.notes.product_tolerance);
   return tolerances;
@@ -144,8 +145,8 @@ absl::StatusOr<std::optional<OutputFile>> OpenDump(const VerifyOptions& options)
       {{options.input, "the file of inputs"}, {options.expected, "the file of expected outputs"}});
 }
 
-absl::Status WriteDump(const Divergence& divergence, OutputFile& file) {
-  std::vector<NamedArray> named;
+absl::Status WriteDump(const driver::Divergence& divergence, OutputFile& file) {
+  std::vector<frontend::NamedArray> named;
   const auto add = [&](std::string_view prefix, std::span<const Array> arrays) {
     for (size_t i = 0; i < arrays.size(); ++i)
       named.push_back({absl::StrCat(prefix, i), arrays[i]});
@@ -153,18 +154,18 @@ absl::Status WriteDump(const Divergence& divergence, OutputFile& file) {
   add("input", divergence.inputs);
   add("actual", divergence.actual);
   add("expected", divergence.expected);
-  HONE_RETURN_IF_ERROR(WriteNpz(named, file));
+  HONE_RETURN_IF_ERROR(frontend::WriteNpz(named, file));
   return file.Commit();
 }
 
-DivergentKernel Describe(const Divergence& divergence, const KernelGraph& graph) {
-  const WorkloadCall& call = graph.calls[divergence.call];
+DivergentKernel Describe(const driver::Divergence& divergence, const passes::KernelGraph& graph) {
+  const passes::WorkloadCall& call = graph.calls[divergence.call];
   return {.call = divergence.call,
-          .name = KernelName(call.workload),
+          .name = driver::KernelName(call.workload),
           .description = call.description,
           .nodes = call.nodes,
           .workload_key = WorkloadKey(graph.workloads[call.workload]),
-          .from_record = divergence.schedule.origin == ScheduleOrigin::kRecord,
+          .from_record = divergence.schedule.origin == driver::ScheduleOrigin::kRecord,
           .trace = ToString(divergence.schedule.trace),
           .output = divergence.output,
           .mismatch = divergence.mismatch};
@@ -175,7 +176,7 @@ class Verifier {
  public:
   Verifier(const Subject& subject, VerifyResult& result)
       : subject_(subject), result_(result), tolerances_(TolerancesOf(subject)) {
-    for (const ModelTensor& output : subject.outputs)
+    for (const codegen::ModelTensor& output : subject.outputs)
       result.outputs.push_back(
           {.name = output.name, .tolerance = tolerances_[result.outputs.size()].relative});
   }
@@ -188,7 +189,7 @@ class Verifier {
       OutputCheck& worst = result_.outputs[i];
       if (!worst.mismatch.empty() || (!sample.is_ignored.empty() && sample.is_ignored[i])) continue;
       const auto [mismatch, error] =
-          Compare(run->outputs[i].array, sample.expected[i], tolerances_[i]);
+          driver::Compare(run->outputs[i].array, sample.expected[i], tolerances_[i]);
       // A quantised output is allowed so much that it alone would prove little.
       const bool is_doubtful =
           tolerances_[i].is_quantized && error > subject_.notes.product_tolerance;
@@ -204,23 +205,24 @@ class Verifier {
   }
 
   // Gives the first that diverges, if there is a doubt and this machine can run them.
-  absl::StatusOr<std::optional<Divergence>> CheckKernels(Reference& reference, Listener& listener) {
+  absl::StatusOr<std::optional<driver::Divergence>> CheckKernels(driver::Reference& reference,
+                                                                 Listener& listener) {
     const Target& target = subject_.target;
     if (!suspect_ || !subject_.compiled || target.gpu || subject_.compiled->network.graph.control ||
-        !CheckHostCanRun(target).ok()) {
+        !codegen::CheckHostCanRun(target).ok()) {
       return std::nullopt;
     }
     listener.Note("the outputs differ; checking each kernel");
     result_.checked_kernels = true;
-    HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create(target));
-    const auto run = [&](const Workload& workload, const Trace& trace,
+    HONE_ASSIGN_OR_RETURN(driver::HostExecutor executor, driver::HostExecutor::Create(target));
+    const auto run = [&](const Workload& workload, const schedule::Trace& trace,
                          std::span<const Array> inputs) {
       return executor.Run(workload, trace, inputs);
     };
     const auto& [network, schedules] = *subject_.compiled;
     HONE_ASSIGN_OR_RETURN(
-        std::optional<Divergence> divergence,
-        FindDivergence(network.graph, *suspect_, target, schedules.source, run, reference));
+        std::optional<driver::Divergence> divergence,
+        driver::FindDivergence(network.graph, *suspect_, target, schedules.source, run, reference));
     if (divergence) result_.divergence = Describe(*divergence, network.graph);
     return divergence;
   }
@@ -233,7 +235,7 @@ class Verifier {
 };
 
 absl::Status CheckOutputs(const VerifyOptions& options, const Subject& subject,
-                          std::span<const NamedArray> given, Reference& reference,
+                          std::span<const frontend::NamedArray> given, driver::Reference& reference,
                           Verifier& verifier) {
   const auto run_reference =
       [&](std::span<const Array> inputs) -> absl::StatusOr<std::vector<Array>> {
@@ -242,7 +244,7 @@ absl::Status CheckOutputs(const VerifyOptions& options, const Subject& subject,
   };
   if (options.input.empty() && options.expected.empty() && subject.module) {
     return At(options.model,
-              ForEachSample(subject.inputs, FindInputRanges(subject.module->main()),
+              ForEachSample(subject.inputs, driver::FindInputRanges(subject.module->main()),
                             subject.notes.typical_shapes, run_reference,
                             [&](const VerifySample& sample) { return verifier.Check(sample); }));
   }
@@ -259,7 +261,7 @@ absl::Status CheckOutputs(const VerifyOptions& options, const Subject& subject,
 }  // namespace
 
 absl::StatusOr<VerifyResult> Verify(const VerifyOptions& options) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> given, ReadInputs(options));
+  HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, ReadInputs(options));
   const bool is_library = IsLibrary(options.model) || !options.source.empty();
   HONE_ASSIGN_OR_RETURN(Subject subject,
                         is_library ? OpenLibrary(options, given) : OpenModel(options, given));
@@ -270,14 +272,14 @@ absl::StatusOr<VerifyResult> Verify(const VerifyOptions& options) {
                                                         subject.target, schedules));
   }
   VerifyResult result{.model = options.model, .target = subject.target, .is_library = is_library};
-  HONE_ASSIGN_OR_RETURN(Reference reference, Reference::Create());
+  HONE_ASSIGN_OR_RETURN(driver::Reference reference, driver::Reference::Create());
   Verifier verifier(subject, result);
   HONE_RETURN_IF_ERROR(CheckOutputs(options, subject, given, reference, verifier));
   if (options.expected.empty()) {
     result.reference =
         reference.used_compiled_code() ? ReferenceKind::kUnscheduled : ReferenceKind::kInterpreter;
   }
-  HONE_ASSIGN_OR_RETURN(const std::optional<Divergence> divergence,
+  HONE_ASSIGN_OR_RETURN(const std::optional<driver::Divergence> divergence,
                         verifier.CheckKernels(reference, *options.listener));
   if (divergence && dump) {
     HONE_RETURN_IF_ERROR(WriteDump(*divergence, *dump));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // The share of its time that the first round takes off a workload that is far from the peak. This
@@ -76,4 +76,4 @@ std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects, bool c
   return competes && best_rate < kLeastRival * rate_in_rounds ? std::nullopt : best;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-namespace hone {
+namespace hone::autotuner {
 
 struct Prospect {
   bool open = true;       // Whether anything is left to try.
@@ -29,4 +29,4 @@ bool CloseConverged(std::span<Prospect> prospects);
 // promise nearly as much.
 std::optional<size_t> ChooseWorkload(std::span<const Prospect> prospects, bool competes);
 
-}  // namespace hone
+}  // namespace hone::autotuner

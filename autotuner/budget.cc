@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-namespace hone {
+namespace hone::autotuner {
 
 Budget::Budget(const TuneOptions& options, Clock clock)
     : options_(options), clock_(std::move(clock)), start_(clock_()) {}
@@ -34,4 +34,4 @@ double Budget::ShareSpent() const {
   return std::max(of_time, of_trials);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

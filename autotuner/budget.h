@@ -6,7 +6,7 @@
 
 #include "autotuner/tuning.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // What is left of a run's time and trials.
 class Budget {
@@ -49,4 +49,4 @@ class Budget {
   int64_t trials_ = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

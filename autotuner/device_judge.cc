@@ -14,7 +14,7 @@
 #include "support/files.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr double kSendAndLoadBytesPerSecond = 3e8;
@@ -27,7 +27,8 @@ constexpr size_t kUntuned = 1;
 
 class DeviceJudge final : public NetworkJudge {
  public:
-  DeviceJudge(const KernelGraph& network, const Target& target, Database& database, Device& device)
+  DeviceJudge(const passes::KernelGraph& network, const Target& target, Database& database,
+              rpc::Device& device)
       : network_(network), target_(target), database_(database), device_(device) {}
 
   absl::StatusOr<double> Prepare() override {
@@ -52,7 +53,7 @@ class DeviceJudge final : public NetworkJudge {
       request.mutable_time_models()->add_inputs()->mutable_shape()->Add(shape.begin(), shape.end());
     }
     double flops = 0;
-    for (const WorkloadCall& call : network_.calls) {
+    for (const passes::WorkloadCall& call : network_.calls) {
       flops += CountFlops(network_.workloads[call.workload]);
     }
     HONE_ASSIGN_OR_RETURN(const trial::Response response,
@@ -84,7 +85,7 @@ class DeviceJudge final : public NetworkJudge {
     if (target_.gpu) *request.mutable_gpu() = EncodeGpu(*target_.gpu);
     const auto call = [&](const IntegerRange& allowed) {
       request.mutable_time_models()->clear_integers();
-      for (const Port& input : network_.inputs)
+      for (const passes::Port& input : network_.inputs)
         *request.mutable_time_models()->add_integers() = EncodeRange(input.seeds.Within(allowed));
       return device_.Call(request, timeout_seconds, libraries_);
     };
@@ -101,24 +102,26 @@ class DeviceJudge final : public NetworkJudge {
                           RecordedSchedules::LoadSide(database_, network_, target_, tuned));
     HONE_ASSIGN_OR_RETURN(Descriptor memory, Descriptor::InMemory(""));
     HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(memory.Path()));
-    HONE_RETURN_IF_ERROR(
-        CompileNetwork(network_, NumberedPortNames(network_), target_, schedules, file).status());
+    HONE_RETURN_IF_ERROR(driver::CompileNetwork(network_, driver::NumberedPortNames(network_),
+                                                target_, schedules, file)
+                             .status());
     HONE_RETURN_IF_ERROR(file.Commit());
     return memory;
   }
 
-  const KernelGraph& network_;
+  const passes::KernelGraph& network_;
   const Target& target_;
   Database& database_;
-  Device& device_;
+  rpc::Device& device_;
   std::array<Descriptor, 2> libraries_;
 };
 
 }  // namespace
 
-std::unique_ptr<NetworkJudge> MakeDeviceJudge(const KernelGraph& network, const Target& target,
-                                              Database& database, Device& device) {
+std::unique_ptr<NetworkJudge> MakeDeviceJudge(const passes::KernelGraph& network,
+                                              const Target& target, Database& database,
+                                              rpc::Device& device) {
   return std::make_unique<DeviceJudge>(network, target, database, device);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

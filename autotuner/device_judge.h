@@ -8,11 +8,12 @@
 #include "compiler/target/target.h"
 #include "rpc/worker/device.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Compiles both sides from the database, as `compile` would, and runs them on `device`. Borrows
 // all.
-std::unique_ptr<NetworkJudge> MakeDeviceJudge(const KernelGraph& network, const Target& target,
-                                              Database& database, Device& device);
+std::unique_ptr<NetworkJudge> MakeDeviceJudge(const passes::KernelGraph& network,
+                                              const Target& target, Database& database,
+                                              rpc::Device& device);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -17,20 +17,23 @@
 #include "support/random.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // A grid. The first guess is its corner at 0, and the estimate knows nothing of what is fast.
 class FakeSpace final : public SearchSpace {
  public:
   FakeSpace(int decisions, int options) : decisions_(decisions), options_(options) {}
 
-  Trace Corner() const { return *Derive({}, nullptr); }
-  absl::StatusOr<std::vector<Trace>> Guesses() const override { return std::vector{Corner()}; }
+  schedule::Trace Corner() const { return *Derive({}, nullptr); }
+  absl::StatusOr<std::vector<schedule::Trace>> Guesses() const override {
+    return std::vector{Corner()};
+  }
 
-  absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const override {
-    Trace trace;
+  absl::StatusOr<schedule::Trace> Derive(const schedule::Choices& choices,
+                                         Random* random) const override {
+    schedule::Trace trace;
     for (int i = 0; i < decisions_; ++i) {
-      Decision& decision = trace.decisions.emplace_back();
+      schedule::Decision& decision = trace.decisions.emplace_back();
       decision.name = absl::StrCat("s0.d", i);
       for (int option = 0; option < options_; ++option) decision.options.push_back(option);
       if (const auto chosen = choices.find(decision.name); chosen != choices.end()) {
@@ -43,9 +46,9 @@ class FakeSpace final : public SearchSpace {
     return trace;
   }
 
-  absl::StatusOr<Cost> Estimate(const Trace& trace) const override {
+  absl::StatusOr<loop::Cost> Estimate(const schedule::Trace& trace) const override {
     if (std::ssize(trace.steps) != decisions_) return InvalidError("does not replay");
-    Cost cost = {.seconds = 1e-3, .features = std::vector<float>(16)};
+    loop::Cost cost = {.seconds = 1e-3, .features = std::vector<float>(16)};
     for (int i = 0; i < decisions_; ++i) {
       cost.features[i] = static_cast<float>(trace.steps[i].arguments[1]);
     }
@@ -58,23 +61,23 @@ class FakeSpace final : public SearchSpace {
 };
 
 // 1 where decision i is 1 + i % 3, and 15% more for each option away from there.
-inline double TrueTime(const Trace& trace) {
+inline double TrueTime(const schedule::Trace& trace) {
   double time = 1;
-  for (const Step& step : trace.steps) {
+  for (const schedule::Step& step : trace.steps) {
     time *= std::pow(1.15, std::abs(step.arguments[1] - (1 + step.arguments[0] % 3)));
   }
   return time;
 }
 
 struct FakeMachine {
-  using Fault = std::function<absl::Status(const Trace&)>;
-  static absl::Status NoFault(const Trace& /*trace*/) { return absl::OkStatus(); }
+  using Fault = std::function<absl::Status(const schedule::Trace&)>;
+  static absl::Status NoFault(const schedule::Trace& /*trace*/) { return absl::OkStatus(); }
 
   double now = 0;    // Timing and checking advance it.
   double noise = 0;  // Each call's time is off by up to this share.
   Random random{1};
   int pairs = 0;
-  std::function<double(const Trace&)> time = TrueTime;
+  std::function<double(const schedule::Trace&)> time = TrueTime;
   Fault on_build = NoFault;
   Fault on_time = NoFault;
   Fault on_check = NoFault;
@@ -85,7 +88,7 @@ class FakeMeasurer final : public Measurer {
   explicit FakeMeasurer(FakeMachine& machine, double unit = 1e-3)
       : machine_(machine), unit_(unit) {}
 
-  absl::StatusOr<Program> Build(const Trace& trace) const override {
+  absl::StatusOr<Program> Build(const schedule::Trace& trace) const override {
     HONE_RETURN_IF_ERROR(machine_.on_build(trace));
     return Program{.trace = trace, .code = ""};
   }
@@ -117,4 +120,4 @@ class FakeMeasurer final : public Measurer {
   double unit_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-namespace hone {
+namespace hone::autotuner {
 
 Lanes::Lanes(int remote_machines)
     : count_(remote_machines + 1), free_machines_(std::max(remote_machines, 1)) {}
@@ -32,4 +32,4 @@ absl::Status Lanes::OnMachine(absl::FunctionRef<absl::Status()> work) {
   return status;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Threads that take turns under one lock, and let go of it only to search, build, measure or wait.
 // All else in the tuner can therefore be written as if there were one thread.
@@ -43,4 +43,4 @@ class Lanes {
   absl::Status status_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

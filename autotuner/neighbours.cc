@@ -11,14 +11,14 @@
 #include "compiler/loop/statement.h"
 #include "compiler/tensor/parse_workload.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 NeighbourIndex::Outline::Outline(const Workload& workload, int threads) {
   double most = -1;
   for (const Stage& stage : workload.stages) {
     std::vector<double> extents;
     for (const Expr& extent : stage.extents) {
-      extents.push_back(std::log2(std::max<int64_t>(EvaluateIndex(extent, {}), 1)));
+      extents.push_back(std::log2(std::max<int64_t>(loop::EvaluateIndex(extent, {}), 1)));
     }
     if (const double points = std::reduce(extents.begin(), extents.end()); points > most) {
       most = points;
@@ -58,4 +58,4 @@ std::vector<const TunedWorkload*> NeighbourIndex::Nearest(const Workload& worklo
   return nearest;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

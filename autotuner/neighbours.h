@@ -8,7 +8,7 @@
 #include "autotuner/database/database.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Two workloads are alike if their longest stages have the same axes, and the more so the nearer
 // the extents of those, their numbers of stages and their threads are.
@@ -33,4 +33,4 @@ class NeighbourIndex {
   std::vector<Outline> outlines_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "autotuner/measure/measurer.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct NetworkComparison {
   PairedTimes times;     // The candidate is the tuned network.
@@ -23,4 +23,4 @@ class NetworkJudge {
   virtual absl::StatusOr<NetworkComparison> Compare(const Effort& effort) = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -13,7 +13,7 @@
 #include "compiler/schedule/space.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr double kFinishingShare = 0.8;
@@ -85,7 +85,7 @@ class NetworkTuner {
   absl::Status SelectSchedules() {
     Report();
     for (WorkloadTuner& workload : workloads_) HONE_RETURN_IF_ERROR(workload.ReadRecords());
-    HONE_RETURN_IF_ERROR(ParallelFor(workloads_.size(), [&](size_t i) {
+    HONE_RETURN_IF_ERROR(driver::ParallelFor(workloads_.size(), [&](size_t i) {
       return budget_.Stopped() ? absl::CancelledError() : workloads_[i].Replay();
     }));
     for (WorkloadTuner& workload : workloads_) HONE_RETURN_IF_ERROR(workload.Resume());
@@ -95,7 +95,7 @@ class NetworkTuner {
 
   absl::Status TimeIncumbents() {
     Report();
-    HONE_RETURN_IF_ERROR(ParallelFor(workloads_.size(), [&](size_t i) {
+    HONE_RETURN_IF_ERROR(driver::ParallelFor(workloads_.size(), [&](size_t i) {
       if (budget_.End()) return absl::CancelledError();
       workloads_[i].BuildIncumbent();
       return absl::OkStatus();
@@ -112,12 +112,13 @@ class NetworkTuner {
     while (!budget_.End() && !lanes_.failed()) {
       Report();
       std::vector<Prospect> prospects;
-      std::vector<Choices> hints;
+      std::vector<schedule::Choices> hints;
       for (const WorkloadTuner& workload : workloads_) {
         prospects.push_back(workload.prospect());
         prospects.back().in_round = in_round_[prospects.size() - 1];
         if (options_.only_missing && workload.was_recorded()) prospects.back().open = false;
-        if (const Trace* trace = workload.improvement()) hints.push_back(ChoicesOf(*trace));
+        if (const schedule::Trace* trace = workload.improvement())
+          hints.push_back(schedule::ChoicesOf(*trace));
       }
       converged_ = options_.stop_early && CloseConverged(prospects);
       const auto rounds = std::ranges::count(in_round_, true);
@@ -236,4 +237,4 @@ absl::StatusOr<TuneSummary> TuneNetwork(TuningJob job, const TuningContext& cont
   return NetworkTuner(std::move(job), context, judge, options).Run();
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -9,7 +9,7 @@
 #include "autotuner/tuning.h"
 #include "autotuner/workload_tuner.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct TuningJob {
   std::string network_key;
@@ -21,4 +21,4 @@ struct TuningJob {
 absl::StatusOr<TuneSummary> TuneNetwork(TuningJob job, const TuningContext& context,
                                         NetworkJudge& judge, const TuneOptions& options);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -11,7 +11,7 @@
 #include "autotuner/measure/race.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using ::absl_testing::StatusIs;
@@ -25,7 +25,7 @@ using ::testing::Pair;
 // 10%.
 int CountWins(double ratio, FakeMachine& machine) {
   machine.noise = 0.1;
-  machine.time = [=](const Trace& trace) { return trace.steps.empty() ? 1 : ratio; };
+  machine.time = [=](const schedule::Trace& trace) { return trace.steps.empty() ? 1 : ratio; };
   FakeMeasurer measurer(machine);
   Program candidate;
   candidate.trace.steps.emplace_back();
@@ -75,7 +75,7 @@ struct FakeWorkload {
   double unit = 1e-3;
 };
 
-int64_t FirstValue(const Trace& trace) { return trace.steps[0].arguments[1]; }
+int64_t FirstValue(const schedule::Trace& trace) { return trace.steps[0].arguments[1]; }
 
 class NetworkTunerTest : public testing::Test {
  protected:
@@ -97,8 +97,8 @@ class NetworkTunerTest : public testing::Test {
     return TuneNetwork(std::move(job), {target_, *database_, *model, budget}, judge_, options);
   }
 
-  Trace Best(const std::string& key = "0") {
-    return *ParseTrace((*database_->FindSelection(key, target_))->best.trace);
+  schedule::Trace Best(const std::string& key = "0") {
+    return *schedule::ParseTrace((*database_->FindSelection(key, target_))->best.trace);
   }
   std::optional<Verdict> StoredVerdict() { return *database_->FindVerdict("network", target_); }
 
@@ -186,7 +186,8 @@ TEST_F(NetworkTunerTest, AStoppedRunIsResumedWithNoTrialRepeated) {
   for (const Record& record : records) {
     traces.insert(record.trace);
     EXPECT_NEAR(record.relative_time,
-                TrueTime(*ParseTrace(record.trace)) / TrueTime(*ParseTrace(records[0].trace)),
+                TrueTime(*schedule::ParseTrace(record.trace)) /
+                    TrueTime(*schedule::ParseTrace(records[0].trace)),
                 1e-9);
   }
   EXPECT_EQ(traces.size(), 25);
@@ -203,13 +204,13 @@ TEST_F(NetworkTunerTest, StartsAfreshWhenTheRecordsNoLongerReplay) {
 
 TEST_F(NetworkTunerTest, CountsFailuresByCauseAndNeverSelectsOne) {
   const auto failing = [](int64_t value, absl::StatusCode code) {
-    return [=](const Trace& trace) {
+    return [=](const schedule::Trace& trace) {
       return FirstValue(trace) == value ? absl::Status(code, "fault") : absl::OkStatus();
     };
   };
   machine_.on_check = failing(1, absl::StatusCode::kDataLoss);  // The fastest.
   machine_.on_build = failing(2, absl::StatusCode::kInternal);
-  machine_.on_time = [&](const Trace& trace) {
+  machine_.on_time = [&](const schedule::Trace& trace) {
     HONE_RETURN_IF_ERROR(failing(3, absl::StatusCode::kAborted)(trace));
     return failing(4, absl::StatusCode::kDeadlineExceeded)(trace);
   };
@@ -222,7 +223,7 @@ TEST_F(NetworkTunerTest, CountsFailuresByCauseAndNeverSelectsOne) {
 }
 
 TEST_F(NetworkTunerTest, ASlowerRightAnswerReplacesAWrongFirstGuess) {
-  machine_.on_check = [](const Trace& trace) {
+  machine_.on_check = [](const schedule::Trace& trace) {
     return FirstValue(trace) == 4 ? absl::OkStatus() : absl::DataLossError("off by one");
   };
   judge_.result = NetworkComparison{{{2}, {1}}, "they differ"};
@@ -233,7 +234,7 @@ TEST_F(NetworkTunerTest, ASlowerRightAnswerReplacesAWrongFirstGuess) {
 }
 
 TEST_F(NetworkTunerTest, AWorkloadThatCannotBeCheckedIsLeftAlone) {
-  machine_.on_check = [](const Trace& trace) {
+  machine_.on_check = [](const schedule::Trace& trace) {
     return trace.steps.size() == 1 ? absl::UnavailableError("no definition") : absl::OkStatus();
   };
   ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{.decisions = 1}, {.decisions = 2}}, {}));
@@ -243,7 +244,9 @@ TEST_F(NetworkTunerTest, AWorkloadThatCannotBeCheckedIsLeftAlone) {
 }
 
 TEST_F(NetworkTunerTest, ADeviceThatFailsEndsTheRun) {
-  machine_.on_time = [](const Trace&) { return absl::FailedPreconditionError("no worker"); };
+  machine_.on_time = [](const schedule::Trace&) {
+    return absl::FailedPreconditionError("no worker");
+  };
   EXPECT_THAT(Tune({{}}, {}), StatusIs(_, "no worker"));
 }
 
@@ -281,4 +284,4 @@ TEST_F(NetworkTunerTest, OneComparisonDecidesWhenTheKernelsGainedNothing) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -11,7 +11,7 @@
 #include "autotuner/search/rule_space.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // These keep a compile's time from growing with the database.
@@ -43,12 +43,12 @@ absl::Status PredictedSchedules::LearnFromNeighbours(Database& database,
   const NeighbourIndex index(tuned);
   std::set<std::pair<size_t, const TunedWorkload*>> by_nearness;
   for (const Workload* workload : workloads) {
-    std::vector<Choices>& seeds = seeds_[WorkloadKey(*workload)];
+    std::vector<schedule::Choices>& seeds = seeds_[WorkloadKey(*workload)];
     for (size_t place = 0;
          const TunedWorkload* neighbour : index.Nearest(*workload, target.threads, kNeighbours)) {
       by_nearness.emplace(place++, neighbour);
-      const absl::StatusOr<Trace> best = ParseTrace(neighbour->best_trace);
-      if (best.ok()) seeds.push_back(ChoicesOf(*best));
+      const absl::StatusOr<schedule::Trace> best = schedule::ParseTrace(neighbour->best_trace);
+      if (best.ok()) seeds.push_back(schedule::ChoicesOf(*best));
     }
   }
 
@@ -68,17 +68,19 @@ absl::Status PredictedSchedules::LearnFromNeighbours(Database& database,
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Trace>> PredictedSchedules::Contenders(const Workload& workload,
-                                                                  const Target& target) const {
+absl::StatusOr<std::vector<schedule::Trace>> PredictedSchedules::Contenders(
+    const Workload& workload, const Target& target) const {
   const auto seeds = seeds_.find(WorkloadKey(workload));
-  return PredictSchedules(RuleSpace(workload, target), model_.ranker,
-                          seeds != seeds_.end() ? seeds->second : std::span<const Choices>());
+  return PredictSchedules(
+      RuleSpace(workload, target), model_.ranker,
+      seeds != seeds_.end() ? seeds->second : std::span<const schedule::Choices>());
 }
 
-absl::StatusOr<ChosenSchedule> PredictedSchedules::Choose(const Workload& workload,
-                                                          const Target& target) const {
-  HONE_ASSIGN_OR_RETURN(std::vector<Trace> traces, Contenders(workload, target));
-  return ChosenSchedule{.trace = std::move(traces[0]), .origin = ScheduleOrigin::kEstimate};
+absl::StatusOr<driver::ChosenSchedule> PredictedSchedules::Choose(const Workload& workload,
+                                                                  const Target& target) const {
+  HONE_ASSIGN_OR_RETURN(std::vector<schedule::Trace> traces, Contenders(workload, target));
+  return driver::ChosenSchedule{.trace = std::move(traces[0]),
+                                .origin = driver::ScheduleOrigin::kEstimate};
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -12,7 +12,7 @@
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 Workload Product(int64_t rows, int64_t width) {
@@ -25,7 +25,9 @@ Workload Product(int64_t rows, int64_t width) {
   return Canonicalize(std::move(builder).Finish());
 }
 
-bool Prefetches(const Trace& trace) { return ChoicesOf(trace).at("product0.prefetch") == 1; }
+bool Prefetches(const schedule::Trace& trace) {
+  return schedule::ChoicesOf(trace).at("product0.prefetch") == 1;
+}
 
 class PredictedSchedulesTest : public testing::Test {
  protected:
@@ -34,12 +36,12 @@ class PredictedSchedulesTest : public testing::Test {
     const std::string key = WorkloadKey(workload);
     ASSERT_OK(database_->AddWorkload(key, ToString(workload)));
     Record record;
-    record.trace = ToString(*DeriveSchedule(workload, target));
+    record.trace = ToString(*schedule::DeriveSchedule(workload, target));
     record.relative_time = 1;
     record.incumbent = *database_->AddRecord(key, target, record, Database::Role::kFirstGuess);
     record.outcome = Outcome::kMeasured;
     for (int i = 0; i < 40; ++i) {
-      const Trace trace = *DeriveSchedule(workload, target, {}, &random_);
+      const schedule::Trace trace = *schedule::DeriveSchedule(workload, target, {}, &random_);
       record.trace = ToString(trace);
       record.relative_time = Prefetches(trace) ? 1 : 1.0 / 3;
       ASSERT_OK(database_->AddRecord(key, target, record, Database::Role::kTrial));
@@ -99,4 +101,4 @@ TEST(NeighbourIndexTest, FindsTheNearestShapesAndThreadsAmongWhatItCanRead) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -8,16 +8,16 @@
 
 #include "compiler/driver/workload_size.h"
 
-namespace hone {
+namespace hone::autotuner {
 
-std::vector<bool> WorkloadsOf(const Shard& shard, const KernelGraph& network) {
+std::vector<bool> WorkloadsOf(const Shard& shard, const passes::KernelGraph& network) {
   // About what a core computes in the time that it takes to fetch a byte.
   constexpr double kFlopsPerByte = 8;
   std::vector<double> calls(network.workloads.size());
-  for (const WorkloadCall& call : network.calls) ++calls[call.workload];
+  for (const passes::WorkloadCall& call : network.calls) ++calls[call.workload];
   std::vector<std::tuple<double, std::string, size_t>> by_work;
   for (const Workload& workload : network.workloads) {
-    const double work = 1 + CountFlops(workload) + kFlopsPerByte * CountBytes(workload);
+    const double work = 1 + CountFlops(workload) + kFlopsPerByte * driver::CountBytes(workload);
     by_work.emplace_back(calls[by_work.size()] * work, WorkloadKey(workload), by_work.size());
   }
   // The largest goes first, each to the shard that has least.
@@ -32,4 +32,4 @@ std::vector<bool> WorkloadsOf(const Shard& shard, const KernelGraph& network) {
   return chosen;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -23,35 +23,36 @@
 #include "support/random.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // Tuning must not lose to what `compile` would have used without it, so that is the first guess.
 class StartingSpace final : public RuleSpace {
  public:
   StartingSpace(const Workload& workload, const Target& target, const PredictedSchedules& predicted,
-                const Trace* recorded)
+                const schedule::Trace* recorded)
       : RuleSpace(workload, target), predicted_(predicted), recorded_(recorded) {}
 
-  absl::StatusOr<std::vector<Trace>> Guesses() const override {
-    HONE_ASSIGN_OR_RETURN(std::vector<Trace> guesses, predicted_.Contenders(workload(), target()));
+  absl::StatusOr<std::vector<schedule::Trace>> Guesses() const override {
+    HONE_ASSIGN_OR_RETURN(std::vector<schedule::Trace> guesses,
+                          predicted_.Contenders(workload(), target()));
     if (recorded_ != nullptr) guesses.insert(guesses.begin(), *recorded_);
     return guesses;
   }
 
  private:
   const PredictedSchedules& predicted_;
-  const Trace* recorded_;
+  const schedule::Trace* recorded_;
 };
 
 double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& target,
+std::vector<TuningTask> MakeTasks(const passes::KernelGraph& network, const Target& target,
                                   const RecordedSchedules& recorded,
                                   const PredictedSchedules& predicted, CostModel& model,
-                                  OptionLedger& ledger, Device& device, uint64_t seed) {
+                                  OptionLedger& ledger, rpc::Device& device, uint64_t seed) {
   const MeasureOptions measuring = {.weights_in_l3 = WeightsStayInL3(network.constants, target)};
   Random seeds(seed);
   std::vector<TuningTask> tasks(network.workloads.size());
@@ -67,7 +68,7 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
     task.search = MakeGuidedSearch(*task.space, model, seeds.Next(), &ledger);
     task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
   }
-  for (const WorkloadCall& call : network.calls) {
+  for (const passes::WorkloadCall& call : network.calls) {
     if (tasks[call.workload].calls++ == 0) tasks[call.workload].name = call.description;
   }
   return tasks;
@@ -75,13 +76,13 @@ std::vector<TuningTask> MakeTasks(const KernelGraph& network, const Target& targ
 
 }  // namespace
 
-absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& target,
-                                 const Ranker& pretrained, Database& database, Device& device,
+absl::StatusOr<TuneSummary> Tune(const passes::KernelGraph& network, const Target& target,
+                                 const Ranker& pretrained, Database& database, rpc::Device& device,
                                  const TuneOptions& options) {
   Budget budget(options, Now);
   device.CancelWhen([&] { return budget.Interrupted(); });
   const absl::Cleanup forget_budget = [&] { device.CancelWhen(nullptr); };
-  HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
+  HONE_ASSIGN_OR_RETURN(const Target host, codegen::ResolveTarget("host"));
 
   HONE_ASSIGN_OR_RETURN(const RecordedSchedules recorded,
                         RecordedSchedules::Load(database, network, target));
@@ -111,4 +112,4 @@ absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& targe
   return summary;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

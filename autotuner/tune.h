@@ -9,13 +9,13 @@
 #include "compiler/target/target.h"
 #include "rpc/worker/device.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Searches for faster schedules on `device`, going on from what `database` holds and adding
 // each trial to it. Afterwards, compile with RecordedSchedules; unless tuning was stopped, no
 // workload misses. The device must be able to run `target`.
-absl::StatusOr<TuneSummary> Tune(const KernelGraph& network, const Target& target,
-                                 const Ranker& pretrained, Database& database, Device& device,
+absl::StatusOr<TuneSummary> Tune(const passes::KernelGraph& network, const Target& target,
+                                 const Ranker& pretrained, Database& database, rpc::Device& device,
                                  const TuneOptions& options);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -15,7 +15,7 @@
 #include "rpc/worker/worker_process.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using ::testing::ElementsAre;
@@ -25,7 +25,7 @@ constexpr int64_t kRows = 13;
 constexpr int64_t kWidth = 40;
 
 // Two dense layers of one shape, with weights drawn from `seed`.
-KernelGraph TwoLayers(uint64_t seed) {
+passes::KernelGraph TwoLayers(uint64_t seed) {
   WorkloadBuilder builder;
   const TensorRef x = builder.Input(DType::kFloat32, {kRows, kWidth});
   const TensorRef w = builder.ConstantInput(DType::kFloat32, {kWidth, kWidth});
@@ -33,17 +33,18 @@ KernelGraph TwoLayers(uint64_t seed) {
       ExprKind::kAdd, {kRows, kWidth}, {kWidth},
       [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
 
-  KernelGraph network;
+  passes::KernelGraph network;
   network.workloads = {Canonicalize(std::move(builder).Finish())};
   network.inputs = network.outputs = {{DType::kFloat32, {kRows, kWidth}}};
   network.intermediate_bytes = {kRows * kWidth * 4};
-  const std::vector<Location> places = {
-      {StorageKind::kInput}, {StorageKind::kIntermediate}, {StorageKind::kOutput}};
+  const std::vector<passes::Location> places = {{passes::StorageKind::kInput},
+                                                {passes::StorageKind::kIntermediate},
+                                                {passes::StorageKind::kOutput}};
   Random random(seed);
   for (int layer = 0; layer < 2; ++layer) {
     network.constants.push_back(RandomArray(DType::kFloat32, {kWidth, kWidth}, random));
-    WorkloadCall& call = network.calls.emplace_back();
-    call.inputs = {places[layer], {StorageKind::kConstant, layer}};
+    passes::WorkloadCall& call = network.calls.emplace_back();
+    call.inputs = {places[layer], {passes::StorageKind::kConstant, layer}};
     call.outputs = {places[layer + 1]};
     call.description = "dense";
   }
@@ -53,7 +54,7 @@ KernelGraph TwoLayers(uint64_t seed) {
 class TuneTest : public testing::Test {
  protected:
   absl::StatusOr<TuneSummary> Run(const Target& target, int64_t trials) {
-    WorkerProcess worker({"autotuner/measure/test_worker"});
+    rpc::WorkerProcess worker({"autotuner/measure/test_worker"});
     return Tune(network_, target, Ranker(), *database_, worker, {.trials = trials});
   }
 
@@ -64,14 +65,14 @@ class TuneTest : public testing::Test {
     ASSERT_OK(database_->AddRecord(key_, target_, record, role));
   }
 
-  ChosenSchedule Chosen() {
+  driver::ChosenSchedule Chosen() {
     return *RecordedSchedules::Load(*database_, network_, target_)
                 ->Choose(network_.workloads[0], target_);
   }
 
-  KernelGraph network_ = TwoLayers(1);
+  passes::KernelGraph network_ = TwoLayers(1);
   std::string key_ = WorkloadKey(network_.workloads[0]);
-  Target target_ = *ResolveTarget("host", 2);
+  Target target_ = *codegen::ResolveTarget("host", 2);
   std::unique_ptr<Database> database_ = *OpenDatabase(
       testing::TempDir() + testing::UnitTest::GetInstance()->current_test_info()->name(),
       DatabaseAccess::kWrite);
@@ -95,18 +96,19 @@ TEST_F(TuneTest, ItsRecordsServeTheSameNetworkWithOtherWeights) {
 }
 
 TEST_F(TuneTest, SchedulesObeyTheVerdict) {
-  ASSERT_OK_AND_ASSIGN(const Trace best, GuessSchedule(network_.workloads[0], target_));
-  Add(ToString(Trace()), Database::Role::kFirstGuess);
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace best,
+                       schedule::GuessSchedule(network_.workloads[0], target_));
+  Add(ToString(schedule::Trace()), Database::Role::kFirstGuess);
   Add(ToString(best), Database::Role::kBest);
   EXPECT_EQ(Chosen().trace.steps, best.steps);
   ASSERT_OK(database_->SetVerdict(NetworkKey(network_), target_, {.use_tuned = false}));
   EXPECT_THAT(Chosen().trace.steps, IsEmpty());
-  EXPECT_EQ(Chosen().origin, ScheduleOrigin::kRecord);
+  EXPECT_EQ(Chosen().origin, driver::ScheduleOrigin::kRecord);
 }
 
 TEST_F(TuneTest, AScheduleThatFailedItsCheckIsNeverChosen) {
   const Workload& workload = network_.workloads[0];
-  ASSERT_OK_AND_ASSIGN(const Trace guess, GuessSchedule(workload, target_));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace guess, schedule::GuessSchedule(workload, target_));
   Add(ToString(guess), Database::Role::kFirstGuess);
   ASSERT_EQ(Chosen().trace.steps, guess.steps);
   ASSERT_OK(database_->AddRecord(key_, target_,
@@ -117,13 +119,14 @@ TEST_F(TuneTest, AScheduleThatFailedItsCheckIsNeverChosen) {
               ElementsAre(Miss::kFailedCheck));
 
   // Nor does it come back as a related schedule.
-  const Target other = *ResolveTarget("host", 3);
+  const Target other = *codegen::ResolveTarget("host", 3);
   EXPECT_THAT(RecordedSchedules::Load(*database_, network_, other)->related()[0].has_value(),
               false);
 
   // A verdict against tuning does not undo a correction.
   Random random(1);
-  ASSERT_OK_AND_ASSIGN(const Trace corrected, DeriveSchedule(workload, target_, {}, &random));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace corrected,
+                       schedule::DeriveSchedule(workload, target_, {}, &random));
   ASSERT_NE(corrected.steps, guess.steps);
   Add(ToString(corrected), Database::Role::kBest);
   ASSERT_OK(database_->SetVerdict(NetworkKey(network_), target_, {.use_tuned = false}));
@@ -135,13 +138,13 @@ TEST_F(TuneTest, ARecordThatNoLongerReplaysIsAMiss) {
     return RecordedSchedules::Load(*database_, network_, target_)->misses();
   };
   EXPECT_THAT(misses(), ElementsAre(Miss::kNeverTuned));
-  for (const std::string& trace :
-       {std::string("\x01 nonsense"), ToString(Trace{{}, {{"no_such_primitive", {1}}}})}) {
+  for (const std::string& trace : {std::string("\x01 nonsense"),
+                                   ToString(schedule::Trace{{}, {{"no_such_primitive", {1}}}})}) {
     Add(trace, Database::Role::kFirstGuess);
     EXPECT_THAT(misses(), ElementsAre(Miss::kStale));
-    EXPECT_EQ(Chosen().origin, ScheduleOrigin::kEstimate);
+    EXPECT_EQ(Chosen().origin, driver::ScheduleOrigin::kEstimate);
   }
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

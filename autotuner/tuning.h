@@ -11,7 +11,7 @@
 
 #include "autotuner/database/record.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 enum class TunePhase : uint8_t {
   kStarting,  // Guessing schedules, reading earlier records and timing each workload once.
@@ -74,4 +74,4 @@ struct TuneSummary {
   std::vector<std::string> warnings;  // For the user to see.
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

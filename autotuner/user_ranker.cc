@@ -10,7 +10,7 @@
 #include "support/sha256.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // Each has to be lowered again, in about a millisecond.
@@ -99,4 +99,4 @@ absl::StatusOr<UserRanker> LoadUserRanker(Database& database, const Target& targ
   return UserRanker{.ranker = pretrained, .is_unusable = layer.has_value()};
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -14,7 +14,7 @@
 #include "autotuner/database/database.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Up to `most` of the records that did not fail, spread evenly from the first on.
 std::vector<TimedTrace> SampleTimes(std::span<const Record> records, size_t most);
@@ -55,4 +55,4 @@ struct UserRanker {
 absl::StatusOr<UserRanker> LoadUserRanker(Database& database, const Target& target,
                                           const Ranker& pretrained);
 
-}  // namespace hone
+}  // namespace hone::autotuner

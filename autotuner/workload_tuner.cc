@@ -9,7 +9,7 @@
 #include "compiler/schedule/trace.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // Each earlier record that teaches the cost model has to be lowered again.
@@ -43,8 +43,8 @@ bool HasTrials(const std::vector<Record>& records) {
 }
 
 absl::StatusOr<Candidate> ReplayRecord(const SearchSpace& space, const Record& record) {
-  HONE_ASSIGN_OR_RETURN(Trace trace, ParseTrace(record.trace));
-  HONE_ASSIGN_OR_RETURN(Cost cost, space.Estimate(trace));
+  HONE_ASSIGN_OR_RETURN(schedule::Trace trace, schedule::ParseTrace(record.trace));
+  HONE_ASSIGN_OR_RETURN(loop::Cost cost, space.Estimate(trace));
   if (!(record.relative_time > 0)) return InvalidError("the record has no time");
   return Candidate{std::move(trace), std::move(cost)};
 }
@@ -89,10 +89,10 @@ absl::Status WorkloadTuner::Replay() {
     history_.clear();
   }
   if (HasTrials(history_)) return absl::OkStatus();  // The other guesses were its first trials.
-  absl::StatusOr<std::vector<Trace>> guesses = task_.space->Guesses();
+  absl::StatusOr<std::vector<schedule::Trace>> guesses = task_.space->Guesses();
   if (!guesses.ok()) return At(task_.name, guesses.status());
-  for (Trace& guess : *guesses) {
-    absl::StatusOr<Cost> cost = task_.space->Estimate(guess);
+  for (schedule::Trace& guess : *guesses) {
+    absl::StatusOr<loop::Cost> cost = task_.space->Estimate(guess);
     if (!cost.ok()) return At(task_.name, cost.status());
     if (!best_.trace.empty()) {
       task_.search->AddRival({std::move(guess), *std::move(cost)});
@@ -109,7 +109,7 @@ absl::Status WorkloadTuner::Replay() {
 
 absl::Status WorkloadTuner::AdoptLateRecords() {
   HONE_RETURN_IF_ERROR(ReadRecords());
-  std::vector<std::pair<Cost, double>> own_lessons = std::exchange(lessons_, {});
+  std::vector<std::pair<loop::Cost, double>> own_lessons = std::exchange(lessons_, {});
   if (ReplayRecords()) return absl::OkStatus();
   selection_.reset();
   history_.clear();
@@ -134,7 +134,8 @@ absl::Status WorkloadTuner::Resume() {
     } else if (failed) {
       guess_is_wrong_ = true;
     }
-    if (const absl::StatusOr<Trace> trace = ParseTrace(record.trace); trace.ok()) {
+    if (const absl::StatusOr<schedule::Trace> trace = schedule::ParseTrace(record.trace);
+        trace.ok()) {
       task_.search->Observe(*trace, failed ? std::nullopt : std::optional(record.relative_time),
                             /*is_incumbent=*/false);
     }
@@ -193,7 +194,8 @@ absl::Status WorkloadTuner::RunRound(const ProposalRequest& request, Lanes& lane
     programs[i] = task_.measurer->Build(candidates[i].trace);
     return absl::OkStatus();
   };
-  HONE_RETURN_IF_ERROR(lanes.Unlocked([&] { return ParallelFor(candidates.size(), build); }));
+  HONE_RETURN_IF_ERROR(
+      lanes.Unlocked([&] { return driver::ParallelFor(candidates.size(), build); }));
   HONE_RETURN_IF_ERROR(lanes.OnMachine([&]() -> absl::Status {
     for (size_t i = 0; i < candidates.size() && open_ && !context_.budget.End(); ++i) {
       HONE_RETURN_IF_ERROR(Try(candidates[i], std::move(programs[i]), lanes));
@@ -311,4 +313,4 @@ WorkloadSummary WorkloadTuner::summary() const {
           .tuned_seconds = untuned_seconds_ * best_.relative_time};
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -23,7 +23,7 @@
 #include "autotuner/tuning.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct TuningTask {
   std::string key;
@@ -66,7 +66,9 @@ class WorkloadTuner {
   Prospect prospect() const;
   WorkloadSummary summary() const;
   // The best schedule, if it has beaten the first guess.
-  const Trace* improvement() const { return best_.id == first_guess_id_ ? nullptr : &best_trace_; }
+  const schedule::Trace* improvement() const {
+    return best_.id == first_guess_id_ ? nullptr : &best_trace_;
+  }
   // Whether the first guess gave a wrong answer, and another schedule gives the right one.
   bool corrected() const { return guess_is_wrong_ && improvement() != nullptr; }
 
@@ -95,15 +97,15 @@ class WorkloadTuner {
   // Between ReadRecords and Resume.
   std::optional<Selection> selection_;
   std::vector<Record> history_;
-  std::vector<std::pair<Cost, double>> lessons_;
+  std::vector<std::pair<loop::Cost, double>> lessons_;
 
   int64_t first_guess_id_ = 0;
-  Trace guess_trace_;
+  schedule::Trace guess_trace_;
   std::optional<Program> guess_;  // Built when it is first needed.
   bool guess_is_checked_ = false;
   bool guess_is_wrong_ = false;
   Record best_;
-  Trace best_trace_;
+  schedule::Trace best_trace_;
   absl::StatusOr<Program> incumbent_ = absl::CancelledError("not built yet");
 
   bool was_recorded_ = false;
@@ -118,4 +120,4 @@ class WorkloadTuner {
   double time_at_gain_ = 1;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

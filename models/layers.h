@@ -5,12 +5,12 @@
 #include <string>
 #include <utility>
 
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/ops/graph_builder.h"
 #include "compiler/tensor/array.h"
 #include "support/random.h"
 
-namespace hone {
+namespace hone::models {
 
 enum class LayerActivation : uint8_t { kNone, kRelu, kRelu6 };
 
@@ -25,29 +25,31 @@ struct ConvolutionUnit {
   bool ends_branch = false;
 };
 
-class Layers : public NetworkWriter {
+class Layers : public frontend::NetworkWriter {
  public:
-  explicit Layers(GraphBuilder& builder) : NetworkWriter(builder), builder_(builder) {}
+  explicit Layers(ops::GraphBuilder& builder)
+      : frontend::NetworkWriter(builder), builder_(builder) {}
 
   // Names the calls that follow, as the nodes of an exported model are named.
   void Name(std::string name) { builder_.SetSources({std::move(name)}); }
 
   // Uniform around `mean`, with this standard deviation.
-  TypedValue Weights(Shape shape, double deviation, double mean = 0);
+  frontend::TypedValue Weights(Shape shape, double deviation, double mean = 0);
 
   // On NCHW images.
-  ValueOr Convolve(std::string name, const ValueOr& x, const ConvolutionUnit& unit);
-  ValueOr MaxPool(std::string name, const ValueOr& x);
+  frontend::ValueOr Convolve(std::string name, const frontend::ValueOr& x,
+                             const ConvolutionUnit& unit);
+  frontend::ValueOr MaxPool(std::string name, const frontend::ValueOr& x);
   // Global average pooling and a linear layer.
-  ValueOr Classify(const ValueOr& x, int64_t classes);
+  frontend::ValueOr Classify(const frontend::ValueOr& x, int64_t classes);
 
   // On the last axis.
-  ValueOr Linear(std::string name, const ValueOr& x, int64_t units);
-  ValueOr LayerNorm(const ValueOr& x);
+  frontend::ValueOr Linear(std::string name, const frontend::ValueOr& x, int64_t units);
+  frontend::ValueOr LayerNorm(const frontend::ValueOr& x);
 
  private:
-  GraphBuilder& builder_;
+  ops::GraphBuilder& builder_;
   Random random_{1};
 };
 
-}  // namespace hone
+}  // namespace hone::models

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/graph/op.h"
 #include "models/layers.h"
 #include "models/networks.h"
 
-namespace hone {
+namespace hone::models {
 namespace {
 
 using enum LayerActivation;
@@ -22,12 +22,12 @@ struct BlockShape {
   int64_t stride;
 };
 
-ValueOr InvertedResidual(Layers& layers, const std::string& name, const ValueOr& x,
-                         const BlockShape& block) {
+frontend::ValueOr InvertedResidual(Layers& layers, const std::string& name,
+                                   const frontend::ValueOr& x, const BlockShape& block) {
   if (!x.ok()) return x;
   const int64_t wide = x->shape()[1] * block.expansion;
   const bool residual = block.stride == 1 && x->shape()[1] == block.channels;
-  ValueOr y = x;
+  frontend::ValueOr y = x;
   if (block.expansion != 1)
     y = layers.Convolve(name + ".expand", y, {.channels = wide, .activation = kRelu6});
   y = layers.Convolve(name + ".depthwise", y,
@@ -43,7 +43,7 @@ ValueOr InvertedResidual(Layers& layers, const std::string& name, const ValueOr&
 
 }  // namespace
 
-ValueOr MobileNetV2(Layers& layers, const TypedValue& images) {
+frontend::ValueOr MobileNetV2(Layers& layers, const frontend::TypedValue& images) {
   // Each stage's first block, and how many it has.
   constexpr auto kStages = std::to_array<std::pair<BlockShape, int>>({
       {{1, 16, 1}, 1},
@@ -54,8 +54,8 @@ ValueOr MobileNetV2(Layers& layers, const TypedValue& images) {
       {{6, 160, 2}, 3},
       {{6, 320, 1}, 1},
   });
-  ValueOr x = layers.Convolve("stem", images,
-                              {.channels = 32, .kernel = 3, .stride = 2, .activation = kRelu6});
+  frontend::ValueOr x = layers.Convolve(
+      "stem", images, {.channels = 32, .kernel = 3, .stride = 2, .activation = kRelu6});
   int number = 0;
   for (auto [block, count] : kStages) {
     for (int i = 0; i < count; ++i) {
@@ -67,12 +67,12 @@ ValueOr MobileNetV2(Layers& layers, const TypedValue& images) {
                          1000);
 }
 
-ValueOr TinyCnn(Layers& layers, const TypedValue& images) {
-  ValueOr x = layers.Convolve("stem", images, {.channels = 8, .kernel = 3});
+frontend::ValueOr TinyCnn(Layers& layers, const frontend::TypedValue& images) {
+  frontend::ValueOr x = layers.Convolve("stem", images, {.channels = 8, .kernel = 3});
   x = layers.MaxPool("max_pool", x);
   x = InvertedResidual(layers, "block", x, {.expansion = 2, .channels = 8, .stride = 1});
   return layers.Classify(layers.Convolve("head", x, {.channels = 16, .kernel = 3, .stride = 2}),
                          10);
 }
 
-}  // namespace hone
+}  // namespace hone::models

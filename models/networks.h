@@ -3,16 +3,16 @@
 
 #include <cstdint>
 
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
 #include "models/layers.h"
 
-namespace hone {
+namespace hone::models {
 
 // From NCHW images to the logits of their classes.
-ValueOr ResNet18(Layers& layers, const TypedValue& images);
-ValueOr ResNet50(Layers& layers, const TypedValue& images);
-ValueOr MobileNetV2(Layers& layers, const TypedValue& images);
-ValueOr TinyCnn(Layers& layers, const TypedValue& images);
+frontend::ValueOr ResNet18(Layers& layers, const frontend::TypedValue& images);
+frontend::ValueOr ResNet50(Layers& layers, const frontend::TypedValue& images);
+frontend::ValueOr MobileNetV2(Layers& layers, const frontend::TypedValue& images);
+frontend::ValueOr TinyCnn(Layers& layers, const frontend::TypedValue& images);
 
 struct BertSize {
   int64_t vocabulary;
@@ -22,7 +22,8 @@ struct BertSize {
 };
 
 // From tensors of [batch, length] to the last hidden state.
-ValueOr BertEncoder(Layers& layers, const BertSize& size, const TypedValue& ids,
-                    const TypedValue& mask, const TypedValue& segments);
+frontend::ValueOr BertEncoder(Layers& layers, const BertSize& size, const frontend::TypedValue& ids,
+                              const frontend::TypedValue& mask,
+                              const frontend::TypedValue& segments);
 
-}  // namespace hone
+}  // namespace hone::models

@@ -6,19 +6,19 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/graph/op.h"
 #include "models/layers.h"
 #include "models/networks.h"
 
-namespace hone {
+namespace hone::models {
 namespace {
 
-ValueOr Block(Layers& layers, const std::string& name, const ValueOr& x, int64_t width,
-              int64_t stride, bool bottleneck) {
+frontend::ValueOr Block(Layers& layers, const std::string& name, const frontend::ValueOr& x,
+                        int64_t width, int64_t stride, bool bottleneck) {
   if (!x.ok()) return x;
   const int64_t channels = bottleneck ? 4 * width : width;
-  ValueOr branch = x;
+  frontend::ValueOr branch = x;
   if (bottleneck) branch = layers.Convolve(name + ".reduce", branch, {.channels = width});
   branch =
       layers.Convolve(name + ".conv", branch, {.channels = width, .kernel = 3, .stride = stride});
@@ -27,7 +27,7 @@ ValueOr Block(Layers& layers, const std::string& name, const ValueOr& x, int64_t
                             .kernel = bottleneck ? 1 : 3,
                             .activation = LayerActivation::kNone,
                             .ends_branch = true});
-  ValueOr shortcut = x;
+  frontend::ValueOr shortcut = x;
   if (stride != 1 || x->shape()[1] != channels) {
     shortcut = layers.Convolve(
         name + ".downsample", x,
@@ -37,9 +37,9 @@ ValueOr Block(Layers& layers, const std::string& name, const ValueOr& x, int64_t
   return layers.Call(Op::kRelu, {layers.Call(Op::kAdd, {branch, shortcut})});
 }
 
-ValueOr ResNet(Layers& layers, const TypedValue& images, const std::array<int, 4>& depths,
-               bool bottleneck) {
-  ValueOr x = layers.Convolve("stem", images, {.channels = 64, .kernel = 7, .stride = 2});
+frontend::ValueOr ResNet(Layers& layers, const frontend::TypedValue& images,
+                         const std::array<int, 4>& depths, bool bottleneck) {
+  frontend::ValueOr x = layers.Convolve("stem", images, {.channels = 64, .kernel = 7, .stride = 2});
   x = layers.MaxPool("max_pool", x);
   for (size_t stage = 0; stage < depths.size(); ++stage) {
     for (int block = 0; block < depths[stage]; ++block) {
@@ -52,12 +52,12 @@ ValueOr ResNet(Layers& layers, const TypedValue& images, const std::array<int, 4
 
 }  // namespace
 
-ValueOr ResNet18(Layers& layers, const TypedValue& images) {
+frontend::ValueOr ResNet18(Layers& layers, const frontend::TypedValue& images) {
   return ResNet(layers, images, {2, 2, 2, 2}, /*bottleneck=*/false);
 }
 
-ValueOr ResNet50(Layers& layers, const TypedValue& images) {
+frontend::ValueOr ResNet50(Layers& layers, const frontend::TypedValue& images) {
   return ResNet(layers, images, {3, 4, 6, 3}, /*bottleneck=*/true);
 }
 
-}  // namespace hone
+}  // namespace hone::models

@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/frontend/input_shapes.h"
-#include "compiler/frontend/network_writer.h"
 #include "compiler/graph/graph.h"
 #include "compiler/graph/type.h"
 #include "compiler/ops/graph_builder.h"
@@ -22,37 +22,37 @@
 #include "models/networks.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::models {
 namespace {
 
 struct ZooEntry {
   std::string_view name;
-  std::vector<DeclaredInput> inputs;
+  std::vector<frontend::DeclaredInput> inputs;
   DType input_type;
   std::string output;
-  std::function<ValueOr(Layers&, const std::vector<TypedValue>& inputs)> write;
+  std::function<frontend::ValueOr(Layers&, const std::vector<frontend::TypedValue>& inputs)> write;
 };
 
 ZooEntry Classifier(std::string_view name, int64_t side,
-                    ValueOr (*write)(Layers&, const TypedValue&)) {
-  const std::vector<DeclaredDimension> images = {
+                    frontend::ValueOr (*write)(Layers&, const frontend::TypedValue&)) {
+  const std::vector<frontend::DeclaredDimension> images = {
       {1, "batch"}, {3}, {side, "height"}, {side, "width"}};
   return {name,
           {{"input", images}},
           DType::kFloat32,
           "logits",
-          [write](Layers& layers, const std::vector<TypedValue>& inputs) {
+          [write](Layers& layers, const std::vector<frontend::TypedValue>& inputs) {
             return write(layers, inputs[0]);
           }};
 }
 
 ZooEntry Encoder(std::string_view name, int64_t length, BertSize size) {
-  const std::vector<DeclaredDimension> tokens = {{1, "batch"}, {length, "length"}};
+  const std::vector<frontend::DeclaredDimension> tokens = {{1, "batch"}, {length, "length"}};
   return {name,
           {{"input_ids", tokens}, {"attention_mask", tokens}, {"token_type_ids", tokens}},
           DType::kInt64,
           "last_hidden_state",
-          [size](Layers& layers, const std::vector<TypedValue>& inputs) {
+          [size](Layers& layers, const std::vector<frontend::TypedValue>& inputs) {
             return BertEncoder(layers, size, inputs[0], inputs[1], inputs[2]);
           }};
 }
@@ -69,16 +69,17 @@ std::vector<ZooEntry> Entries() {
   };
 }
 
-absl::StatusOr<Module> Build(const ZooEntry& entry, const LoadOptions& options) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, ResolveInputShapes(entry.inputs, options));
-  GraphBuilder builder;
+absl::StatusOr<Module> Build(const ZooEntry& entry, const frontend::LoadOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<Shape> shapes,
+                        frontend::ResolveInputShapes(entry.inputs, options));
+  ops::GraphBuilder builder;
   Layers layers(builder);
-  std::vector<TypedValue> inputs(shapes.size());
+  std::vector<frontend::TypedValue> inputs(shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     HONE_ASSIGN_OR_RETURN(inputs[i], layers.Parameter(entry.inputs[i].name,
                                                       Type::Tensor(entry.input_type, shapes[i])));
   }
-  HONE_ASSIGN_OR_RETURN(const TypedValue result, entry.write(layers, inputs));
+  HONE_ASSIGN_OR_RETURN(const frontend::TypedValue result, entry.write(layers, inputs));
   Module module;
   HONE_ASSIGN_OR_RETURN(module.functions.emplace_back(),
                         std::move(builder).Finish(result.id, {entry.output}));
@@ -93,7 +94,7 @@ std::vector<std::string_view> ZooModelNames() {
   return names;
 }
 
-absl::StatusOr<Module> BuildZooModel(std::string_view name, const LoadOptions& options) {
+absl::StatusOr<Module> BuildZooModel(std::string_view name, const frontend::LoadOptions& options) {
   for (const ZooEntry& entry : Entries()) {
     if (entry.name != name) continue;
     absl::StatusOr<Module> module = Build(entry, options);
@@ -104,4 +105,4 @@ absl::StatusOr<Module> BuildZooModel(std::string_view name, const LoadOptions& o
                       absl::StrJoin(ZooModelNames(), ", zoo:"));
 }
 
-}  // namespace hone
+}  // namespace hone::models

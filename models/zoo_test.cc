@@ -15,7 +15,7 @@
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::models {
 namespace {
 
 using ::absl_testing::StatusIs;
@@ -60,7 +60,8 @@ TEST(ZooTest, HasAsManyWeightsAsTheOriginals) {
 TEST(ZooTest, TinyNetworksGiveOutputsOfOrderOne) {
   for (const char* name : {"tiny-cnn", "tiny-bert"}) {
     ASSERT_OK_AND_ASSIGN(const Module module, BuildZooModel(name));
-    ASSERT_OK_AND_ASSIGN(const std::vector<Array> outputs, Interpret(module, RandomInputs(module)));
+    ASSERT_OK_AND_ASSIGN(const std::vector<Array> outputs,
+                         interpreter::Interpret(module, RandomInputs(module)));
     const Array& output = outputs.front();
     double squares = 0;
     for (int64_t i = 0; i < output.size(); ++i) squares += output.GetFloat(i) * output.GetFloat(i);
@@ -76,7 +77,7 @@ TEST(ZooTest, MaskedTokensDoNotReachTheOthers) {
       return Array::FromInts(DType::kInt64, {1, 2}, values);
     };
     const std::vector<Array> inputs = {row({5, second_id}), row({1, second_mask}), row({0, 0})};
-    return Interpret(module, inputs).value().front().GetFloat(0);
+    return interpreter::Interpret(module, inputs).value().front().GetFloat(0);
   };
   EXPECT_EQ(first_token(6, 0), first_token(7, 0));
   EXPECT_NE(first_token(6, 1), first_token(7, 1));
@@ -104,4 +105,4 @@ TEST(ZooTest, RefusesWhatItCannotBuild) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::models

@@ -12,7 +12,7 @@
 #include "rpc/protocol.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 
 std::string Address::ToString() const { return absl::StrCat(host, ":", port); }
 
@@ -48,4 +48,4 @@ absl::StatusOr<std::vector<Address>> ResolveAddress(std::string_view text) {
   return addresses;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace hone {
+namespace hone::rpc {
 
 struct Address {
   std::string host;  // Numeric, and in brackets for IPv6.
@@ -26,4 +26,4 @@ struct Address {
 // Every address of HOST, HOST:PORT or [IPV6]:PORT.
 absl::StatusOr<std::vector<Address>> ResolveAddress(std::string_view text);
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -30,7 +30,7 @@
 #include "support/status.h"
 #include "support/text_lines.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 using Key = std::shared_ptr<EVP_PKEY>;
@@ -215,4 +215,4 @@ absl::Status CreateCredentials(const std::string& folder) {
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

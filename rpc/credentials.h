@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // Every agent's certificate has this name, whatever its address: the authority is what is trusted.
 inline constexpr const char* kAgentCertificateName = "hone-agent";
@@ -35,4 +35,4 @@ std::string OwnCredentialsFolder();
 // Creates `folder`, with the folders `agent` and `client` in it. The authority's key is not kept.
 absl::Status CreateCredentials(const std::string& folder);
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -5,7 +5,7 @@
 
 #include "absl/log/globals.h"
 
-namespace hone {
+namespace hone::rpc {
 
 uint64_t NewInstanceNumber() {
   std::random_device entropy;
@@ -18,4 +18,4 @@ void SilenceGrpc() {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <utility>
 
-namespace hone {
+namespace hone::rpc {
 
 // The version changes when agent.proto, trial.proto or the kernels' calling convention changes
 // incompatibly.
@@ -35,4 +35,4 @@ uint64_t NewInstanceNumber();
 // gRPC's own messages on standard error would repeat hone's, less clearly.
 void SilenceGrpc();
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -40,27 +40,6 @@ std::optional<FileContents> Map(const Descriptor& file, size_t size) {
                       std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); })};
 }
 
-absl::StatusOr<FileContents> ReadStream(const Descriptor& file, const std::string& path) {
-  // A file in memory grows without the copies, and the threefold peak, of a string.
-  HONE_ASSIGN_OR_RETURN(const Descriptor copy, Descriptor::InMemory(""));
-  std::array<char, 1U << 16U> block;
-  for (size_t size = 0;;) {
-    const ssize_t count = read(file.number(), block.data(), block.size());
-    if (count == 0 && size == 0) return FileContents{.bytes = "", .owner = nullptr};
-    if (count == 0) {
-      if (std::optional<FileContents> contents = Map(copy, size)) return *std::move(contents);
-      return ReadError(path);
-    }
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return ReadError(path);
-    size += count;
-    if (size > kMaxStreamBytes) {
-      return InvalidError("cannot read ", path, ": it gives over 2 GB; save it to a file first");
-    }
-    if (!copy.Write({block.data(), static_cast<size_t>(count)})) return ReadError(path);
-  }
-}
-
 // With its final slash.
 std::string FolderOf(const std::string& path) {
   const size_t slash = path.rfind('/');
@@ -107,6 +86,27 @@ std::optional<std::string> CreateBeside(const std::string& path, Create create) 
 }
 
 }  // namespace
+
+absl::StatusOr<FileContents> ReadStream(const Descriptor& file, const std::string& path) {
+  // A file in memory grows without the copies, and the threefold peak, of a string.
+  HONE_ASSIGN_OR_RETURN(const Descriptor copy, Descriptor::InMemory(""));
+  std::array<char, 1U << 16U> block;
+  for (size_t size = 0;;) {
+    const ssize_t count = read(file.number(), block.data(), block.size());
+    if (count == 0 && size == 0) return FileContents{.bytes = "", .owner = nullptr};
+    if (count == 0) {
+      if (std::optional<FileContents> contents = Map(copy, size)) return *std::move(contents);
+      return ReadError(path);
+    }
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return ReadError(path);
+    size += count;
+    if (size > kMaxStreamBytes) {
+      return InvalidError("cannot read ", path, ": it gives over 2 GB; save it to a file first");
+    }
+    if (!copy.Write({block.data(), static_cast<size_t>(count)})) return ReadError(path);
+  }
+}
 
 absl::StatusOr<FileContents> ReadFile(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));

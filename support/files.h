@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "support/descriptor.h"
 
 namespace hone {
 
@@ -19,6 +20,9 @@ struct FileContents {
 
 // Also reads pipes. Refuses a folder.
 absl::StatusOr<FileContents> ReadFile(const std::string& path);
+
+// Reads a pipe to its end. Errors call it `path`.
+absl::StatusOr<FileContents> ReadStream(const Descriptor& file, const std::string& path);
 
 // A file that appears at its path whole, on Commit, or not at all.
 class OutputFile {

@@ -26,7 +26,7 @@ class Aarch64Test : public Sandbox {
   }
 
   void ExpectRightAnswer(const std::string& model, const TestAgent& agent) {
-    const std::vector<NamedArray> inputs = RandomParameters(model, 1);
+    const std::vector<frontend::NamedArray> inputs = RandomParameters(model, 1);
     WriteArrays("in.npz", inputs);
     const json run =
         Report({"run", model, "-i", "in.npz", "-o", "out.npz", "--device", agent.url()});

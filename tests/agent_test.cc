@@ -59,25 +59,25 @@ class AgentTest : public testing::Test {
     setenv("XDG_CONFIG_HOME", testing::TempDir().c_str(), /*overwrite=*/1);
   }
 
-  std::unique_ptr<DevicePool> Connect() {
-    return *DevicePool::Create(*ListAgents({{agent_.url()}}, ""),
-                               [](std::string_view note) { ADD_FAILURE() << note; });
+  std::unique_ptr<rpc::DevicePool> Connect() {
+    return *rpc::DevicePool::Create(*rpc::ListAgents({{agent_.url()}}, ""),
+                                    [](std::string_view note) { ADD_FAILURE() << note; });
   }
 
   std::shared_ptr<grpc::Channel> Channel() const {
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    arguments.SetSslTargetNameOverride(kAgentCertificateName);
-    const Credentials own = *OwnClientCredentials();
+    arguments.SetSslTargetNameOverride(rpc::kAgentCertificateName);
+    const rpc::Credentials own = *rpc::OwnClientCredentials();
     return grpc::CreateCustomChannel(
         absl::StrCat("ipv4:127.0.0.1:", agent_.port()),
         grpc::SslCredentials({own.authority, own.key, own.certificate}), arguments);
   }
 
   grpc::Status Send(const std::vector<rpc::ClientMessage>& messages,
-                    const std::string& protocol = kProtocolVersion) {
+                    const std::string& protocol = rpc::kProtocolVersion) {
     grpc::ClientContext context;
-    context.AddMetadata(kProtocolKey, protocol);
+    context.AddMetadata(rpc::kProtocolKey, protocol);
     const auto stream = rpc::Agent::Stub(Channel()).Run(&context);
     for (const rpc::ClientMessage& message : messages) stream->Write(message);
     for (rpc::AgentMessage answer; stream->Read(&answer);) {
@@ -87,7 +87,7 @@ class AgentTest : public testing::Test {
 
   void SendAndLeave(const rpc::ClientMessage& message) {
     grpc::ClientContext context;
-    context.AddMetadata(kProtocolKey, kProtocolVersion);
+    context.AddMetadata(rpc::kProtocolKey, rpc::kProtocolVersion);
     const auto stream = rpc::Agent::Stub(Channel()).Run(&context);
     stream->Write(message);
     context.TryCancel();
@@ -99,7 +99,7 @@ class AgentTest : public testing::Test {
 };
 
 TEST_F(AgentTest, AKernelThatCrashesSpinsOrHoardsCostsOneCall) {
-  const std::unique_ptr<DevicePool> pool = Connect();
+  const std::unique_ptr<rpc::DevicePool> pool = Connect();
   EXPECT_THAT(pool->Call(TimingOf("Crash"), 60, {}),
               StatusIs(StatusCode::kAborted, HasSubstr("worker died")));
   EXPECT_OK(pool->Call(TimingOf("Right"), 60, {}));
@@ -112,10 +112,10 @@ TEST_F(AgentTest, AKernelThatCrashesSpinsOrHoardsCostsOneCall) {
 }
 
 TEST_F(AgentTest, AClientWaitsUntilTheOneBeforeHasGivenUp) {
-  const std::unique_ptr<DevicePool> first = Connect();
-  const std::unique_ptr<DevicePool> second = Connect();
+  const std::unique_ptr<rpc::DevicePool> first = Connect();
+  const std::unique_ptr<rpc::DevicePool> second = Connect();
   const auto await_jobs = [&](int jobs) {
-    while (ListAgents({{agent_.url()}}, "")->at(0).info->jobs != jobs) {
+    while (rpc::ListAgents({{agent_.url()}}, "")->at(0).info->jobs != jobs) {
       absl::SleepFor(absl::Milliseconds(5));
     }
   };
@@ -181,8 +181,8 @@ TEST_F(AgentTest, RefusesWhatBreaksTheProtocolAndGoesOn) {
   EXPECT_THAT(Send({start}).error_message(), HasSubstr("--cache-size"));
 
   job.clear_files();
-  job.set_request(std::string(kMaxRpcBytes, 'x'));
-  EXPECT_THAT(Send({start}).error_message(), HasSubstr(absl::StrCat(kMaxRpcBytes)));
+  job.set_request(std::string(rpc::kMaxRpcBytes, 'x'));
+  EXPECT_THAT(Send({start}).error_message(), HasSubstr(absl::StrCat(rpc::kMaxRpcBytes)));
   EXPECT_OK(Connect()->Call(TimingOf("Right"), 60, {}));
 }
 
@@ -208,7 +208,7 @@ TEST_F(AgentTest, AnswersTheStandardHealthCheck) {
 }
 
 TEST(UploadCacheTest, KeepsTheLatestFilesWithinItsSpace) {
-  UploadCache cache(testing::TempDir(), 8);
+  rpc::UploadCache cache(testing::TempDir(), 8);
   std::vector<std::string> uploaded;
   for (const std::string text : {"aaaa", "bbbb", "aaaa", "cccc", "aaaa", "bbbb"}) {
     ASSERT_OK_AND_ASSIGN(const Descriptor file,
@@ -222,8 +222,8 @@ TEST(UploadCacheTest, KeepsTheLatestFilesWithinItsSpace) {
 }
 
 TEST(TurnQueueTest, JobsRunOneAtATimeInOrderOfArrival) {
-  TurnQueue queue;
-  const TurnQueue::Client client = {.has_gone = [] { return false; }, .hang_up = [] {}};
+  rpc::TurnQueue queue;
+  const rpc::TurnQueue::Client client = {.has_gone = [] { return false; }, .hang_up = [] {}};
   std::vector<int> order;
   std::vector<std::future<absl::Status>> jobs;
   EXPECT_OK(queue.Take(client, [&] {

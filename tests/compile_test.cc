@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "rpc/worker/loaded_model.h"
+#include "host/loaded_model.h"
 #include "tests/sandbox.h"
 
 namespace hone {
@@ -48,7 +48,7 @@ std::vector<std::string> NeededLibraries(const std::string& elf) {
 
 TEST_F(CompileTest, TextBecomesALibraryThatMatchesTheInterpreter) {
   for (const std::string model : {"cnn.relay", "attention.relay"}) {
-    const std::vector<NamedArray> parameters = RandomParameters(model, 1);
+    const std::vector<frontend::NamedArray> parameters = RandomParameters(model, 1);
     ASSERT_FALSE(parameters.empty());
     WriteArrays("in.npz", {parameters.front()});
     WriteArrays("weights.npz", {parameters.begin() + 1, parameters.end()});
@@ -62,7 +62,7 @@ TEST_F(CompileTest, TextBecomesALibraryThatMatchesTheInterpreter) {
 }
 
 TEST_F(CompileTest, WeightsMayBeInputs) {
-  const std::vector<NamedArray> parameters = RandomParameters("cnn.relay", 2);
+  const std::vector<frontend::NamedArray> parameters = RandomParameters("cnn.relay", 2);
   WriteArrays("in.npz", {parameters.rbegin(), parameters.rend()});
   ASSERT_THAT(Hone({"run", "cnn.relay", "-i", "in.npz", "-o", "out.npz"}), Succeeds());
   ExpectInterpretersResult("cnn.relay", parameters, "out.npz");
@@ -73,7 +73,7 @@ TEST_F(CompileTest, LargeConstantsAreFolded) {
       def @main(%w: Tensor[(301, 257), float32], %x: Tensor[(3, 301), float32]) {
         nn.dense(%x, transpose(exp(%w)), units=257)
       })");
-  const std::vector<NamedArray> parameters = RandomParameters("fold.relay", 3);
+  const std::vector<frontend::NamedArray> parameters = RandomParameters("fold.relay", 3);
   WriteArrays("weights.npz", {parameters.at(0)});
   WriteArrays("in.npz", {parameters.at(1)});
   const Finished run = Hone({"run", "fold.relay", "--params", "weights.npz", "-i", "in.npz", "-o",
@@ -88,7 +88,8 @@ TEST_F(CompileTest, RunFixesOpenDimensionsFromItsInputs) {
   const Finished run = Hone({"run", "affine.onnx", "-i", "in.npz", "-o", "out.npz"});
   ASSERT_THAT(run, Succeeds());
   EXPECT_EQ(run.out, "y: Tensor[(2, 2), float32] = [11.5, 13, 0, 0]\n");
-  ASSERT_OK_AND_ASSIGN(const std::vector<NamedArray> outputs, ReadNpz("out.npz"));
+  ASSERT_OK_AND_ASSIGN(const std::vector<frontend::NamedArray> outputs,
+                       frontend::ReadNpz("out.npz"));
   ASSERT_EQ(outputs.size(), 1);
   EXPECT_EQ(outputs[0].name, "y");
   EXPECT_EQ(outputs[0].array, Floats({2, 2}, {11.5, 13, 0, 0}));
@@ -116,10 +117,10 @@ TEST_F(CompileTest, TwoModelsShareAProcess) {
   Write("other.relay", absl::StrReplaceAll(Read("row_sums.relay"), {{"nn.relu", "negative"}}));
   ASSERT_THAT(Hone({"compile", "row_sums.relay", "-o", "a.so"}), Succeeds());
   ASSERT_THAT(Hone({"compile", "other.relay", "-o", "b.so"}), Succeeds());
-  ASSERT_OK_AND_ASSIGN(LoadedModel a, LoadedModel::Load("a.so"));
-  ASSERT_OK_AND_ASSIGN(LoadedModel b, LoadedModel::Load("b.so"));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel a, host::LoadedModel::Load("a.so"));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel b, host::LoadedModel::Load("b.so"));
   const Array x = Floats({2, 3}, {1, -2, 3, 4, 5, -6});
-  for (LoadedModel* model : {&a, &b}) {
+  for (host::LoadedModel* model : {&a, &b}) {
     ASSERT_OK(model->SetInput(model->description().inputs.at(0), x.data()));
     ASSERT_OK(model->Run());
   }
@@ -128,7 +129,7 @@ TEST_F(CompileTest, TwoModelsShareAProcess) {
 }
 
 TEST_F(CompileTest, Avx512CodeRunsOnlyWhereItCan) {
-  const std::vector<NamedArray> parameters = RandomParameters("attention.relay", 4);
+  const std::vector<frontend::NamedArray> parameters = RandomParameters("attention.relay", 4);
   WriteArrays("in.npz", {parameters.at(0)});
   WriteArrays("weights.npz", {parameters.begin() + 1, parameters.end()});
   const Finished compile = Hone({"compile", "attention.relay", "--params", "weights.npz",
@@ -151,7 +152,7 @@ TEST_F(CompileTest, RoundingNeedsNoRoundingInstruction) {
       def @main(%x: Tensor[(11), float32]) {
         (floor(%x), ceil(%x), round_even(%x), floor(cast(%x, dtype="float64") * 3f64))
       })");
-  const std::vector<NamedArray> inputs = {
+  const std::vector<frontend::NamedArray> inputs = {
       {"x", Floats({11}, {-3, -2.5, -1.75, -0.25, 0, 0.25, 0.5, 1.5, 2.75, 7, 101.5})}};
   WriteArrays("in.npz", inputs);
   ASSERT_THAT(Hone({"run", "round.relay", "--target", "x86-64", "-i", "in.npz", "-o", "out.npz"}),
@@ -165,7 +166,7 @@ TEST_F(CompileTest, LongSumsDoNotDrift) {
         (sum(%x, axis=[1, 2]), nn.global_avg_pool2d(%x, layout="NHWC"))
       })");
   const Shape shape = {1, 256, 256, 8};
-  const std::vector<NamedArray> inputs = {
+  const std::vector<frontend::NamedArray> inputs = {
       {"x", Floats(shape, std::vector<double>(ElementCount(shape), 0.1))}};
   WriteArrays("in.npz", inputs);
   ASSERT_THAT(Hone({"run", "sums.relay", "-i", "in.npz", "-o", "out.npz"}), Succeeds());
@@ -186,7 +187,7 @@ TEST_F(CompileTest, EmitPrintsEachStage) {
 }
 
 TEST_F(CompileTest, AnEmittedGraphIsAModel) {
-  const std::vector<NamedArray> parameters = RandomParameters("cnn.relay", 5);
+  const std::vector<frontend::NamedArray> parameters = RandomParameters("cnn.relay", 5);
   WriteArrays("in.npz", {parameters.at(0)});
   WriteArrays("weights.npz", {parameters.begin() + 1, parameters.end()});
   Write("emitted",

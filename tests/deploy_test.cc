@@ -15,8 +15,8 @@ using ::testing::Not;
 class DeployTest : public Sandbox {
  protected:
   // Of cnn.relay, whose other parameters become weights.
-  std::vector<NamedArray> WriteInputsAndWeights() {
-    const std::vector<NamedArray> parameters = RandomParameters("cnn.relay", 1);
+  std::vector<frontend::NamedArray> WriteInputsAndWeights() {
+    const std::vector<frontend::NamedArray> parameters = RandomParameters("cnn.relay", 1);
     WriteArrays("in.npz", {parameters[0]});
     WriteArrays("weights.npz", {parameters.begin() + 1, parameters.end()});
     return parameters;
@@ -24,7 +24,7 @@ class DeployTest : public Sandbox {
 };
 
 TEST_F(DeployTest, ALibraryTakesTheBestTargetThatThisCpuCanRun) {
-  const std::vector<NamedArray> parameters = WriteInputsAndWeights();
+  const std::vector<frontend::NamedArray> parameters = WriteInputsAndWeights();
   const nlohmann::json report =
       Report({"compile", "cnn.relay", "--params", "weights.npz", "-o", "all.so", "--target",
               "x86-64-v3", "--target", "sapphirerapids", "--target", "x86-64"});

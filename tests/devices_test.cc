@@ -122,7 +122,7 @@ TEST_F(DevicesTest, SizesThatVaryTravelWithTheArrays) {
   ASSERT_THAT(Hone({"compile", "open.relay", "-o", "m.so"}), Succeeds());
   ASSERT_THAT(Hone({"run", "m.so", "-i", "in.npz", "-o", "out.npz", "--device", agent->url()}),
               Succeeds());
-  EXPECT_TRUE(ReadNpz("out.npz")->at(0).array ==
+  EXPECT_TRUE(frontend::ReadNpz("out.npz")->at(0).array ==
               Array::FromInts(DType::kInt32, {4}, std::vector<int64_t>{3, 4, -3, -4}));
 }
 
@@ -130,7 +130,7 @@ TEST_F(DevicesTest, RunsProfilesAndBenchesThroughHoneServe) {
   const TestAgent agent({Runfile("tools/cli/hone"), "serve", "--cache-folder", "."});
   Write("boards.txt", absl::StrCat("\xef\xbb\xbf# The lab\r\n\r\n ", agent.url(), "/  # Desk\r\n",
                                    "grpc://localhost:", agent.port()));
-  const std::vector<NamedArray> inputs = RandomParameters("cnn.relay", 1);
+  const std::vector<frontend::NamedArray> inputs = RandomParameters("cnn.relay", 1);
   WriteArrays("in.npz", inputs);
   const json run = Report(
       {"run", "cnn.relay", "-i", "in.npz", "-o", "out.npz", "--profile", "--device", "boards.txt"});

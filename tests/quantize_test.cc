@@ -31,7 +31,7 @@ class QuantizeTest : public Sandbox {
 
   Array Run(const std::string& model, const std::string& input = "in.npz") {
     EXPECT_THAT(Hone({"run", model, "-i", input, "-o", model + ".npz"}), Succeeds());
-    return ReadNpz(model + ".npz")->front().array;
+    return frontend::ReadNpz(model + ".npz")->front().array;
   }
 
   // Close to the float model on an input that calibration never saw, but not the same.
@@ -134,9 +134,9 @@ TEST_F(QuantizeTest, APartitionsMiddleNeedsNoFloats) {
     ASSERT_THAT(Hone({"run", "q.relay", "--entry", part, "-i", input, "-o", "out.npz"}),
                 Succeeds());
     WriteArrays(input = absl::StrCat(part, ".npz"),
-                {{"input0", ReadNpz("out.npz")->front().array}});
+                {{"input0", frontend::ReadNpz("out.npz")->front().array}});
   }
-  EXPECT_EQ(DescribeMismatch(ReadNpz(input)->front().array, Run("q.relay")), "");
+  EXPECT_EQ(DescribeMismatch(frontend::ReadNpz(input)->front().array, Run("q.relay")), "");
   ExpectRefusal({"run", "q.relay", "--entry", "middle"}, {"@middle", "@quantized_main"});
 
   const std::vector<std::string> mixed = {"quantize",     "m.relay",       "-o",
@@ -159,7 +159,7 @@ TEST_F(QuantizeTest, OptPartitionsAProgramThatIsQuantizedAlready) {
   Write("a.relay", program("(%y, %q)"));
   ASSERT_THAT(Hone({"opt", "a.relay", "--passes", "partition-fully-integral", "-o", "b.relay"}),
               Succeeds());
-  const std::vector<NamedArray> inputs = RandomParameters("a.relay", 1);
+  const std::vector<frontend::NamedArray> inputs = RandomParameters("a.relay", 1);
   WriteArrays("in.npz", inputs);
   Run("b.relay");
   ExpectInterpretersResult("a.relay", inputs, "b.relay.npz");
@@ -170,7 +170,7 @@ TEST_F(QuantizeTest, OptPartitionsAProgramThatIsQuantizedAlready) {
 }
 
 TEST_F(QuantizeTest, BadSamplesAndFlagsAreNamed) {
-  const auto refuses = [&](const std::vector<NamedArray>& arrays,
+  const auto refuses = [&](const std::vector<frontend::NamedArray>& arrays,
                            const std::vector<std::string>& words) {
     WriteArrays("bad.npz", arrays);
     ExpectRefusal({"quantize", "m.relay", "--calibration", "bad.npz", "-o", "q.relay"}, words);

@@ -158,7 +158,7 @@ TEST_F(RecordsTest, RecordsServeOtherThreadsAndLikeProcessors) {
   const json threads = OnModel(compile, "a.db", "5");
   EXPECT_EQ(threads["from_related"], 2);
   EXPECT_EQ(threads["schedules"][0]["reason"], "tuned for x86-64-v2 with 2 threads");
-  const std::vector<NamedArray> inputs = RandomParameters("m.relay", 1);
+  const std::vector<frontend::NamedArray> inputs = RandomParameters("m.relay", 1);
   WriteArrays("in.npz", inputs);
   ASSERT_THAT(Hone({"run", "m.so", "-i", "in.npz", "-o", "out.npz"}), Succeeds());
   ExpectInterpretersResult("m.relay", inputs, "out.npz");

@@ -156,18 +156,20 @@ void Sandbox::Write(const std::string& path, std::string_view bytes) {
   EXPECT_OK(WriteFile(path, bytes));
 }
 
-void Sandbox::WriteArrays(const std::string& path, const std::vector<NamedArray>& arrays) {
+void Sandbox::WriteArrays(const std::string& path,
+                          const std::vector<frontend::NamedArray>& arrays) {
   ASSERT_OK_AND_ASSIGN(OutputFile file, OutputFile::Create(path));
-  ASSERT_OK(WriteNpz(arrays, file));
+  ASSERT_OK(frontend::WriteNpz(arrays, file));
   ASSERT_OK(file.Commit());
 }
 
-std::vector<NamedArray> Sandbox::RandomParameters(const std::string& model, uint64_t seed) {
-  const absl::StatusOr<Module> module = LoadModel(model);
+std::vector<frontend::NamedArray> Sandbox::RandomParameters(const std::string& model,
+                                                            uint64_t seed) {
+  const absl::StatusOr<Module> module = frontend::LoadModel(model);
   EXPECT_OK(module.status());
   if (!module.ok()) return {};
   Random random(seed);
-  std::vector<NamedArray> arrays;
+  std::vector<frontend::NamedArray> arrays;
   for (const Binding& parameter : module->main().parameters()) {
     arrays.push_back({parameter.As<ParameterNode>()->name,
                       RandomArray(parameter.type.dtype(), parameter.type.shape(), random)});
@@ -176,13 +178,13 @@ std::vector<NamedArray> Sandbox::RandomParameters(const std::string& model, uint
 }
 
 void Sandbox::ExpectInterpretersResult(const std::string& model,
-                                       const std::vector<NamedArray>& parameters,
+                                       const std::vector<frontend::NamedArray>& parameters,
                                        const std::string& outputs) {
-  ASSERT_OK_AND_ASSIGN(const Module module, LoadModel(model));
+  ASSERT_OK_AND_ASSIGN(const Module module, frontend::LoadModel(model));
   std::vector<Array> arrays;
-  for (const NamedArray& parameter : parameters) arrays.push_back(parameter.array);
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, Interpret(module, arrays));
-  ASSERT_OK_AND_ASSIGN(const std::vector<NamedArray> actual, ReadNpz(outputs));
+  for (const frontend::NamedArray& parameter : parameters) arrays.push_back(parameter.array);
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, interpreter::Interpret(module, arrays));
+  ASSERT_OK_AND_ASSIGN(const std::vector<frontend::NamedArray> actual, frontend::ReadNpz(outputs));
   const std::vector<std::string> names = OutputNames(module.main());
   ASSERT_EQ(actual.size(), expected.size());
   for (size_t i = 0; i < actual.size(); ++i) {

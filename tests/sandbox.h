@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/npz.h"
+#include "compiler/frontend/arrays/npz.h"
 #include "support/testing.h"
 
 namespace hone {
@@ -55,13 +55,14 @@ class Sandbox : public ::testing::Test {
 
   static std::string Read(const std::string& path);
   static void Write(const std::string& path, std::string_view bytes);
-  static void WriteArrays(const std::string& path, const std::vector<NamedArray>& arrays);
+  static void WriteArrays(const std::string& path, const std::vector<frontend::NamedArray>& arrays);
 
   // A seeded array for each of a model's parameters.
-  static std::vector<NamedArray> RandomParameters(const std::string& model, uint64_t seed);
+  static std::vector<frontend::NamedArray> RandomParameters(const std::string& model,
+                                                            uint64_t seed);
   // Expects the file `outputs` to hold what the interpreter computes from all the parameters.
   static void ExpectInterpretersResult(const std::string& model,
-                                       const std::vector<NamedArray>& parameters,
+                                       const std::vector<frontend::NamedArray>& parameters,
                                        const std::string& outputs);
 
   // NAME=VALUE, for hone's processes.

@@ -43,8 +43,8 @@ std::set<std::string> CommittedRecords(const std::string& path) {
 class TuneTest : public Sandbox {
  protected:
   // Writes in.npz and weights.npz for cnn.relay.
-  static std::vector<NamedArray> Train(uint64_t seed) {
-    std::vector<NamedArray> parameters = RandomParameters("cnn.relay", seed);
+  static std::vector<frontend::NamedArray> Train(uint64_t seed) {
+    std::vector<frontend::NamedArray> parameters = RandomParameters("cnn.relay", seed);
     WriteArrays("in.npz", {parameters.at(0)});
     WriteArrays("weights.npz", {parameters.begin() + 1, parameters.end()});
     return parameters;
@@ -78,7 +78,7 @@ class TuneTest : public Sandbox {
 };
 
 TEST_F(TuneTest, RecordsReproduceTheLibraryAndServeRetrainedWeights) {
-  const std::vector<NamedArray> trained = Train(1);
+  const std::vector<frontend::NamedArray> trained = Train(1);
   const Finished tune = Hone({"tune", "cnn.relay", "--params", "weights.npz", "--db", "r.db",
                               "--threads", "2", "--trials", "20", "-o", "tuned.so"});
   ASSERT_THAT(tune, Succeeds());
@@ -94,7 +94,7 @@ TEST_F(TuneTest, RecordsReproduceTheLibraryAndServeRetrainedWeights) {
   ASSERT_THAT(Hone(compile), Succeeds());
   EXPECT_TRUE(Read("again.so") == Read("tuned.so"));
 
-  const std::vector<NamedArray> retrained = Train(2);
+  const std::vector<frontend::NamedArray> retrained = Train(2);
   const Finished strict = Hone(compile);
   ASSERT_THAT(strict, Succeeds());
   EXPECT_THAT(strict.out, HasSubstr(" 0 from the cost model"));

@@ -62,7 +62,8 @@ TEST_F(VerifyTest, NamesAndDumpsAKernelThatDiverges) {
   EXPECT_EQ(report["matches"], false);
   EXPECT_EQ(report["divergence"]["kernel"], "kernel0");
   EXPECT_EQ(report["divergence"]["schedule"], "estimate");
-  ASSERT_OK_AND_ASSIGN(const std::vector<NamedArray> dump, ReadNpz(report["dump"]));
+  ASSERT_OK_AND_ASSIGN(const std::vector<frontend::NamedArray> dump,
+                       frontend::ReadNpz(report["dump"]));
   ASSERT_EQ(dump.size(), 3);
   EXPECT_EQ(dump[0].array, x);
   EXPECT_EQ(dump[2].name, "expected0");

@@ -13,7 +13,7 @@
 namespace hone::api {
 namespace {
 
-using Mode = SqlConnection::Mode;
+using Mode = autotuner::SqlConnection::Mode;
 
 constexpr int64_t kApplicationId = 0x686f6e42;  // "honB"
 constexpr int64_t kFormatVersion = 1;
@@ -49,8 +49,8 @@ CREATE TABLE networks (
 )sql";
 
 template <typename Number>
-SqlValue OrNull(const std::optional<Number>& number) {
-  return number ? SqlValue(*number) : SqlValue();
+autotuner::SqlValue OrNull(const std::optional<Number>& number) {
+  return number ? autotuner::SqlValue(*number) : autotuner::SqlValue();
 }
 
 }  // namespace
@@ -68,7 +68,8 @@ absl::Status BenchHistory::Check(const std::string& path) {
   if (file.st_size == 0) return absl::OkStatus();
 
   // In any other mode, even reading may recover a journal or create a log beside the file.
-  HONE_ASSIGN_OR_RETURN(SqlConnection probe, SqlConnection::Open(path, Mode::kImmutable, kFlag));
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection probe,
+                        autotuner::SqlConnection::Open(path, Mode::kImmutable, kFlag));
   if (probe.RunForInt("PRAGMA application_id", {}).value_or(0) != kApplicationId) return not_ours();
   HONE_ASSIGN_OR_RETURN(const int64_t version, probe.RunForInt("PRAGMA user_version", {}));
   if (version <= kFormatVersion) return absl::OkStatus();
@@ -79,7 +80,8 @@ absl::Status BenchHistory::Check(const std::string& path) {
 
 absl::StatusOr<BenchHistory> BenchHistory::Open(const std::string& path) {
   HONE_RETURN_IF_ERROR(Check(path));
-  HONE_ASSIGN_OR_RETURN(SqlConnection connection, SqlConnection::Open(path, Mode::kCreate, kFlag));
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection connection,
+                        autotuner::SqlConnection::Open(path, Mode::kCreate, kFlag));
   HONE_RETURN_IF_ERROR(connection.Transact([&]() -> absl::Status {
     HONE_ASSIGN_OR_RETURN(const int64_t version, connection.RunForInt("PRAGMA user_version", {}));
     if (version != 0) return absl::OkStatus();

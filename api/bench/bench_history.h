@@ -23,9 +23,9 @@ class BenchHistory {
   absl::StatusOr<int64_t> Add(const BenchResult& result);
 
  private:
-  explicit BenchHistory(SqlConnection connection) : connection_(std::move(connection)) {}
+  explicit BenchHistory(autotuner::SqlConnection connection) : connection_(std::move(connection)) {}
 
-  SqlConnection connection_;
+  autotuner::SqlConnection connection_;
 };
 
 }  // namespace hone::api

@@ -15,20 +15,20 @@
 #include "api/internal/tune_graph.h"
 #include "autotuner/tune.h"
 #include "compiler/codegen/link/model.h"
-#include "rpc/worker/loaded_model.h"
+#include "host/loaded_model.h"
 #include "support/status.h"
 
 namespace hone::api {
 namespace {
 
-absl::StatusOr<TuneSummary> TuneAndCompile(const TuneOptions& options, Module module,
-                                           Device& device, const Target& target,
-                                           Database& records) {
+absl::StatusOr<autotuner::TuneSummary> TuneAndCompile(const TuneOptions& options, Module module,
+                                                      rpc::Device& device, const Target& target,
+                                                      autotuner::Database& records) {
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/true));
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(options, std::move(module)));
-  HONE_ASSIGN_OR_RETURN(TuneSummary summary,
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, std::move(module)));
+  HONE_ASSIGN_OR_RETURN(autotuner::TuneSummary summary,
                         TuneGraph(options, network.graph, target, records, device));
-  if (summary.end == TuneEnd::kStopped)
+  if (summary.end == autotuner::TuneEnd::kStopped)
     return absl::CancelledError("interrupted; every measurement is saved, but not this run");
   HONE_ASSIGN_OR_RETURN(const NetworkSchedules schedules,
                         FindSchedules(options, records, network.graph, target, /*strict=*/false));
@@ -48,12 +48,12 @@ absl::StatusOr<Latency> TimeForASecond(RunnableModel& model, std::span<const Arr
 }  // namespace
 
 absl::StatusOr<BenchedNetwork> BenchNetwork(const TuneOptions& options, Machine& machine,
-                                            const Target& target, Database& records) {
+                                            const Target& target, autotuner::Database& records) {
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
   const absl::StatusOr<std::vector<Array>> inputs = SeededInputs(InputsOf(module), SeedsOf(module));
   HONE_RETURN_IF_ERROR(At(options.model, inputs.status()));
   HONE_ASSIGN_OR_RETURN(
-      const TuneSummary summary,
+      const autotuner::TuneSummary summary,
       TuneAndCompile(options, std::move(module), machine.device(), target, records));
 
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<RunnableModel> model,
@@ -62,7 +62,7 @@ absl::StatusOr<BenchedNetwork> BenchNetwork(const TuneOptions& options, Machine&
   network.model = options.model;
   network.trials = summary.trials;
   network.earlier_trials = summary.earlier_trials;
-  for (const KernelDescription& kernel : model->description().kernels) {
+  for (const host::KernelDescription& kernel : model->description().kernels) {
     network.gflop += static_cast<double>(kernel.flops) / 1e9;
   }
   HONE_ASSIGN_OR_RETURN(network.latency, TimeForASecond(*model, *inputs));

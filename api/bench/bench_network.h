@@ -11,6 +11,6 @@ namespace hone::api {
 
 // Tunes the command's model, compiles it to the command's output, and times that on seeded inputs.
 absl::StatusOr<BenchedNetwork> BenchNetwork(const TuneOptions& options, Machine& machine,
-                                            const Target& target, Database& records);
+                                            const Target& target, autotuner::Database& records);
 
 }  // namespace hone::api

@@ -32,9 +32,10 @@ Json ProgramStamp() {
   return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
-Json Describe(std::span<const NamedShape> shapes) {
+Json Describe(std::span<const frontend::NamedShape> shapes) {
   Json list = Json::array();
-  for (const NamedShape& named : shapes) list.push_back({Sha256(named.name), named.shape});
+  for (const frontend::NamedShape& named : shapes)
+    list.push_back({Sha256(named.name), named.shape});
   return list;
 }
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/driver/host_memory.h"
-#include "compiler/driver/input_ranges.h"
+#include "compiler/driver/verify/input_ranges.h"
 #include "compiler/graph/type.h"
 #include "support/random.h"
 #include "support/status.h"
@@ -21,7 +21,7 @@ namespace {
 enum class Direction : uint8_t { kInput, kOutput };
 
 // NumPy has no bfloat16, so float32 stands for it in files.
-Array InTypeOf(const ModelTensor& tensor, Direction direction, const Array& array) {
+Array InTypeOf(const codegen::ModelTensor& tensor, Direction direction, const Array& array) {
   const bool converts =
       direction == Direction::kInput
           ? tensor.type == DType::kBFloat16 && array.type() == DType::kFloat32
@@ -32,8 +32,9 @@ Array InTypeOf(const ModelTensor& tensor, Direction direction, const Array& arra
   return converted;
 }
 
-absl::StatusOr<std::vector<Array>> Match(std::span<const ModelTensor> tensors, Direction direction,
-                                         std::span<const NamedArray> given) {
+absl::StatusOr<std::vector<Array>> Match(std::span<const codegen::ModelTensor> tensors,
+                                         Direction direction,
+                                         std::span<const frontend::NamedArray> given) {
   const std::string_view noun = direction == Direction::kInput ? "input" : "output";
   const std::string_view verb = direction == Direction::kInput ? "takes" : "gives";
   std::map<std::string_view, const Array*> unmatched;
@@ -42,7 +43,7 @@ absl::StatusOr<std::vector<Array>> Match(std::span<const ModelTensor> tensors, D
   }
   std::vector<Array> arrays;
   std::vector<std::string> problems;
-  for (const ModelTensor& tensor : tensors) {
+  for (const codegen::ModelTensor& tensor : tensors) {
     const Type expected = Type::Tensor(tensor.type, tensor.shape);
     const auto match = unmatched.extract(tensor.name);
     if (match.empty()) {
@@ -70,13 +71,13 @@ absl::StatusOr<std::vector<Array>> Match(std::span<const ModelTensor> tensors, D
 
 }  // namespace
 
-absl::StatusOr<std::vector<NamedArray>> ReadInputs(const RunningOptions& options) {
-  if (options.input.empty()) return std::vector<NamedArray>();
-  return ReadNpz(options.input);
+absl::StatusOr<std::vector<frontend::NamedArray>> ReadInputs(const RunningOptions& options) {
+  if (options.input.empty()) return std::vector<frontend::NamedArray>();
+  return frontend::ReadNpz(options.input);
 }
 
-std::vector<ModelTensor> InputsOf(const Module& module) {
-  std::vector<ModelTensor> tensors;
+std::vector<codegen::ModelTensor> InputsOf(const Module& module) {
+  std::vector<codegen::ModelTensor> tensors;
   for (const Binding& parameter : module.main().parameters()) {
     tensors.push_back({.name = parameter.As<ParameterNode>()->name,
                        .type = parameter.type.dtype(),
@@ -85,12 +86,12 @@ std::vector<ModelTensor> InputsOf(const Module& module) {
   return tensors;
 }
 
-absl::StatusOr<std::vector<ModelTensor>> WithShapes(std::vector<ModelTensor> inputs,
-                                                    const std::vector<NamedShape>& shapes) {
+absl::StatusOr<std::vector<codegen::ModelTensor>> WithShapes(
+    std::vector<codegen::ModelTensor> inputs, const std::vector<frontend::NamedShape>& shapes) {
   if (shapes.empty()) return inputs;
-  std::vector<DeclaredInput> declared;
-  for (const ModelTensor& input : inputs) {
-    std::vector<DeclaredDimension> dimensions(input.shape.size());
+  std::vector<frontend::DeclaredInput> declared;
+  for (const codegen::ModelTensor& input : inputs) {
+    std::vector<frontend::DeclaredDimension> dimensions(input.shape.size());
     for (size_t axis = 0; axis < dimensions.size(); ++axis) {
       if (input.shape[axis] != HONE_ANY_SIZE) dimensions[axis].extent = input.shape[axis];
       if (!dimensions[axis].extent && axis < input.size_names.size())
@@ -99,21 +100,22 @@ absl::StatusOr<std::vector<ModelTensor>> WithShapes(std::vector<ModelTensor> inp
     declared.push_back({input.name, std::move(dimensions)});
   }
   HONE_ASSIGN_OR_RETURN(const std::vector<Shape> resolved,
-                        ResolveInputShapes(declared, {.input_shapes = shapes}));
+                        frontend::ResolveInputShapes(declared, {.input_shapes = shapes}));
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i].shape = resolved[i];
   return inputs;
 }
 
 std::vector<IntegerRange> SeedsOf(const Module& module) {
   std::vector<IntegerRange> seeds;
-  for (const InputRanges& ranges : FindInputRanges(module.main())) seeds.push_back(ranges.plain);
+  for (const driver::InputRanges& ranges : driver::FindInputRanges(module.main()))
+    seeds.push_back(ranges.plain);
   return seeds;
 }
 
 absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
-                                                std::span<const ModelTensor> inputs,
+                                                std::span<const codegen::ModelTensor> inputs,
                                                 std::span<const IntegerRange> seeds,
-                                                std::span<const NamedArray> given) {
+                                                std::span<const frontend::NamedArray> given) {
   const bool seeded = options.input.empty();
   absl::StatusOr<std::vector<Array>> arrays =
       seeded ? SeededInputs(inputs, seeds) : MatchInputs(inputs, given);
@@ -121,32 +123,33 @@ absl::StatusOr<std::vector<Array>> ChooseInputs(const RunningOptions& options,
   return arrays;
 }
 
-absl::StatusOr<std::vector<Array>> MatchInputs(std::span<const ModelTensor> inputs,
-                                               std::span<const NamedArray> given) {
+absl::StatusOr<std::vector<Array>> MatchInputs(std::span<const codegen::ModelTensor> inputs,
+                                               std::span<const frontend::NamedArray> given) {
   return Match(inputs, Direction::kInput, given);
 }
 
-absl::StatusOr<std::vector<Array>> MatchOutputs(std::span<const ModelTensor> outputs,
-                                                std::span<const NamedArray> given) {
+absl::StatusOr<std::vector<Array>> MatchOutputs(std::span<const codegen::ModelTensor> outputs,
+                                                std::span<const frontend::NamedArray> given) {
   return Match(outputs, Direction::kOutput, given);
 }
 
-absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const ModelTensor> inputs,
+absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const codegen::ModelTensor> inputs,
                                                 std::span<const IntegerRange> seeds,
                                                 double least_float) {
   int64_t bytes = 0;
-  for (const ModelTensor& input : inputs) {
+  for (const codegen::ModelTensor& input : inputs) {
     if (input.IsOpen()) {
       return InvalidError("input '", input.name, "' is ",
                           ToString(Type::Tensor(input.type, input.shape)),
                           "; give its sizes with --input-shapes, or an array with -i");
     }
     bytes += ElementCount(input.shape) * ByteWidth(input.type);
-    HONE_RETURN_IF_ERROR(At(absl::StrCat("input '", input.name, "'"), CheckFitsInMemory(bytes)));
+    HONE_RETURN_IF_ERROR(
+        At(absl::StrCat("input '", input.name, "'"), driver::CheckFitsInMemory(bytes)));
   }
   Random random(0);
   std::vector<Array> arrays;
-  for (const ModelTensor& input : inputs) {
+  for (const codegen::ModelTensor& input : inputs) {
     IntegerRange range = arrays.size() < seeds.size() ? seeds[arrays.size()] : IntegerRange();
     range.most = std::max(range.least, range.most);
     Array& array = arrays.emplace_back(input.type, input.shape);

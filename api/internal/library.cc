@@ -20,16 +20,17 @@
 namespace hone::api {
 namespace {
 
-absl::Status RefuseMisses(const KernelGraph& graph, std::span<const std::optional<Miss>> misses) {
-  const std::vector<std::string> workloads = DescribeWorkloads(graph);
+absl::Status RefuseMisses(const passes::KernelGraph& graph,
+                          std::span<const std::optional<autotuner::Miss>> misses) {
+  const std::vector<std::string> workloads = driver::DescribeWorkloads(graph);
   // A check takes no time to speak of, and the records of earlier releases have none.
   std::vector<bool> is_check(misses.size());
-  for (const WorkloadCall& call : graph.calls) is_check[call.workload] = call.IsCheck();
+  for (const passes::WorkloadCall& call : graph.calls) is_check[call.workload] = call.IsCheck();
   std::string list;
   int count = 0;
   for (size_t i = 0; i < misses.size(); ++i) {
     if (!misses[i] || is_check[i]) continue;
-    absl::StrAppend(&list, "\n  ", workloads[i], ": ", Describe(*misses[i]));
+    absl::StrAppend(&list, "\n  ", workloads[i], ": ", autotuner::Describe(*misses[i]));
     ++count;
   }
   if (count == 0) return absl::OkStatus();
@@ -40,20 +41,22 @@ absl::Status RefuseMisses(const KernelGraph& graph, std::span<const std::optiona
 
 }  // namespace
 
-absl::StatusOr<SqlConnection> ConnectToRead(const CommonOptions& options) {
+absl::StatusOr<autotuner::SqlConnection> ConnectToRead(const CommonOptions& options) {
   HONE_RETURN_IF_ERROR(RefuseTvmLog(options.database));
   const std::string path = DatabasePath(options);
-  absl::StatusOr<SqlConnection> sql = ConnectToDatabase(path, DatabaseAccess::kRead);
+  absl::StatusOr<autotuner::SqlConnection> sql =
+      autotuner::ConnectToDatabase(path, autotuner::DatabaseAccess::kRead);
   if (options.database.empty() && (path.empty() || absl::IsNotFound(sql.status()))) {
-    return ConnectToMemory(path);
+    return autotuner::ConnectToMemory(path);
   }
   return sql;
 }
 
 absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options) {
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(options));
-  if (IsFrozenFile(options.database)) {
-    HONE_ASSIGN_OR_RETURN(FrozenFile frozen, ReadFrozenFile(options.database));
+  if (autotuner::IsFrozenFile(options.database)) {
+    HONE_ASSIGN_OR_RETURN(autotuner::FrozenFile frozen,
+                          autotuner::ReadFrozenFile(options.database));
     if (options.threads != 0 && !frozen.target.gpu) frozen.target.threads = options.threads;
     if (!options.target.empty()) {
       CommonOptions chosen = options;
@@ -64,58 +67,63 @@ absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options) {
   }
   TargetRecords records{.machine = std::move(machine)};
   HONE_ASSIGN_OR_RETURN(records.target, ChooseTarget(*records.machine, options));
-  HONE_ASSIGN_OR_RETURN(SqlConnection sql, ConnectToRead(options));
-  records.database = MakeDatabase(std::move(sql));
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql, ConnectToRead(options));
+  records.database = autotuner::MakeDatabase(std::move(sql));
   return records;
 }
 
-absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options, Database& records,
-                                               const KernelGraph& graph, const Target& target,
-                                               bool strict) {
+absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options,
+                                               autotuner::Database& records,
+                                               const passes::KernelGraph& graph,
+                                               const Target& target, bool strict) {
   NetworkSchedules schedules;
-  HONE_ASSIGN_OR_RETURN(schedules.source, RecordedSchedules::Load(records, graph, target));
+  HONE_ASSIGN_OR_RETURN(schedules.source,
+                        autotuner::RecordedSchedules::Load(records, graph, target));
   if (strict) HONE_RETURN_IF_ERROR(RefuseMisses(graph, schedules.source.misses()));
   const std::vector<const Workload*> unserved = schedules.source.Unserved(graph);
   if (unserved.empty()) return schedules;
 
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(target));
-  HONE_ASSIGN_OR_RETURN(PredictedSchedules predicted,
-                        PredictedSchedules::Create(pretrained, records, unserved, target));
-  if (predicted.model().is_unusable) options.listener->Warn(kUnusableRankerWarning);
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker pretrained, models::PretrainedRanker(target));
+  HONE_ASSIGN_OR_RETURN(
+      autotuner::PredictedSchedules predicted,
+      autotuner::PredictedSchedules::Create(pretrained, records, unserved, target));
+  if (predicted.model().is_unusable) options.listener->Warn(autotuner::kUnusableRankerWarning);
   schedules.cost_model = {predicted.model().trained_records, predicted.nearby_records()};
-  schedules.source.FallBackOn(std::make_shared<PredictedSchedules>(std::move(predicted)));
+  schedules.source.FallBackOn(
+      std::make_shared<autotuner::PredictedSchedules>(std::move(predicted)));
   return schedules;
 }
 
-std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
-                                          const RecordedSchedules& schedules) {
+std::vector<KernelSource> DescribeSources(const passes::KernelGraph& graph,
+                                          const autotuner::RecordedSchedules& schedules) {
   std::vector<KernelSource> kernels(graph.workloads.size());
-  for (const WorkloadCall& call : graph.calls) {
+  for (const passes::WorkloadCall& call : graph.calls) {
     KernelSource& kernel = kernels[call.workload];
     if (!kernel.name.empty()) continue;
-    kernel = {KernelName(call.workload), call.description,
+    kernel = {driver::KernelName(call.workload), call.description,
               WorkloadKey(graph.workloads[call.workload]), SourceKind::kRecord, ""};
-    if (const std::optional<RelatedSchedule>& related = schedules.related()[call.workload]) {
+    if (const std::optional<autotuner::RelatedSchedule>& related =
+            schedules.related()[call.workload]) {
       kernel.kind = SourceKind::kRelated;
       kernel.reason = absl::StrCat("tuned for ", related->cpu, " with ",
                                    FormatCount(related->threads, "thread"));
-    } else if (const std::optional<Miss>& miss = schedules.misses()[call.workload]) {
+    } else if (const std::optional<autotuner::Miss>& miss = schedules.misses()[call.workload]) {
       kernel.kind = SourceKind::kEstimate;
-      kernel.reason = Describe(*miss);
+      kernel.reason = autotuner::Describe(*miss);
     }
   }
   return kernels;
 }
 
 absl::StatusOr<CompiledVariants> CompileVariants(const CommonOptions& options,
-                                                 const Network& network,
+                                                 const driver::Network& network,
                                                  std::span<const Variant> variants) {
-  std::vector<ModelImage> images;
+  std::vector<codegen::ModelImage> images;
   std::vector<CompileResult> results;
   for (const auto& [target, schedules] : variants) {
-    absl::StatusOr<ModelImage> image =
-        CompileImage(network.graph, network.names, target, schedules.source,
-                     images.empty() ? "" : absl::StrCat("_target", images.size()));
+    absl::StatusOr<codegen::ModelImage> image =
+        driver::CompileImage(network.graph, network.names, target, schedules.source,
+                             images.empty() ? "" : absl::StrCat("_target", images.size()));
     HONE_RETURN_IF_ERROR(At(options.model, image.status()));
     results.push_back({.model = options.model,
                        .output = options.output,
@@ -135,18 +143,19 @@ absl::StatusOr<CompiledVariants> CompileVariants(const CommonOptions& options,
   return compiled;
 }
 
-absl::StatusOr<CompileResult> WriteLibrary(const Network& network, CompiledVariants compiled,
-                                           OutputFile& file) {
-  compiled.images.front().manifest = WriteManifest(compiled.images, network.graph, network.sources);
-  HONE_RETURN_IF_ERROR(At(compiled.result.model, WriteModel(compiled.images, file)));
+absl::StatusOr<CompileResult> WriteLibrary(const driver::Network& network,
+                                           CompiledVariants compiled, OutputFile& file) {
+  compiled.images.front().manifest =
+      driver::WriteManifest(compiled.images, network.graph, network.sources);
+  HONE_RETURN_IF_ERROR(At(compiled.result.model, codegen::WriteModel(compiled.images, file)));
   compiled.result.library_bytes = file.size();
   HONE_RETURN_IF_ERROR(file.Commit());
   return std::move(compiled.result);
 }
 
-absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const Network& network,
-                                           const Target& target, const NetworkSchedules& schedules,
-                                           OutputFile& file) {
+absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options,
+                                           const driver::Network& network, const Target& target,
+                                           const NetworkSchedules& schedules, OutputFile& file) {
   const Variant only = {target, schedules};
   HONE_ASSIGN_OR_RETURN(CompiledVariants compiled, CompileVariants(options, network, {&only, 1}));
   return WriteLibrary(network, std::move(compiled), file);

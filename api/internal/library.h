@@ -21,28 +21,29 @@ namespace hone::api {
 struct TargetRecords {
   std::unique_ptr<Machine> machine;
   Target target;
-  std::unique_ptr<Database> database;
+  std::unique_ptr<autotuner::Database> database;
 };
 
 // --db, or the user's own database. That is empty if the user has never tuned.
-absl::StatusOr<SqlConnection> ConnectToRead(const CommonOptions& options);
+absl::StatusOr<autotuner::SqlConnection> ConnectToRead(const CommonOptions& options);
 
 // For reading. If --db is a file of frozen schedules, its target and threads are the defaults.
 absl::StatusOr<TargetRecords> OpenRecords(const CommonOptions& options);
 
 struct NetworkSchedules {
-  RecordedSchedules source;  // It falls back on the cost model.
+  autotuner::RecordedSchedules source;  // It falls back on the cost model.
   CostModelSource cost_model;
 };
 
 // If `strict`, a workload without a record of its own is an error.
-absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options, Database& records,
-                                               const KernelGraph& graph, const Target& target,
-                                               bool strict);
+absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options,
+                                               autotuner::Database& records,
+                                               const passes::KernelGraph& graph,
+                                               const Target& target, bool strict);
 
 // For each of the graph's workloads.
-std::vector<KernelSource> DescribeSources(const KernelGraph& graph,
-                                          const RecordedSchedules& schedules);
+std::vector<KernelSource> DescribeSources(const passes::KernelGraph& graph,
+                                          const autotuner::RecordedSchedules& schedules);
 
 // One of the targets that a library holds code for.
 struct Variant {
@@ -51,20 +52,20 @@ struct Variant {
 };
 
 struct CompiledVariants {
-  std::vector<ModelImage> images;
+  std::vector<codegen::ModelImage> images;
   CompileResult result;
 };
 
 // The library will try them in this order.
 absl::StatusOr<CompiledVariants> CompileVariants(const CommonOptions& options,
-                                                 const Network& network,
+                                                 const driver::Network& network,
                                                  std::span<const Variant> variants);
 
 // These commit `file`. The second compiles first, for one target.
-absl::StatusOr<CompileResult> WriteLibrary(const Network& network, CompiledVariants compiled,
-                                           OutputFile& file);
-absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options, const Network& network,
-                                           const Target& target, const NetworkSchedules& schedules,
-                                           OutputFile& file);
+absl::StatusOr<CompileResult> WriteLibrary(const driver::Network& network,
+                                           CompiledVariants compiled, OutputFile& file);
+absl::StatusOr<CompileResult> WriteLibrary(const CommonOptions& options,
+                                           const driver::Network& network, const Target& target,
+                                           const NetworkSchedules& schedules, OutputFile& file);
 
 }  // namespace hone::api

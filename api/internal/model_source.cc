@@ -14,13 +14,13 @@
 #include "absl/strings/strip.h"
 #include "compiler/driver/bind_parameters.h"
 #include "compiler/export/onnx_export.h"
+#include "compiler/frontend/arrays/parameter_files.h"
 #include "compiler/frontend/load_model.h"
 #include "compiler/frontend/outline.h"
-#include "compiler/frontend/parameter_files.h"
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/language/interface.h"
+#include "host/loaded_model.h"
 #include "models/zoo.h"
-#include "rpc/worker/loaded_model.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"
@@ -32,12 +32,12 @@ const std::string& NameOf(const Binding& parameter) { return parameter.As<Parame
 
 absl::StatusOr<Function> BindFile(Function function, const CommonOptions& options) {
   const std::string& path = options.params;
-  HONE_ASSIGN_OR_RETURN(std::vector<NamedArray> arrays, ReadParameters(path));
+  HONE_ASSIGN_OR_RETURN(std::vector<frontend::NamedArray> arrays, frontend::ReadParameters(path));
   std::set<std::string_view> parameters;
   for (const Binding& parameter : function.parameters()) parameters.insert(NameOf(parameter));
-  ParameterValues values;
+  driver::ParameterValues values;
   std::vector<std::string> unused;
-  for (NamedArray& named : arrays) {
+  for (frontend::NamedArray& named : arrays) {
     if (parameters.contains(named.name)) {
       values.emplace(named.name, std::move(named.array));
     } else {
@@ -48,7 +48,7 @@ absl::StatusOr<Function> BindFile(Function function, const CommonOptions& option
     return InvalidError(path, ": no array has the name of one of the model's parameters (",
                         absl::StrJoin(parameters, ", "), ")");
   }
-  absl::StatusOr<Function> bound = BindParameters(std::move(function), values);
+  absl::StatusOr<Function> bound = driver::BindParameters(std::move(function), values);
   HONE_RETURN_IF_ERROR(At(path, bound.status()));
   if (!unused.empty()) {
     options.listener->Warn(
@@ -58,11 +58,11 @@ absl::StatusOr<Function> BindFile(Function function, const CommonOptions& option
 }
 
 // The parameters that `shapes` names stay inputs. If it names none, the first one does.
-absl::StatusOr<Function> BindRandomWeights(Function function, const LoadOptions& shapes,
+absl::StatusOr<Function> BindRandomWeights(Function function, const frontend::LoadOptions& shapes,
                                            Listener& listener) {
   std::set<std::string_view> inputs;
-  for (const NamedShape& input : shapes.input_shapes) inputs.insert(input.name);
-  for (const NamedShape& input : shapes.array_shapes) inputs.insert(input.name);
+  for (const frontend::NamedShape& input : shapes.input_shapes) inputs.insert(input.name);
+  for (const frontend::NamedShape& input : shapes.array_shapes) inputs.insert(input.name);
   inputs.erase("");
   const std::span<const Binding> parameters = function.parameters();
   if (inputs.empty() && !parameters.empty()) {
@@ -71,28 +71,28 @@ absl::StatusOr<Function> BindRandomWeights(Function function, const LoadOptions&
         absl::StrCat("--random-params keeps '", *inputs.begin(),
                      "' as the only input; name the inputs with --input-shapes to choose"));
   }
-  ParameterValues values;
+  driver::ParameterValues values;
   for (uint64_t seed = 1; const Binding& parameter : parameters) {
     if (inputs.contains(NameOf(parameter)) || parameter.type.HasOpenSize()) continue;
-    absl::StatusOr<Array> weights = RandomWeights(parameter.type, seed++);
+    absl::StatusOr<Array> weights = driver::RandomWeights(parameter.type, seed++);
     HONE_RETURN_IF_ERROR(At(absl::StrCat("parameter '", NameOf(parameter), "'"), weights.status()));
     values.emplace(NameOf(parameter), *std::move(weights));
   }
-  return BindParameters(std::move(function), values);
+  return driver::BindParameters(std::move(function), values);
 }
 
-absl::StatusOr<Module> ReadModel(const CommonOptions& options, const LoadOptions& shapes,
+absl::StatusOr<Module> ReadModel(const CommonOptions& options, const frontend::LoadOptions& shapes,
                                  bool must_run) {
   if (std::string_view name = options.model; absl::ConsumePrefix(&name, "zoo:")) {
-    HONE_ASSIGN_OR_RETURN(Module module, BuildZooModel(name, shapes));
+    HONE_ASSIGN_OR_RETURN(Module module, models::BuildZooModel(name, shapes));
     return module;
   }
   int64_t invented = 0;
   const auto invent = [&](const Type& type, int64_t number) {
     ++invented;
-    return RandomWeights(type, ~static_cast<uint64_t>(number));
+    return driver::RandomWeights(type, ~static_cast<uint64_t>(number));
   };
-  absl::StatusOr<Module> source = LoadSource(
+  absl::StatusOr<Module> source = frontend::LoadModel(
       options.model, shapes, {must_run, options.random_params ? invent : ConstantInventor()});
   if (source.ok() && invented > 0) {
     options.listener->Warn(absl::StrCat(
@@ -123,16 +123,17 @@ absl::Status ChooseEntry(Module& module, std::string_view entry) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedArray> inputs,
-                            bool must_run) {
-  LoadOptions shapes{.input_shapes = options.input_shapes};
-  for (const NamedArray& input : inputs) {
+absl::StatusOr<Module> Load(const CommonOptions& options,
+                            std::span<const frontend::NamedArray> inputs, bool must_run) {
+  frontend::LoadOptions shapes{.input_shapes = options.input_shapes};
+  for (const frontend::NamedArray& input : inputs) {
     shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
     shapes.arrays.emplace(input.name, input.array);
   }
   // The reader would hold the shapes against the file's own @main.
   HONE_ASSIGN_OR_RETURN(
-      Module source, ReadModel(options, options.entry.empty() ? shapes : LoadOptions(), must_run));
+      Module source,
+      ReadModel(options, options.entry.empty() ? shapes : frontend::LoadOptions(), must_run));
   if (!options.entry.empty()) {
     HONE_RETURN_IF_ERROR(
         At(options.model, ChooseEntry(source, absl::StripPrefix(options.entry, "@"))));
@@ -141,7 +142,8 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
       !options.params.empty() || options.random_params || !options.input_shapes.empty();
   if (source.Find("main") == nullptr || (!must_run && !binds)) return source;
 
-  absl::StatusOr<Module> module = FlattenInterface(std::move(source), shapes.ShapesByName());
+  absl::StatusOr<Module> module =
+      language::FlattenInterface(std::move(source), shapes.ShapesByName());
   HONE_RETURN_IF_ERROR(At(options.model, module.status()));
   Function& function = module->main();
   if (!options.params.empty()) {
@@ -156,8 +158,8 @@ absl::StatusOr<Module> Load(const CommonOptions& options, std::span<const NamedA
 
 }  // namespace
 
-std::vector<SourceHash> HashSources(const CommonOptions& options) {
-  std::vector<SourceHash> sources;
+std::vector<driver::SourceHash> HashSources(const CommonOptions& options) {
+  std::vector<driver::SourceHash> sources;
   const auto add = [&](const std::string& role, const std::string& path) {
     if (!IsRegularFile(path)) return;
     if (const absl::StatusOr<FileContents> file = ReadFile(path); file.ok())
@@ -165,7 +167,8 @@ std::vector<SourceHash> HashSources(const CommonOptions& options) {
   };
   add("model", options.model);
   if (!sources.empty()) {
-    for (const std::string& path : ExternalDataFiles(options.model)) add("external data", path);
+    for (const std::string& path : frontend::ExternalDataFiles(options.model))
+      add("external data", path);
   }
   add("parameters", options.params);
   return sources;
@@ -179,11 +182,11 @@ bool IsRegularFile(const std::string& path) {
 bool IsLibrary(const std::string& model) {
   if (!IsRegularFile(model)) return false;
   const absl::StatusOr<FileContents> contents = ReadFile(model);
-  return contents.ok() && LooksLikeLibrary(contents->bytes);
+  return contents.ok() && host::LooksLikeLibrary(contents->bytes);
 }
 
 absl::StatusOr<Module> LoadModule(const CommonOptions& options,
-                                  std::span<const NamedArray> inputs) {
+                                  std::span<const frontend::NamedArray> inputs) {
   return Load(options, inputs, /*must_run=*/true);
 }
 
@@ -196,7 +199,7 @@ bool NamesOnnxFile(const std::string& path) { return absl::EndsWithIgnoreCase(pa
 absl::StatusOr<std::string> SerializeModule(const CommonOptions& options, Module module) {
   if (!NamesOnnxFile(options.output)) return PrintModule(module);
   if (module.Find("main") == nullptr) return InvalidError(options.model, ": it has no @main");
-  absl::StatusOr<std::string> bytes = ExportOnnx(std::move(module));
+  absl::StatusOr<std::string> bytes = exporter::ExportOnnx(std::move(module));
   if (bytes.ok()) return bytes;
   return absl::Status(bytes.status().code(), absl::StrCat("cannot write ", options.output,
                                                           " as ONNX: ", bytes.status().message(),
@@ -206,10 +209,11 @@ absl::StatusOr<std::string> SerializeModule(const CommonOptions& options, Module
 absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
                                                               const Module& module) {
   std::vector<std::vector<Shape>> variants;
-  const std::vector<DeclaredInput> inputs = DeclaredInputs(module.main());
-  for (const std::vector<NamedShape>& listed : options.typical_shapes) {
-    HONE_ASSIGN_OR_RETURN(std::vector<Shape> shapes,
-                          ResolveInputShapes(inputs, {.input_shapes = listed}, "--typical-shapes"));
+  const std::vector<frontend::DeclaredInput> inputs = frontend::DeclaredInputs(module.main());
+  for (const std::vector<frontend::NamedShape>& listed : options.typical_shapes) {
+    HONE_ASSIGN_OR_RETURN(
+        std::vector<Shape> shapes,
+        frontend::ResolveInputShapes(inputs, {.input_shapes = listed}, "--typical-shapes"));
     for (int input = 0; input < std::ssize(shapes); ++input) {
       if (std::ranges::count(shapes[input], kOpenSize) == 0) continue;
       return InvalidError("--typical-shapes leaves a size of '", inputs[input].name,
@@ -220,9 +224,9 @@ absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOption
   return variants;
 }
 
-absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module) {
+absl::StatusOr<driver::Network> BuildNetwork(const CommonOptions& options, Module module) {
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(options, module));
-  absl::StatusOr<Network> network = BuildNetwork(std::move(module), typical);
+  absl::StatusOr<driver::Network> network = driver::BuildNetwork(std::move(module), typical);
   HONE_RETURN_IF_ERROR(At(options.model, network.status()));
   network->sources = HashSources(options);
   return network;

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "compiler/driver/pipeline.h"
-#include "compiler/frontend/npz.h"
+#include "compiler/frontend/arrays/npz.h"
 #include "compiler/graph/graph.h"
 
 namespace hone::api {
@@ -15,7 +15,7 @@ namespace hone::api {
 // Applies --input-shapes, --params and --random-params. `inputs` are the arrays that the model is
 // about to run on, if they are known.
 absl::StatusOr<Module> LoadModule(const CommonOptions& options,
-                                  std::span<const NamedArray> inputs = {});
+                                  std::span<const frontend::NamedArray> inputs = {});
 
 // The same, but the module need not be one that can run, and @main keeps its own types.
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);
@@ -30,9 +30,9 @@ absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOption
                                                               const Module& module);
 
 // Of the model, its external data and --params, where those are regular files.
-std::vector<SourceHash> HashSources(const CommonOptions& options);
+std::vector<driver::SourceHash> HashSources(const CommonOptions& options);
 
 // BuildNetwork, with --typical-shapes, the hashes of the files, and the model's name in a failure.
-absl::StatusOr<Network> BuildNetwork(const CommonOptions& options, Module module);
+absl::StatusOr<driver::Network> BuildNetwork(const CommonOptions& options, Module module);
 
 }  // namespace hone::api

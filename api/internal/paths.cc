@@ -70,7 +70,7 @@ absl::Status RefuseTvmLog(const std::string& path) {
 
 absl::StatusOr<std::string> WritableDatabasePath(const CommonOptions& options) {
   HONE_RETURN_IF_ERROR(RefuseTvmLog(options.database));
-  if (IsFrozenFile(options.database)) {
+  if (autotuner::IsFrozenFile(options.database)) {
     return InvalidError(options.database,
                         ": frozen schedules cannot take records; name a database with --db, and "
                         "then run 'hone db freeze' again");
@@ -97,7 +97,7 @@ absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& option
   // Finding these costs a pass over the model, and would drain a pipe.
   if (std::error_code error;
       fs::exists(destination.path, error) && fs::is_regular_file(options.model, error)) {
-    for (std::string& path : ExternalDataFiles(options.model)) {
+    for (std::string& path : frontend::ExternalDataFiles(options.model)) {
       files.push_back({std::move(path), "the model's external data"});
     }
   }

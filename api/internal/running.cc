@@ -8,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "api/internal/library.h"
 #include "api/internal/paths.h"
-#include "rpc/worker/library_file.h"
+#include "host/library_file.h"
 #include "support/status.h"
 
 namespace hone::api {
 
 absl::StatusOr<std::unique_ptr<RunnableModel>> CompileAndLoad(const CommonOptions& options,
-                                                              const Network& network,
+                                                              const driver::Network& network,
                                                               Machine& machine,
                                                               const Target& target,
                                                               const NetworkSchedules& schedules) {
@@ -28,22 +28,22 @@ absl::StatusOr<std::unique_ptr<RunnableModel>> CompileAndLoad(const CommonOption
   return model;
 }
 
-absl::StatusOr<std::vector<ModelTensor>> ToTensors(
-    std::span<const TensorDescription> descriptions) {
-  std::vector<ModelTensor> tensors;
+absl::StatusOr<std::vector<codegen::ModelTensor>> ToTensors(
+    std::span<const host::TensorDescription> descriptions) {
+  std::vector<codegen::ModelTensor> tensors;
   for (const auto& [name, api_type, shape, size_names] : descriptions) {
-    const std::optional<DType> type = FromApiType(api_type);
+    const std::optional<DType> type = codegen::FromApiType(api_type);
     if (!type) return UnsupportedError("'", name, "' has a type that this hone does not know");
     tensors.push_back({.name = name, .type = *type, .shape = shape, .size_names = size_names});
   }
   return tensors;
 }
 
-absl::StatusOr<TestingNotes> TestingNotesOf(const std::string& library) {
+absl::StatusOr<driver::TestingNotes> TestingNotesOf(const std::string& library) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(library));
-  const absl::StatusOr<ModelFileNotes> notes = ReadModelNotes(file.bytes);
-  absl::StatusOr<TestingNotes> testing =
-      notes.ok() ? ReadTestingNotes(notes->manifest) : notes.status();
+  const absl::StatusOr<host::ModelFileNotes> notes = host::ReadModelNotes(file.bytes);
+  absl::StatusOr<driver::TestingNotes> testing =
+      notes.ok() ? driver::ReadTestingNotes(notes->manifest) : notes.status();
   return testing.ok() ? testing : At(library, testing.status());
 }
 

@@ -13,21 +13,22 @@
 #include "compiler/codegen/link/model.h"
 #include "compiler/driver/manifest.h"
 #include "compiler/driver/pipeline.h"
-#include "compiler/frontend/npz.h"
-#include "rpc/worker/loaded_model.h"
+#include "compiler/frontend/arrays/npz.h"
+#include "host/loaded_model.h"
 
 namespace hone::api {
 
 // Compiles to a temporary library, and says where the schedules came from.
 absl::StatusOr<std::unique_ptr<RunnableModel>> CompileAndLoad(const CommonOptions& options,
-                                                              const Network& network,
+                                                              const driver::Network& network,
                                                               Machine& machine,
                                                               const Target& target,
                                                               const NetworkSchedules& schedules);
 
-absl::StatusOr<std::vector<ModelTensor>> ToTensors(std::span<const TensorDescription> descriptions);
+absl::StatusOr<std::vector<codegen::ModelTensor>> ToTensors(
+    std::span<const host::TensorDescription> descriptions);
 
-absl::StatusOr<TestingNotes> TestingNotesOf(const std::string& library);
+absl::StatusOr<driver::TestingNotes> TestingNotesOf(const std::string& library);
 
 // Of one call or more.
 Latency SummarizeLatency(std::vector<double> seconds);

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "api/internal/inputs.h"
-#include "compiler/frontend/npz.h"
+#include "compiler/frontend/arrays/npz.h"
 #include "support/status.h"
 
 namespace hone::api {
@@ -23,7 +23,7 @@ struct Cut {
 };
 
 // What cannot be cut stays whole, for MatchInputs to explain.
-Cut CutInto(const Shape& whole, const ModelTensor* input) {
+Cut CutInto(const Shape& whole, const codegen::ModelTensor* input) {
   if (input == nullptr) return {1, whole};
   const Shape& wanted = input->shape;
   if (whole.size() == wanted.size() + 1) return {whole[0], {whole.begin() + 1, whole.end()}};
@@ -36,7 +36,8 @@ Cut CutInto(const Shape& whole, const ModelTensor* input) {
   return {count, shape};
 }
 
-absl::Status CheckFinite(const Sample& sample, std::span<const ModelTensor> inputs) {
+absl::Status CheckFinite(const quantize::Sample& sample,
+                         std::span<const codegen::ModelTensor> inputs) {
   for (size_t input = 0; input < inputs.size(); ++input) {
     const Array& array = sample.inputs[input];
     for (int64_t i = 0, size = IsFloat(array.type()) ? array.size() : 0; i < size; ++i) {
@@ -48,21 +49,21 @@ absl::Status CheckFinite(const Sample& sample, std::span<const ModelTensor> inpu
   return absl::OkStatus();
 }
 
-absl::Status AddSamples(const std::string& file, std::span<const ModelTensor> inputs,
-                        std::vector<Sample>& samples) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> arrays, ReadNpz(file));
+absl::Status AddSamples(const std::string& file, std::span<const codegen::ModelTensor> inputs,
+                        std::vector<quantize::Sample>& samples) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> arrays, frontend::ReadNpz(file));
   std::vector<Cut> cuts;
   for (const auto& [name, array] : arrays) {
     const auto found = name.empty() && inputs.size() == 1
                            ? inputs.begin()
-                           : std::ranges::find(inputs, name, &ModelTensor::name);
+                           : std::ranges::find(inputs, name, &codegen::ModelTensor::name);
     cuts.push_back(CutInto(array.shape(), found == inputs.end() ? nullptr : &*found));
     if (array.size() == 0 && (cuts.back().count == 0 || arrays.size() == 1))
       return InvalidError(file, ": '", name, "' is empty, so there are no samples");
   }
   if (cuts.empty()) return InvalidError(file, ": it has no arrays, so there are no samples");
   for (int64_t number = 0; number < cuts[0].count; ++number) {
-    std::vector<NamedArray> parts;
+    std::vector<frontend::NamedArray> parts;
     for (size_t i = 0; i < arrays.size(); ++i) {
       const Array& whole = arrays[i].array;
       const std::byte* start = whole.data() + number * (whole.byte_size() / cuts[i].count);
@@ -103,9 +104,9 @@ absl::StatusOr<std::vector<std::string>> ListSampleFiles(const std::string& path
   return files;
 }
 
-absl::StatusOr<std::vector<Sample>> ReadSamples(std::span<const std::string> files,
-                                                std::span<const ModelTensor> inputs) {
-  std::vector<Sample> samples;
+absl::StatusOr<std::vector<quantize::Sample>> ReadSamples(
+    std::span<const std::string> files, std::span<const codegen::ModelTensor> inputs) {
+  std::vector<quantize::Sample> samples;
   for (const std::string& file : files) HONE_RETURN_IF_ERROR(AddSamples(file, inputs, samples));
   return samples;
 }

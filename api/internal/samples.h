@@ -16,7 +16,7 @@ absl::StatusOr<std::vector<std::string>> ListSampleFiles(const std::string& path
 
 // Each array has a leading axis of samples, beside or in the place of its input's batch. Fails
 // unless there is a sample, and all fit the inputs and are finite.
-absl::StatusOr<std::vector<Sample>> ReadSamples(std::span<const std::string> files,
-                                                std::span<const ModelTensor> inputs);
+absl::StatusOr<std::vector<quantize::Sample>> ReadSamples(
+    std::span<const std::string> files, std::span<const codegen::ModelTensor> inputs);
 
 }  // namespace hone::api

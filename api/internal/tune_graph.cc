@@ -10,21 +10,25 @@ std::optional<double> TimeLimit(const TuneOptions& options) {
   return options.seconds || options.trials ? options.seconds : kDefaultSeconds;
 }
 
-absl::StatusOr<TuneSummary> TuneGraph(const TuneOptions& options, const KernelGraph& graph,
-                                      const Target& target, Database& database, Device& device) {
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(target));
+absl::StatusOr<autotuner::TuneSummary> TuneGraph(const TuneOptions& options,
+                                                 const passes::KernelGraph& graph,
+                                                 const Target& target,
+                                                 autotuner::Database& database,
+                                                 rpc::Device& device) {
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker pretrained, models::PretrainedRanker(target));
   Listener& listener = *options.listener;
-  const hone::TuneOptions search{
+  const hone::autotuner::TuneOptions search{
       .seconds = TimeLimit(options),
       .trials = options.trials,
       .seed = options.seed,
       .only_missing = options.missing,
       .stop_early = !options.no_early_stop,
       .shard = options.shard,
-      .on_progress = [&](const TuneProgress& progress) { listener.SearchProgresses(progress); },
+      .on_progress =
+          [&](const autotuner::TuneProgress& progress) { listener.SearchProgresses(progress); },
       .stop = listener.SearchStarts(TimeLimit(options), options.trials)};
-  absl::StatusOr<TuneSummary> summary =
-      hone::Tune(graph, target, pretrained, database, device, search);
+  absl::StatusOr<autotuner::TuneSummary> summary =
+      hone::autotuner::Tune(graph, target, pretrained, database, device, search);
   listener.SearchEnds();
   HONE_RETURN_IF_ERROR(summary.status());
   for (const std::string& warning : summary->warnings) listener.Warn(warning);

@@ -12,7 +12,10 @@ namespace hone::api {
 std::optional<double> TimeLimit(const TuneOptions& options);
 
 // One search, which the listener follows and may stop.
-absl::StatusOr<TuneSummary> TuneGraph(const TuneOptions& options, const KernelGraph& graph,
-                                      const Target& target, Database& database, Device& device);
+absl::StatusOr<autotuner::TuneSummary> TuneGraph(const TuneOptions& options,
+                                                 const passes::KernelGraph& graph,
+                                                 const Target& target,
+                                                 autotuner::Database& database,
+                                                 rpc::Device& device);
 
 }  // namespace hone::api

@@ -23,10 +23,10 @@ struct Sizing {
 // The least, some that fit no tile, and some that fill several.
 constexpr std::array<Sizing, 4> kSizings = {{{1, 1, 0}, {3, 7, 2}, {2, 67, 0}, {1, 128, 0}}};
 
-std::vector<Shape> ShapesAt(std::span<const ModelTensor> inputs, const Sizing& sizing) {
+std::vector<Shape> ShapesAt(std::span<const codegen::ModelTensor> inputs, const Sizing& sizing) {
   std::map<std::string, int64_t> named;
   std::vector<Shape> shapes;
-  for (const ModelTensor& input : inputs) {
+  for (const codegen::ModelTensor& input : inputs) {
     Shape& shape = shapes.emplace_back(input.shape);
     const Shape typical = TypicalShape(input.shape);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -49,7 +49,7 @@ int64_t CountNonFinite(const Array& array) {
 
 class Sampler {
  public:
-  Sampler(std::span<const ModelTensor> inputs, std::span<const Shape> shapes,
+  Sampler(std::span<const codegen::ModelTensor> inputs, std::span<const Shape> shapes,
           RunReference reference)
       : inputs_(inputs.begin(), inputs.end()), reference_(reference) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -60,10 +60,11 @@ class Sampler {
   }
 
   // Fails if the reference refuses the first, which has the mildest values.
-  absl::StatusOr<std::vector<VerifySample>> Draw(std::span<const InputRanges> ranges) const {
+  absl::StatusOr<std::vector<VerifySample>> Draw(
+      std::span<const driver::InputRanges> ranges) const {
     std::vector<IntegerRange> plain;
     std::vector<IntegerRange> wide;
-    for (const InputRanges& input : ranges) {
+    for (const driver::InputRanges& input : ranges) {
       plain.push_back(input.plain);
       wide.push_back(input.wide);
     }
@@ -96,19 +97,20 @@ class Sampler {
     return sample;
   }
 
-  std::vector<ModelTensor> inputs_;
+  std::vector<codegen::ModelTensor> inputs_;
   RunReference reference_;
   std::vector<std::string> words_;  // The shapes that were open.
 };
 
 }  // namespace
 
-absl::Status ForEachSample(std::span<const ModelTensor> inputs, std::span<const InputRanges> ranges,
+absl::Status ForEachSample(std::span<const codegen::ModelTensor> inputs,
+                           std::span<const driver::InputRanges> ranges,
                            std::span<const std::vector<Shape>> typical, RunReference reference,
                            absl::FunctionRef<absl::Status(const VerifySample&)> check) {
   std::vector<std::vector<Shape>> sizes;
   const auto add = [&](const std::vector<Shape>& shapes) {
-    const auto fits = [](const Shape& shape, const ModelTensor& input) {
+    const auto fits = [](const Shape& shape, const codegen::ModelTensor& input) {
       return Matches(Type::Tensor(input.type, shape), Type::Tensor(input.type, input.shape));
     };
     if (std::ranges::equal(shapes, inputs, fits) && std::ranges::count(sizes, shapes) == 0)

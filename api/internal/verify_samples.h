@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "compiler/codegen/link/model.h"
-#include "compiler/driver/input_ranges.h"
+#include "compiler/driver/verify/input_ranges.h"
 
 namespace hone::api {
 
@@ -23,7 +23,8 @@ using RunReference = absl::FunctionRef<absl::StatusOr<std::vector<Array>>(std::s
 
 // Tries open sizes at `typical` and at several others, and each size on several kinds of values.
 // Sizes that the reference refuses are left out, and it is an error if that leaves none.
-absl::Status ForEachSample(std::span<const ModelTensor> inputs, std::span<const InputRanges> ranges,
+absl::Status ForEachSample(std::span<const codegen::ModelTensor> inputs,
+                           std::span<const driver::InputRanges> ranges,
                            std::span<const std::vector<Shape>> typical, RunReference reference,
                            absl::FunctionRef<absl::Status(const VerifySample&)> check);
 

@@ -6,7 +6,7 @@
 #include "api/internal/running.h"
 #include "api/machine/machine.h"
 #include "compiler/codegen/resolve_target.h"
-#include "rpc/worker/this_machine.h"
+#include "host/this_machine.h"
 #include "rpc/worker/worker_process.h"
 #include "support/status.h"
 
@@ -15,20 +15,21 @@ namespace {
 
 class LocalModel final : public RunnableModel {
  public:
-  explicit LocalModel(LoadedModel model) : model_(std::move(model)) {}
+  explicit LocalModel(host::LoadedModel model) : model_(std::move(model)) {}
 
-  const ModelDescription& description() const override { return model_.description(); }
+  const host::ModelDescription& description() const override { return model_.description(); }
   int threads() const override { return model_.threads(); }
 
-  absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const RunPlan& plan) override {
+  absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const host::RunPlan& plan) override {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const TensorDescription& input = description().inputs[i];
+      const host::TensorDescription& input = description().inputs[i];
       HONE_RETURN_IF_ERROR(
           model_.SetInput({input.name, input.type, inputs[i].shape()}, inputs[i].data()));
     }
     ModelRun run;
     HONE_ASSIGN_OR_RETURN(run.times, model_.Run(plan));
-    HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors, ToTensors(description().outputs));
+    HONE_ASSIGN_OR_RETURN(const std::vector<codegen::ModelTensor> tensors,
+                          ToTensors(description().outputs));
     for (size_t i = 0; i < tensors.size(); ++i) {
       run.outputs.push_back({.name = tensors[i].name,
                              .array = Array(tensors[i].type, model_.DescribeOutput(i).shape,
@@ -38,33 +39,33 @@ class LocalModel final : public RunnableModel {
   }
 
  private:
-  LoadedModel model_;
+  host::LoadedModel model_;
 };
 
 class LocalMachine final : public Machine {
  public:
   absl::StatusOr<Target> ChooseCpu(std::string_view name, int threads) const override {
-    return ResolveTarget(name, threads);
+    return codegen::ResolveTarget(name, threads);
   }
   absl::Status CheckCpuCanRun(const Target& target) const override {
-    return CheckHostCanRun(target);
+    return codegen::CheckHostCanRun(target);
   }
-  std::string processor() const override { return ProcessorName(); }
+  std::string processor() const override { return host::ProcessorName(); }
   int64_t cpus() const override { return sysconf(_SC_NPROCESSORS_ONLN); }
-  Device& device() override { return worker_; }
+  rpc::Device& device() override { return worker_; }
 
   absl::StatusOr<std::unique_ptr<RunnableModel>> Load(const std::string& path,
                                                       int threads) override {
-    HONE_ASSIGN_OR_RETURN(LoadedModel model, LoadedModel::Load(path, threads));
+    HONE_ASSIGN_OR_RETURN(host::LoadedModel model, host::LoadedModel::Load(path, threads));
     return std::make_unique<LocalModel>(std::move(model));
   }
 
-  absl::StatusOr<MachineLimits> Limits(const Target& target) override {
-    return MeasureLimits(target);
+  absl::StatusOr<autotuner::MachineLimits> Limits(const Target& target) override {
+    return autotuner::MeasureLimits(target);
   }
 
  private:
-  WorkerProcess worker_{OwnWorkerCommand()};
+  rpc::WorkerProcess worker_{rpc::OwnWorkerCommand()};
 };
 
 }  // namespace

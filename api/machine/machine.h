@@ -11,10 +11,10 @@
 #include "absl/status/statusor.h"
 #include "api/options.h"
 #include "autotuner/measure/machine_limits.h"
-#include "compiler/frontend/npz.h"
+#include "compiler/frontend/arrays/npz.h"
 #include "compiler/target/target.h"
+#include "host/loaded_model.h"
 #include "rpc/worker/device.h"
-#include "rpc/worker/loaded_model.h"
 
 namespace hone::api {
 
@@ -22,8 +22,8 @@ inline constexpr std::string_view kEmulatedWarning =
     "the device is emulated, so its timings are no performance figures";
 
 struct ModelRun {
-  std::vector<NamedArray> outputs;  // They may borrow the model's memory.
-  RunTimes times;
+  std::vector<frontend::NamedArray> outputs;  // They may borrow the model's memory.
+  host::RunTimes times;
 };
 
 // A compiled library that is ready to run.
@@ -31,10 +31,11 @@ class RunnableModel {
  public:
   virtual ~RunnableModel() = default;
 
-  virtual const ModelDescription& description() const = 0;
+  virtual const host::ModelDescription& description() const = 0;
   virtual int threads() const = 0;
   // `inputs` are in the model's order.
-  virtual absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const RunPlan& plan) = 0;
+  virtual absl::StatusOr<ModelRun> Run(std::span<const Array> inputs,
+                                       const host::RunPlan& plan) = 0;
 };
 
 class Machine {
@@ -50,11 +51,11 @@ class Machine {
   virtual bool is_emulated() const { return false; }
 
   // For the tuner.
-  virtual Device& device() = 0;
+  virtual rpc::Device& device() = 0;
   // As LoadedModel::Load. The model borrows this machine.
   virtual absl::StatusOr<std::unique_ptr<RunnableModel>> Load(const std::string& path,
                                                               int threads) = 0;
-  virtual absl::StatusOr<MachineLimits> Limits(const Target& target) = 0;
+  virtual absl::StatusOr<autotuner::MachineLimits> Limits(const Target& target) = 0;
 };
 
 absl::StatusOr<std::unique_ptr<Machine>> OpenMachine(const CommonOptions& options);

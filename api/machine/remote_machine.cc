@@ -15,12 +15,12 @@ namespace {
 
 class RemoteMachine final : public Machine {
  public:
-  RemoteMachine(std::unique_ptr<DevicePool> pool, Target own)
+  RemoteMachine(std::unique_ptr<rpc::DevicePool> pool, Target own)
       : pool_(std::move(pool)), own_(std::move(own)) {}
 
   absl::StatusOr<Target> ChooseCpu(std::string_view name, int threads) const override {
     if (threads == 0) threads = own_.threads;
-    if (!MeansHost(name)) return ResolveTarget(name, threads);
+    if (!codegen::MeansHost(name)) return codegen::ResolveTarget(name, threads);
     Target target = own_;
     target.threads = threads;
     return target;
@@ -44,19 +44,19 @@ class RemoteMachine final : public Machine {
   std::string processor() const override { return pool_->first().processor; }
   int64_t cpus() const override { return own_.threads; }
   bool is_emulated() const override { return pool_->first().machine.is_emulated; }
-  Device& device() override { return *pool_; }
+  rpc::Device& device() override { return *pool_; }
 
   absl::StatusOr<std::unique_ptr<RunnableModel>> Load(const std::string& path,
                                                       int threads) override {
     return LoadRemoteModel(*pool_, path, threads);
   }
 
-  absl::StatusOr<MachineLimits> Limits(const Target& target) override {
-    return MeasureLimits(target, *pool_);
+  absl::StatusOr<autotuner::MachineLimits> Limits(const Target& target) override {
+    return autotuner::MeasureLimits(target, *pool_);
   }
 
  private:
-  std::unique_ptr<DevicePool> pool_;
+  std::unique_ptr<rpc::DevicePool> pool_;
   Target own_;
 };
 
@@ -68,14 +68,14 @@ std::string CredentialsFolder(const CommonOptions& options) {
 }
 
 absl::StatusOr<std::unique_ptr<Machine>> ConnectToDevices(const CommonOptions& options) {
-  HONE_ASSIGN_OR_RETURN(std::vector<ListedAgent> agents,
-                        ListAgents(options.devices, CredentialsFolder(options)));
-  HONE_ASSIGN_OR_RETURN(std::unique_ptr<DevicePool> pool,
-                        DevicePool::Create(std::move(agents),
-                                           [listener = options.listener](std::string_view message) {
-                                             listener->Warn(message);
-                                           }));
-  absl::StatusOr<Target> own = TargetOfMachine(pool->first().machine);
+  HONE_ASSIGN_OR_RETURN(std::vector<rpc::ListedAgent> agents,
+                        rpc::ListAgents(options.devices, CredentialsFolder(options)));
+  HONE_ASSIGN_OR_RETURN(
+      std::unique_ptr<rpc::DevicePool> pool,
+      rpc::DevicePool::Create(
+          std::move(agents),
+          [listener = options.listener](std::string_view message) { listener->Warn(message); }));
+  absl::StatusOr<Target> own = codegen::TargetOfMachine(pool->first().machine);
   HONE_RETURN_IF_ERROR(At("the device", own.status()));
   return std::make_unique<RemoteMachine>(std::move(pool), *std::move(own));
 }

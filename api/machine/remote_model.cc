@@ -19,9 +19,9 @@ namespace {
 // The agent's own --time-limit ends a run that hangs.
 constexpr double kNoTimeout = std::numeric_limits<double>::max();
 
-std::vector<TensorDescription> Decode(
+std::vector<host::TensorDescription> Decode(
     const google::protobuf::RepeatedPtrField<trial::Tensor>& all) {
-  std::vector<TensorDescription> tensors;
+  std::vector<host::TensorDescription> tensors;
   for (const trial::Tensor& tensor : all) {
     const trial::ElementType& type = tensor.type();
     tensors.push_back({tensor.name(),
@@ -32,7 +32,7 @@ std::vector<TensorDescription> Decode(
   return tensors;
 }
 
-absl::StatusOr<Array> DecodeArray(const ModelTensor& tensor, const std::string& bytes) {
+absl::StatusOr<Array> DecodeArray(const codegen::ModelTensor& tensor, const std::string& bytes) {
   auto expected = static_cast<double>(ByteWidth(tensor.type));
   for (const int64_t extent : tensor.shape)
     expected *= extent < 0 ? 1e30 : static_cast<double>(extent);
@@ -46,7 +46,7 @@ absl::StatusOr<Array> DecodeArray(const ModelTensor& tensor, const std::string& 
 
 class RemoteModel final : public RunnableModel {
  public:
-  RemoteModel(Device& device, Descriptor library, int threads) : device_(device) {
+  RemoteModel(rpc::Device& device, Descriptor library, int threads) : device_(device) {
     files_[0] = std::move(library);
     request_.set_threads(threads);
     request_.mutable_run_model();
@@ -66,10 +66,10 @@ class RemoteModel final : public RunnableModel {
     return absl::OkStatus();
   }
 
-  const ModelDescription& description() const override { return description_; }
+  const host::ModelDescription& description() const override { return description_; }
   int threads() const override { return threads_; }
 
-  absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const RunPlan& plan) override {
+  absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const host::RunPlan& plan) override {
     HONE_ASSIGN_OR_RETURN(files_[1], Descriptor::InMemory(""));
     request_.mutable_run_model()->clear_inputs();
     for (const Array& input : inputs) {
@@ -86,7 +86,7 @@ class RemoteModel final : public RunnableModel {
     HONE_ASSIGN_OR_RETURN(const trial::Response response,
                           device_.Call(request_, kNoTimeout, files_));
 
-    HONE_ASSIGN_OR_RETURN(const std::vector<ModelTensor> tensors,
+    HONE_ASSIGN_OR_RETURN(const std::vector<codegen::ModelTensor> tensors,
                           ToTensors(Decode(response.model().outputs())));
     if (tensors.size() != description_.outputs.size() ||
         response.outputs_size() != std::ssize(tensors) ||
@@ -98,7 +98,7 @@ class RemoteModel final : public RunnableModel {
     ModelRun run{
         .times = {{response.candidate_seconds().begin(), response.candidate_seconds().end()},
                   {response.kernel_seconds().begin(), response.kernel_seconds().end()}}};
-    for (int i = 0; const ModelTensor& tensor : tensors) {
+    for (int i = 0; const codegen::ModelTensor& tensor : tensors) {
       HONE_ASSIGN_OR_RETURN(Array array, DecodeArray(tensor, response.outputs(i++)));
       run.outputs.push_back({tensor.name, std::move(array)});
     }
@@ -106,16 +106,16 @@ class RemoteModel final : public RunnableModel {
   }
 
  private:
-  Device& device_;
+  rpc::Device& device_;
   std::array<Descriptor, 2> files_;  // The library and the inputs.
   trial::Request request_;
-  ModelDescription description_;
+  host::ModelDescription description_;
   int threads_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RunnableModel>> LoadRemoteModel(Device& device,
+absl::StatusOr<std::unique_ptr<RunnableModel>> LoadRemoteModel(rpc::Device& device,
                                                                const std::string& path,
                                                                int threads) {
   Descriptor library(open(path.c_str(), O_RDONLY | O_CLOEXEC));

@@ -10,7 +10,7 @@
 namespace hone::api {
 
 // Sends the library at `path`, which may be removed afterwards. Borrows `device`.
-absl::StatusOr<std::unique_ptr<RunnableModel>> LoadRemoteModel(Device& device,
+absl::StatusOr<std::unique_ptr<RunnableModel>> LoadRemoteModel(rpc::Device& device,
                                                                const std::string& path,
                                                                int threads);
 

@@ -44,7 +44,7 @@ absl::StatusOr<Gpu> FindGpu(Machine& machine, std::string_view name, int archite
 absl::StatusOr<Target> TargetOf(Gpu gpu, const Machine& machine, Precision precision) {
   HONE_ASSIGN_OR_RETURN(const Target host, machine.ChooseCpu("host", 0));
   gpu.precision = precision;
-  return MakeGpuTarget(gpu, host.architecture);
+  return codegen::MakeGpuTarget(gpu, host.architecture);
 }
 
 }  // namespace
@@ -72,11 +72,11 @@ absl::StatusOr<std::vector<Gpu>> ListGpus(Machine& machine, GpuApi api) {
 absl::StatusOr<Target> ChooseTarget(Machine& machine, const CommonOptions& options) {
   if (!NamesGpu(options.target)) {
     HONE_ASSIGN_OR_RETURN(const Target cpu, machine.ChooseCpu(options.target, options.threads));
-    return WithPrecision(cpu, options.precision);
+    return codegen::WithPrecision(cpu, options.precision);
   }
   if (options.threads > 1)
     return InvalidError("--threads is for a CPU; leave it out with --target ", options.target);
-  if (const std::optional<Gpu> typical = GpuOfArchitecture(options.target)) {
+  if (const std::optional<Gpu> typical = codegen::GpuOfArchitecture(options.target)) {
     return TargetOf(*typical, machine, options.precision);
   }
   const absl::StatusOr<Gpu> gpu = FindGpu(machine, options.target);

@@ -23,34 +23,39 @@ constexpr size_t kMostPredictions = 40;  // Each has to be lowered again.
 constexpr double kLongestPauseSeconds = 10;
 
 struct WorkloadHistory {
-  std::optional<Selection> selection;
-  std::vector<Record> records;
+  std::optional<autotuner::Selection> selection;
+  std::vector<autotuner::Record> records;
 };
 
-bool IsTimed(const Record& record) { return !record.seconds.empty() && record.relative_time > 0; }
+bool IsTimed(const autotuner::Record& record) {
+  return !record.seconds.empty() && record.relative_time > 0;
+}
 
 void Summarize(const WorkloadHistory& history, ReportedKernel& kernel) {
   std::vector<double> untuned;
-  for (const Record& record : history.records) {
-    kernel.trials += record.outcome == Outcome::kGuessed ? 0 : 1;
-    if (IsTimed(record)) untuned.push_back(Quantile(record.seconds) / record.relative_time);
+  for (const autotuner::Record& record : history.records) {
+    kernel.trials += record.outcome == autotuner::Outcome::kGuessed ? 0 : 1;
+    if (IsTimed(record))
+      untuned.push_back(autotuner::Quantile(record.seconds) / record.relative_time);
   }
   if (!history.selection || untuned.empty()) return;
-  kernel.untuned_seconds = Quantile(untuned);
+  kernel.untuned_seconds = autotuner::Quantile(untuned);
   kernel.tuned_seconds = kernel.untuned_seconds * history.selection->best.relative_time;
 }
 
-absl::Status AddPredictions(const KernelGraph& network,
+absl::Status AddPredictions(const passes::KernelGraph& network,
                             const std::vector<WorkloadHistory>& histories, TuningReport& report) {
-  std::vector<TimedWorkload> samples;
+  std::vector<autotuner::TimedWorkload> samples;
   for (size_t k = 0; k < histories.size(); ++k) {
-    samples.push_back(
-        {network.workloads[k], report.target, SampleTimes(histories[k].records, kMostPredictions)});
+    samples.push_back({network.workloads[k], report.target,
+                       autotuner::SampleTimes(histories[k].records, kMostPredictions)});
   }
-  HONE_ASSIGN_OR_RETURN(const std::vector<ExampleGroup> groups, MakeExamples(samples));
-  HONE_ASSIGN_OR_RETURN(const Ranker pretrained, PretrainedRanker(report.target));
+  HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::ExampleGroup> groups,
+                        autotuner::MakeExamples(samples));
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker pretrained,
+                        models::PretrainedRanker(report.target));
   for (size_t k = 0; k < groups.size(); ++k) {
-    const ExampleGroup& group = groups[k];
+    const autotuner::ExampleGroup& group = groups[k];
     HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, pretrained.Score(group));
     // The first is the first guess.
     for (size_t i = 1; i < group.size(); ++i) {
@@ -72,8 +77,9 @@ std::vector<LatencyStep> Replay(const std::vector<WorkloadHistory>& histories,
   for (size_t k = 0; k < histories.size(); ++k) {
     if (!histories[k].selection) continue;
     std::set<int64_t> winners = {histories[k].selection->best.id};
-    for (const Record& record : histories[k].records) winners.insert(record.incumbent.value_or(0));
-    for (const Record& record : histories[k].records) {
+    for (const autotuner::Record& record : histories[k].records)
+      winners.insert(record.incumbent.value_or(0));
+    for (const autotuner::Record& record : histories[k].records) {
       absl::Time date;
       if (!absl::ParseTime(absl::RFC3339_full, record.date, &date, nullptr)) continue;
       const bool won = winners.contains(record.id) && IsTimed(record);
@@ -102,32 +108,34 @@ std::vector<LatencyStep> Replay(const std::vector<WorkloadHistory>& histories,
 
 }  // namespace
 
-absl::StatusOr<TuningReport> ReadTuningReport(Database& database, const KernelGraph& network,
+absl::StatusOr<TuningReport> ReadTuningReport(autotuner::Database& database,
+                                              const passes::KernelGraph& network,
                                               const Target& target) {
   TuningReport report;
   report.target = target;
-  HONE_ASSIGN_OR_RETURN(report.verdict,
-                        database.FindVerdict(NetworkKey(network), target, Vintage::kLatest));
+  HONE_ASSIGN_OR_RETURN(report.verdict, database.FindVerdict(autotuner::NetworkKey(network), target,
+                                                             autotuner::Vintage::kLatest));
   std::vector<WorkloadHistory> histories;
   for (const Workload& workload : network.workloads) {
     ReportedKernel& kernel = report.kernels.emplace_back();
-    kernel.name = KernelName(histories.size());
+    kernel.name = driver::KernelName(histories.size());
     kernel.workload = WorkloadKey(workload);
     kernel.flops = CountFlops(workload);
-    kernel.bytes = CountBytes(workload);
+    kernel.bytes = driver::CountBytes(workload);
     WorkloadHistory& history = histories.emplace_back();
-    HONE_ASSIGN_OR_RETURN(history.selection,
-                          database.FindSelection(kernel.workload, target, Vintage::kLatest));
-    HONE_ASSIGN_OR_RETURN(history.records,
-                          database.Records(kernel.workload, target, {}, Vintage::kLatest));
-    if (history.selection) KeepComparable(history.selection->first_guess, history.records);
-    for (const Record& record : history.records) {
-      if (!IsFailure(record.outcome)) continue;
+    HONE_ASSIGN_OR_RETURN(history.selection, database.FindSelection(kernel.workload, target,
+                                                                    autotuner::Vintage::kLatest));
+    HONE_ASSIGN_OR_RETURN(history.records, database.Records(kernel.workload, target, {},
+                                                            autotuner::Vintage::kLatest));
+    if (history.selection)
+      autotuner::KeepComparable(history.selection->first_guess, history.records);
+    for (const autotuner::Record& record : history.records) {
+      if (!autotuner::IsFailure(record.outcome)) continue;
       FailureGroup& group = report.failures[record.outcome];
       if (group.count++ == 0) group.example = absl::StrCat(kernel.name, ": ", record.detail);
     }
   }
-  for (const WorkloadCall& call : network.calls) {
+  for (const passes::WorkloadCall& call : network.calls) {
     ReportedKernel& kernel = report.kernels[call.workload];
     if (kernel.calls++ == 0) kernel.description = call.description;
   }

@@ -48,15 +48,16 @@ struct FailureGroup {
 struct TuningReport {
   std::string model;
   Target target;
-  std::optional<Verdict> verdict;
-  std::optional<MachineLimits> limits;  // Only where the target is this machine.
+  std::optional<autotuner::Verdict> verdict;
+  std::optional<autotuner::MachineLimits> limits;  // Only where the target is this machine.
   std::vector<ReportedKernel> kernels;
   std::vector<LatencyStep> progress;
-  std::map<Outcome, FailureGroup> failures;
+  std::map<autotuner::Outcome, FailureGroup> failures;
 };
 
 // Fills in all but `model` and `limits`.
-absl::StatusOr<TuningReport> ReadTuningReport(Database& database, const KernelGraph& network,
+absl::StatusOr<TuningReport> ReadTuningReport(autotuner::Database& database,
+                                              const passes::KernelGraph& network,
                                               const Target& target);
 
 // A page that loads nothing else.

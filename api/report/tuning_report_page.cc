@@ -45,7 +45,7 @@ std::string Summary(const TuningReport& report) {
                                   FormatCount(std::ssize(report.kernels), "kernel"), " for ",
                                   EscapeHtml(report.target.cpu), " with ",
                                   FormatCount(report.target.threads, "thread"), ".");
-  const std::optional<Verdict>& verdict = report.verdict;
+  const std::optional<autotuner::Verdict>& verdict = report.verdict;
   if (verdict && verdict->untuned_seconds <= 0) {
     text += " The whole network crashed or hung, so it is compiled with its first guesses.";
   } else if (verdict) {
@@ -117,7 +117,8 @@ std::string Failures(const TuningReport& report) {
   if (report.failures.empty()) return text + "<p>No trial failed.</p>\n";
   text += "<table>\n" + Row("th", {"Cause", "Trials", "Example"});
   for (const auto& [cause, group] : report.failures) {
-    text += Row("td", {std::string(OutcomeName(cause)), absl::StrCat(group.count), group.example});
+    text += Row("td", {std::string(autotuner::OutcomeName(cause)), absl::StrCat(group.count),
+                       group.example});
   }
   return text + "</table>\n";
 }

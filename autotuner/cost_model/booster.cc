@@ -12,9 +12,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "nlohmann/json.hpp"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr const char* kVersionAttribute = "hone_feature_version";
@@ -28,9 +29,11 @@ absl::Status Checked(int code) {
 
 // NumPy's array interface, through which XGBoost borrows memory.
 std::string ArrayInterface(std::span<const float> values, size_t columns) {
-  return absl::StrCat(R"({"data": [)", reinterpret_cast<uintptr_t>(values.data()),
-                      R"(, true], "shape": [)", values.size() / columns, ", ", columns,
-                      R"(], "typestr": "<f4", "version": 3})");
+  return nlohmann::json{{"data", {reinterpret_cast<uintptr_t>(values.data()), true}},
+                        {"shape", {values.size() / columns, columns}},
+                        {"typestr", "<f4"},
+                        {"version", 3}}
+      .dump();
 }
 
 // Each thread has its own configuration.
@@ -152,4 +155,4 @@ absl::StatusOr<std::vector<float>> Booster::Predict(const FeatureMatrix& feature
   return std::vector(margins, margins + shape[0]);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -12,7 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct FeatureMatrix {
   size_t columns = 0;
@@ -57,4 +57,4 @@ class Booster {
   std::shared_ptr<void> handle_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

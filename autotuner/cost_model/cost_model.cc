@@ -6,7 +6,7 @@
 
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // Training again only once the samples have grown by a share keeps its total cost linear.
@@ -17,14 +17,14 @@ class BoostedCostModel final : public CostModel {
  public:
   explicit BoostedCostModel(Ranker start) : start_(std::move(start)), current_(start_) {}
 
-  void Learn(int workload, const Cost& cost, double time) override {
+  void Learn(int workload, const loop::Cost& cost, double time) override {
     const std::scoped_lock lock(mutex_);
     if (static_cast<size_t>(workload) >= groups_.size()) groups_.resize(workload + 1);
     if (!groups_[workload].empty()) ++comparable_samples_;
     groups_[workload].push_back({cost, time});
   }
 
-  absl::StatusOr<std::vector<double>> Rank(std::span<const Cost* const> candidates) override {
+  absl::StatusOr<std::vector<double>> Rank(std::span<const loop::Cost* const> candidates) override {
     const std::scoped_lock lock(mutex_);
     const size_t fresh = comparable_samples_ - trained_samples_;
     if (fresh >= kMinNewSamples &&
@@ -50,4 +50,4 @@ std::unique_ptr<CostModel> MakeBoostedCostModel(Ranker start) {
   return std::make_unique<BoostedCostModel>(std::move(start));
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -8,25 +8,25 @@
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // The estimate sees the first feature, misses the second, and the third is irrelevant.
-Cost RandomCost(Random& random, double size) {
-  Cost cost;
+loop::Cost RandomCost(Random& random, double size) {
+  loop::Cost cost;
   for (int i = 0; i < 3; ++i) cost.features.push_back(static_cast<float>(random.Uniform()));
   cost.features.push_back(INFINITY);
   cost.seconds = size * (1 + 0.3 * cost.features[0]);
   return cost;
 }
 
-double HiddenTime(const Cost& cost) { return cost.seconds * (1 + cost.features[1]); }
+double HiddenTime(const loop::Cost& cost) { return cost.seconds * (1 + cost.features[1]); }
 
 // The share of random pairs that the model puts in the right order.
 double Accuracy(CostModel& model, Random& random) {
-  std::vector<Cost> costs(400);
-  std::vector<const Cost*> pointers;
-  for (Cost& cost : costs) pointers.push_back(&(cost = RandomCost(random, 0.03)));
+  std::vector<loop::Cost> costs(400);
+  std::vector<const loop::Cost*> pointers;
+  for (loop::Cost& cost : costs) pointers.push_back(&(cost = RandomCost(random, 0.03)));
   const absl::StatusOr<std::vector<double>> scores = model.Rank(pointers);
   EXPECT_OK(scores);
   double right = 0;
@@ -41,8 +41,8 @@ auto CountThreads() {
 }
 
 TEST(CostModelTest, RanksByTheEstimateUntilItHasData) {
-  const Cost slow = {.seconds = 2, .features = {0}};
-  const Cost fast = {.seconds = 1, .features = {1}};
+  const loop::Cost slow = {.seconds = 2, .features = {0}};
+  const loop::Cost fast = {.seconds = 1, .features = {1}};
   ASSERT_OK_AND_ASSIGN(const auto scores, MakeBoostedCostModel()->Rank({{&slow, &fast}}));
   EXPECT_GT(scores[0], scores[1]);
 }
@@ -55,7 +55,7 @@ TEST(CostModelTest, WhatItLearnsInAnyUnitCarriesToAnUnseenWorkloadOnOneThread) {
   for (int workload = 0; workload < 4; ++workload) {
     const double unit = std::pow(1000, workload % 2);
     for (int i = 0; i < 50; ++i) {
-      const Cost cost = RandomCost(random, std::pow(10, -workload));
+      const loop::Cost cost = RandomCost(random, std::pow(10, -workload));
       model->Learn(workload, cost, unit * HiddenTime(cost) * random.Uniform(0.98, 1.02));
     }
   }
@@ -64,4 +64,4 @@ TEST(CostModelTest, WhatItLearnsInAnyUnitCarriesToAnUnseenWorkloadOnOneThread) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

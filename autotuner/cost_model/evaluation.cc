@@ -6,7 +6,7 @@
 
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr size_t kFolds = 4;
@@ -87,4 +87,4 @@ TopScores Mean(std::span<const TopScores> scores) {
   return mean;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "autotuner/cost_model/ranker.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // The fastest schedule's time over that of the ranking's first, or of the best of its first five.
 // 1 is perfect.
@@ -27,4 +27,4 @@ absl::StatusOr<std::vector<TopScores>> CrossValidate(const Ranker& base,
 
 TopScores Mean(std::span<const TopScores> scores);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -10,7 +10,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct TimedTrace {
   std::string trace;
@@ -26,4 +26,4 @@ struct TimedWorkload {
 // A group for each workload, without the traces that no longer replay. Uses all cores.
 absl::StatusOr<std::vector<ExampleGroup>> MakeExamples(std::span<const TimedWorkload> workloads);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -8,13 +8,13 @@
 #include "support/sha256.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // An error beyond this many logarithms pulls no harder, since it may be an interrupted timing.
 constexpr double kLargestPull = 0.15;
 
-void AppendRow(const Cost& cost, FeatureMatrix& matrix) {
+void AppendRow(const loop::Cost& cost, FeatureMatrix& matrix) {
   matrix.columns = cost.features.size();
   for (const float value : cost.features) {
     matrix.values.push_back(std::isfinite(value) ? value : std::numeric_limits<float>::quiet_NaN());
@@ -88,7 +88,7 @@ absl::StatusOr<Ranker> Ranker::Refined(std::span<const ExampleGroup> groups, boo
   Ranker refined = *this;
   HONE_ASSIGN_OR_RETURN(
       refined.layers_.emplace_back(),
-      Booster::Train(features, kCostFeatureVersion, ShapeFor(features.rows(), quick), loss));
+      Booster::Train(features, loop::kCostFeatureVersion, ShapeFor(features.rows(), quick), loss));
   return refined;
 }
 
@@ -99,15 +99,17 @@ absl::StatusOr<std::string> Ranker::SaveLayer(Booster::Format format) const {
 
 absl::StatusOr<Ranker> Ranker::WithLayer(std::string_view saved) const {
   Ranker ranker = *this;
-  HONE_ASSIGN_OR_RETURN(ranker.layers_.emplace_back(), Booster::Load(saved, kCostFeatureVersion));
+  HONE_ASSIGN_OR_RETURN(ranker.layers_.emplace_back(),
+                        Booster::Load(saved, loop::kCostFeatureVersion));
   ranker.fingerprint_ += Sha256(saved);
   return ranker;
 }
 
-absl::StatusOr<std::vector<double>> Ranker::Score(std::span<const Cost* const> candidates) const {
+absl::StatusOr<std::vector<double>> Ranker::Score(
+    std::span<const loop::Cost* const> candidates) const {
   std::vector<double> scores;
   FeatureMatrix features;
-  for (const Cost* cost : candidates) {
+  for (const loop::Cost* cost : candidates) {
     scores.push_back(std::log(std::max(cost->seconds, 1e-12)));
     AppendRow(*cost, features);
   }
@@ -120,9 +122,9 @@ absl::StatusOr<std::vector<double>> Ranker::Score(std::span<const Cost* const> c
 }
 
 absl::StatusOr<std::vector<double>> Ranker::Score(const ExampleGroup& group) const {
-  std::vector<const Cost*> costs;
+  std::vector<const loop::Cost*> costs;
   for (const Example& example : group) costs.push_back(&example.cost);
   return Score(costs);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -11,10 +11,10 @@
 #include "autotuner/cost_model/booster.h"
 #include "compiler/loop/cost.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct Example {
-  Cost cost;
+  loop::Cost cost;
   double time = 0;  // Positive.
 };
 
@@ -41,7 +41,7 @@ class Ranker {
   const std::string& fingerprint() const { return fingerprint_; }
 
   // Logarithms of times, up to an offset that is the same within a workload.
-  absl::StatusOr<std::vector<double>> Score(std::span<const Cost* const> candidates) const;
+  absl::StatusOr<std::vector<double>> Score(std::span<const loop::Cost* const> candidates) const;
   absl::StatusOr<std::vector<double>> Score(const ExampleGroup& group) const;
 
  private:
@@ -49,4 +49,4 @@ class Ranker {
   std::string fingerprint_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

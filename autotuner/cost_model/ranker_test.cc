@@ -13,7 +13,7 @@
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using ::absl_testing::StatusIs;
@@ -27,7 +27,7 @@ std::vector<ExampleGroup> Groups(int count, size_t telling_feature, uint64_t see
   for (ExampleGroup& group : groups) {
     const double unit = random.Uniform(1, 1000);
     for (int i = 0; i < 40; ++i) {
-      Cost cost = {.seconds = 1, .features = std::vector<float>(4)};
+      loop::Cost cost = {.seconds = 1, .features = std::vector<float>(4)};
       for (float& feature : cost.features) feature = static_cast<float>(random.Uniform());
       group.push_back({cost, unit * (1 + cost.features[telling_feature])});
     }
@@ -64,7 +64,7 @@ TEST(RankerTest, ASavedLayerScoresAlikeOnAnyThread) {
 TEST(RankerTest, RefusesOtherFeaturesAndOtherBytes) {
   const std::string saved = *Ranker().Refined(Groups(1, 0, 1))->SaveLayer(Booster::Format::kText);
   const std::string older = absl::StrReplaceAll(
-      saved, {{absl::StrCat("version\":\"", kCostFeatureVersion), "version\":\"0"}});
+      saved, {{absl::StrCat("version\":\"", loop::kCostFeatureVersion), "version\":\"0"}});
   EXPECT_THAT(Ranker().WithLayer(older), StatusIs(_, HasSubstr("features of version 0")));
   for (const std::string& bytes : {std::string(), std::string("{}"), saved.substr(0, 500)}) {
     EXPECT_THAT(Ranker().WithLayer(bytes), StatusIs(_, HasSubstr("damaged")));
@@ -98,4 +98,4 @@ TEST(EvaluationTest, CrossValidationGivesNoCreditForMemory) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -15,7 +15,7 @@
 #include "support/sha256.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // Equal for copies of one trial, whatever their ids.
@@ -199,4 +199,4 @@ absl::StatusOr<MergeCounts> MergeItems(SqlConnection& sql, ItemSource source) {
   return merger.counts();
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -12,7 +12,7 @@
 #include "autotuner/database/rows.h"
 #include "autotuner/database/sqlite.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Begins a file. Ids hold only until the next.
 struct StartItem {};
@@ -58,4 +58,4 @@ struct MergeCounts {
 // one stays. Of two verdicts, the later one does.
 absl::StatusOr<MergeCounts> MergeItems(SqlConnection& sql, ItemSource source);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -23,7 +23,7 @@
 #include "support/sha256.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // The canonical form without its extents, strides and offsets. Digits in names stay.
@@ -293,4 +293,4 @@ absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const std::string& path,
   return MakeDatabase(std::move(connection));
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

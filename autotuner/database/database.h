@@ -14,7 +14,7 @@
 #include "autotuner/database/record.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Why a workload has no schedule to use. Earlier causes are nearer misses.
 enum class Miss : uint8_t {
@@ -109,4 +109,4 @@ enum class DatabaseAccess : uint8_t {
 absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const std::string& path,
                                                        DatabaseAccess access);
 
-}  // namespace hone
+}  // namespace hone::autotuner

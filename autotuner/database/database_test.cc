@@ -17,7 +17,7 @@
 
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 namespace fs = std::filesystem;
@@ -256,4 +256,4 @@ TEST_F(DatabaseTest, SeveralWritersCreateAndShareOneFile) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

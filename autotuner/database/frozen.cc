@@ -18,7 +18,7 @@
 #include "support/status.h"
 #include "support/text_lines.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr std::string_view kHeader = "hone-schedules";
@@ -70,7 +70,7 @@ absl::StatusOr<FrozenFile> Load(const std::string& path, Entries entries) {
   }
   const std::vector<std::string> features =
       absl::StrSplit(entries["features"], absl::ByAsciiWhitespace(), absl::SkipEmpty());
-  HONE_ASSIGN_OR_RETURN(Target target, DescribeTarget(entries["cpu"], features, threads));
+  HONE_ASSIGN_OR_RETURN(Target target, codegen::DescribeTarget(entries["cpu"], features, threads));
   Platform platform = PlatformOf(target);
   platform.codegen_version = codegen;
 
@@ -98,7 +98,7 @@ std::string PrintFrozen(const Target& target, std::vector<FrozenSchedule> schedu
                                   absl::StrJoin(target.features, " "), "\nthreads ", target.threads,
                                   "\ncodegen ", PlatformOf(target).codegen_version, "\n");
   for (const auto& [workload, comment, trace] : schedules) {
-    const std::string lines = ToString(trace);
+    const std::string lines = schedule::ToString(trace);
     absl::StrAppend(&text, "\n# ", absl::StrReplaceAll(comment, {{"\n", " "}}), "\n", workload, " ",
                     absl::StrReplaceAll(absl::StripAsciiWhitespace(lines), {{"\n", "; "}}), "\n");
   }
@@ -131,4 +131,4 @@ absl::StatusOr<FrozenFile> ReadFrozenFile(const std::string& path) {
   return frozen;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

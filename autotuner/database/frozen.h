@@ -10,12 +10,12 @@
 #include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct FrozenSchedule {
   std::string workload;  // Its key.
   std::string comment;
-  Trace trace;
+  schedule::Trace trace;
 };
 
 // Sorted by key, so that retuning one kernel changes one line.
@@ -31,4 +31,4 @@ struct FrozenFile {
 
 absl::StatusOr<FrozenFile> ReadFrozenFile(const std::string& path);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -8,7 +8,7 @@
 #include "compiler/schedule/trace.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // Another version's schedules serve until this one has tuned the same thing, so those stay.
@@ -56,7 +56,7 @@ absl::Status DropSlowest(SqlConnection& sql, int64_t kept) {
 }  // namespace
 
 bool InventoryEntry::IsOutdated() const {
-  return !platform.IsCurrent() || !ParseTrace(selection.best.trace).ok();
+  return !platform.IsCurrent() || !schedule::ParseTrace(selection.best.trace).ok();
 }
 
 absl::StatusOr<std::vector<InventoryEntry>> TakeInventory(SqlConnection& sql,
@@ -109,4 +109,4 @@ absl::StatusOr<int64_t> Prune(SqlConnection& sql, const PruneOptions& options) {
   return removed;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -11,7 +11,7 @@
 #include "autotuner/database/rows.h"
 #include "autotuner/database/sqlite.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct InventoryEntry {
   std::string workload;
@@ -38,4 +38,4 @@ struct PruneOptions {
 // Gives the number of records removed. What a model compiles to does not change.
 absl::StatusOr<int64_t> Prune(SqlConnection& sql, const PruneOptions& options);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -12,7 +12,7 @@
 #include "support/status.h"
 #include "support/text_lines.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -208,4 +208,4 @@ absl::Status ReadJsonLines(const std::string& path, ItemSink sink) {
   return has_header ? absl::OkStatus() : InvalidError(path, ": the file is empty");
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

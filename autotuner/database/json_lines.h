@@ -7,10 +7,10 @@
 #include "autotuner/database/archive.h"
 #include "support/files.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Leaves it to the caller to commit the file.
 absl::Status WriteJsonLines(ItemSource source, OutputFile& file);
 absl::Status ReadJsonLines(const std::string& path, ItemSink sink);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -13,7 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "support/sha256.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr std::array<std::string_view, 6> kOutcomeNames = {"measured", "guessed", "compile_error",
@@ -56,4 +56,4 @@ std::string NetworkKey(std::span<const std::string> call_keys) {
   return Sha256(absl::StrCat("network 1\n", absl::StrJoin(call_keys, "\n")));
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace hone {
+namespace hone::autotuner {
 
 enum class Outcome : uint8_t {
   kMeasured,
@@ -72,4 +72,4 @@ struct Verdict {
 // Names a network by the keys of the workloads that it calls, in order. Weights play no part.
 std::string NetworkKey(std::span<const std::string> call_keys);
 
-}  // namespace hone
+}  // namespace hone::autotuner

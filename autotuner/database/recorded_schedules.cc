@@ -16,22 +16,22 @@
 #include "compiler/tensor/workload.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 
-std::string NetworkKey(const KernelGraph& network) {
+std::string NetworkKey(const passes::KernelGraph& network) {
   std::vector<std::string> keys;
   keys.reserve(network.workloads.size());
   for (const Workload& workload : network.workloads) keys.push_back(WorkloadKey(workload));
   std::vector<std::string> call_keys;
   call_keys.reserve(network.calls.size());
-  for (const WorkloadCall& call : network.calls) {
+  for (const passes::WorkloadCall& call : network.calls) {
     if (!call.IsCheck()) call_keys.push_back(keys[call.workload]);
   }
   return NetworkKey(call_keys);
 }
 
 absl::StatusOr<RecordedSchedules> RecordedSchedules::Load(Database& database,
-                                                          const KernelGraph& network,
+                                                          const passes::KernelGraph& network,
                                                           const Target& target) {
   HONE_ASSIGN_OR_RETURN(const std::optional<Verdict> verdict,
                         database.FindVerdict(NetworkKey(network), target, Vintage::kLatest));
@@ -42,7 +42,7 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::Load(Database& database,
 }
 
 absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database,
-                                                              const KernelGraph& network,
+                                                              const passes::KernelGraph& network,
                                                               const Target& target, bool tuned) {
   RecordedSchedules schedules;
   const std::string network_key = NetworkKey(network);
@@ -61,8 +61,8 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
         schedules.unscheduled_.insert(key);
         continue;
       }
-      absl::StatusOr<Trace> trace = ParseTrace(record->trace);
-      if (trace.ok() && Lower(workload, *trace, target).ok()) {
+      absl::StatusOr<schedule::Trace> trace = schedule::ParseTrace(record->trace);
+      if (trace.ok() && schedule::Lower(workload, *trace, target).ok()) {
         schedules.traces_[key] = *std::move(trace);
         continue;
       }
@@ -77,7 +77,7 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
   return schedules;
 }
 
-std::vector<const Workload*> RecordedSchedules::Unserved(const KernelGraph& network) const {
+std::vector<const Workload*> RecordedSchedules::Unserved(const passes::KernelGraph& network) const {
   std::vector<const Workload*> workloads;
   for (size_t i = 0; i < misses_.size(); ++i) {
     if (misses_[i] && !related_[i]) workloads.push_back(&network.workloads[i]);
@@ -85,27 +85,27 @@ std::vector<const Workload*> RecordedSchedules::Unserved(const KernelGraph& netw
   return workloads;
 }
 
-absl::StatusOr<ChosenSchedule> RecordedSchedules::Choose(const Workload& workload,
-                                                         const Target& target) const {
+absl::StatusOr<driver::ChosenSchedule> RecordedSchedules::Choose(const Workload& workload,
+                                                                 const Target& target) const {
   const std::string key = WorkloadKey(workload);
-  if (const Trace* trace = Find(key))
-    return ChosenSchedule{.trace = *trace, .origin = ScheduleOrigin::kRecord};
+  if (const schedule::Trace* trace = Find(key))
+    return driver::ChosenSchedule{.trace = *trace, .origin = driver::ScheduleOrigin::kRecord};
   if (!unscheduled_.contains(key)) {
-    HONE_ASSIGN_OR_RETURN(ChosenSchedule guess, fallback_->Choose(workload, target));
+    HONE_ASSIGN_OR_RETURN(driver::ChosenSchedule guess, fallback_->Choose(workload, target));
     const auto failed = failed_.find(key);
     if (failed == failed_.end() || !failed->second.contains(ToString(guess.trace))) return guess;
   }
   // Another guess might share the fault. The plain definition is what schedules are checked
   // against.
-  if (!target.gpu) return ChosenSchedule();
+  if (!target.gpu) return driver::ChosenSchedule();
   return absl::FailedPreconditionError(
       "its schedule gave a wrong answer or crashed when it was checked; run 'hone tune --missing' "
       "to find another");
 }
 
-const Trace* RecordedSchedules::Find(std::string_view workload_key) const {
+const schedule::Trace* RecordedSchedules::Find(std::string_view workload_key) const {
   const auto found = traces_.find(workload_key);
   return found == traces_.end() ? nullptr : &found->second;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

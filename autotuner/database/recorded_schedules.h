@@ -20,32 +20,34 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::autotuner {
 
-std::string NetworkKey(const KernelGraph& network);
+std::string NetworkKey(const passes::KernelGraph& network);
 
 // A snapshot of one network's schedules for one target. A workload that misses gets a related
 // schedule, or else the fallback's. None gets a schedule that has failed a check.
-class RecordedSchedules final : public ScheduleSource {
+class RecordedSchedules final : public driver::ScheduleSource {
  public:
   // Obeys the network's verdict: if that is against tuning, gives the recorded first guesses.
-  static absl::StatusOr<RecordedSchedules> Load(Database& database, const KernelGraph& network,
+  static absl::StatusOr<RecordedSchedules> Load(Database& database,
+                                                const passes::KernelGraph& network,
                                                 const Target& target);
   // The best schedules or the first guesses, whatever the verdict.
-  static absl::StatusOr<RecordedSchedules> LoadSide(Database& database, const KernelGraph& network,
+  static absl::StatusOr<RecordedSchedules> LoadSide(Database& database,
+                                                    const passes::KernelGraph& network,
                                                     const Target& target, bool tuned);
 
   // The workloads of `network` that the fallback answers for. At first that is GuessSchedule.
-  std::vector<const Workload*> Unserved(const KernelGraph& network) const;
-  void FallBackOn(std::shared_ptr<const ScheduleSource> fallback) {
+  std::vector<const Workload*> Unserved(const passes::KernelGraph& network) const;
+  void FallBackOn(std::shared_ptr<const driver::ScheduleSource> fallback) {
     fallback_ = std::move(fallback);
   }
 
-  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
-                                        const Target& target) const override;
+  absl::StatusOr<driver::ChosenSchedule> Choose(const Workload& workload,
+                                                const Target& target) const override;
 
   // Null unless a record serves the workload, be it its own or a related one.
-  const Trace* Find(std::string_view workload_key) const;
+  const schedule::Trace* Find(std::string_view workload_key) const;
 
   // For each of the network's workloads: nothing if its own record serves it, else why none does.
   const std::vector<std::optional<Miss>>& misses() const { return misses_; }
@@ -54,13 +56,14 @@ class RecordedSchedules final : public ScheduleSource {
   const std::optional<Verdict>& verdict() const { return verdict_; }
 
  private:
-  std::map<std::string, Trace, std::less<>> traces_;     // By workload key.
-  std::map<std::string, std::set<std::string>> failed_;  // Likewise.
-  std::set<std::string> unscheduled_;                    // Those whose own records have all failed.
+  std::map<std::string, schedule::Trace, std::less<>> traces_;  // By workload key.
+  std::map<std::string, std::set<std::string>> failed_;         // Likewise.
+  std::set<std::string> unscheduled_;  // Those whose own records have all failed.
   std::vector<std::optional<Miss>> misses_;
   std::vector<std::optional<RelatedSchedule>> related_;
   std::optional<Verdict> verdict_;
-  std::shared_ptr<const ScheduleSource> fallback_ = std::make_shared<EstimatedSchedules>();
+  std::shared_ptr<const driver::ScheduleSource> fallback_ =
+      std::make_shared<driver::EstimatedSchedules>();
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

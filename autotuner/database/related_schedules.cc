@@ -13,16 +13,17 @@
 #include "compiler/schedule/rewrites/dot.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // Register tiles and packed panels are shaped for the vectors, or for a GPU's architecture.
 bool IsCompatible(const Workload& workload, const Target& tuned, const Target& target) {
-  const absl::StatusOr<Target> known = DescribeTarget(tuned.cpu, tuned.features, tuned.threads);
+  const absl::StatusOr<Target> known =
+      codegen::DescribeTarget(tuned.cpu, tuned.features, tuned.threads);
   if (!known.ok() || known->precision() != target.precision()) return false;
   if (known->gpu || target.gpu) return known->cpu == target.cpu;
   const auto has_same_dots = [&](const Stage& stage) {
-    return DotFormsFor(stage, *known) == DotFormsFor(stage, target);
+    return schedule::DotFormsFor(stage, *known) == schedule::DotFormsFor(stage, target);
   };
   return std::ranges::all_of(workload.stages, has_same_dots) &&
          known->vector_bytes == target.vector_bytes &&
@@ -58,12 +59,12 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
     HONE_ASSIGN_OR_RETURN(const std::set<std::string> failed, database.FailedTraces(key, other));
     const Record* record = selection->Choose(tuned, failed);
     if (record == nullptr) continue;
-    absl::StatusOr<Trace> trace = ParseTrace(record->trace);
-    if (!trace.ok() || !Lower(workload, *trace, target).ok()) continue;
-    if (other.threads != target.threads) trace = RegroupTasks(workload, target, *trace);
+    absl::StatusOr<schedule::Trace> trace = schedule::ParseTrace(record->trace);
+    if (!trace.ok() || !schedule::Lower(workload, *trace, target).ok()) continue;
+    if (other.threads != target.threads) trace = schedule::RegroupTasks(workload, target, *trace);
     if (trace.ok()) return RelatedSchedule{other.cpu, other.threads, *std::move(trace)};
   }
   return std::nullopt;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

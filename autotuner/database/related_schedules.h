@@ -11,12 +11,12 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct RelatedSchedule {
   std::string cpu;  // What it was tuned for.
   int threads = 0;
-  Trace trace;  // Fitted to the target's threads.
+  schedule::Trace trace;  // Fitted to the target's threads.
 };
 
 // Prefers the same CPU, and then the nearest number of threads. Obeys the verdict on the network
@@ -26,4 +26,4 @@ absl::StatusOr<std::optional<RelatedSchedule>> FindRelatedSchedule(Database& dat
                                                                    std::string_view network,
                                                                    const Target& target);
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -3,25 +3,21 @@
 #include <optional>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "compiler/codegen/cpu/emit.h"
 #include "compiler/schedule/trace.h"
+#include "nlohmann/json.hpp"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
-std::string ToJson(const std::vector<double>& numbers) {
-  return absl::StrCat("[", absl::StrJoin(numbers, ","), "]");
-}
+std::string ToJson(const std::vector<double>& numbers) { return nlohmann::json(numbers).dump(); }
 
 std::vector<double> FromJson(std::string_view array) {
   std::vector<double> numbers;
-  for (const std::string_view item : absl::StrSplit(array, absl::ByAnyChar("[,]"))) {
-    if (double number = 0; absl::SimpleAtod(item, &number)) numbers.push_back(number);
+  for (const auto& item : nlohmann::json::parse(array, nullptr, /*allow_exceptions=*/false)) {
+    if (item.is_number()) numbers.push_back(item);
   }
   return numbers;
 }
@@ -35,7 +31,7 @@ absl::StatusOr<int64_t> RunOnPlatform(SqlConnection& sql, std::string_view state
 }  // namespace
 
 bool Platform::IsCurrent() const {
-  return codegen_version == kCodegenVersion && trace_version == kTraceVersion;
+  return codegen_version == codegen::kCodegenVersion && trace_version == schedule::kTraceVersion;
 }
 
 Platform PlatformOf(const Target& target) {
@@ -43,8 +39,8 @@ Platform PlatformOf(const Target& target) {
           .model = target.cpu,
           .features = absl::StrJoin(target.features, ","),
           .threads = target.threads,
-          .codegen_version = kCodegenVersion,
-          .trace_version = kTraceVersion};
+          .codegen_version = codegen::kCodegenVersion,
+          .trace_version = schedule::kTraceVersion};
 }
 
 Platform ReadPlatform(const SqlRow& row, int first) {
@@ -102,4 +98,4 @@ absl::StatusOr<int64_t> InsertRecord(SqlConnection& sql, std::string_view worklo
        record.date});
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -12,7 +12,7 @@
 #include "autotuner/database/sqlite.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Where timings hold.
 struct Platform {
@@ -51,4 +51,4 @@ absl::StatusOr<int64_t> FindOrAddPlatform(SqlConnection& sql, const Platform& pl
 absl::StatusOr<int64_t> InsertRecord(SqlConnection& sql, std::string_view workload,
                                      int64_t platform, const Record& record);
 
-}  // namespace hone
+}  // namespace hone::autotuner

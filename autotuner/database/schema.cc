@@ -18,7 +18,7 @@
 #include "autotuner/database/sqlite.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using Mode = SqlConnection::Mode;
@@ -201,4 +201,4 @@ absl::StatusOr<SqlConnection> ConnectToDatabase(const std::string& path, Databas
   return ConnectToRead(path, empty ? Mode::kMemory : ReadingMode(probe, header));
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

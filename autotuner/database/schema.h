@@ -8,7 +8,7 @@
 #include "autotuner/database/database.h"
 #include "autotuner/database/sqlite.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // A connection to a database that has this version's tables. See OpenDatabase.
 absl::StatusOr<SqlConnection> ConnectToDatabase(const std::string& path, DatabaseAccess access);
@@ -22,4 +22,4 @@ std::unique_ptr<Database> MakeDatabase(SqlConnection connection);
 // know it loses nothing, so it is no part of the format's version.
 absl::Status CreateLayersTable(SqlConnection& connection);
 
-}  // namespace hone
+}  // namespace hone::autotuner

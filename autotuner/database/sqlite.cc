@@ -16,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr int kBusyTimeoutMilliseconds = 30'000;
@@ -176,4 +176,4 @@ absl::Status SqlConnection::LastError() const {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -16,7 +16,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace hone {
+namespace hone::autotuner {
 
 using SqlValue = std::variant<std::monostate, int64_t, double, std::string_view>;
 
@@ -81,4 +81,4 @@ class SqlConnection {
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>, std::less<>> statements_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -9,7 +9,7 @@
 #include "rpc/worker/worker_process.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using enum DType;
@@ -26,14 +26,14 @@ Workload Elementwise(DType type, const Formula& formula) {
 }
 
 void ExpectToBeCaught(DType type, const Formula& right, const Formula& wrong) {
-  const Target target = *ResolveTarget("host", 1);
-  WorkerProcess worker({"autotuner/measure/test_worker"});
+  const Target target = *codegen::ResolveTarget("host", 1);
+  rpc::WorkerProcess worker({"autotuner/measure/test_worker"});
   const Workload definition = Elementwise(type, right);
   const Workload faulty = Elementwise(type, wrong);
   const std::unique_ptr<Measurer> measurer = MakeKernelMeasurer(definition, target, worker, {});
-  EXPECT_OK(measurer->Check(*measurer->Build(Trace())));
+  EXPECT_OK(measurer->Check(*measurer->Build(schedule::Trace())));
   const absl::Status status =
-      measurer->Check(*MakeKernelMeasurer(faulty, target, worker, {})->Build(Trace()));
+      measurer->Check(*MakeKernelMeasurer(faulty, target, worker, {})->Build(schedule::Trace()));
   EXPECT_TRUE(absl::IsDataLoss(status)) << status;
 }
 
@@ -68,4 +68,4 @@ TEST(KernelCheckTest, CatchesAFaultInTheMiddleOfAnAxis) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

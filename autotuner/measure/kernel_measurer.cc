@@ -19,7 +19,7 @@
 #include "rpc/worker/trial.pb.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // OpenCL compiles on the device, as part of a request.
@@ -30,11 +30,11 @@ constexpr double kSlowestDefinition = 2e7;
 
 class KernelMeasurer final : public Measurer {
  public:
-  KernelMeasurer(const Workload& workload, Target target, Device& device,
+  KernelMeasurer(const Workload& workload, Target target, rpc::Device& device,
                  const MeasureOptions& options)
       : workload_(workload),
         target_(std::move(target)),
-        cpu_(CpuBeside(target_)),
+        cpu_(codegen::CpuBeside(target_)),
         device_(device),
         options_(options),
         buffers_(Buffers(DataRange::kSigned)),
@@ -43,7 +43,7 @@ class KernelMeasurer final : public Measurer {
     for (const int64_t bytes : buffers_.output_bytes()) work_ += static_cast<double>(bytes);
   }
 
-  absl::StatusOr<Program> Build(const Trace& trace) const override {
+  absl::StatusOr<Program> Build(const schedule::Trace& trace) const override {
     HONE_ASSIGN_OR_RETURN(std::string code, Compile(workload_, trace, target_));
     return Program{.trace = trace, .code = std::move(code)};
   }
@@ -69,14 +69,16 @@ class KernelMeasurer final : public Measurer {
         return absl::UnavailableError(absl::StrCat("its definition failed: ", status.message()));
       }
     }
-    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, program.trace));
+    HONE_ASSIGN_OR_RETURN(const schedule::LoweredWorkload lowered,
+                          schedule::Lower(workload_, program.trace));
     // Successive winners mostly pack their weights alike.
     if (const Workload prepare = Canonicalize(lowered.prepare);
         ToString(prepare) != prepare_text_) {
       prepare_code_.clear();
       prepare_text_.clear();
       if (!prepare.Outputs().empty()) {
-        HONE_ASSIGN_OR_RETURN(prepare_code_, Compile(prepare, QuickSchedule(prepare, cpu_), cpu_));
+        HONE_ASSIGN_OR_RETURN(prepare_code_,
+                              Compile(prepare, schedule::QuickSchedule(prepare, cpu_), cpu_));
       }
       prepare_text_ = ToString(prepare);
     }
@@ -113,9 +115,10 @@ class KernelMeasurer final : public Measurer {
     return buffers;
   }
 
-  static absl::StatusOr<std::string> Compile(const Workload& workload, const Trace& trace,
+  static absl::StatusOr<std::string> Compile(const Workload& workload, const schedule::Trace& trace,
                                              const Target& target) {
-    HONE_ASSIGN_OR_RETURN(const CompiledKernel kernel, CompileKernel(workload, trace, target));
+    HONE_ASSIGN_OR_RETURN(const driver::CompiledKernel kernel,
+                          driver::CompileKernel(workload, trace, target));
     return EncodeProgram(kernel, target);
   }
 
@@ -157,7 +160,7 @@ class KernelMeasurer final : public Measurer {
   }
 
   absl::Status RunDefinition() {
-    HONE_ASSIGN_OR_RETURN(const std::string code, Compile(workload_, Trace(), cpu_));
+    HONE_ASSIGN_OR_RETURN(const std::string code, Compile(workload_, schedule::Trace(), cpu_));
     const auto draw = [&](DataRange range, IntegerDraw integers) -> absl::StatusOr<Sample> {
       Sample sample = {.buffers = Buffers(range, integers)};
       HONE_ASSIGN_OR_RETURN(sample.expected, Run(sample.buffers, code, ""));
@@ -190,7 +193,7 @@ class KernelMeasurer final : public Measurer {
   const Workload& workload_;
   Target target_;
   Target cpu_;  // Runs the definition, and prepares weights.
-  Device& device_;
+  rpc::Device& device_;
   MeasureOptions options_;
   trial::Buffers buffers_;
   double work_;  // Operations and bytes.
@@ -211,8 +214,8 @@ bool WeightsStayInL3(std::span<const Array> weights, const Target& target) {
 }
 
 std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,
-                                             Device& device, const MeasureOptions& options) {
+                                             rpc::Device& device, const MeasureOptions& options) {
   return std::make_unique<KernelMeasurer>(workload, target, device, options);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -9,7 +9,7 @@
 #include "compiler/tensor/workload.h"
 #include "rpc/worker/device.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct MeasureOptions {
   // Whether the whole network's weights stay in L3 from one run to the next.
@@ -24,6 +24,6 @@ bool WeightsStayInL3(std::span<const Array> weights, const Target& target);
 // Compiles here, and runs on `device`. Symbols take their typical values. Borrows the workload and
 // the device.
 std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,
-                                             Device& device, const MeasureOptions& options);
+                                             rpc::Device& device, const MeasureOptions& options);
 
-}  // namespace hone
+}  // namespace hone::autotuner

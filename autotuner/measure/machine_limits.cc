@@ -16,11 +16,11 @@
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/loop/statement.h"
-#include "rpc/worker/kernel_library.h"
-#include "rpc/worker/thread_pool.h"
+#include "host/kernel_library.h"
+#include "host/thread_pool.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr DType kType = DType::kFloat32;
@@ -42,52 +42,55 @@ struct Probe {
   int64_t input_elements() const { return streams ? points() : tile(); }
 };
 
-Kernel MakeKernel(const Probe& probe) {
+loop::Kernel MakeKernel(const Probe& probe) {
   constexpr int kInput = 0;
   constexpr int kOutput = 1;
   constexpr int kTile = 2;
   const Expr task = Variable(0);
   const Expr step = Variable(1);
   // `statement` is given the offset of an element within the tile.
-  const auto over_tile = [&](int depth, absl::FunctionRef<StatementPtr(const Expr&)> statement) {
+  const auto over_tile = [&](int depth,
+                             absl::FunctionRef<loop::StatementPtr(const Expr&)> statement) {
     const Expr vector = Variable(depth);
     const Expr lane = Variable(depth + 1);
-    return MakeFor(
-        vector, probe.vectors, LoopKind::kUnrolled,
-        MakeFor(lane, probe.lanes, LoopKind::kVectorized, statement(vector * probe.lanes + lane)));
+    return loop::MakeFor(vector, probe.vectors, loop::LoopKind::kUnrolled,
+                         loop::MakeFor(lane, probe.lanes, loop::LoopKind::kVectorized,
+                                       statement(vector * probe.lanes + lane)));
   };
   // Starting from memory keeps the compiler from seeing that the vectors are all the same.
-  const StatementPtr begin =
-      over_tile(1, [](const Expr& at) { return MakeStore(kTile, at, Load(kInput, kType, at)); });
-  const StatementPtr update = over_tile(2, [&](const Expr& at) {
+  const loop::StatementPtr begin = over_tile(
+      1, [](const Expr& at) { return loop::MakeStore(kTile, at, loop::Load(kInput, kType, at)); });
+  const loop::StatementPtr update = over_tile(2, [&](const Expr& at) {
     const Expr half = Constant(kType, 0.5);
     const Expr addend =
-        probe.streams ? Load(kInput, kType, (task * probe.steps + step) * probe.tile() + at) : half;
-    return MakeStore(kTile, at, Fma(Load(kTile, kType, at), half, addend));
+        probe.streams ? loop::Load(kInput, kType, (task * probe.steps + step) * probe.tile() + at)
+                      : half;
+    return loop::MakeStore(kTile, at, Fma(loop::Load(kTile, kType, at), half, addend));
   });
-  const StatementPtr end = over_tile(1, [&](const Expr& at) {
-    return MakeStore(kOutput, task * probe.tile() + at, Load(kTile, kType, at));
+  const loop::StatementPtr end = over_tile(1, [&](const Expr& at) {
+    return loop::MakeStore(kOutput, task * probe.tile() + at, loop::Load(kTile, kType, at));
   });
-  const StatementPtr body =
-      MakeBlock({begin, MakeFor(step, probe.steps, LoopKind::kSerial, update), end});
-  return {.buffers = {{.scope = BufferScope::kInput, .elements = probe.input_elements()},
-                      {.scope = BufferScope::kOutput, .elements = probe.tasks * probe.tile()},
-                      {.scope = BufferScope::kRegisters, .elements = probe.tile()}},
-          .phases = {{probe.tasks, MakeFor(task, probe.tasks, LoopKind::kParallel, body)}}};
+  const loop::StatementPtr body = loop::MakeBlock(
+      {begin, loop::MakeFor(step, probe.steps, loop::LoopKind::kSerial, update), end});
+  return {
+      .buffers = {{.scope = loop::BufferScope::kInput, .elements = probe.input_elements()},
+                  {.scope = loop::BufferScope::kOutput, .elements = probe.tasks * probe.tile()},
+                  {.scope = loop::BufferScope::kRegisters, .elements = probe.tile()}},
+      .phases = {{probe.tasks, loop::MakeFor(task, probe.tasks, loop::LoopKind::kParallel, body)}}};
 }
 
-absl::StatusOr<double> TimeHere(const Probe& probe, const CompiledKernel& compiled,
-                                ThreadPool& pool) {
+absl::StatusOr<double> TimeHere(const Probe& probe, const driver::CompiledKernel& compiled,
+                                host::ThreadPool& pool) {
   HONE_ASSIGN_OR_RETURN(const std::string bytes, compiled.Link());
-  HONE_ASSIGN_OR_RETURN(const KernelLibrary library, KernelLibrary::Load(bytes));
+  HONE_ASSIGN_OR_RETURN(const host::KernelLibrary library, host::KernelLibrary::Load(bytes));
 
   // Pages that were never written would all be the system's one page of zeros.
   HONE_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> input,
-                        AllocatePages(probe.input_elements() * kElementBytes));
+                        host::AllocatePages(probe.input_elements() * kElementBytes));
   std::fill_n(reinterpret_cast<float*>(input.get()), probe.input_elements(), 0.3F);
   std::vector<float> output(probe.tasks * probe.tile());
   const std::array<void*, 2> arguments = {input.get(), output.data()};
-  const KernelCall call = compiled.Call();
+  const host::KernelCall call = compiled.Call();
   HONE_ASSIGN_OR_RETURN(const std::vector<runtime::Phase> phases, library.Bind(call, arguments));
 
   using Clock = std::chrono::steady_clock;
@@ -101,8 +104,8 @@ absl::StatusOr<double> TimeHere(const Probe& probe, const CompiledKernel& compil
   return best;
 }
 
-absl::StatusOr<double> TimeThere(const Probe& probe, const CompiledKernel& compiled,
-                                 const Target& target, Device& device) {
+absl::StatusOr<double> TimeThere(const Probe& probe, const driver::CompiledKernel& compiled,
+                                 const Target& target, rpc::Device& device) {
   constexpr double kTimeoutSeconds = 120;
   trial::Request request;
   request.set_threads(target.threads);
@@ -124,12 +127,14 @@ absl::StatusOr<double> TimeThere(const Probe& probe, const CompiledKernel& compi
 }
 
 // Gives the seconds of a probe's fastest run.
-using ProbeTimer = absl::FunctionRef<absl::StatusOr<double>(const Probe&, const CompiledKernel&)>;
+using ProbeTimer =
+    absl::FunctionRef<absl::StatusOr<double>(const Probe&, const driver::CompiledKernel&)>;
 
 absl::StatusOr<double> PointsPerSecond(const Probe& probe, const Target& target, ProbeTimer time) {
-  CompiledKernel compiled{
+  driver::CompiledKernel compiled{
       .name = "probe", .kernel = MakeKernel(probe), .prepare = {}, .object = {}};
-  HONE_ASSIGN_OR_RETURN(compiled.object, EmitKernel(compiled.kernel, target, compiled.name));
+  HONE_ASSIGN_OR_RETURN(compiled.object,
+                        codegen::EmitKernel(compiled.kernel, target, compiled.name));
   HONE_ASSIGN_OR_RETURN(const double seconds, time(probe, compiled));
   return static_cast<double>(probe.points()) / seconds;
 }
@@ -159,17 +164,17 @@ double MachineLimits::RooflineSeconds(double flops, double bytes) const {
 }
 
 absl::StatusOr<MachineLimits> MeasureLimits(const Target& target) {
-  HONE_RETURN_IF_ERROR(CheckHostCanRun(target));
-  HONE_ASSIGN_OR_RETURN(ThreadPool pool, ThreadPool::Create(target.threads));
-  return RunProbes(target, [&](const Probe& probe, const CompiledKernel& compiled) {
+  HONE_RETURN_IF_ERROR(codegen::CheckHostCanRun(target));
+  HONE_ASSIGN_OR_RETURN(host::ThreadPool pool, host::ThreadPool::Create(target.threads));
+  return RunProbes(target, [&](const Probe& probe, const driver::CompiledKernel& compiled) {
     return TimeHere(probe, compiled, pool);
   });
 }
 
-absl::StatusOr<MachineLimits> MeasureLimits(const Target& target, Device& device) {
-  return RunProbes(target, [&](const Probe& probe, const CompiledKernel& compiled) {
+absl::StatusOr<MachineLimits> MeasureLimits(const Target& target, rpc::Device& device) {
+  return RunProbes(target, [&](const Probe& probe, const driver::CompiledKernel& compiled) {
     return TimeThere(probe, compiled, target, device);
   });
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

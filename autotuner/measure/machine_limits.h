@@ -5,7 +5,7 @@
 #include "compiler/target/target.h"
 #include "rpc/worker/device.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // For all of a target's threads together.
 struct MachineLimits {
@@ -22,6 +22,6 @@ struct MachineLimits {
 // several runs. Takes a few tenths of a second, and up to 256 MiB.
 absl::StatusOr<MachineLimits> MeasureLimits(const Target& target);
 // The same on a device that can run `target`.
-absl::StatusOr<MachineLimits> MeasureLimits(const Target& target, Device& device);
+absl::StatusOr<MachineLimits> MeasureLimits(const Target& target, rpc::Device& device);
 
-}  // namespace hone
+}  // namespace hone::autotuner

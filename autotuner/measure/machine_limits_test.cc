@@ -7,7 +7,7 @@
 #include "gtest/gtest.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 TEST(MachineLimitsTest, TheLowerRoofDecides) {
@@ -18,7 +18,7 @@ TEST(MachineLimitsTest, TheLowerRoofDecides) {
 
 TEST(MachineLimitsTest, ProbesRunAtEachVectorWidth) {
   for (const auto& [cpu, threads] : {std::pair("x86-64-v2", 1), {"host", 1}, {"host", 2}}) {
-    ASSERT_OK_AND_ASSIGN(const Target target, ResolveTarget(cpu, threads));
+    ASSERT_OK_AND_ASSIGN(const Target target, codegen::ResolveTarget(cpu, threads));
     ASSERT_OK_AND_ASSIGN(const MachineLimits limits, MeasureLimits(target));
     EXPECT_TRUE(std::isnormal(limits.flops_per_second));
     EXPECT_TRUE(std::isnormal(limits.bytes_per_second));
@@ -26,4 +26,4 @@ TEST(MachineLimitsTest, ProbesRunAtEachVectorWidth) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

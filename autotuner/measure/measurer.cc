@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <utility>
 
-namespace hone {
+namespace hone::autotuner {
 
 void PairedTimes::Append(const PairedTimes& more) {
   candidate.insert(candidate.end(), more.candidate.begin(), more.candidate.end());
@@ -26,4 +26,4 @@ double Quantile(std::vector<double> values, double quantile) {
                    position - static_cast<double>(below));
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

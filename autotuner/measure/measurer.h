@@ -8,10 +8,10 @@
 #include "absl/status/statusor.h"
 #include "compiler/schedule/trace.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct Program {
-  Trace trace;
+  schedule::Trace trace;
   std::string code;  // Whatever its measurer needs in order to run it.
 };
 
@@ -44,11 +44,11 @@ class Measurer {
   virtual ~Measurer() = default;
 
   // Thread-safe, unlike the others.
-  virtual absl::StatusOr<Program> Build(const Trace& trace) const = 0;
+  virtual absl::StatusOr<Program> Build(const schedule::Trace& trace) const = 0;
   virtual absl::StatusOr<PairedTimes> Time(const Program& candidate, const Program& incumbent,
                                            const Effort& effort) = 0;
   // Compares its outputs with those of the workload's definition.
   virtual absl::Status Check(const Program& program) = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -12,16 +12,16 @@
 #include "compiler/tensor/expr.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
-trial::Argument::Scope EncodeScope(BufferScope scope) {
+trial::Argument::Scope EncodeScope(loop::BufferScope scope) {
   switch (scope) {
-    case BufferScope::kInput:
+    case loop::BufferScope::kInput:
       return trial::Argument::INPUT;
-    case BufferScope::kPrepared:
+    case loop::BufferScope::kPrepared:
       return trial::Argument::PREPARED;
-    case BufferScope::kOutput:
+    case loop::BufferScope::kOutput:
       return trial::Argument::OUTPUT;
     default:
       return trial::Argument::SHARED;
@@ -38,8 +38,8 @@ Array ToArray(DType type, const std::string& bytes) {
 
 trial::ElementType EncodeType(DType type) {
   trial::ElementType encoded;
-  encoded.set_code(ToApiType(type).code);
-  encoded.set_bits(ToApiType(type).bits);
+  encoded.set_code(codegen::ToApiType(type).code);
+  encoded.set_bits(codegen::ToApiType(type).bits);
   return encoded;
 }
 
@@ -58,7 +58,8 @@ trial::GpuCode EncodeGpu(const Gpu& gpu) {
   return encoded;
 }
 
-absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Target& target) {
+absl::StatusOr<std::string> EncodeProgram(const driver::CompiledKernel& kernel,
+                                          const Target& target) {
   trial::Program program;
   if (kernel.module) {
     trial::GpuCode& code = *program.mutable_gpu() = EncodeGpu(*target.gpu);
@@ -68,20 +69,20 @@ absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Ta
   } else {
     HONE_ASSIGN_OR_RETURN(*program.mutable_library(), kernel.Link());
   }
-  const KernelCall call = kernel.Call();
+  const host::KernelCall call = kernel.Call();
   program.set_scratch_bytes(call.scratch_bytes);
   program.mutable_symbols()->Add(call.symbols.begin(), call.symbols.end());
-  for (const PhaseCall& phase : call.phases) {
+  for (const host::PhaseCall& phase : call.phases) {
     trial::Phase& encoded = *program.add_phases();
     encoded.set_function(phase.function);
     encoded.set_tasks(phase.tasks);
     encoded.set_threads(phase.threads);
   }
   int64_t shared = 0;
-  for (const KernelArgument& argument : kernel.Arguments()) {
+  for (const driver::KernelArgument& argument : kernel.Arguments()) {
     trial::Argument& encoded = *program.add_arguments();
     encoded.set_scope(EncodeScope(argument.scope));
-    encoded.set_source(argument.scope == BufferScope::kShared ? shared++ : argument.source);
+    encoded.set_source(argument.scope == loop::BufferScope::kShared ? shared++ : argument.source);
     *encoded.mutable_type() = EncodeType(argument.type);
     encoded.set_bytes(argument.bytes);
   }
@@ -121,4 +122,4 @@ int64_t CountFinite(DType type, const std::string& output) {
   return count;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -13,7 +13,7 @@
 #include "rpc/worker/trial.pb.h"
 #include "support/random_integers.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 trial::ElementType EncodeType(DType type);
 trial::IntegerRange EncodeRange(const IntegerRange& range);
@@ -21,7 +21,8 @@ trial::IntegerRange EncodeRange(const IntegerRange& range);
 trial::GpuCode EncodeGpu(const Gpu& gpu);
 
 // Links the kernel, and gives a serialised trial::Program.
-absl::StatusOr<std::string> EncodeProgram(const CompiledKernel& kernel, const Target& target);
+absl::StatusOr<std::string> EncodeProgram(const driver::CompiledKernel& kernel,
+                                          const Target& target);
 
 trial::Effort EncodeEffort(const Effort& effort);
 absl::StatusOr<PairedTimes> DecodeTimes(const trial::Response& response);
@@ -31,4 +32,4 @@ std::string CompareOutput(DType type, const std::string& actual, const std::stri
                           Tolerance tolerance);
 int64_t CountFinite(DType type, const std::string& output);
 
-}  // namespace hone
+}  // namespace hone::autotuner

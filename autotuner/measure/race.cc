@@ -6,7 +6,7 @@
 
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 // The candidate is out if this quantile of all its ratios so far is above the cutoff. Early heats
@@ -67,4 +67,4 @@ absl::StatusOr<RaceResult> Race(Measurer& measurer, const Program& candidate,
   return result;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

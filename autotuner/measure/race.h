@@ -4,7 +4,7 @@
 #include "absl/status/statusor.h"
 #include "autotuner/measure/measurer.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct RaceResult {
   PairedTimes times;  // All that were taken.
@@ -17,4 +17,4 @@ struct RaceResult {
 absl::StatusOr<RaceResult> Race(Measurer& measurer, const Program& candidate,
                                 const Program& incumbent);
 
-}  // namespace hone
+}  // namespace hone::autotuner

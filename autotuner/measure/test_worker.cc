@@ -1,3 +1,3 @@
 #include "rpc/worker/worker_main.h"
 
-int main() { return hone::RunWorker(); }
+int main() { return hone::rpc::RunWorker(); }

@@ -8,7 +8,7 @@
 #include "autotuner/measure/messages.h"
 #include "support/random_integers.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using enum ExprKind;
@@ -94,4 +94,4 @@ trial::Buffers DescribeBuffers(const Workload& workload, DataRange range, Intege
   return buffers;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -6,7 +6,7 @@
 #include "compiler/tensor/workload.h"
 #include "rpc/worker/trial.pb.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 enum class DataRange : uint8_t { kSigned, kPositive };
 
@@ -24,4 +24,4 @@ enum class IntegerDraw : uint8_t {
 trial::Buffers DescribeBuffers(const Workload& workload, DataRange range,
                                IntegerDraw draw = IntegerDraw::kPlain);
 
-}  // namespace hone
+}  // namespace hone::autotuner

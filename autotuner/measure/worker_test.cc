@@ -15,7 +15,7 @@
 #include "support/files.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using ::absl::StatusCode;
@@ -54,8 +54,8 @@ class WorkerTest : public testing::Test {
   }
 
   Workload workload_ = Roots();
-  Target target_ = *ResolveTarget("host", 2);
-  WorkerProcess worker_{{kWorker}};
+  Target target_ = *codegen::ResolveTarget("host", 2);
+  rpc::WorkerProcess worker_{{kWorker}};
 };
 
 TEST_F(WorkerTest, TimesInPairs) {
@@ -103,13 +103,13 @@ TEST_F(WorkerTest, DiesWithItsParent) {
 }
 
 TEST(WorkerProcessTest, RefusesAnEmptyRequestInsteadOfWaiting) {
-  EXPECT_THAT(WorkerProcess({kWorker}).Call(trial::Request(), 5, {}),
+  EXPECT_THAT(rpc::WorkerProcess({kWorker}).Call(trial::Request(), 5, {}),
               StatusIs(StatusCode::kInvalidArgument, HasSubstr("names no number of threads")));
 }
 
 TEST(WorkerProcessTest, AProgramThatIsNoWorkerIsNotACandidatesFault) {
   const auto start = [](std::vector<std::string> command) {
-    return WorkerProcess(std::move(command)).Call(trial::Request(), 60, {});
+    return rpc::WorkerProcess(std::move(command)).Call(trial::Request(), 60, {});
   };
   const auto refused = [](const char* why) {
     return StatusIs(StatusCode::kFailedPrecondition, HasSubstr(why));
@@ -121,4 +121,4 @@ TEST(WorkerProcessTest, AProgramThatIsNoWorkerIsNotACandidatesFault) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

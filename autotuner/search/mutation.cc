@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <iterator>
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
-std::vector<int64_t> AdjacentOptions(const Decision& decision) {
+std::vector<int64_t> AdjacentOptions(const schedule::Decision& decision) {
   const auto current = std::ranges::find(decision.options, decision.value);
   std::vector<int64_t> adjacent;
   if (current == decision.options.end()) return adjacent;
@@ -17,7 +17,7 @@ std::vector<int64_t> AdjacentOptions(const Decision& decision) {
   return adjacent;
 }
 
-int64_t OtherOption(const Decision& decision, Random& random) {
+int64_t OtherOption(const schedule::Decision& decision, Random& random) {
   if (random.Chance(0.7)) return random.Pick(AdjacentOptions(decision));
   std::vector<int64_t> others = decision.options;
   others.erase(std::ranges::find(others, decision.value));
@@ -26,12 +26,12 @@ int64_t OtherOption(const Decision& decision, Random& random) {
 
 }  // namespace
 
-std::string StepsKey(const Trace& trace) {
-  return ToString(Trace{.decisions = {}, .steps = trace.steps});
+std::string StepsKey(const schedule::Trace& trace) {
+  return ToString(schedule::Trace{.decisions = {}, .steps = trace.steps});
 }
 
-Choices Mutate(const Trace& trace, Random& random) {
-  Choices choices = ChoicesOf(trace);
+schedule::Choices Mutate(const schedule::Trace& trace, Random& random) {
+  schedule::Choices choices = schedule::ChoicesOf(trace);
   std::vector<size_t> open;
   for (size_t i = 0; i < trace.decisions.size(); ++i) {
     if (!AdjacentOptions(trace.decisions[i]).empty()) open.push_back(i);
@@ -40,7 +40,7 @@ Choices Mutate(const Trace& trace, Random& random) {
   size_t last = 0;
   for (int changes = 0; changes == 0 || (changes < 3 && random.Chance(0.45)); ++changes) {
     const size_t position = random.Pick(open);
-    const Decision& decision = trace.decisions[position];
+    const schedule::Decision& decision = trace.decisions[position];
     choices[decision.name] = OtherOption(decision, random);
     last = std::max(last, position);
   }
@@ -54,10 +54,10 @@ Choices Mutate(const Trace& trace, Random& random) {
   return choices;
 }
 
-std::vector<Choices> Neighbours(const Trace& trace) {
-  const Choices current = ChoicesOf(trace);
-  std::vector<Choices> neighbours;
-  for (const Decision& decision : trace.decisions) {
+std::vector<schedule::Choices> Neighbours(const schedule::Trace& trace) {
+  const schedule::Choices current = schedule::ChoicesOf(trace);
+  std::vector<schedule::Choices> neighbours;
+  for (const schedule::Decision& decision : trace.decisions) {
     for (const int64_t option : AdjacentOptions(decision)) {
       neighbours.emplace_back(current)[decision.name] = option;
     }
@@ -65,10 +65,11 @@ std::vector<Choices> Neighbours(const Trace& trace) {
   return neighbours;
 }
 
-bool Resembles(const Choices& choices, const Trace& trace) {
+bool Resembles(const schedule::Choices& choices, const schedule::Trace& trace) {
   const auto named = std::ranges::count_if(
-      trace.decisions, [&](const Decision& decision) { return choices.contains(decision.name); });
+      trace.decisions,
+      [&](const schedule::Decision& decision) { return choices.contains(decision.name); });
   return 2 * named > std::ssize(trace.decisions);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

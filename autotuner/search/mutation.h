@@ -8,18 +8,18 @@
 #include "compiler/schedule/trace.h"
 #include "support/random.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // The same for traces that give the same kernel.
-std::string StepsKey(const Trace& trace);
+std::string StepsKey(const schedule::Trace& trace);
 
 // Changes one to three decisions, mostly to an adjacent option.
-Choices Mutate(const Trace& trace, Random& random);
+schedule::Choices Mutate(const schedule::Trace& trace, Random& random);
 
 // Every way to move one decision to an adjacent option.
-std::vector<Choices> Neighbours(const Trace& trace);
+std::vector<schedule::Choices> Neighbours(const schedule::Trace& trace);
 
 // Whether `choices` names most of the trace's decisions, as those of a like workload do.
-bool Resembles(const Choices& choices, const Trace& trace);
+bool Resembles(const schedule::Choices& choices, const schedule::Trace& trace);
 
-}  // namespace hone
+}  // namespace hone::autotuner

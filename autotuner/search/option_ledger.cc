@@ -5,7 +5,7 @@
 
 #include "compiler/schedule/space.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr double kHopeOfTheNew = -0.02;
@@ -14,10 +14,11 @@ constexpr double kDoubtOfEachTrial = 0.004;
 
 }  // namespace
 
-void OptionLedger::Add(const Trace& tried, const Trace& incumbent, double ratio) {
-  const Choices old = ChoicesOf(incumbent);
+void OptionLedger::Add(const schedule::Trace& tried, const schedule::Trace& incumbent,
+                       double ratio) {
+  const schedule::Choices old = schedule::ChoicesOf(incumbent);
   const std::scoped_lock lock(mutex_);
-  for (const Decision& decision : tried.decisions) {
+  for (const schedule::Decision& decision : tried.decisions) {
     const auto before = old.find(decision.name);
     if (before == old.end() || before->second == decision.value) continue;
     Account& account = accounts_[{decision.name, decision.value}];
@@ -33,4 +34,4 @@ double OptionLedger::Hope(const std::string& decision, int64_t option) const {
   return std::log(best) + kHopeOfTheNew / trials + kDoubtOfEachTrial * trials;
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

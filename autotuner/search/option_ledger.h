@@ -11,13 +11,13 @@
 
 #include "compiler/schedule/trace.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // Thread-safe.
 class OptionLedger {
  public:
   // Credits the options in which `tried` differs from `incumbent`. `ratio` is of their times.
-  void Add(const Trace& tried, const Trace& incumbent, double ratio);
+  void Add(const schedule::Trace& tried, const schedule::Trace& incumbent, double ratio);
 
   // The logarithm of the ratio to hope for: below 0 for a new option, and for one that has won.
   double Hope(const std::string& decision, int64_t option) const;
@@ -32,4 +32,4 @@ class OptionLedger {
   std::map<std::pair<std::string, int64_t>, Account> accounts_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -14,7 +14,7 @@
 #include "support/random.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr int kChildren = 24;
@@ -28,14 +28,15 @@ constexpr size_t kParents = 4;
 constexpr double kContention = 0.15;
 
 struct Scored {
-  Trace trace;
+  schedule::Trace trace;
   double score = 0;
 };
 
-std::vector<int64_t> AlgorithmOf(const Trace& trace) {
+std::vector<int64_t> AlgorithmOf(const schedule::Trace& trace) {
   std::vector<int64_t> algorithm;
-  for (const Decision& decision : trace.decisions) {
-    if (decision.name.starts_with(kAlgorithmDecision)) algorithm.push_back(decision.value);
+  for (const schedule::Decision& decision : trace.decisions) {
+    if (decision.name.starts_with(schedule::kAlgorithmDecision))
+      algorithm.push_back(decision.value);
   }
   return algorithm;
 }
@@ -44,11 +45,11 @@ class Evolution {
  public:
   Evolution(const SearchSpace& space, const Ranker& ranker) : space_(space), ranker_(ranker) {}
 
-  absl::StatusOr<std::vector<Trace>> Run(std::span<const Choices> seeds) {
-    HONE_ASSIGN_OR_RETURN(std::vector<Trace> starts, space_.Guesses());
-    HONE_ASSIGN_OR_RETURN(const Cost guessed, space_.Estimate(starts[0]));
-    Trace guess = starts[0];
-    for (const Choices& seed : seeds) Derive(seed, starts);
+  absl::StatusOr<std::vector<schedule::Trace>> Run(std::span<const schedule::Choices> seeds) {
+    HONE_ASSIGN_OR_RETURN(std::vector<schedule::Trace> starts, space_.Guesses());
+    HONE_ASSIGN_OR_RETURN(const loop::Cost guessed, space_.Estimate(starts[0]));
+    schedule::Trace guess = starts[0];
+    for (const schedule::Choices& seed : seeds) Derive(seed, starts);
     HONE_RETURN_IF_ERROR(Admit(std::move(starts)));
 
     const double generations =
@@ -62,16 +63,16 @@ class Evolution {
         idle = 0;
       }
     }
-    std::vector<Trace> traces;
+    std::vector<schedule::Trace> traces;
     for (const Scored* champion : Champions()) traces.push_back(champion->trace);
-    if (std::ranges::count(traces, guess.steps, &Trace::steps) == 0)
+    if (std::ranges::count(traces, guess.steps, &schedule::Trace::steps) == 0)
       traces.push_back(std::move(guess));
     return traces;
   }
 
  private:
-  void Derive(const Choices& choices, std::vector<Trace>& traces) const {
-    absl::StatusOr<Trace> trace = space_.Derive(choices, nullptr);
+  void Derive(const schedule::Choices& choices, std::vector<schedule::Trace>& traces) const {
+    absl::StatusOr<schedule::Trace> trace = space_.Derive(choices, nullptr);
     if (trace.ok()) traces.push_back(*std::move(trace));
   }
 
@@ -85,7 +86,7 @@ class Evolution {
     return champions;
   }
 
-  std::vector<Trace> Breed() {
+  std::vector<schedule::Trace> Breed() {
     std::vector<const Scored*> parents = Champions();
     std::erase_if(parents, [&](const Scored* champion) {
       return champion->score > population_[0].score + kContention;
@@ -93,21 +94,21 @@ class Evolution {
     for (size_t i = 0; i < std::min(kParents, population_.size()); ++i) {
       parents.push_back(&population_[i]);
     }
-    std::vector<Trace> children;
+    std::vector<schedule::Trace> children;
     for (int child = 0; child < kChildren; ++child) {
-      const Choices choices = Mutate(random_.Pick(parents)->trace, random_);
+      const schedule::Choices choices = Mutate(random_.Pick(parents)->trace, random_);
       if (tried_.insert(choices).second) Derive(choices, children);
     }
     return children;
   }
 
   // Adds those that are new and that replay, and keeps the population sorted.
-  absl::Status Admit(std::vector<Trace> traces) {
+  absl::Status Admit(std::vector<schedule::Trace> traces) {
     const size_t first_new = population_.size();
     ExampleGroup costs;
-    for (Trace& trace : traces) {
+    for (schedule::Trace& trace : traces) {
       if (!seen_.insert(StepsKey(trace)).second) continue;
-      absl::StatusOr<Cost> cost = space_.Estimate(trace);
+      absl::StatusOr<loop::Cost> cost = space_.Estimate(trace);
       if (!cost.ok()) continue;
       costs.push_back({*std::move(cost)});
       population_.push_back({std::move(trace)});
@@ -121,16 +122,16 @@ class Evolution {
   const SearchSpace& space_;
   const Ranker& ranker_;
   Random random_{1};
-  std::set<Choices> tried_;
+  std::set<schedule::Choices> tried_;
   std::unordered_set<std::string> seen_;
   std::vector<Scored> population_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<Trace>> PredictSchedules(const SearchSpace& space, const Ranker& ranker,
-                                                    std::span<const Choices> seeds) {
+absl::StatusOr<std::vector<schedule::Trace>> PredictSchedules(
+    const SearchSpace& space, const Ranker& ranker, std::span<const schedule::Choices> seeds) {
   return Evolution(space, ranker).Run(seeds);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -10,13 +10,13 @@
 #include "compiler/schedule/space.h"
 #include "compiler/schedule/trace.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // What `ranker` expects to be fastest under each algorithm, the best first, and then the space's
 // own guess in case the ranker errs. The search starts from the space's guesses and from `seeds`.
 // It runs on the caller's thread and is bounded by count, so the same arguments give the same
 // traces.
-absl::StatusOr<std::vector<Trace>> PredictSchedules(const SearchSpace& space, const Ranker& ranker,
-                                                    std::span<const Choices> seeds = {});
+absl::StatusOr<std::vector<schedule::Trace>> PredictSchedules(
+    const SearchSpace& space, const Ranker& ranker, std::span<const schedule::Choices> seeds = {});
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -6,14 +6,14 @@
 #include "autotuner/fakes.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
-Ranker TrainedOn(const FakeSpace& space, double (*time)(const Trace&)) {
+Ranker TrainedOn(const FakeSpace& space, double (*time)(const schedule::Trace&)) {
   Random random(1);
   ExampleGroup group;
   for (int i = 0; i < 600; ++i) {
-    const Trace trace = *space.Derive({}, &random);
+    const schedule::Trace trace = *space.Derive({}, &random);
     group.push_back({*space.Estimate(trace), time(trace)});
   }
   return *Ranker().Refined({&group, 1});
@@ -22,7 +22,7 @@ Ranker TrainedOn(const FakeSpace& space, double (*time)(const Trace&)) {
 TEST(PredictionTest, FollowsTheRankerFarFromTheGuessAndAlwaysAlike) {
   const FakeSpace space(5, 5);
   const Ranker ranker = TrainedOn(space, TrueTime);
-  ASSERT_OK_AND_ASSIGN(const std::vector<Trace> traces, PredictSchedules(space, ranker));
+  ASSERT_OK_AND_ASSIGN(const std::vector<schedule::Trace> traces, PredictSchedules(space, ranker));
   EXPECT_GT(TrueTime(space.Corner()), 3);
   EXPECT_LT(TrueTime(traces[0]), 1.2);
   EXPECT_EQ(traces.back().steps, space.Corner().steps);
@@ -34,17 +34,18 @@ TEST(PredictionTest, FollowsTheRankerFarFromTheGuessAndAlwaysAlike) {
 TEST(PredictionTest, ASeedReachesFurtherThanTheSearchAlone) {
   const FakeSpace space(16, 400);
   // The later each option, the faster.
-  const auto time = [](const Trace& trace) {
+  const auto time = [](const schedule::Trace& trace) {
     double product = 1;
-    for (const Decision& decision : trace.decisions) product *= std::pow(0.999, decision.value);
+    for (const schedule::Decision& decision : trace.decisions)
+      product *= std::pow(0.999, decision.value);
     return product;
   };
   const Ranker ranker = TrainedOn(space, time);
-  Choices far;
+  schedule::Choices far;
   for (int i = 0; i < 16; ++i) far[absl::StrCat("s0.d", i)] = 399;
   EXPECT_LT(time(PredictSchedules(space, ranker, {&far, 1})->at(0)),
             time(PredictSchedules(space, ranker)->at(0)) / 2);
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

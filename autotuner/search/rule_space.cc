@@ -4,19 +4,21 @@
 #include "compiler/schedule/lower.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 
-absl::StatusOr<std::vector<Trace>> RuleSpace::Guesses() const {
-  return GuessSchedules(workload_, target_);
+absl::StatusOr<std::vector<schedule::Trace>> RuleSpace::Guesses() const {
+  return schedule::GuessSchedules(workload_, target_);
 }
 
-absl::StatusOr<Trace> RuleSpace::Derive(const Choices& choices, Random* random) const {
-  return DeriveSchedule(workload_, target_, choices, random);
+absl::StatusOr<schedule::Trace> RuleSpace::Derive(const schedule::Choices& choices,
+                                                  Random* random) const {
+  return schedule::DeriveSchedule(workload_, target_, choices, random);
 }
 
-absl::StatusOr<Cost> RuleSpace::Estimate(const Trace& trace) const {
-  HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload_, trace, target_));
-  return EstimateCost(lowered.kernel, target_);
+absl::StatusOr<loop::Cost> RuleSpace::Estimate(const schedule::Trace& trace) const {
+  HONE_ASSIGN_OR_RETURN(const schedule::LoweredWorkload lowered,
+                        schedule::Lower(workload_, trace, target_));
+  return loop::EstimateCost(lowered.kernel, target_);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

@@ -7,7 +7,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // The schedules that the compiler's rules derive. Borrows both arguments.
 class RuleSpace : public SearchSpace {
@@ -15,9 +15,10 @@ class RuleSpace : public SearchSpace {
   RuleSpace(const Workload& workload, const Target& target)
       : workload_(workload), target_(target) {}
 
-  absl::StatusOr<std::vector<Trace>> Guesses() const override;
-  absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const override;
-  absl::StatusOr<Cost> Estimate(const Trace& trace) const override;
+  absl::StatusOr<std::vector<schedule::Trace>> Guesses() const override;
+  absl::StatusOr<schedule::Trace> Derive(const schedule::Choices& choices,
+                                         Random* random) const override;
+  absl::StatusOr<loop::Cost> Estimate(const schedule::Trace& trace) const override;
 
  protected:
   const Workload& workload() const { return workload_; }
@@ -28,4 +29,4 @@ class RuleSpace : public SearchSpace {
   const Target& target_;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

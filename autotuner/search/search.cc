@@ -15,7 +15,7 @@
 #include "support/random.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 constexpr size_t kParents = 5;
@@ -35,7 +35,7 @@ constexpr int kTrialsForEachScout = 3;
 
 // What to derive a schedule from. With a seed, decisions that are not named are drawn at random.
 struct Recipe {
-  Choices choices;
+  schedule::Choices choices;
   std::optional<uint64_t> seed = std::nullopt;
 };
 
@@ -50,7 +50,8 @@ class GuidedSearch final : public Search {
   GuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed, OptionLedger* ledger)
       : space_(space), model_(model), ledger_(ledger), random_(seed) {}
 
-  void Observe(const Trace& trace, std::optional<double> time, bool is_incumbent) override {
+  void Observe(const schedule::Trace& trace, std::optional<double> time,
+               bool is_incumbent) override {
     if (ledger_ != nullptr && time && incumbent_time_)
       ledger_->Add(trace, incumbent_, *time / *incumbent_time_);
     if (is_incumbent) {
@@ -59,7 +60,8 @@ class GuidedSearch final : public Search {
       rounds_since_gain_ = 0;
     }
     spent_.insert(StepsKey(trace));
-    for (const Decision& decision : trace.decisions) tried_.emplace(decision.name, decision.value);
+    for (const schedule::Decision& decision : trace.decisions)
+      tried_.emplace(decision.name, decision.value);
     const auto same = [&](const auto& known) { return known.second.steps == trace.steps; };
     if (!time || std::ranges::any_of(fastest_, same)) return;
     fastest_.emplace(*time, trace);
@@ -103,9 +105,9 @@ class GuidedSearch final : public Search {
   }
 
   // A trace that comes from the database has only its values.
-  void RecoverOptions(Trace& trace) const {
+  void RecoverOptions(schedule::Trace& trace) const {
     if (trace.decisions.empty() || !trace.decisions[0].options.empty()) return;
-    absl::StatusOr<Trace> derived = space_.Derive(ChoicesOf(trace), nullptr);
+    absl::StatusOr<schedule::Trace> derived = space_.Derive(schedule::ChoicesOf(trace), nullptr);
     if (derived.ok()) trace.decisions = std::move(derived->decisions);
   }
 
@@ -116,14 +118,14 @@ class GuidedSearch final : public Search {
     for (const Entry& entry : entries) present.insert(entry.key);
 
     std::vector<std::optional<Entry>> made(recipes.size());
-    HONE_RETURN_IF_ERROR(ParallelFor(recipes.size(), [&](size_t i) {
+    HONE_RETURN_IF_ERROR(driver::ParallelFor(recipes.size(), [&](size_t i) {
       Random random(recipes[i].seed.value_or(0));
-      absl::StatusOr<Trace> trace =
+      absl::StatusOr<schedule::Trace> trace =
           space_.Derive(recipes[i].choices, recipes[i].seed ? &random : nullptr);
       if (!trace.ok()) return absl::OkStatus();
       std::string key = StepsKey(*trace);
       if (spent_.contains(key) || present.contains(key)) return absl::OkStatus();
-      if (absl::StatusOr<Cost> cost = space_.Estimate(*trace); cost.ok()) {
+      if (absl::StatusOr<loop::Cost> cost = space_.Estimate(*trace); cost.ok()) {
         made[i] = Entry{std::move(key), {*std::move(trace), *std::move(cost)}};
       }
       return absl::OkStatus();
@@ -132,7 +134,7 @@ class GuidedSearch final : public Search {
       if (entry && present.insert(entry->key).second) entries.push_back(*std::move(entry));
     }
 
-    std::vector<const Cost*> costs;
+    std::vector<const loop::Cost*> costs;
     for (const Entry& entry : entries) costs.push_back(&entry.candidate.cost);
     HONE_ASSIGN_OR_RETURN(const std::vector<double> scores, model_.Rank(costs));
     for (size_t i = 0; i < entries.size(); ++i) entries[i].score = scores[i];
@@ -143,8 +145,10 @@ class GuidedSearch final : public Search {
   // The options of the inner loops that are new to this workload, the most hopeful first.
   std::multimap<double, std::pair<std::string, int64_t>> UntriedOptions() {
     std::multimap<double, std::pair<std::string, int64_t>> options;
-    for (const Decision& decision : incumbent_.decisions) {
-      if (ShapesTasks(decision.name) || decision.name.starts_with(kAlgorithmDecision)) continue;
+    for (const schedule::Decision& decision : incumbent_.decisions) {
+      if (schedule::ShapesTasks(decision.name) ||
+          decision.name.starts_with(schedule::kAlgorithmDecision))
+        continue;
       for (const int64_t option : decision.options) {
         if (tried_.contains({decision.name, option})) continue;
         const double hope = ledger_->Hope(decision.name, option) + random_.Uniform(0, 0.01);
@@ -161,20 +165,21 @@ class GuidedSearch final : public Search {
     for (const auto& [hope, option] : UntriedOptions()) {
       if (contenders.size() == kScoutedOptions) break;
       contenders.push_back(option);
-      Choices choices = ChoicesOf(incumbent_);
+      schedule::Choices choices = schedule::ChoicesOf(incumbent_);
       choices[option.first] = option.second;
       recipes.push_back({choices});
-      std::erase_if(choices, [](const auto& choice) { return ShapesTasks(choice.first); });
+      std::erase_if(choices,
+                    [](const auto& choice) { return schedule::ShapesTasks(choice.first); });
       recipes.push_back({std::move(choices)});
     }
     std::vector<Entry> entries;
     HONE_RETURN_IF_ERROR(Grow(recipes, entries));
     if (entries.empty()) return absl::OkStatus();
     entries.resize(1);
-    Trace tasks = entries[0].candidate.trace;
-    for (Decision& decision : tasks.decisions) {
+    schedule::Trace tasks = entries[0].candidate.trace;
+    for (schedule::Decision& decision : tasks.decisions) {
       tried_.emplace(decision.name, decision.value);
-      if (!ShapesTasks(decision.name)) decision.options = {decision.value};
+      if (!schedule::ShapesTasks(decision.name)) decision.options = {decision.value};
     }
     recipes.clear();
     for (int i = 0; i < kScoutedTasks; ++i) recipes.push_back({Mutate(tasks, random_)});
@@ -186,7 +191,8 @@ class GuidedSearch final : public Search {
 
   absl::StatusOr<std::vector<Candidate>> Descend(int count) {
     std::vector<Recipe> recipes;
-    for (Choices& choices : Neighbours(incumbent_)) recipes.push_back({std::move(choices)});
+    for (schedule::Choices& choices : Neighbours(incumbent_))
+      recipes.push_back({std::move(choices)});
     std::vector<Entry> entries;
     HONE_RETURN_IF_ERROR(Grow(recipes, entries));
     std::vector<Candidate> batch;
@@ -213,10 +219,10 @@ class GuidedSearch final : public Search {
   }
 
   std::vector<Recipe> FirstGeneration(const ProposalRequest& request) {
-    std::vector<const Trace*> parents = {&incumbent_};
+    std::vector<const schedule::Trace*> parents = {&incumbent_};
     for (const auto& [time, trace] : fastest_) parents.push_back(&trace);
-    std::vector<const Choices*> hints;
-    for (const Choices& hint : request.hints) {
+    std::vector<const schedule::Choices*> hints;
+    for (const schedule::Choices& hint : request.hints) {
       if (Resembles(hint, incumbent_)) hints.push_back(&hint);
     }
     // Hints go first, and so stay first among schedules that the model cannot tell apart.
@@ -252,7 +258,8 @@ class GuidedSearch final : public Search {
   std::optional<size_t> Explore() {
     std::map<std::pair<size_t, std::string>, size_t> best_with_news;
     for (size_t i = 0; i < pool_.size(); ++i) {
-      for (size_t depth = 0; const Decision& decision : pool_[i].candidate.trace.decisions) {
+      for (size_t depth = 0;
+           const schedule::Decision& decision : pool_[i].candidate.trace.decisions) {
         if (!tried_.contains({decision.name, decision.value})) {
           best_with_news.try_emplace({depth, decision.name}, i);
         }
@@ -284,11 +291,11 @@ class GuidedSearch final : public Search {
   OptionLedger* ledger_;
   Random random_;
 
-  Trace incumbent_;
+  schedule::Trace incumbent_;
   std::optional<double> incumbent_time_;
   std::vector<Entry> rivals_;
   int rounds_since_gain_ = 0;
-  std::multimap<double, Trace> fastest_;             // By measured time.
+  std::multimap<double, schedule::Trace> fastest_;   // By measured time.
   std::unordered_set<std::string> spent_;            // Keys never to propose again.
   std::set<std::pair<std::string, int64_t>> tried_;  // Their decisions.
   std::vector<Entry> pool_;                          // Lowered and ranked, but not measured.
@@ -301,4 +308,4 @@ std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& mo
   return std::make_unique<GuidedSearch>(space, model, seed, ledger);
 }
 
-}  // namespace hone
+}  // namespace hone::autotuner

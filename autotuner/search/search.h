@@ -15,17 +15,17 @@
 #include "compiler/schedule/space.h"
 #include "compiler/schedule/trace.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 struct Candidate {
-  Trace trace;
-  Cost cost;
+  schedule::Trace trace;
+  loop::Cost cost;
 };
 
 struct ProposalRequest {
   int count = 1;
-  bool finishing = false;          // Little of the budget is left.
-  std::span<const Choices> hints;  // What is best for the network's other workloads.
+  bool finishing = false;                    // Little of the budget is left.
+  std::span<const schedule::Choices> hints;  // What is best for the network's other workloads.
 };
 
 class Search {
@@ -34,7 +34,8 @@ class Search {
 
   // `time` is relative to the first guess, and absent for a failure. An incumbent must be observed
   // before the first proposal.
-  virtual void Observe(const Trace& trace, std::optional<double> time, bool is_incumbent) = 0;
+  virtual void Observe(const schedule::Trace& trace, std::optional<double> time,
+                       bool is_incumbent) = 0;
 
   // A start far from the first guess, such as another algorithm. It is proposed before all else.
   virtual void AddRival(Candidate rival) = 0;
@@ -50,4 +51,4 @@ class Search {
 std::unique_ptr<Search> MakeGuidedSearch(const SearchSpace& space, CostModel& model, uint64_t seed,
                                          OptionLedger* ledger = nullptr);
 
-}  // namespace hone
+}  // namespace hone::autotuner

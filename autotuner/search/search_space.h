@@ -8,7 +8,7 @@
 #include "compiler/schedule/trace.h"
 #include "support/random.h"
 
-namespace hone {
+namespace hone::autotuner {
 
 // One workload's schedules on one target. Thread-safe.
 class SearchSpace {
@@ -16,11 +16,12 @@ class SearchSpace {
   virtual ~SearchSpace() = default;
 
   // As GuessSchedules: at least one.
-  virtual absl::StatusOr<std::vector<Trace>> Guesses() const = 0;
+  virtual absl::StatusOr<std::vector<schedule::Trace>> Guesses() const = 0;
   // As DeriveSchedule.
-  virtual absl::StatusOr<Trace> Derive(const Choices& choices, Random* random) const = 0;
+  virtual absl::StatusOr<schedule::Trace> Derive(const schedule::Choices& choices,
+                                                 Random* random) const = 0;
   // Fails if the trace does not replay.
-  virtual absl::StatusOr<Cost> Estimate(const Trace& trace) const = 0;
+  virtual absl::StatusOr<loop::Cost> Estimate(const schedule::Trace& trace) const = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::autotuner

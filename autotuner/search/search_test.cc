@@ -11,7 +11,7 @@
 #include "autotuner/fakes.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::autotuner {
 namespace {
 
 using ::testing::ElementsAre;
@@ -67,14 +67,14 @@ TEST(SearchTest, FinishesByMovingOneDecisionOfTheIncumbentAtATime) {
   const FakeSpace space(3, 6);
   const auto model = MakeBoostedCostModel();
   const auto search = MakeGuidedSearch(space, *model, 1);
-  ASSERT_OK_AND_ASSIGN(const Trace incumbent, space.Derive({{"s0.d1", 3}}, nullptr));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace incumbent, space.Derive({{"s0.d1", 3}}, nullptr));
   // As it comes from the database, without its options.
-  ASSERT_OK_AND_ASSIGN(const Trace stored, ParseTrace(ToString(incumbent)));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace stored, schedule::ParseTrace(ToString(incumbent)));
   search->Observe(stored, 1, /*is_incumbent=*/true);
   ASSERT_OK_AND_ASSIGN(const auto batch, search->Propose({.count = 9, .finishing = true}));
   std::set<std::string> values;
   for (const Candidate& candidate : batch) {
-    const std::vector<Decision>& decisions = candidate.trace.decisions;
+    const std::vector<schedule::Decision>& decisions = candidate.trace.decisions;
     values.insert(absl::StrCat(decisions[0].value, decisions[1].value, decisions[2].value));
   }
   EXPECT_THAT(values, ElementsAre("020", "031", "040", "130"));
@@ -85,7 +85,8 @@ TEST(SearchTest, ProposesARivalWhateverItsRank) {
   const auto model = MakeBoostedCostModel();
   const auto search = MakeGuidedSearch(space, *model, 1);
   search->Observe(space.Corner(), 1, /*is_incumbent=*/true);
-  ASSERT_OK_AND_ASSIGN(const Trace rival, space.Derive({{"s0.d0", 5}, {"s0.d7", 4}}, nullptr));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace rival,
+                       space.Derive({{"s0.d0", 5}, {"s0.d7", 4}}, nullptr));
   search->AddRival({rival, {.seconds = 1000, .features = std::vector<float>(16)}});
   ASSERT_OK_AND_ASSIGN(const auto batch, search->Propose({.count = 2}));
   ASSERT_EQ(batch.size(), 2);
@@ -96,9 +97,9 @@ TEST(SearchTest, ProposesARivalWhateverItsRank) {
 
 TEST(SearchTest, ScoutsTheOptionThatWonInAnotherWorkload) {
   const FakeSpace space(3, 6);
-  const Trace corner = space.Corner();
+  const schedule::Trace corner = space.Corner();
   OptionLedger ledger;
-  for (const Decision& decision : corner.decisions) {
+  for (const schedule::Decision& decision : corner.decisions) {
     for (const int64_t option : decision.options) {
       const bool wins = decision.name == "s0.d1" && option == 5;
       ledger.Add(*space.Derive({{decision.name, option}}, nullptr), corner, wins ? 0.9 : 1.3);
@@ -112,7 +113,7 @@ TEST(SearchTest, ScoutsTheOptionThatWonInAnotherWorkload) {
 }
 
 TEST(SearchTest, TakesAHintFromALikeWorkload) {
-  Choices optimum;
+  schedule::Choices optimum;
   for (int i = 0; i < 8; ++i) optimum[absl::StrCat("s0.d", i)] = 1 + i % 3;
   Experiment hinted(8, 6, 1);
   Experiment alone(8, 6, 1);
@@ -135,4 +136,4 @@ TEST(SearchTest, TheSeedDecidesTheProposals) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::autotuner

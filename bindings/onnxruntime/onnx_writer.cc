@@ -7,159 +7,129 @@
 #include <string_view>
 #include <vector>
 
+#include "third_party/onnx.upb.h"
+#include "upb/mem/arena.hpp"
+
 namespace hone::provider {
 namespace {
 
-// The numbers of the fields, from onnx.proto.
-namespace model {
-constexpr int kIrVersion = 1, kGraph = 7, kOpset = 8;
-}
-namespace graph {
-constexpr int kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12;
-}
-namespace node {
-constexpr int kInput = 1, kOutput = 2, kName = 3, kOperator = 4, kAttribute = 5, kDomain = 7;
-}
-namespace attribute {
-constexpr int kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kFloats = 7, kInts = 8,
-              kStrings = 9, kType = 20;
-}
-namespace tensor {
-constexpr int kDims = 1, kType = 2, kName = 8, kRawData = 9, kExternalData = 13, kLocation = 14;
-}
-// Of the small messages: a key and value, a name and type, a type and shape, a size or symbol.
-constexpr int kFirst = 1, kSecond = 2;
-
 constexpr const char* kWeightsFile = "weights.bin";
 
-class Message {
- public:
-  Message& Add(int field, int64_t value) {
-    AddVarint(field << 3);
-    AddVarint(value);
-    return *this;
-  }
-  Message& Add(int field, float value) {
-    AddVarint(field << 3 | 5);
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof(value));
-    return *this;
-  }
-  Message& Add(int field, std::string_view bytes) {
-    AddVarint(field << 3 | 2);
-    AddVarint(bytes.size());
-    bytes_ += bytes;
-    return *this;
-  }
-  Message& Add(int field, const Message& inner) { return Add(field, inner.bytes_); }
-
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  void AddVarint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7U) bytes_ += static_cast<char>(value | 0x80U);
-    bytes_ += static_cast<char>(value);
-  }
-
-  std::string bytes_;
-};
+// Messages only point at their strings, so those go in the arena too.
+upb_StringView Copy(std::string_view text, upb_Arena* arena) {
+  auto* copy = static_cast<char*>(upb_Arena_Malloc(arena, text.size()));
+  if (copy == nullptr) Throw("out of memory");
+  return {copy, text.copy(copy, text.size())};
+}
 
 // With `weights`, a large tensor's elements go there.
-Message EncodeTensor(Ort::ConstValue value, std::ofstream* weights = nullptr) {
+void SetTensor(onnx_TensorProto* tensor, Ort::ConstValue value, upb_Arena* arena,
+               std::ofstream* weights = nullptr) {
   constexpr size_t kLarge = 1024;
   constexpr int64_t kAlignment = 64;
   const Ort::TensorTypeAndShapeInfo type = value.GetTensorTypeAndShapeInfo();
-  Message message;
-  for (const int64_t size : type.GetShape()) message.Add(tensor::kDims, size);
-  message.Add(tensor::kType, int64_t{type.GetElementType()});
-  if (!HoneHasType(type.GetElementType())) return message;  // hone will name the node.
+  for (const int64_t size : type.GetShape()) onnx_TensorProto_add_dims(tensor, size, arena);
+  onnx_TensorProto_set_data_type(tensor, type.GetElementType());
+  if (!HoneHasType(type.GetElementType())) return;  // hone will name the node.
   const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
                                value.GetTensorSizeInBytes());
-  if (weights == nullptr || bytes.size() < kLarge) return message.Add(tensor::kRawData, bytes);
+  if (weights == nullptr || bytes.size() < kLarge)
+    return onnx_TensorProto_set_raw_data(tensor, Copy(bytes, arena));
 
-  const int64_t offset = weights->tellp();
-  *weights << bytes << std::string(-bytes.size() % kAlignment, '\0');
   const auto add_entry = [&](std::string_view key, std::string_view text) {
-    message.Add(tensor::kExternalData, Message().Add(kFirst, key).Add(kSecond, text));
+    auto* entry = onnx_TensorProto_add_external_data(tensor, arena);
+    onnx_StringStringEntryProto_set_key(entry, Copy(key, arena));
+    onnx_StringStringEntryProto_set_value(entry, Copy(text, arena));
   };
   add_entry("location", kWeightsFile);
-  add_entry("offset", std::to_string(offset));
+  add_entry("offset", std::to_string(weights->tellp()));
   add_entry("length", std::to_string(bytes.size()));
-  return message.Add(tensor::kLocation, int64_t{1});
+  onnx_TensorProto_set_data_location(tensor, onnx_TensorProto_EXTERNAL);
+  *weights << bytes << std::string(-bytes.size() % kAlignment, '\0');
 }
 
-// The field of a value happens to be one more than its AttributeType.
-Message Typed(int field) { return Message().Add(attribute::kType, int64_t{field - 1}); }
-
 template <typename T>
-Message EncodeOne(Ort::ConstOpAttr source, int field) {
+T One(Ort::ConstOpAttr source) {
   T value = {};
   Ort::ThrowOnError(source.GetValue(value));
-  return Typed(field).Add(field, value);
+  return value;
 }
 
 template <typename T>
-Message EncodeList(Ort::ConstOpAttr source, int field) {
+std::vector<T> List(Ort::ConstOpAttr source) {
   std::vector<T> values;
   Ort::ThrowOnError(source.GetValueArray(values));
-  Message message = Typed(field);
-  for (const T& value : values) message.Add(field, value);
-  return message;
+  return values;
 }
 
-Message EncodeValue(Ort::ConstOpAttr source) {
+// Gives the attribute's type.
+int SetValue(onnx_AttributeProto* to, Ort::ConstOpAttr source, upb_Arena* arena) {
   switch (source.GetType()) {
     case ORT_OP_ATTR_INT:
-      return EncodeOne<int64_t>(source, attribute::kInt);
+      onnx_AttributeProto_set_i(to, One<int64_t>(source));
+      return onnx_AttributeProto_INT;
     case ORT_OP_ATTR_FLOAT:
-      return EncodeOne<float>(source, attribute::kFloat);
+      onnx_AttributeProto_set_f(to, One<float>(source));
+      return onnx_AttributeProto_FLOAT;
     case ORT_OP_ATTR_STRING:
-      return EncodeOne<std::string>(source, attribute::kString);
+      onnx_AttributeProto_set_s(to, Copy(One<std::string>(source), arena));
+      return onnx_AttributeProto_STRING;
     case ORT_OP_ATTR_INTS:
-      return EncodeList<int64_t>(source, attribute::kInts);
+      for (const int64_t item : List<int64_t>(source))
+        onnx_AttributeProto_add_ints(to, item, arena);
+      return onnx_AttributeProto_INTS;
     case ORT_OP_ATTR_FLOATS:
-      return EncodeList<float>(source, attribute::kFloats);
+      for (const float item : List<float>(source)) onnx_AttributeProto_add_floats(to, item, arena);
+      return onnx_AttributeProto_FLOATS;
     case ORT_OP_ATTR_STRINGS:
-      return EncodeList<std::string>(source, attribute::kStrings);
+      for (const std::string& item : List<std::string>(source))
+        onnx_AttributeProto_add_strings(to, Copy(item, arena), arena);
+      return onnx_AttributeProto_STRINGS;
     case ORT_OP_ATTR_TENSOR: {
       Ort::Value value;
       Ort::ThrowOnError(source.GetTensorAttributeAsOrtValue(value));
-      return Typed(attribute::kTensor).Add(attribute::kTensor, EncodeTensor(value.GetConst()));
+      SetTensor(onnx_AttributeProto_mutable_t(to, arena), value.GetConst(), arena);
+      return onnx_AttributeProto_TENSOR;
     }
     default:
       Throw("cannot read the attribute '" + source.GetName() + "'");
   }
 }
 
-Message EncodeNode(Ort::ConstNode source, size_t place) {
-  const auto name = [](Ort::ConstValueInfo value) { return value ? value.GetName() : ""; };
-  Message message;
-  for (const Ort::ConstValueInfo input : source.GetInputs()) message.Add(node::kInput, name(input));
-  for (const Ort::ConstValueInfo output : source.GetOutputs())
-    message.Add(node::kOutput, name(output));
-  message.Add(node::kName, std::to_string(place) + ": " + source.GetName())
-      .Add(node::kOperator, source.GetOperatorType())
-      .Add(node::kDomain, source.GetDomain());
+void SetNode(onnx_NodeProto* node, Ort::ConstNode source, size_t place, upb_Arena* arena) {
+  const auto name = [&](Ort::ConstValueInfo value) {
+    return Copy(value ? value.GetName() : "", arena);
+  };
+  for (const auto input : source.GetInputs()) onnx_NodeProto_add_input(node, name(input), arena);
+  for (const auto each : source.GetOutputs()) onnx_NodeProto_add_output(node, name(each), arena);
+  onnx_NodeProto_set_name(node, Copy(std::to_string(place) + ": " + source.GetName(), arena));
+  onnx_NodeProto_set_op_type(node, Copy(source.GetOperatorType(), arena));
+  onnx_NodeProto_set_domain(node, Copy(source.GetDomain(), arena));
   // They come in no fixed order, and the cache knows a model by its bytes.
   std::vector<Ort::ConstOpAttr> attributes = source.GetAttributes();
   std::ranges::sort(attributes, {}, [](Ort::ConstOpAttr each) { return each.GetName(); });
-  for (const Ort::ConstOpAttr each : attributes)
-    message.Add(node::kAttribute, EncodeValue(each).Add(attribute::kName, each.GetName()));
-  return message;
+  for (const Ort::ConstOpAttr each : attributes) {
+    auto* attribute = onnx_NodeProto_add_attribute(node, arena);
+    onnx_AttributeProto_set_name(attribute, Copy(each.GetName(), arena));
+    onnx_AttributeProto_set_type(attribute, SetValue(attribute, each, arena));
+  }
 }
 
-Message EncodeInput(Ort::ConstValueInfo input) {
-  const Ort::ConstTensorTypeAndShapeInfo type = *TensorTypeOf(input);
+void SetInput(onnx_ValueInfoProto* input, Ort::ConstValueInfo source, upb_Arena* arena) {
+  const Ort::ConstTensorTypeAndShapeInfo type = *TensorTypeOf(source);
+  onnx_ValueInfoProto_set_name(input, Copy(source.GetName(), arena));
+  auto* tensor =
+      onnx_TypeProto_mutable_tensor_type(onnx_ValueInfoProto_mutable_type(input, arena), arena);
+  onnx_TypeProto_Tensor_set_elem_type(tensor, type.GetElementType());
+  auto* shape = onnx_TypeProto_Tensor_mutable_shape(tensor, arena);
   const std::vector<const char*> symbols = type.GetSymbolicDimensions();
-  Message shape;
   for (size_t axis = 0; const int64_t size : type.GetShape()) {
     const char* symbol = symbols[axis++];
-    Message dimension;
-    if (size >= 0) dimension.Add(kFirst, size);
-    if (size < 0 && symbol != nullptr && *symbol != '\0') dimension.Add(kSecond, symbol);
-    shape.Add(kFirst, dimension);
+    auto* dimension = onnx_TensorShapeProto_add_dim(shape, arena);
+    if (size >= 0) onnx_TensorShapeProto_Dimension_set_dim_value(dimension, size);
+    if (size < 0 && symbol != nullptr && *symbol != '\0')
+      onnx_TensorShapeProto_Dimension_set_dim_param(dimension, Copy(symbol, arena));
   }
-  const Message tensor = Message().Add(kFirst, int64_t{type.GetElementType()}).Add(kSecond, shape);
-  return Message().Add(kFirst, input.GetName()).Add(kSecond, Message().Add(kFirst, tensor));
 }
 
 }  // namespace
@@ -167,29 +137,41 @@ Message EncodeInput(Ort::ConstValueInfo input) {
 void WriteOnnx(Ort::ConstGraph graph, const Division& division, const Part& part,
                const std::filesystem::path& path) {
   std::ofstream weights(path.parent_path() / kWeightsFile, std::ios::binary);
-  Message body;
+  const upb::Arena memory;
+  upb_Arena* arena = memory.ptr();
+  onnx_ModelProto* model = onnx_ModelProto_new(arena);
+  onnx_ModelProto_set_ir_version(model, graph.GetOnnxIRVersion());
+  std::vector<Ort::OperatorSet> opsets = graph.GetOperatorSets();
+  std::ranges::sort(opsets, {}, &Ort::OperatorSet::domain);
+  for (const auto& [domain, version] : opsets) {
+    auto* opset = onnx_ModelProto_add_opset_import(model, arena);
+    onnx_OperatorSetIdProto_set_domain(opset, Copy(domain, arena));
+    onnx_OperatorSetIdProto_set_version(opset, version);
+  }
+
+  onnx_GraphProto* body = onnx_ModelProto_mutable_graph(model, arena);
   // As in the model's file, since the order sways fusion, and so which records apply.
   std::vector<size_t> places = part.nodes;
   std::ranges::sort(places, {}, [&](size_t place) { return division.nodes()[place].GetId(); });
   for (const size_t place : places)
-    body.Add(graph::kNode, EncodeNode(division.nodes()[place], place));
+    SetNode(onnx_GraphProto_add_node(body, arena), division.nodes()[place], place, arena);
   for (const Ort::ConstValueInfo constant : part.constants) {
     Ort::ConstValue value;
     Ort::ThrowOnError(constant.GetInitializer(value));
-    body.Add(graph::kInitializer,
-             EncodeTensor(value, &weights).Add(tensor::kName, constant.GetName()));
+    onnx_TensorProto* tensor = onnx_GraphProto_add_initializer(body, arena);
+    onnx_TensorProto_set_name(tensor, Copy(constant.GetName(), arena));
+    SetTensor(tensor, value, arena, &weights);
   }
-  for (const Ort::ConstValueInfo input : part.inputs) body.Add(graph::kInput, EncodeInput(input));
+  for (const Ort::ConstValueInfo input : part.inputs)
+    SetInput(onnx_GraphProto_add_input(body, arena), input, arena);
   for (const std::string& output : part.outputs)
-    body.Add(graph::kOutput, Message().Add(kFirst, output));
+    onnx_ValueInfoProto_set_name(onnx_GraphProto_add_output(body, arena), Copy(output, arena));
 
-  Message whole;
-  whole.Add(model::kIrVersion, graph.GetOnnxIRVersion()).Add(model::kGraph, body);
-  std::vector<Ort::OperatorSet> opsets = graph.GetOperatorSets();
-  std::ranges::sort(opsets, {}, &Ort::OperatorSet::domain);
-  for (const auto& [domain, version] : opsets)
-    whole.Add(model::kOpset, Message().Add(kFirst, domain).Add(kSecond, version));
-  if (!(std::ofstream(path, std::ios::binary) << whole.bytes() << std::flush) || !weights.flush())
+  size_t size = 0;
+  const char* bytes = onnx_ModelProto_serialize(model, arena, &size);
+  if (bytes == nullptr) Throw("out of memory");
+  if (!(std::ofstream(path, std::ios::binary) << std::string_view(bytes, size) << std::flush) ||
+      !weights.flush())
     Throw("cannot write in " + path.parent_path().string() + "; set TMPDIR to a folder with room");
 }
 

@@ -1,5 +1,5 @@
-// Writes a part as an ONNX model. It encodes the few messages itself, since a second protobuf in
-// ONNX Runtime's process is what the provider exists to avoid.
+// Writes a part as an ONNX model. It uses upb, protobuf's static C library, since a second shared
+// protobuf would clash with ONNX Runtime's.
 #pragma once
 
 #include <filesystem>

@@ -6,7 +6,7 @@
 #include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 constexpr std::string_view kAnyArm = "aarch64";
@@ -39,10 +39,10 @@ std::optional<Target> DescribeArm(std::string_view cpu,
                 .l3_bytes = is_server ? 8 << 20 : 1 << 20};
 }
 
-std::string NameArmCpu(const MachineDescription& machine) {
+std::string NameArmCpu(const host::MachineDescription& machine) {
   if (machine.is_emulated) return std::string(kEmulatedCpu);
   const std::string name(llvm::sys::detail::getHostCPUNameForARM(machine.arm_cores));
   return DescribeArm(name) ? name : std::string(kAnyArm);
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "compiler/target/target.h"
-#include "rpc/worker/this_machine.h"
+#include "host/this_machine.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // Nothing unless `cpu` is "aarch64", "arm64", kEmulatedCpu or LLVM's name for such a processor.
 // Without a list of its features, it has those that its name implies.
@@ -17,6 +17,6 @@ std::optional<Target> DescribeArm(std::string_view cpu,
                                   std::optional<std::span<const std::string>> features = {});
 
 // A name that DescribeArm takes.
-std::string NameArmCpu(const MachineDescription& machine);
+std::string NameArmCpu(const host::MachineDescription& machine);
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace hone {
+namespace hone::codegen {
 
 // LLVM aborts when its own allocations fail. From now on it calls ExitWithError.
 void ExitWhenLlvmIsOutOfMemory();
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -11,7 +11,7 @@
 #include "compiler/tensor/dtype.h"
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 // Coefficients run from the constant term up. Each set is a least-squares fit at Chebyshev nodes,
@@ -281,4 +281,4 @@ Expr ExpandMathFunction(ExprKind kind, std::span<const Expr> operands) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -17,7 +17,7 @@
 
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // True for kExp, kLog, kPow, kErf, kTanh and kSigmoid.
 bool IsMathFunction(ExprKind kind);
@@ -27,4 +27,4 @@ bool IsMathFunction(ExprKind kind);
 // by node.
 Expr ExpandMathFunction(ExprKind kind, std::span<const Expr> operands);
 
-}  // namespace hone
+}  // namespace hone::codegen

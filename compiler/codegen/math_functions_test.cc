@@ -13,7 +13,7 @@
 #include "compiler/tensor/expr.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using enum ExprKind;
@@ -253,4 +253,4 @@ TEST(MathFunctionsTest, ActivationsStayShort) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::codegen

@@ -19,12 +19,12 @@
 #include "runtime/system.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using FeatureSet = llvm::StringMap<bool>;
 
-FeatureSet UsableFeatures(const MachineDescription& machine) {
+FeatureSet UsableFeatures(const host::MachineDescription& machine) {
   FeatureSet features;
   for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
     features[feature.name] = std::ranges::count(machine.features, feature.name) != 0;
@@ -66,7 +66,7 @@ Target Describe(std::string_view cpu, const FeatureSet& features) {
   return target;
 }
 
-Target Describe(const MachineDescription& machine) {
+Target Describe(const host::MachineDescription& machine) {
   Target target = machine.architecture == "aarch64"
                       ? *DescribeArm(NameArmCpu(machine), machine.features)
                       : Describe(machine.cpu, UsableFeatures(machine));
@@ -107,13 +107,13 @@ absl::Status UnknownTarget(std::string_view name) {
 
 bool MeansHost(std::string_view name) { return name.empty() || name == "host" || name == "native"; }
 
-MachineDescription DescribeHost() {
-  MachineDescription machine = DescribeThisMachine();
+host::MachineDescription DescribeHost() {
+  host::MachineDescription machine = host::DescribeThisMachine();
   machine.cpu = llvm::sys::getHostCPUName();
   return machine;
 }
 
-absl::StatusOr<Target> TargetOfMachine(const MachineDescription& machine) {
+absl::StatusOr<Target> TargetOfMachine(const host::MachineDescription& machine) {
   if (machine.architecture != "x86_64" && machine.architecture != "aarch64") {
     return UnsupportedError("hone cannot compile for the architecture '", machine.architecture,
                             "'");
@@ -198,4 +198,4 @@ absl::Status CheckHostCanRun(const Target& target) {
   return absl::FailedPreconditionError(error.message);
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -8,9 +8,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "compiler/target/target.h"
-#include "rpc/worker/this_machine.h"
+#include "host/this_machine.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // `name` is "", "host" or "native" for this machine, a level such as "x86-64-v3" or "aarch64", or
 // one of LLVM's CPU names. `threads` 0 means as many as the affinity mask and the cgroup quota
@@ -20,10 +20,10 @@ absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads = 0);
 bool MeansHost(std::string_view name);
 
 // With LLVM's own name for the processor.
-MachineDescription DescribeHost();
+host::MachineDescription DescribeHost();
 
 // What "host" means on a machine that has described itself.
-absl::StatusOr<Target> TargetOfMachine(const MachineDescription& machine);
+absl::StatusOr<Target> TargetOfMachine(const host::MachineDescription& machine);
 
 // A target as a record or a file names it. Nothing of this machine goes into the result.
 absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std::string> features,
@@ -39,4 +39,4 @@ Target CpuBeside(const Target& target);
 // Fails, naming the instruction sets that are missing, unless this machine can run `target`'s code.
 absl::Status CheckHostCanRun(const Target& target);
 
-}  // namespace hone
+}  // namespace hone::codegen

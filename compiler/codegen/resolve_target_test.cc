@@ -5,7 +5,7 @@
 #include "runtime/cpu.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using ::absl_testing::StatusIs;
@@ -60,4 +60,4 @@ TEST(ResolveTargetTest, ExplainsWhatItRefuses) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::codegen

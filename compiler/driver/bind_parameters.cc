@@ -9,7 +9,7 @@
 #include "support/random.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::driver {
 
 absl::StatusOr<Function> BindParameters(Function function, const ParameterValues& values) {
   const auto count = static_cast<ValueId>(function.parameters().size());
@@ -65,4 +65,4 @@ absl::StatusOr<Array> RandomWeights(const Type& type, uint64_t seed) {
   return weights;
 }
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -11,7 +11,7 @@
 #include "compiler/graph/type.h"
 #include "compiler/tensor/array.h"
 
-namespace hone {
+namespace hone::driver {
 
 using ParameterValues = std::map<std::string, Array, std::less<>>;
 
@@ -21,4 +21,4 @@ absl::StatusOr<Function> BindParameters(Function function, const ParameterValues
 // A stand-in for a trained tensor, scaled so that a deep network stays finite.
 absl::StatusOr<Array> RandomWeights(const Type& type, uint64_t seed);
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -8,7 +8,7 @@
 #include "compiler/schedule/lower.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::driver {
 
 namespace {
 
@@ -34,14 +34,14 @@ std::vector<int64_t> TypicalSymbols(const Workload& workload) {
 
 }  // namespace
 
-KernelCall CompiledKernel::Call(std::span<const int64_t> symbols) const {
+host::KernelCall CompiledKernel::Call(std::span<const int64_t> symbols) const {
   if (symbols.empty()) symbols = typical_symbols;
-  KernelCall call{
+  host::KernelCall call{
       .phases = {},
       .scratch_bytes = kernel.scratch_bytes + EvaluateExtent(kernel.open_scratch_bytes, symbols),
       .symbols = {symbols.begin(), symbols.end()}};
-  for (int index = 0; const Phase& phase : kernel.phases) {
-    call.phases.push_back({.function = PhaseSymbol(name, index++),
+  for (int index = 0; const loop::Phase& phase : kernel.phases) {
+    call.phases.push_back({.function = codegen::PhaseSymbol(name, index++),
                            .tasks = EvaluateExtent(phase.tasks, symbols),
                            .threads = phase.threads});
   }
@@ -50,7 +50,7 @@ KernelCall CompiledKernel::Call(std::span<const int64_t> symbols) const {
 
 std::vector<KernelArgument> CompiledKernel::Arguments(std::span<const int64_t> symbols) const {
   std::vector<KernelArgument> arguments;
-  for (const Buffer& buffer : kernel.buffers) {
+  for (const loop::Buffer& buffer : kernel.buffers) {
     if (!buffer.IsArgument()) break;
     arguments.push_back({.scope = buffer.scope,
                          .source = buffer.source,
@@ -61,22 +61,25 @@ std::vector<KernelArgument> CompiledKernel::Arguments(std::span<const int64_t> s
   return arguments;
 }
 
-absl::StatusOr<std::string> CompiledKernel::Link() const { return LinkKernels({&object, 1}); }
+absl::StatusOr<std::string> CompiledKernel::Link() const {
+  return codegen::LinkKernels({&object, 1});
+}
 
-absl::StatusOr<std::string> PrintGpuSource(const Kernel& kernel, const Gpu& gpu,
+absl::StatusOr<std::string> PrintGpuSource(const loop::Kernel& kernel, const Gpu& gpu,
                                            std::string_view name, const Misalignments& misaligned) {
   std::set<int> buffers;
   for (int id = 0; id < std::ssize(kernel.buffers); ++id) {
     if (misaligned.contains({kernel.buffers[id].scope, kernel.buffers[id].source}))
       buffers.insert(id);
   }
-  return PrintGpuKernel(kernel, gpu.api, name, buffers);
+  return codegen::PrintGpuKernel(kernel, gpu.api, name, buffers);
 }
 
-absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const Trace& trace,
+absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const schedule::Trace& trace,
                                              const Target& target, std::string_view name,
                                              const Misalignments& misaligned) {
-  HONE_ASSIGN_OR_RETURN(LoweredWorkload lowered, Lower(workload, trace, target));
+  HONE_ASSIGN_OR_RETURN(schedule::LoweredWorkload lowered,
+                        schedule::Lower(workload, trace, target));
   CompiledKernel compiled{.name = std::string(name),
                           .kernel = std::move(lowered.kernel),
                           .prepare = std::move(lowered.prepare),
@@ -84,11 +87,11 @@ absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const Tra
   if (target.gpu) {
     HONE_ASSIGN_OR_RETURN(std::string source,
                           PrintGpuSource(compiled.kernel, *target.gpu, name, misaligned));
-    HONE_ASSIGN_OR_RETURN(compiled.module, BuildGpuModule(std::move(source), *target.gpu));
+    HONE_ASSIGN_OR_RETURN(compiled.module, codegen::BuildGpuModule(std::move(source), *target.gpu));
   } else {
-    HONE_ASSIGN_OR_RETURN(compiled.object, EmitKernel(compiled.kernel, target, name));
+    HONE_ASSIGN_OR_RETURN(compiled.object, codegen::EmitKernel(compiled.kernel, target, name));
   }
   return compiled;
 }
 
-}  // namespace hone
+}  // namespace hone::driver

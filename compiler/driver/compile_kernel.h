@@ -16,12 +16,12 @@
 #include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
-#include "rpc/worker/kernel_call.h"
+#include "host/kernel_call.h"
 
-namespace hone {
+namespace hone::driver {
 
 struct KernelArgument {
-  BufferScope scope = BufferScope::kInput;
+  loop::BufferScope scope = loop::BufferScope::kInput;
   int64_t source = 0;  // As in Buffer.
   DType type = DType::kFloat32;
   int64_t bytes = 0;
@@ -30,16 +30,16 @@ struct KernelArgument {
 
 struct CompiledKernel {
   std::string name;
-  Kernel kernel;
+  loop::Kernel kernel;
   Workload prepare;  // As in LoweredWorkload.
   std::string object;
-  std::optional<GpuModule> module;  // In its place, on a GPU.
+  std::optional<codegen::GpuModule> module;  // In its place, on a GPU.
 
   std::vector<int64_t> typical_symbols = {};
 
   // How to call it, and what to pass, when the symbols have these values, or else their typical
   // ones.
-  KernelCall Call(std::span<const int64_t> symbols = {}) const;
+  host::KernelCall Call(std::span<const int64_t> symbols = {}) const;
   std::vector<KernelArgument> Arguments(std::span<const int64_t> symbols = {}) const;
 
   // The bytes of a library with this kernel alone, for KernelLibrary::Load. Thread-safe.
@@ -47,14 +47,14 @@ struct CompiledKernel {
 };
 
 // The inputs and outputs, by scope and source, that some call does not align for a GPU's vectors.
-using Misalignments = std::set<std::pair<BufferScope, int64_t>>;
+using Misalignments = std::set<std::pair<loop::BufferScope, int64_t>>;
 
-absl::StatusOr<std::string> PrintGpuSource(const Kernel& kernel, const Gpu& gpu,
+absl::StatusOr<std::string> PrintGpuSource(const loop::Kernel& kernel, const Gpu& gpu,
                                            std::string_view name, const Misalignments& misaligned);
 
 // Lowers and emits. Kernels that are linked together need different names. Thread-safe.
-absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const Trace& trace,
+absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const schedule::Trace& trace,
                                              const Target& target, std::string_view name = "kernel",
                                              const Misalignments& misaligned = {});
 
-}  // namespace hone
+}  // namespace hone::driver

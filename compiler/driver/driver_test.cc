@@ -13,7 +13,7 @@
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 using ::absl_testing::StatusIs;
@@ -38,9 +38,11 @@ TEST(HostExecutorTest, MatchesTheInterpreterAtAnyRowCount) {
     const std::vector<int64_t> symbols = {rows};
     const std::vector<Array> inputs = {RandomArray(DType::kFloat32, {rows, 37}, random),
                                        RandomArray(DType::kFloat32, {37, 37}, random)};
-    ASSERT_OK_AND_ASSIGN(const auto expected, InterpretWorkload(workload, inputs, symbols));
+    ASSERT_OK_AND_ASSIGN(const auto expected,
+                         interpreter::InterpretWorkload(workload, inputs, symbols));
     ASSERT_OK_AND_ASSIGN(const auto guessed, executor.Run(workload, inputs, symbols));
-    ASSERT_OK_AND_ASSIGN(const auto trivial, executor.Run(workload, Trace(), inputs, symbols));
+    ASSERT_OK_AND_ASSIGN(const auto trivial,
+                         executor.Run(workload, schedule::Trace(), inputs, symbols));
     EXPECT_EQ(DescribeMismatch(guessed.at(0), expected.at(0)), "") << rows;
     EXPECT_EQ(DescribeMismatch(trivial.at(0), expected.at(0)), "") << rows;
   }
@@ -50,7 +52,7 @@ TEST(HostExecutorTest, RefusesAnInputThatIsTooShort) {
   ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create());
   const std::vector<Array> inputs = {Array(DType::kFloat32, {3, 37}),
                                      Array(DType::kFloat32, {37, 37})};
-  EXPECT_THAT(executor.Run(Product(4), Trace(), inputs),
+  EXPECT_THAT(executor.Run(Product(4), schedule::Trace(), inputs),
               StatusIs(absl::StatusCode::kInvalidArgument));
 }
 
@@ -64,25 +66,26 @@ class TrivialSchedules final : public ScheduleSource {
 // A chain of products, each by the constant that `constants` gives for it.
 absl::StatusOr<CompileReport> CompileChain(const std::vector<int>& constants,
                                            const ScheduleSource& schedules) {
-  const Port port{.type = DType::kFloat32, .shape = {16, 37}};
+  const passes::Port port{.type = DType::kFloat32, .shape = {16, 37}};
   const Array weights(DType::kFloat32, {37, 37});
-  KernelGraph graph{.inputs = {port},
-                    .outputs = {port},
-                    .constants = {weights, weights},
-                    .intermediate_bytes = Sizes(constants.size() - 1, 16 * 37 * 4),
-                    .workloads = {Canonicalize(Product(16))}};
-  Location previous{.kind = StorageKind::kInput};
+  passes::KernelGraph graph{.inputs = {port},
+                            .outputs = {port},
+                            .constants = {weights, weights},
+                            .intermediate_bytes = Sizes(constants.size() - 1, 16 * 37 * 4),
+                            .workloads = {Canonicalize(Product(16))}};
+  passes::Location previous{.kind = passes::StorageKind::kInput};
   for (int step = 0; const int constant : constants) {
-    const Location next = step + 1 == std::ssize(constants) ? Location{.kind = StorageKind::kOutput}
-                                                            : Location{.index = step};
+    const passes::Location next = step + 1 == std::ssize(constants)
+                                      ? passes::Location{.kind = passes::StorageKind::kOutput}
+                                      : passes::Location{.index = step};
     graph.calls.push_back(
-        {.inputs = {previous, {.kind = StorageKind::kConstant, .index = constant}},
+        {.inputs = {previous, {.kind = passes::StorageKind::kConstant, .index = constant}},
          .outputs = {next}});
     previous = next;
     ++step;
   }
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(::testing::TempDir() + "chain.so"));
-  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget("x86-64-v3", 2));
+  HONE_ASSIGN_OR_RETURN(const Target target, codegen::ResolveTarget("x86-64-v3", 2));
   return CompileNetwork(graph, NumberedPortNames(graph), target, schedules, file);
 }
 
@@ -115,4 +118,4 @@ TEST(ParallelForTest, ReportsTheEarliestFailure) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::driver

@@ -11,11 +11,11 @@
 #include "compiler/driver/host_memory.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/tensor/canonicalize.h"
-#include "rpc/worker/kernel_library.h"
-#include "rpc/worker/thread_pool.h"
+#include "host/kernel_library.h"
+#include "host/thread_pool.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 // The thread count that the fixed target's schedules assume. Any number can run them.
@@ -23,7 +23,7 @@ constexpr int kScheduledThreads = 4;
 
 struct Program {
   CompiledKernel kernel;
-  KernelLibrary library;
+  host::KernelLibrary library;
 };
 
 absl::Status CheckInputs(const Workload& workload, std::span<const Array> inputs,
@@ -79,12 +79,13 @@ std::vector<Array> ConstantsAmong(const Workload& workload, std::span<const Arra
 
 class HostExecutor::State {
  public:
-  State(Target target, ThreadPool pool) : target_(std::move(target)), pool_(std::move(pool)) {}
+  State(Target target, host::ThreadPool pool)
+      : target_(std::move(target)), pool_(std::move(pool)) {}
 
-  absl::StatusOr<Program> Build(const Workload& workload, const Trace& trace) const {
+  absl::StatusOr<Program> Build(const Workload& workload, const schedule::Trace& trace) const {
     HONE_ASSIGN_OR_RETURN(CompiledKernel kernel, CompileKernel(workload, trace, target_));
     HONE_ASSIGN_OR_RETURN(const std::string bytes, kernel.Link());
-    HONE_ASSIGN_OR_RETURN(KernelLibrary library, KernelLibrary::Load(bytes));
+    HONE_ASSIGN_OR_RETURN(host::KernelLibrary library, host::KernelLibrary::Load(bytes));
     return Program{.kernel = std::move(kernel), .library = std::move(library)};
   }
 
@@ -95,7 +96,8 @@ class HostExecutor::State {
       const std::scoped_lock lock(programs_mutex_);
       if (auto found = programs_.find(key); found != programs_.end()) return &found->second;
     }
-    HONE_ASSIGN_OR_RETURN(Program program, Build(canonical, QuickSchedule(canonical, target_)));
+    HONE_ASSIGN_OR_RETURN(Program program,
+                          Build(canonical, schedule::QuickSchedule(canonical, target_)));
     const std::scoped_lock lock(programs_mutex_);
     return &programs_.try_emplace(std::move(key), std::move(program)).first->second;
   }
@@ -123,11 +125,11 @@ class HostExecutor::State {
     std::vector<void*> pointers;
     for (const KernelArgument& argument : program.kernel.Arguments(symbols)) {
       Array& array = arrays.emplace_back();
-      if (argument.scope == BufferScope::kInput) {
+      if (argument.scope == loop::BufferScope::kInput) {
         array = inputs[argument.source];
-      } else if (argument.scope == BufferScope::kPrepared) {
+      } else if (argument.scope == loop::BufferScope::kPrepared) {
         array = prepared[argument.source];
-      } else if (argument.scope == BufferScope::kOutput) {
+      } else if (argument.scope == loop::BufferScope::kOutput) {
         array = outputs[argument.source];
       } else {
         HONE_ASSIGN_OR_RETURN(array, Allocate(DType::kUInt8, {argument.bytes}));
@@ -144,7 +146,7 @@ class HostExecutor::State {
  private:
   const Target target_;
   std::mutex pool_mutex_;
-  ThreadPool pool_;
+  host::ThreadPool pool_;
   std::mutex programs_mutex_;
   std::map<std::string, Program> programs_;  // By workload key. Entries never move.
 };
@@ -155,20 +157,20 @@ HostExecutor& HostExecutor::operator=(HostExecutor&& other) noexcept = default;
 HostExecutor::~HostExecutor() = default;
 
 absl::StatusOr<HostExecutor> HostExecutor::Create() {
-  HONE_ASSIGN_OR_RETURN(Target target, ResolveTarget("x86-64-v3", kScheduledThreads));
-  if (!CheckHostCanRun(target).ok()) {
-    HONE_ASSIGN_OR_RETURN(target, ResolveTarget("host", kScheduledThreads));
+  HONE_ASSIGN_OR_RETURN(Target target, codegen::ResolveTarget("x86-64-v3", kScheduledThreads));
+  if (!codegen::CheckHostCanRun(target).ok()) {
+    HONE_ASSIGN_OR_RETURN(target, codegen::ResolveTarget("host", kScheduledThreads));
   }
   return Create(target, /*threads=*/0);
 }
 
 absl::StatusOr<HostExecutor> HostExecutor::Create(const Target& target) {
-  HONE_RETURN_IF_ERROR(CheckHostCanRun(target));
+  HONE_RETURN_IF_ERROR(codegen::CheckHostCanRun(target));
   return Create(target, target.threads);
 }
 
 absl::StatusOr<HostExecutor> HostExecutor::Create(const Target& target, int threads) {
-  HONE_ASSIGN_OR_RETURN(ThreadPool pool, ThreadPool::Create(threads));
+  HONE_ASSIGN_OR_RETURN(host::ThreadPool pool, host::ThreadPool::Create(threads));
   return HostExecutor(std::make_unique<State>(target, std::move(pool)));
 }
 
@@ -179,7 +181,8 @@ absl::StatusOr<std::vector<Array>> HostExecutor::Run(const Workload& workload,
   return state_->Execute(workload, *program, inputs, symbols);
 }
 
-absl::StatusOr<std::vector<Array>> HostExecutor::Run(const Workload& workload, const Trace& trace,
+absl::StatusOr<std::vector<Array>> HostExecutor::Run(const Workload& workload,
+                                                     const schedule::Trace& trace,
                                                      std::span<const Array> inputs,
                                                      std::span<const int64_t> symbols) {
   HONE_ASSIGN_OR_RETURN(const Program program, state_->Build(workload, trace));
@@ -190,4 +193,4 @@ absl::Status HostExecutor::Precompile(const Workload& workload) {
   return state_->FindOrBuild(workload).status();
 }
 
-}  // namespace hone
+}  // namespace hone::driver

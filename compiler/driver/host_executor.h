@@ -13,7 +13,7 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::driver {
 
 // Keeps the code of every workload that it has scheduled itself. Thread-safe: compiling proceeds
 // in parallel, and runs take turns.
@@ -33,7 +33,7 @@ class HostExecutor {
   absl::StatusOr<std::vector<Array>> Run(const Workload& workload, std::span<const Array> inputs,
                                          std::span<const int64_t> symbols = {});
   // The same, with a schedule for exactly this workload.
-  absl::StatusOr<std::vector<Array>> Run(const Workload& workload, const Trace& trace,
+  absl::StatusOr<std::vector<Array>> Run(const Workload& workload, const schedule::Trace& trace,
                                          std::span<const Array> inputs,
                                          std::span<const int64_t> symbols = {});
 
@@ -48,4 +48,4 @@ class HostExecutor {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace hone
+}  // namespace hone::driver

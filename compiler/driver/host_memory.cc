@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace hone {
+namespace hone::driver {
 
 absl::Status CheckFitsInMemory(int64_t bytes) {
   const int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -14,4 +14,4 @@ absl::Status CheckFitsInMemory(int64_t bytes) {
       "needs ", bytes / kMebibyte, " MiB, and this machine has ", memory / kMebibyte, " MiB"));
 }
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -4,7 +4,7 @@
 
 #include "compiler/ops/ops.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 // Stands for any number, where a loop may repeat a rounding.
@@ -15,22 +15,23 @@ struct Traced {
   bool is_rounded = false;  // It is made, element by element, of floats that were just rounded.
 };
 
-bool Computes(OpFamily family) {
-  return family != OpFamily::kReshape && family != OpFamily::kMovement &&
-         family != OpFamily::kGather && family != OpFamily::kCheck;
+bool Computes(ops::OpFamily family) {
+  return family != ops::OpFamily::kReshape && family != ops::OpFamily::kMovement &&
+         family != ops::OpFamily::kGather && family != ops::OpFamily::kCheck;
 }
 
 void AddCall(const Binding& binding, Traced& traced) {
   const Op op = binding.As<CallNode>()->op;
-  const OpFamily family = FamilyOf(op);
+  const ops::OpFamily family = ops::FamilyOf(op);
   const DType type = binding.type.Leaves().front().dtype();
   const bool narrows =
       op == Op::kCast && traced.is_rounded && IsInteger(type) && ByteWidth(type) <= 2;
   if (op == Op::kQuantize || narrows) ++traced.lineage.roundings;
-  const bool keeps_elements = family == OpFamily::kElementwise || !Computes(family);
+  const bool keeps_elements = family == ops::OpFamily::kElementwise || !Computes(family);
   traced.is_rounded =
       op == Op::kRoundEven || op == Op::kRound || (traced.is_rounded && keeps_elements && !narrows);
-  traced.lineage.has_product |= family == OpFamily::kProduct || family == OpFamily::kConvolution;
+  traced.lineage.has_product |=
+      family == ops::OpFamily::kProduct || family == ops::OpFamily::kConvolution;
   if (Computes(family) && op != Op::kCast)
     traced.lineage.narrow_floats = std::max(traced.lineage.narrow_floats, ToleranceOfType(type));
 }
@@ -80,4 +81,4 @@ std::vector<Lineage> TraceOutputs(const Module& module) {
   return leaves;
 }
 
-}  // namespace hone
+}  // namespace hone::driver

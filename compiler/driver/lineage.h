@@ -5,9 +5,9 @@
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/tolerance.h"
 
-namespace hone {
+namespace hone::driver {
 
 // For each tensor of @main's result.
 std::vector<Lineage> TraceOutputs(const Module& module);
 
-}  // namespace hone
+}  // namespace hone::driver

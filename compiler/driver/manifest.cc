@@ -4,14 +4,14 @@
 #include "support/status.h"
 #include "support/version.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json Describe(std::span<const ModelTensor> tensors) {
+Json Describe(std::span<const codegen::ModelTensor> tensors) {
   Json list = Json::array();
-  for (const ModelTensor& tensor : tensors) {
+  for (const codegen::ModelTensor& tensor : tensors) {
     Json shape = Json::array();
     for (const int64_t size : tensor.shape) {
       const std::string name = tensor.size_names.empty() ? "" : tensor.size_names[shape.size()];
@@ -24,24 +24,24 @@ Json Describe(std::span<const ModelTensor> tensors) {
 
 }  // namespace
 
-std::string WriteManifest(std::span<const ModelImage> images, const KernelGraph& graph,
-                          std::span<const SourceHash> sources) {
-  const ModelImage& image = images.front();
+std::string WriteManifest(std::span<const codegen::ModelImage> images,
+                          const passes::KernelGraph& graph, std::span<const SourceHash> sources) {
+  const codegen::ModelImage& image = images.front();
   Json manifest = {{"hone_version", kHoneVersion},       {"target", image.target.cpu},
                    {"features", image.target.features},  {"threads", image.target.threads},
                    {"inputs", Describe(image.inputs)},   {"outputs", Describe(image.outputs)},
                    {"weight_bytes", image.weight_bytes}, {"sources", Json::array()}};
   Json& testing = manifest["testing"] = {{"seeds", Json::array()}, {"tolerances", Json::array()}};
-  for (const Port& input : graph.inputs)
+  for (const passes::Port& input : graph.inputs)
     testing["seeds"].push_back({input.seeds.least, input.seeds.most});
-  for (const Port& output : graph.outputs) {
+  for (const passes::Port& output : graph.outputs) {
     const auto [relative, is_quantized] = OutputTolerance(output.lineage, image.target.Tolerance());
     testing["tolerances"].push_back({relative, is_quantized});
   }
   if (graph.control) testing["typical_shapes"] = graph.control->typical_shapes;
   for (const auto& [role, sha256] : sources)
     manifest["sources"].push_back({{"role", role}, {"sha256", sha256}});
-  for (const ModelImage& other : images.subspan(1)) {
+  for (const codegen::ModelImage& other : images.subspan(1)) {
     manifest["other_targets"].push_back(
         {{"target", other.target.cpu}, {"features", other.target.features}});
   }
@@ -64,4 +64,4 @@ absl::StatusOr<TestingNotes> ReadTestingNotes(std::string_view manifest) try {
   return InvalidError("its manifest is damaged; copy or compile it again");
 }
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -10,7 +10,7 @@
 #include "compiler/codegen/link/model.h"
 #include "compiler/passes/kernel_graph.h"
 
-namespace hone {
+namespace hone::driver {
 
 // A file that a model was read from. It has no path, so that a copy gives the same library.
 struct SourceHash {
@@ -18,8 +18,8 @@ struct SourceHash {
   std::string sha256;
 };
 
-std::string WriteManifest(std::span<const ModelImage> images, const KernelGraph& graph,
-                          std::span<const SourceHash> sources);
+std::string WriteManifest(std::span<const codegen::ModelImage> images,
+                          const passes::KernelGraph& graph, std::span<const SourceHash> sources);
 
 // What `run` and `verify` need of a manifest. The lists are empty for a library that predates them.
 struct TestingNotes {
@@ -30,4 +30,4 @@ struct TestingNotes {
 };
 absl::StatusOr<TestingNotes> ReadTestingNotes(std::string_view manifest);
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -9,7 +9,7 @@
 #include <optional>
 #include <tuple>
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 // Sizes by slot, in a tree of maxima.
@@ -135,4 +135,4 @@ MemoryPlan PlanMemory(std::span<const Lifetime> buffers) {
   return plan;
 }
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace hone {
+namespace hone::driver {
 
 inline constexpr int64_t kBufferAlignment = 64;
 
@@ -28,4 +28,4 @@ struct MemoryPlan {
 // Prefers the memory that was freed last, since the caches still hold it. Takes O(n log n) time.
 MemoryPlan PlanMemory(std::span<const Lifetime> buffers);
 
-}  // namespace hone
+}  // namespace hone::driver

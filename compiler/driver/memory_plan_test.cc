@@ -8,7 +8,7 @@
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 std::vector<Lifetime> RandomLifetimes(Random& random, int steps) {
@@ -74,4 +74,4 @@ TEST(PlanMemoryTest, MergesGapsAndGrowsByTheShortfallOnly) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::driver

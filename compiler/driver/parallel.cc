@@ -7,7 +7,7 @@
 
 #include "runtime/system.h"
 
-namespace hone {
+namespace hone::driver {
 
 absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t)> task) {
   const int cores = runtime::AvailableThreads();
@@ -29,4 +29,4 @@ absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t)> t
   return failure == results.end() ? absl::OkStatus() : *failure;
 }
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -12,23 +12,23 @@
 #include "compiler/codegen/gpu/c_printer.h"
 #include "compiler/codegen/link/model.h"
 #include "compiler/driver/compile_kernel.h"
-#include "compiler/driver/control_flow.h"
 #include "compiler/driver/host_executor.h"
-#include "compiler/driver/input_ranges.h"
 #include "compiler/driver/lineage.h"
 #include "compiler/driver/parallel.h"
-#include "compiler/driver/size_program.h"
 #include "compiler/driver/steps.h"
+#include "compiler/driver/verify/input_ranges.h"
+#include "compiler/driver/vm/control_flow.h"
+#include "compiler/driver/vm/size_program.h"
 #include "compiler/driver/weights.h"
 #include "compiler/driver/workload_size.h"
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/language/passes.h"
-#include "compiler/passes/fuse.h"
+#include "compiler/passes/fusion/fuse.h"
 #include "compiler/passes/optimize.h"
 #include "compiler/schedule/lower.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 // Whether interpreting takes less time than compiling would.
@@ -38,7 +38,7 @@ bool IsSmall(const Workload& workload) {
 }
 
 // Runs `task` on all cores, and names the workload in a failure.
-absl::Status ForEachWorkload(const KernelGraph& graph,
+absl::Status ForEachWorkload(const passes::KernelGraph& graph,
                              absl::FunctionRef<absl::Status(size_t)> task) {
   const std::vector<std::string> descriptions = DescribeWorkloads(graph);
   return ParallelFor(graph.workloads.size(),
@@ -46,47 +46,50 @@ absl::Status ForEachWorkload(const KernelGraph& graph,
 }
 
 // Only a view into another tensor can start off a boundary.
-Misalignments FindMisalignments(const KernelGraph& graph, size_t workload) {
+Misalignments FindMisalignments(const passes::KernelGraph& graph, size_t workload) {
   Misalignments misaligned;
-  const auto add = [&](BufferScope scope, std::span<const Location> locations) {
+  const auto add = [&](loop::BufferScope scope, std::span<const passes::Location> locations) {
     for (int64_t i = 0; i < std::ssize(locations); ++i) {
-      if (locations[i].byte_offset.AsInt().value_or(1) % kGpuArgumentAlignment != 0)
+      if (locations[i].byte_offset.AsInt().value_or(1) % codegen::kGpuArgumentAlignment != 0)
         misaligned.emplace(scope, i);
     }
   };
-  for (const WorkloadCall& call : graph.calls) {
+  for (const passes::WorkloadCall& call : graph.calls) {
     if (std::cmp_not_equal(call.workload, workload)) continue;
-    add(BufferScope::kInput, call.inputs);
-    add(BufferScope::kOutput, call.outputs);
+    add(loop::BufferScope::kInput, call.inputs);
+    add(loop::BufferScope::kOutput, call.outputs);
   }
   return misaligned;
 }
 
-absl::StatusOr<std::string> ListCode(const Kernel& kernel, const KernelGraph& graph,
+absl::StatusOr<std::string> ListCode(const loop::Kernel& kernel, const passes::KernelGraph& graph,
                                      size_t workload, const Target& target, Listing listing) {
   const std::string name = KernelName(workload);
   if (listing == Listing::kLoops) return ToString(kernel);
   if (!target.gpu) {
-    return EmitKernel(kernel, target, name,
-                      listing == Listing::kLlvm ? CodeForm::kLlvm : CodeForm::kAssembly);
+    return EmitKernel(
+        kernel, target, name,
+        listing == Listing::kLlvm ? codegen::CodeForm::kLlvm : codegen::CodeForm::kAssembly);
   }
   HONE_ASSIGN_OR_RETURN(std::string source, PrintGpuSource(kernel, *target.gpu, name,
                                                            FindMisalignments(graph, workload)));
   if (listing == Listing::kSource) return source;
-  HONE_ASSIGN_OR_RETURN(const GpuModule module, BuildGpuModule(std::move(source), *target.gpu));
+  HONE_ASSIGN_OR_RETURN(const codegen::GpuModule module,
+                        codegen::BuildGpuModule(std::move(source), *target.gpu));
   return absl::StrCat("/*\n", module.log, "*/\n", module.text);
 }
 
 auto EvaluatorOn(HostExecutor& executor) {
   return [&executor](const Workload& workload, std::span<const Array> inputs) {
-    return IsSmall(workload) ? InterpretWorkload(workload, inputs) : executor.Run(workload, inputs);
+    return IsSmall(workload) ? interpreter::InterpretWorkload(workload, inputs)
+                             : executor.Run(workload, inputs);
   };
 }
 
 }  // namespace
 
 absl::StatusOr<Module> PrepareModule(Module module) {
-  HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
+  HONE_ASSIGN_OR_RETURN(module, language::Simplify(std::move(module)));
   if (!IsDataflow(module.main())) return module;
   HONE_ASSIGN_OR_RETURN(Function function, OptimizeModule(std::move(module)));
   return Module{.functions = {std::move(function)}};
@@ -95,20 +98,20 @@ absl::StatusOr<Module> PrepareModule(Module module) {
 absl::StatusOr<Function> OptimizeModule(Module module) {
   if (!IsDataflow(module.main())) return UnsupportedError("@main is not dataflow");
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  return Optimize(std::move(module.main()), EvaluatorOn(executor));
+  return passes::Optimize(std::move(module.main()), EvaluatorOn(executor));
 }
 
 absl::StatusOr<Function> LowerToIntegers(Function function) {
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  return LowerToIntegers(std::move(function), EvaluatorOn(executor));
+  return passes::LowerToIntegers(std::move(function), EvaluatorOn(executor));
 }
 
 absl::StatusOr<Function> Normalize(Function function) {
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  return Normalize(std::move(function), EvaluatorOn(executor));
+  return passes::Normalize(std::move(function), EvaluatorOn(executor));
 }
 
-PortNames NumberedPortNames(const KernelGraph& graph) {
+PortNames NumberedPortNames(const passes::KernelGraph& graph) {
   PortNames names;
   for (size_t i = 0; i < graph.inputs.size(); ++i) names.inputs.push_back(absl::StrCat("input", i));
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -117,9 +120,9 @@ PortNames NumberedPortNames(const KernelGraph& graph) {
   return names;
 }
 
-std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
-                                     std::span<const std::string> names) {
-  std::vector<ModelTensor> tensors;
+std::vector<codegen::ModelTensor> NameTensors(std::span<const passes::Port> ports,
+                                              std::span<const std::string> names) {
+  std::vector<codegen::ModelTensor> tensors;
   tensors.reserve(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     tensors.push_back({.name = names[i],
@@ -131,7 +134,7 @@ std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
 }
 
 absl::StatusOr<Network> BuildNetwork(Module module, std::span<const std::vector<Shape>> typical) {
-  HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
+  HONE_ASSIGN_OR_RETURN(module, language::Simplify(std::move(module)));
   return BuildNetworkAsWritten(std::move(module), typical);
 }
 
@@ -144,11 +147,11 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
   const std::vector<InputRanges> ranges = FindInputRanges(module.main());
   const std::vector<Lineage> lineages = TraceOutputs(module);
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  const auto build = [&](Function function) -> absl::StatusOr<KernelGraph> {
-    HONE_ASSIGN_OR_RETURN(function, Optimize(std::move(function), EvaluatorOn(executor)));
-    return Fuse(function);
+  const auto build = [&](Function function) -> absl::StatusOr<passes::KernelGraph> {
+    HONE_ASSIGN_OR_RETURN(function, passes::Optimize(std::move(function), EvaluatorOn(executor)));
+    return passes::Fuse(function);
   };
-  HONE_ASSIGN_OR_RETURN(KernelGraph graph,
+  HONE_ASSIGN_OR_RETURN(passes::KernelGraph graph,
                         IsDataflow(module.main())
                             ? build(std::move(module.main()))
                             : BuildWithControlFlow(std::move(module), typical, build));
@@ -159,18 +162,19 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
 
 std::string KernelName(size_t workload) { return absl::StrCat("kernel", workload); }
 
-std::vector<std::string> DescribeWorkloads(const KernelGraph& graph) {
+std::vector<std::string> DescribeWorkloads(const passes::KernelGraph& graph) {
   std::vector<std::string> descriptions(graph.workloads.size());
-  for (const WorkloadCall& call : graph.calls) {
+  for (const passes::WorkloadCall& call : graph.calls) {
     std::string& text = descriptions[call.workload];
     if (text.empty()) text = absl::StrCat(KernelName(call.workload), " [", call.description, "]");
   }
   return descriptions;
 }
 
-absl::StatusOr<ModelImage> CompileImage(const KernelGraph& graph, const PortNames& names,
-                                        const Target& target, const ScheduleSource& schedules,
-                                        std::string_view suffix) {
+absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& graph,
+                                                 const PortNames& names, const Target& target,
+                                                 const ScheduleSource& schedules,
+                                                 std::string_view suffix) {
   if (graph.control && target.gpu)
     return UnsupportedError(
         "a GPU takes only static graphs, and this model branches, recurses or has sizes that vary "
@@ -201,19 +205,20 @@ absl::StatusOr<ModelImage> CompileImage(const KernelGraph& graph, const PortName
   HONE_ASSIGN_OR_RETURN(StepPlan plan, PlanSteps(graph, kernels, weights));
   SizeProgram sizes =
       graph.control ? PlanSizes(*graph.control, graph, kernels, plan, weights) : SizeProgram();
-  ModelImage image{
-      .target = target,
-      .inputs = NameTensors(graph.inputs, names.inputs),
-      .outputs = NameTensors(graph.outputs, names.outputs),
-      .objects = {},
-      .steps = std::move(plan.steps),
-      .arena_bytes = plan.arena_bytes,
-      .weight_bytes = weights.bytes(),
-      .write_weights =
-          [kept](const WeightSink& sink) { return kept->weights->Write(kept->executor, sink); },
-      .control = graph.control,
-      .sizes = std::move(sizes),
-      .checks = graph.checks};
+  codegen::ModelImage image{.target = target,
+                            .inputs = NameTensors(graph.inputs, names.inputs),
+                            .outputs = NameTensors(graph.outputs, names.outputs),
+                            .objects = {},
+                            .steps = std::move(plan.steps),
+                            .arena_bytes = plan.arena_bytes,
+                            .weight_bytes = weights.bytes(),
+                            .write_weights =
+                                [kept](const codegen::WeightSink& sink) {
+                                  return kept->weights->Write(kept->executor, sink);
+                                },
+                            .control = graph.control,
+                            .sizes = std::move(sizes),
+                            .checks = graph.checks};
   for (CompiledKernel& kernel : kernels) {
     if (kernel.module) {
       image.modules.push_back(*std::move(kernel.module));
@@ -221,21 +226,21 @@ absl::StatusOr<ModelImage> CompileImage(const KernelGraph& graph, const PortName
       image.objects.push_back(std::move(kernel.object));
     }
   }
-  for (ModelStep& step : image.steps) step.name = KernelName(step.module);
+  for (codegen::ModelStep& step : image.steps) step.name = KernelName(step.module);
   return image;
 }
 
-absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
-                                             const Target& target, const ScheduleSource& schedules,
-                                             OutputFile& file,
+absl::StatusOr<CompileReport> CompileNetwork(const passes::KernelGraph& graph,
+                                             const PortNames& names, const Target& target,
+                                             const ScheduleSource& schedules, OutputFile& file,
                                              std::span<const SourceHash> sources) {
-  HONE_ASSIGN_OR_RETURN(ModelImage image, CompileImage(graph, names, target, schedules));
+  HONE_ASSIGN_OR_RETURN(codegen::ModelImage image, CompileImage(graph, names, target, schedules));
   image.manifest = WriteManifest({&image, 1}, graph, sources);
-  HONE_RETURN_IF_ERROR(WriteModel(image, file));
+  HONE_RETURN_IF_ERROR(codegen::WriteModel(image, file));
   return CompileReport{.weight_bytes = image.weight_bytes, .arena_bytes = image.arena_bytes};
 }
 
-absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& target,
+absl::StatusOr<std::string> ListKernels(const passes::KernelGraph& graph, const Target& target,
                                         const ScheduleSource& schedules, Listing listing) {
   std::vector<std::string> texts = DescribeWorkloads(graph);
   const char* comment = listing == Listing::kLlvm ? "; " : "# ";
@@ -243,7 +248,8 @@ absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& 
   HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
     const Workload& workload = graph.workloads[index];
     HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
-    HONE_ASSIGN_OR_RETURN(const LoweredWorkload lowered, Lower(workload, schedule.trace, target));
+    HONE_ASSIGN_OR_RETURN(const schedule::LoweredWorkload lowered,
+                          schedule::Lower(workload, schedule.trace, target));
     HONE_ASSIGN_OR_RETURN(const std::string code,
                           ListCode(lowered.kernel, graph, index, target, listing));
     texts[index] = absl::StrCat(comment, texts[index], "\n", code);
@@ -252,4 +258,4 @@ absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& 
   return absl::StrJoin(texts, "\n");
 }
 
-}  // namespace hone
+}  // namespace hone::driver

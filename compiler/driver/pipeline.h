@@ -17,7 +17,7 @@
 #include "compiler/target/target.h"
 #include "support/files.h"
 
-namespace hone {
+namespace hone::driver {
 
 // Simplifies the whole module, and runs the graph passes too if that leaves @main dataflow.
 absl::StatusOr<Module> PrepareModule(Module module);
@@ -36,13 +36,13 @@ struct PortNames {
 };
 
 // "input0", "output0" and so on.
-PortNames NumberedPortNames(const KernelGraph& graph);
+PortNames NumberedPortNames(const passes::KernelGraph& graph);
 
-std::vector<ModelTensor> NameTensors(std::span<const Port> ports,
-                                     std::span<const std::string> names);
+std::vector<codegen::ModelTensor> NameTensors(std::span<const passes::Port> ports,
+                                              std::span<const std::string> names);
 
 struct Network {
-  KernelGraph graph;
+  passes::KernelGraph graph;
   PortNames names;
   std::vector<SourceHash> sources = {};
 };
@@ -58,13 +58,14 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
 std::string KernelName(size_t workload);
 
 // For each workload, the name of its kernel and what its first call computes.
-std::vector<std::string> DescribeWorkloads(const KernelGraph& graph);
+std::vector<std::string> DescribeWorkloads(const passes::KernelGraph& graph);
 
 // All that WriteModel needs but the manifest. It borrows `graph`, and uses all cores. `suffix` goes
 // on the kernels' symbols, so that the images of several targets link together.
-absl::StatusOr<ModelImage> CompileImage(const KernelGraph& graph, const PortNames& names,
-                                        const Target& target, const ScheduleSource& schedules,
-                                        std::string_view suffix = "");
+absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& graph,
+                                                 const PortNames& names, const Target& target,
+                                                 const ScheduleSource& schedules,
+                                                 std::string_view suffix = "");
 
 struct CompileReport {
   int64_t weight_bytes = 0;
@@ -73,15 +74,15 @@ struct CompileReport {
 
 // Writes the library into the empty `file`, and leaves it to the caller to commit. Uses all cores.
 // The same arguments give the same bytes.
-absl::StatusOr<CompileReport> CompileNetwork(const KernelGraph& graph, const PortNames& names,
-                                             const Target& target, const ScheduleSource& schedules,
-                                             OutputFile& file,
+absl::StatusOr<CompileReport> CompileNetwork(const passes::KernelGraph& graph,
+                                             const PortNames& names, const Target& target,
+                                             const ScheduleSource& schedules, OutputFile& file,
                                              std::span<const SourceHash> sources = {});
 
 enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kSource };
 
 // The kernels that CompileNetwork would make, one after another, as text.
-absl::StatusOr<std::string> ListKernels(const KernelGraph& graph, const Target& target,
+absl::StatusOr<std::string> ListKernels(const passes::KernelGraph& graph, const Target& target,
                                         const ScheduleSource& schedules, Listing listing);
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -5,12 +5,12 @@
 #include "compiler/schedule/first_guess.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::driver {
 
 absl::StatusOr<ChosenSchedule> EstimatedSchedules::Choose(const Workload& workload,
                                                           const Target& target) const {
-  HONE_ASSIGN_OR_RETURN(Trace trace, GuessSchedule(workload, target));
+  HONE_ASSIGN_OR_RETURN(schedule::Trace trace, schedule::GuessSchedule(workload, target));
   return ChosenSchedule{.trace = std::move(trace), .origin = ScheduleOrigin::kEstimate};
 }
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -8,12 +8,12 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::driver {
 
 enum class ScheduleOrigin : uint8_t { kRecord, kEstimate };
 
 struct ChosenSchedule {
-  Trace trace;
+  schedule::Trace trace;
   ScheduleOrigin origin = ScheduleOrigin::kEstimate;
 };
 
@@ -34,4 +34,4 @@ class EstimatedSchedules final : public ScheduleSource {
                                         const Target& target) const override;
 };
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -10,21 +10,21 @@
 #include "runtime/checks.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
-using Region = ModelArgument::Region;
+using Region = codegen::ModelArgument::Region;
 
 // Small enough that no sum of a network's buffers can overflow.
 constexpr int64_t kMaxBufferBytes = int64_t{1} << 40U;
 
-absl::Status CheckBufferSize(const ModelStep& step, int64_t bytes) {
+absl::Status CheckBufferSize(const codegen::ModelStep& step, int64_t bytes) {
   if (bytes <= kMaxBufferBytes) return absl::OkStatus();
   return UnsupportedError(step.description.substr(0, step.description.find('\n')),
                           " needs a tensor of ", bytes, " bytes, and the limit is 1 TiB");
 }
 
-std::string Describe(const WorkloadCall& call) {
+std::string Describe(const passes::WorkloadCall& call) {
   std::string text = call.description;
   for (std::string node : call.nodes) {
     std::ranges::replace_if(node, absl::ascii_iscntrl, ' ');
@@ -36,23 +36,25 @@ std::string Describe(const WorkloadCall& call) {
 int64_t Saturate(double count) { return static_cast<int64_t>(std::min(count, 0x1p62)); }
 
 // The VM adds any other.
-int64_t FixedOffset(const Location& location) { return location.byte_offset.AsInt().value_or(0); }
+int64_t FixedOffset(const passes::Location& location) {
+  return location.byte_offset.AsInt().value_or(0);
+}
 
 // Until the arena is planned, an argument in it has its buffer's number as its index.
 class ArenaBuffers {
  public:
-  explicit ArenaBuffers(const KernelGraph& graph)
+  explicit ArenaBuffers(const passes::KernelGraph& graph)
       : report_bytes_(AlignedSize(std::ssize(graph.checks) * kReportBytes)),
         unused_bytes_(graph.intermediate_bytes),
         lifetimes_(unused_bytes_.size()) {}
 
   // Reports come first in the arena, where the runtime looks for them.
-  static ModelArgument UseReport(int check) {
+  static codegen::ModelArgument UseReport(int check) {
     return {.region = Region::kArena, .index = kReports, .offset = check * kReportBytes};
   }
 
   // Steps come in order.
-  ModelArgument UseIntermediate(const Location& location, int step) {
+  codegen::ModelArgument UseIntermediate(const passes::Location& location, int step) {
     if (!unused_bytes_[location.index].IsFixed())
       return {.region = Region::kOpenArena, .offset = FixedOffset(location)};
     Lifetime& lifetime = lifetimes_[location.index];
@@ -63,7 +65,7 @@ class ArenaBuffers {
     return {.region = Region::kArena, .index = location.index, .offset = FixedOffset(location)};
   }
 
-  ModelArgument AddShared(int64_t bytes, int step) {
+  codegen::ModelArgument AddShared(int64_t bytes, int step) {
     lifetimes_.push_back({.bytes = bytes, .first = step, .last = step});
     return {.region = Region::kArena, .index = std::ssize(lifetimes_) - 1};
   }
@@ -73,8 +75,8 @@ class ArenaBuffers {
       HONE_RETURN_IF_ERROR(CheckBufferSize(plan.steps[lifetime.first], lifetime.bytes));
     }
     const MemoryPlan memory = PlanMemory(lifetimes_);
-    for (ModelStep& step : plan.steps) {
-      for (ModelArgument& argument : step.arguments) {
+    for (codegen::ModelStep& step : plan.steps) {
+      for (codegen::ModelArgument& argument : step.arguments) {
         if (argument.region != Region::kArena) continue;
         const int64_t buffer = std::exchange(argument.index, 0);
         if (buffer != kReports) argument.offset += report_bytes_ + memory.offsets[buffer];
@@ -93,45 +95,46 @@ class ArenaBuffers {
   std::vector<Lifetime> lifetimes_;  // The intermediates, then the kernels' shared buffers.
 };
 
-ModelArgument Place(const KernelArgument& argument, const WorkloadCall& call, int step,
-                    ArenaBuffers& arena, Weights& weights) {
-  if (argument.scope == BufferScope::kShared)
-    return argument.is_open ? ModelArgument{.region = Region::kOpenArena}
+codegen::ModelArgument Place(const KernelArgument& argument, const passes::WorkloadCall& call,
+                             int step, ArenaBuffers& arena, Weights& weights) {
+  if (argument.scope == loop::BufferScope::kShared)
+    return argument.is_open ? codegen::ModelArgument{.region = Region::kOpenArena}
                             : arena.AddShared(argument.bytes, step);
-  if (argument.scope == BufferScope::kPrepared) {
+  if (argument.scope == loop::BufferScope::kPrepared) {
     return {.region = Region::kWeights, .offset = weights.PlacePrepared(call, argument)};
   }
-  const Location& location =
-      (argument.scope == BufferScope::kInput ? call.inputs : call.outputs)[argument.source];
-  if (location.kind == StorageKind::kIntermediate) return arena.UseIntermediate(location, step);
-  if (location.kind == StorageKind::kConstant) {
+  const passes::Location& location =
+      (argument.scope == loop::BufferScope::kInput ? call.inputs : call.outputs)[argument.source];
+  if (location.kind == passes::StorageKind::kIntermediate)
+    return arena.UseIntermediate(location, step);
+  if (location.kind == passes::StorageKind::kConstant) {
     return {.region = Region::kWeights, .offset = weights.PlaceConstant(location.index)};
   }
-  if (location.kind == StorageKind::kReport) return ArenaBuffers::UseReport(location.index);
-  if (location.kind == StorageKind::kSlot)
+  if (location.kind == passes::StorageKind::kReport) return ArenaBuffers::UseReport(location.index);
+  if (location.kind == passes::StorageKind::kSlot)
     return {Region::kSlot, location.index, FixedOffset(location)};
-  return {.region = location.kind == StorageKind::kInput ? Region::kInput : Region::kOutput,
+  return {.region = location.kind == passes::StorageKind::kInput ? Region::kInput : Region::kOutput,
           .index = location.index,
           .offset = FixedOffset(location)};
 }
 
 }  // namespace
 
-absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
+absl::StatusOr<StepPlan> PlanSteps(const passes::KernelGraph& graph,
                                    std::span<const CompiledKernel> kernels, Weights& weights) {
   StepPlan plan;
   ArenaBuffers arena(graph);
-  for (int number = 0; const WorkloadCall& call : graph.calls) {
+  for (int number = 0; const passes::WorkloadCall& call : graph.calls) {
     const CompiledKernel& kernel = kernels[call.workload];
-    ModelStep step{.name = kernel.name,
-                   .description = Describe(call),
-                   .flops = Saturate(CountFlops(graph.workloads[call.workload])),
-                   .bytes = Saturate(CountBytes(graph.workloads[call.workload])),
-                   .call = kernel.Call(),
-                   .arguments = {},
-                   .module = static_cast<size_t>(call.workload)};
+    codegen::ModelStep step{.name = kernel.name,
+                            .description = Describe(call),
+                            .flops = Saturate(CountFlops(graph.workloads[call.workload])),
+                            .bytes = Saturate(CountBytes(graph.workloads[call.workload])),
+                            .call = kernel.Call(),
+                            .arguments = {},
+                            .module = static_cast<size_t>(call.workload)};
     for (const KernelArgument& argument : kernel.Arguments()) {
-      if (argument.scope == BufferScope::kPrepared)
+      if (argument.scope == loop::BufferScope::kPrepared)
         HONE_RETURN_IF_ERROR(CheckBufferSize(step, argument.bytes));
       step.arguments.push_back(Place(argument, call, number, arena, weights));
     }
@@ -142,4 +145,4 @@ absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
   return plan;
 }
 
-}  // namespace hone
+}  // namespace hone::driver

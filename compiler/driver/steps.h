@@ -11,17 +11,17 @@
 #include "compiler/driver/weights.h"
 #include "compiler/passes/kernel_graph.h"
 
-namespace hone {
+namespace hone::driver {
 
 struct StepPlan {
   // A step's description is its call's, followed by the model's nodes, one on each line.
-  std::vector<ModelStep> steps;
+  std::vector<codegen::ModelStep> steps;
   int64_t arena_bytes = 0;
 };
 
 // `kernels` has one for each of the graph's workloads. Adds the weights that they read to
 // `weights`.
-absl::StatusOr<StepPlan> PlanSteps(const KernelGraph& graph,
+absl::StatusOr<StepPlan> PlanSteps(const passes::KernelGraph& graph,
                                    std::span<const CompiledKernel> kernels, Weights& weights);
 
-}  // namespace hone
+}  // namespace hone::driver

@@ -6,7 +6,7 @@
 #include "compiler/driver/memory_plan.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 std::string_view BytesOf(const Array& array) {
@@ -15,7 +15,7 @@ std::string_view BytesOf(const Array& array) {
 
 }  // namespace
 
-Weights::Weights(const KernelGraph& graph, std::span<const CompiledKernel> kernels)
+Weights::Weights(const passes::KernelGraph& graph, std::span<const CompiledKernel> kernels)
     : graph_(graph), kernels_(kernels) {
   std::map<std::string, int> first;
   for (const CompiledKernel& kernel : kernels)
@@ -35,10 +35,10 @@ int64_t Weights::PlaceConstant(int constant) {
   return entry->second.offset;
 }
 
-int64_t Weights::PlacePrepared(const WorkloadCall& call, const KernelArgument& argument) {
+int64_t Weights::PlacePrepared(const passes::WorkloadCall& call, const KernelArgument& argument) {
   std::vector<int> constants;
-  for (const Location& input : call.inputs) {
-    if (input.kind == StorageKind::kConstant) constants.push_back(input.index);
+  for (const passes::Location& input : call.inputs) {
+    if (input.kind == passes::StorageKind::kConstant) constants.push_back(input.index);
   }
   const auto [entry, is_new] =
       prepared_[{preparers_[call.workload], std::move(constants)}].try_emplace(argument.source);
@@ -46,7 +46,7 @@ int64_t Weights::PlacePrepared(const WorkloadCall& call, const KernelArgument& a
   return entry->second.offset;
 }
 
-absl::Status Weights::Write(HostExecutor& executor, const WeightSink& sink) const {
+absl::Status Weights::Write(HostExecutor& executor, const codegen::WeightSink& sink) const {
   for (const auto& [constant, slot] : constants_) {
     HONE_RETURN_IF_ERROR(sink(slot.offset, BytesOf(graph_.constants[constant])));
   }
@@ -67,4 +67,4 @@ absl::Status Weights::Write(HostExecutor& executor, const WeightSink& sink) cons
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::driver

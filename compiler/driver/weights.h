@@ -13,23 +13,23 @@
 #include "compiler/driver/host_executor.h"
 #include "compiler/passes/kernel_graph.h"
 
-namespace hone {
+namespace hone::driver {
 
 // Lays weights out in the order in which they are first asked for, and stores each only once.
 class Weights {
  public:
   // Borrows both. `kernels` has one for each of the graph's workloads.
-  Weights(const KernelGraph& graph, std::span<const CompiledKernel> kernels);
+  Weights(const passes::KernelGraph& graph, std::span<const CompiledKernel> kernels);
 
   // The offset of a constant that a kernel reads as it is.
   int64_t PlaceConstant(int constant);
   // The offset of a kPrepared argument of `call`.
-  int64_t PlacePrepared(const WorkloadCall& call, const KernelArgument& argument);
+  int64_t PlacePrepared(const passes::WorkloadCall& call, const KernelArgument& argument);
 
   int64_t bytes() const { return bytes_; }
 
   // Holds only one call's prepared weights in memory at a time.
-  absl::Status Write(HostExecutor& executor, const WeightSink& sink) const;
+  absl::Status Write(HostExecutor& executor, const codegen::WeightSink& sink) const;
 
  private:
   // A workload, and the constants that it is called on.
@@ -41,7 +41,7 @@ class Weights {
 
   Slot Append(int64_t bytes);
 
-  const KernelGraph& graph_;
+  const passes::KernelGraph& graph_;
   std::span<const CompiledKernel> kernels_;
   std::vector<int> preparers_;  // For each workload, the first that prepares its weights alike.
   std::map<int, Slot> constants_;
@@ -49,4 +49,4 @@ class Weights {
   int64_t bytes_ = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::driver

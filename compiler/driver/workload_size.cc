@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace hone {
+namespace hone::driver {
 namespace {
 
 double Volume(std::span<const Expr> extents) {
@@ -40,4 +40,4 @@ double CountBytes(const Workload& workload) {
   return bytes;
 }
 
-}  // namespace hone
+}  // namespace hone::driver

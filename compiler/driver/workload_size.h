@@ -3,7 +3,7 @@
 
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::driver {
 
 // The elements that its stages compute, each counted once for every step of its reduction.
 double CountPoints(const Workload& workload);
@@ -12,4 +12,4 @@ double CountPoints(const Workload& workload);
 // more elements than there are reads of it, since a gather may touch little of its table.
 double CountBytes(const Workload& workload);
 
-}  // namespace hone
+}  // namespace hone::driver

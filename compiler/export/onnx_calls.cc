@@ -8,7 +8,7 @@
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::exporter {
 namespace {
 
 using enum Op;
@@ -93,25 +93,25 @@ class CallWriter {
 
   Name Write() {
     if (op_ == kQuantize || op_ == kDequantize) return Quantization();
-    switch (FamilyOf(op_)) {
-      case OpFamily::kElementwise:
+    switch (ops::FamilyOf(op_)) {
+      case ops::OpFamily::kElementwise:
         return Elementwise();
-      case OpFamily::kReshape:
+      case ops::OpFamily::kReshape:
         return w_.Reshape(x_[0], call_.type.sizes());
-      case OpFamily::kMovement:
+      case ops::OpFamily::kMovement:
         return Movement();
-      case OpFamily::kGather:
-      case OpFamily::kWholeAxis:
-      case OpFamily::kCheck:
+      case ops::OpFamily::kGather:
+      case ops::OpFamily::kWholeAxis:
+      case ops::OpFamily::kCheck:
         return Indexing();
-      case OpFamily::kReduction:
+      case ops::OpFamily::kReduction:
         return Reduction();
-      case OpFamily::kNormalization:
+      case ops::OpFamily::kNormalization:
         return Normalization();
-      case OpFamily::kProduct:
-      case OpFamily::kConvolution:
+      case ops::OpFamily::kProduct:
+      case ops::OpFamily::kConvolution:
         return Product();
-      case OpFamily::kPool:
+      case ops::OpFamily::kPool:
         return Pool();
       default:
         return Refusal();
@@ -338,7 +338,8 @@ class CallWriter {
       };
       return w_.Node("MatMul", {turned(0, "transpose_a"), turned(1, "transpose_b")});
     }
-    if (FamilyOf(op_) != OpFamily::kConvolution || !IsFloat(type_) || attributes_.HasSymbols())
+    if (ops::FamilyOf(op_) != ops::OpFamily::kConvolution || !IsFloat(type_) ||
+        attributes_.HasSymbols())
       return Refusal();
     const std::string standard = StandardLayout("NC");
     const std::string& layout = attributes_["data_layout"].AsString();
@@ -388,4 +389,4 @@ absl::StatusOr<std::string> WriteOnnxCall(OnnxGraphWriter& writer, const Functio
   return CallWriter(writer, function, call, operands).Write();
 }
 
-}  // namespace hone
+}  // namespace hone::exporter

@@ -8,7 +8,7 @@
 #include "compiler/export/onnx_graph.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::exporter {
 
 inline constexpr int kExportedOpset = 21;
 
@@ -17,4 +17,4 @@ absl::StatusOr<std::string> WriteOnnxCall(OnnxGraphWriter& writer, const Functio
                                           const Binding& call,
                                           const std::vector<std::string>& operands);
 
-}  // namespace hone
+}  // namespace hone::exporter

@@ -16,7 +16,7 @@
 #include "support/status.h"
 #include "support/version.h"
 
-namespace hone {
+namespace hone::exporter {
 namespace {
 
 constexpr int kIrVersion = 10;  // That of the opset.
@@ -44,14 +44,15 @@ bool HasControlFlow(const Function& function) {
   });
 }
 
-absl::StatusOr<SymbolicFunction> Prepare(Function main) {
+absl::StatusOr<passes::SymbolicFunction> Prepare(Function main) {
   if (HasControlFlow(main)) return UnsupportedError("it branches, loops or calls functions");
-  absl::StatusOr<SymbolicFunction> symbolic =
-      HasOpenSize(main) ? AssignSymbols(main, {}) : SymbolicFunction{std::move(main)};
+  absl::StatusOr<passes::SymbolicFunction> symbolic =
+      HasOpenSize(main) ? passes::AssignSymbols(main, {})
+                        : passes::SymbolicFunction{std::move(main)};
   if (absl::IsInternal(symbolic.status()))
     return UnsupportedError("one of its sizes depends on data");
   HONE_RETURN_IF_ERROR(symbolic.status());
-  HONE_ASSIGN_OR_RETURN(symbolic->function, Normalize(std::move(symbolic->function)));
+  HONE_ASSIGN_OR_RETURN(symbolic->function, driver::Normalize(std::move(symbolic->function)));
   return symbolic;
 }
 
@@ -63,8 +64,9 @@ std::optional<Array> BiasOf(const Function& function, const Binding& sum,
   const Binding& layer = function[sum.operands[0]];
   const auto* call = layer.As<CallNode>();
   const auto* bias = function[sum.operands[1]].As<ConstantNode>();
-  if (call == nullptr || bias == nullptr || FamilyOf(call->op) != OpFamily::kConvolution ||
-      layer.type != sum.type || !call->attributes["out_layout"].IsNone()) {
+  if (call == nullptr || bias == nullptr ||
+      ops::FamilyOf(call->op) != ops::OpFamily::kConvolution || layer.type != sum.type ||
+      !call->attributes["out_layout"].IsNone()) {
     return std::nullopt;
   }
   const auto axis = static_cast<int64_t>(call->attributes["data_layout"].AsString().find('C'));
@@ -79,7 +81,7 @@ std::optional<Array> BiasOf(const Function& function, const Binding& sum,
 
 class BodyWriter {
  public:
-  BodyWriter(const SymbolicFunction& source, onnx::GraphProto& graph)
+  BodyWriter(const passes::SymbolicFunction& source, onnx::GraphProto& graph)
       : function_(source.function),
         graph_(graph),
         writer_(graph, source.symbols),
@@ -109,7 +111,7 @@ class BodyWriter {
       if (biases.contains(value)) operands.push_back(writer_.Constant(biases.at(value)));
       writer_.SetSource(binding.sources.empty() ? "" : binding.sources.front());
       absl::StatusOr<std::string> name = WriteOnnxCall(writer_, function_, binding, operands);
-      if (!name.ok()) return At(PlaceOf(binding), name.status());
+      if (!name.ok()) return At(ops::PlaceOf(binding), name.status());
       names_[value] = *std::move(name);
     }
     writer_.SetSource("");
@@ -148,7 +150,7 @@ class BodyWriter {
 absl::StatusOr<std::string> ExportOnnx(Module module) {
   // Only then, since it would turn small quantised weights into floats.
   if (HasControlFlow(module.main())) {
-    HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
+    HONE_ASSIGN_OR_RETURN(module, language::Simplify(std::move(module)));
   }
   Function& main = module.main();
   if (!main.result_type().IsTensors() ||
@@ -169,11 +171,11 @@ absl::StatusOr<std::string> ExportOnnx(Module module) {
   for (size_t i = 0; const Type& type : main.result_type().Leaves())
     Declare(outputs[i++], type, {}, *graph.add_output());
 
-  HONE_ASSIGN_OR_RETURN(const SymbolicFunction prepared, Prepare(std::move(main)));
+  HONE_ASSIGN_OR_RETURN(const passes::SymbolicFunction prepared, Prepare(std::move(main)));
   HONE_RETURN_IF_ERROR(BodyWriter(prepared, graph).Write());
   if (model.ByteSizeLong() > std::numeric_limits<int32_t>::max())
     return UnsupportedError("it has over the 2 GB that an ONNX file can hold");
   return model.SerializeAsString();
 }
 
-}  // namespace hone
+}  // namespace hone::exporter

@@ -6,10 +6,10 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::exporter {
 
 // The file's bytes. @main may have open sizes, but no control flow and no size that depends on
 // data.
 absl::StatusOr<std::string> ExportOnnx(Module module);
 
-}  // namespace hone
+}  // namespace hone::exporter

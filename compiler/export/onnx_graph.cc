@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace hone {
+namespace hone::exporter {
 namespace {
 
 void Encode(const Attribute& value, onnx::AttributeProto& encoded) {
@@ -160,4 +160,4 @@ std::string OnnxGraphWriter::WriteFormula(const Expr& size) {
   return Node(names.at(size.kind()), x);
 }
 
-}  // namespace hone
+}  // namespace hone::exporter

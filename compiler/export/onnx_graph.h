@@ -11,7 +11,7 @@
 #include "compiler/tensor/symbol_table.h"
 #include "third_party/onnx.pb.h"
 
-namespace hone {
+namespace hone::exporter {
 
 int OnnxTypeCode(DType type);
 
@@ -54,4 +54,4 @@ class OnnxGraphWriter {
   absl::flat_hash_map<Expr, std::string> formulas_;
 };
 
-}  // namespace hone
+}  // namespace hone::exporter

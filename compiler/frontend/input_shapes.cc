@@ -16,7 +16,7 @@
 #include "compiler/tensor/array.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 std::string Describe(const Shape& shape) {
@@ -154,4 +154,4 @@ absl::StatusOr<std::vector<Shape>> ResolveInputShapes(std::span<const DeclaredIn
   return resolver.Finish();
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

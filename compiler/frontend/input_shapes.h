@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/tensor/array.h"
 
-namespace hone {
+namespace hone::frontend {
 
 struct NamedShape {
   std::string name;
@@ -58,4 +58,4 @@ absl::StatusOr<std::vector<Shape>> ResolveInputShapes(std::span<const DeclaredIn
                                                       const LoadOptions& options,
                                                       std::string_view flag = "--input-shapes");
 
-}  // namespace hone
+}  // namespace hone::frontend

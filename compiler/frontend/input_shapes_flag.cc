@@ -17,7 +17,7 @@
 #include "compiler/tensor/array.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 constexpr std::string_view kSeparators = " \t\r\n,;";
@@ -118,4 +118,4 @@ absl::StatusOr<std::vector<NamedShape>> ParseInputShapes(std::string_view text) 
                       "; write shapes as in \"x:[1,3,224,224] y:[1,8]\"");
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -9,7 +9,7 @@
 #include "compiler/tensor/array.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using ::absl_testing::IsOkAndHolds;
@@ -81,4 +81,4 @@ TEST(ResolveInputShapesTest, ListsTheInputsOnAConflict) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::frontend

@@ -16,12 +16,12 @@
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/frontend/relay/dialect.h"
 #include "compiler/graph/graph.h"
-#include "compiler/graph/parser.h"
+#include "compiler/graph/text/parser.h"
 #include "compiler/ops/ops.h"
 #include "support/files.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 absl::StatusOr<Module> LoadOnnx(std::string_view bytes, const std::string& path,
@@ -37,7 +37,7 @@ absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
                                       .must_run = relay.must_run,
                                       .dialect = &TvmDialect(),
                                       .invent_constant = relay.invent_constant};
-  HONE_ASSIGN_OR_RETURN(Module module, ParseModule(text, CheckCall, parse_options));
+  HONE_ASSIGN_OR_RETURN(Module module, ParseModule(text, ops::CheckCall, parse_options));
 
   if (module.Find("main") == nullptr ||
       !std::ranges::all_of(module.main().parameters(), &Type::IsTensor, &Binding::type))
@@ -59,12 +59,8 @@ absl::StatusOr<Module> LoadRelay(std::string_view text, const std::string& path,
 
 }  // namespace
 
-absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options) {
-  return LoadSource(path, options, {});
-}
-
-absl::StatusOr<Module> LoadSource(const std::string& path, const LoadOptions& options,
-                                  const RelayOptions& relay) {
+absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options,
+                                 const RelayOptions& relay) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
   const absl::StatusOr<ModelFormat> format = DetectModelFormat(file.bytes);
   if (!format.ok()) return At(path, format.status());
@@ -88,4 +84,4 @@ std::vector<std::string> ExternalDataFiles(const std::string& path) {
   return files;
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

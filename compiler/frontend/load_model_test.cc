@@ -26,7 +26,7 @@
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone::onnx_text {
+namespace hone::frontend::onnx_text {
 namespace {
 
 namespace fs = std::filesystem;
@@ -91,8 +91,9 @@ TEST_F(LoadModelTest, KeepsNamesAndOrder) {
   EXPECT_EQ(main[1].As<ParameterNode>()->name, "é 1");
   EXPECT_THAT(OutputNames(main), ElementsAre("w", "sum", "b/x:0"));
   EXPECT_THAT(main[main[main.result].operands[1]].sources, ElementsAre("/first/Add"));
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> outputs,
-                       Interpret(module, std::vector{Floats({10, 20}), Array(kFloat, {})}));
+  ASSERT_OK_AND_ASSIGN(
+      const std::vector<Array> outputs,
+      interpreter::Interpret(module, std::vector{Floats({10, 20}), Array(kFloat, {})}));
   EXPECT_THAT(outputs, ElementsAre(Floats({1, 2}), Floats({11, 22}), Floats({10, 20})));
 }
 
@@ -200,7 +201,8 @@ TEST_F(LoadModelTest, ReadsExternalDataAtAnyOffset) {
   for (const int offset : {0, 3, 8}) {
     Write("model/sub/data", std::string(offset, 'x') + one_and_two_ + "tail");
     ASSERT_OK_AND_ASSIGN(const Module module, Load(External("./sub/data", absl::StrCat(offset))));
-    EXPECT_THAT(Interpret(module, {}), absl_testing::IsOkAndHolds(ElementsAre(Floats({1, 2}))));
+    EXPECT_THAT(interpreter::Interpret(module, {}),
+                absl_testing::IsOkAndHolds(ElementsAre(Floats({1, 2}))));
   }
 }
 
@@ -247,4 +249,4 @@ TEST_F(LoadModelTest, ReadsRelayText) {
 }
 
 }  // namespace
-}  // namespace hone::onnx_text
+}  // namespace hone::frontend::onnx_text

@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using namespace std::string_view_literals;  // NOLINT(google-build-using-namespace)
@@ -104,4 +104,4 @@ absl::StatusOr<ModelFormat> DetectModelFormat(std::string_view bytes) {
   return InvalidError("this is neither an ONNX model nor Relay text");
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace hone {
+namespace hone::frontend {
 
 enum class ModelFormat : uint8_t { kOnnx, kRelayText };
 
@@ -15,4 +15,4 @@ absl::StatusOr<ModelFormat> DetectModelFormat(std::string_view bytes);
 
 bool IsGitLfsPointer(std::string_view bytes);
 
-}  // namespace hone
+}  // namespace hone::frontend

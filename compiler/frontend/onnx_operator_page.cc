@@ -3,4 +3,4 @@
 
 #include "compiler/frontend/onnx/operator_page.h"
 
-int main() { std::cout << hone::OnnxOperatorPage(); }
+int main() { std::cout << hone::frontend::OnnxOperatorPage(); }

@@ -10,7 +10,7 @@
 #include "support/files.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 TensorOutline Outline(const std::string& name, const Type& type,
@@ -96,4 +96,4 @@ std::vector<DeclaredInput> DeclaredInputs(const Function& main) {
   return inputs;
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

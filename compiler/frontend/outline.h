@@ -11,7 +11,7 @@
 #include "compiler/frontend/input_shapes.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::frontend {
 
 struct TensorOutline : DeclaredInput {
   std::optional<DType> type = std::nullopt;
@@ -37,4 +37,4 @@ absl::StatusOr<std::optional<ModelOutline>> OutlineOnnx(const std::string& path,
 // What @main's parameters declare.
 std::vector<DeclaredInput> DeclaredInputs(const Function& main);
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "compiler/graph/spelling.h"
+#include "compiler/graph/text/spelling.h"
 
 namespace hone {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "compiler/graph/spelling.h"
+#include "compiler/graph/text/spelling.h"
 #include "support/status.h"
 
 namespace hone {

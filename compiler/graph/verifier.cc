@@ -5,8 +5,8 @@
 #include <string_view>
 #include <utility>
 
-#include "compiler/graph/spelling.h"
-#include "compiler/graph/type_inference.h"
+#include "compiler/graph/text/spelling.h"
+#include "compiler/graph/typing/type_inference.h"
 #include "support/status.h"
 
 namespace hone {

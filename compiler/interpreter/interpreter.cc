@@ -10,7 +10,7 @@
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::interpreter {
 namespace {
 
 // A value is the tensors in it, from left to right.
@@ -41,7 +41,7 @@ absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
   const auto* call = binding.As<CallNode>();
   if (call == nullptr) return operands;
   absl::StatusOr<Value> results = InterpretCall(*call, operands, run);
-  return results.ok() ? results : At(PlaceOf(binding), results.status());
+  return results.ok() ? results : At(ops::PlaceOf(binding), results.status());
 }
 
 }  // namespace
@@ -54,15 +54,15 @@ absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
     for (int64_t k = 0; k < operands.back().size(); ++k)
       values.emplace_back(operands.back().GetInt(k));
     SizeChecks none;
-    HONE_ASSIGN_OR_RETURN(const CallNode bound, BindDynamicCall(call, values, none));
+    HONE_ASSIGN_OR_RETURN(const CallNode bound, ops::BindDynamicCall(call, values, none));
     return InterpretCall(bound, operands.first(operands.size() - 1), run);
   }
   std::vector<Type> types;
   for (const Array& operand : operands) types.push_back(Type::Of(operand));
-  HONE_ASSIGN_OR_RETURN(const Workload workload, WorkloadOfCall(call, types));
+  HONE_ASSIGN_OR_RETURN(const Workload workload, ops::WorkloadOfCall(call, types));
   if (!operands.empty()) {
-    if (const std::optional<Demand> demand = DemandOf(call, operands[0].shape()))
-      HONE_RETURN_IF_ERROR(Enforce(*demand, operands[demand->operand]));
+    if (const std::optional<ops::Demand> demand = ops::DemandOf(call, operands[0].shape()))
+      HONE_RETURN_IF_ERROR(ops::Enforce(*demand, operands[demand->operand]));
   }
   return run(workload, operands);
 }
@@ -103,4 +103,4 @@ absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<con
   return std::move(values[function.result]);
 }
 
-}  // namespace hone
+}  // namespace hone::interpreter

@@ -10,7 +10,7 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::interpreter {
 
 // Runs @main on one array for each parameter, and returns the tensors of its result in order.
 absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<const Array> inputs);
@@ -28,4 +28,4 @@ absl::StatusOr<std::vector<Array>> InterpretCall(const CallNode& call,
                                                  std::span<const Array> operands,
                                                  WorkloadRunner run);
 
-}  // namespace hone
+}  // namespace hone::interpreter

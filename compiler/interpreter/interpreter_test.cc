@@ -3,12 +3,12 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/graph/parser.h"
+#include "compiler/graph/text/parser.h"
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/ops/ops.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::interpreter {
 namespace {
 
 using ::testing::ElementsAre;
@@ -76,7 +76,7 @@ TEST(InterpretTest, FlattensTuplesAndChecksInputs) {
   ASSERT_OK_AND_ASSIGN(const Module module, ParseModule(R"(def @main(%x: int32) {
       let %t = ((%x, %x + 1), (), (%x * %x, 7));
       (%t.2, %t.0.1) })",
-                                                        CheckCall));
+                                                        ops::CheckCall));
   ASSERT_OK_AND_ASSIGN(const auto outputs, Interpret(module, std::vector{Int32s({}, {3})}));
   EXPECT_THAT(outputs, ElementsAre(Int32s({}, {9}), Int32s({}, {7}), Int32s({}, {4})));
   EXPECT_THAT(Interpret(module, std::vector{Int32s({1}, {3})}).status().message(),
@@ -89,4 +89,4 @@ TEST(InterpretTest, RefusesAHugeTensor) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::interpreter

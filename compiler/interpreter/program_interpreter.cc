@@ -11,7 +11,7 @@
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::interpreter {
 namespace {
 
 constexpr size_t kMostFrames = 2'000'000;
@@ -180,14 +180,15 @@ class Machine {
       types.push_back(Type::Of(arrays.emplace_back(operand->tensor)));
     auto& [known_types, workload] = workloads_[&binding];
     const CallNode& call = *binding.As<CallNode>();
-    const bool is_plain = !call.IsDynamic() && (types.empty() || !DemandOf(call, types[0].sizes()));
+    const bool is_plain =
+        !call.IsDynamic() && (types.empty() || !ops::DemandOf(call, types[0].sizes()));
     if (is_plain && (known_types != types || workload.tensors.empty())) {
-      HONE_ASSIGN_OR_RETURN(workload, WorkloadOfCall(call, types));
+      HONE_ASSIGN_OR_RETURN(workload, ops::WorkloadOfCall(call, types));
       known_types = types;
     }
     absl::StatusOr<std::vector<Array>> results =
         is_plain ? run_(workload, arrays) : InterpretCall(call, arrays, run_);
-    if (!results.ok()) return At(PlaceOf(binding), results.status());
+    if (!results.ok()) return At(ops::PlaceOf(binding), results.status());
     std::vector<Value> fields;
     for (Array& result : *results) fields.push_back(TensorOf(std::move(result)));
     return binding.type.IsTensor() ? fields[0] : TupleOf(std::move(fields));
@@ -262,4 +263,4 @@ absl::StatusOr<std::vector<Array>> InterpretProgram(const Module& module,
   return outputs;
 }
 
-}  // namespace hone
+}  // namespace hone::interpreter

@@ -6,7 +6,7 @@
 
 #include "absl/log/log.h"
 
-namespace hone {
+namespace hone::interpreter {
 namespace {
 
 using enum ExprKind;
@@ -194,4 +194,4 @@ Scalar ApplyArithmetic(ExprKind kind, DType type, Scalar a, Scalar b) {
               type, static_cast<int64_t>(IntegerArithmetic(kind, type, a_bits, b_bits)))};
 }
 
-}  // namespace hone
+}  // namespace hone::interpreter

@@ -6,7 +6,7 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::interpreter {
 
 // A float of any width is in `real`; a boolean or an integer, reduced to its type, in `integer`.
 struct Scalar {
@@ -23,4 +23,4 @@ Scalar BitcastScalar(DType from, DType to, Scalar value);
 // `type` is the operands'. A unary kind ignores `b`.
 Scalar ApplyArithmetic(ExprKind kind, DType type, Scalar a, Scalar b);
 
-}  // namespace hone
+}  // namespace hone::interpreter

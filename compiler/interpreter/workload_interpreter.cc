@@ -8,7 +8,7 @@
 #include "compiler/tensor/dot_product.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::interpreter {
 namespace {
 
 constexpr double kMaxTensorBytes = 16.0 * 1024 * 1024 * 1024;
@@ -198,4 +198,4 @@ absl::StatusOr<std::vector<Array>> InterpretWorkload(const Workload& workload,
   return WorkloadInterpreter(workload, symbols).Run(inputs);
 }
 
-}  // namespace hone
+}  // namespace hone::interpreter

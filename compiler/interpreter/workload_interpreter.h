@@ -8,7 +8,7 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::interpreter {
 
 // Computes every stage, element by element, and returns the outputs in order.
 //
@@ -20,4 +20,4 @@ absl::StatusOr<std::vector<Array>> InterpretWorkload(const Workload& workload,
                                                      std::span<const Array> inputs,
                                                      std::span<const int64_t> symbols = {});
 
-}  // namespace hone
+}  // namespace hone::interpreter

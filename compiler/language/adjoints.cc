@@ -4,11 +4,11 @@
 #include <numbers>
 #include <vector>
 
-#include "compiler/frontend/layer_parts.h"
+#include "compiler/frontend/formulas/layer_parts.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::language {
 namespace {
 
 using enum Op;
@@ -18,20 +18,22 @@ absl::Status NoGradient(Op op) {
 }
 
 // In the result's shape.
-ValueOr ElementwiseAdjoint(const AdjointCall& c, size_t operand) {
-  NetworkWriter& w = c.writer;
-  const TypedValue& x = c.operands[0];
-  const TypedValue& other = c.operands.back();
-  const TypedValue& y = c.results[0];
-  const TypedValue& g = c.gradients[0];
-  const auto times = [&](const NetworkWriter::Operand& factor) {
+frontend::ValueOr ElementwiseAdjoint(const AdjointCall& c, size_t operand) {
+  frontend::NetworkWriter& w = c.writer;
+  const frontend::TypedValue& x = c.operands[0];
+  const frontend::TypedValue& other = c.operands.back();
+  const frontend::TypedValue& y = c.results[0];
+  const frontend::TypedValue& g = c.gradients[0];
+  const auto times = [&](const frontend::NetworkWriter::Operand& factor) {
     return w.Call(kMultiply, {g, factor});
   };
-  const auto only_if = [&](const ValueOr& condition, bool holds = true) {
-    const TypedValue zero = w.Scalar(g.dtype(), 0);
+  const auto only_if = [&](const frontend::ValueOr& condition, bool holds = true) {
+    const frontend::TypedValue zero = w.Scalar(g.dtype(), 0);
     return w.Call(kWhere, {condition, holds ? g : zero, holds ? zero : g});
   };
-  const auto square = [&](const ValueOr& value) { return w.Call(kMultiply, {value, value}); };
+  const auto square = [&](const frontend::ValueOr& value) {
+    return w.Call(kMultiply, {value, value});
+  };
   switch (c.call.op) {
     case kAdd:
     case kCopy:
@@ -101,17 +103,17 @@ ValueOr ElementwiseAdjoint(const AdjointCall& c, size_t operand) {
   }
 }
 
-ValueOr AlongAxisAdjoint(const AdjointCall& c, size_t operand) {
-  NetworkWriter& w = c.writer;
-  const TypedValue& x = c.operands[0];
-  const TypedValue& g = c.gradients[0];
+frontend::ValueOr AlongAxisAdjoint(const AdjointCall& c, size_t operand) {
+  frontend::NetworkWriter& w = c.writer;
+  const frontend::TypedValue& x = c.operands[0];
+  const frontend::TypedValue& g = c.gradients[0];
   if (c.call.op == kDropout) return g;
-  HONE_ASSIGN_OR_RETURN(const TypedValue vector,
+  HONE_ASSIGN_OR_RETURN(const frontend::TypedValue vector,
                         w.AlongAxis(c.operands[1], c.call.attributes["axis"].AsInt(), x.rank()));
   if (operand == 1) {
-    const ValueOr terms =
+    const frontend::ValueOr terms =
         c.call.op == kBiasAdd ? g : w.Call(kMultiply, {g, w.Call(kMinimum, {x, 0.0})});
-    return w.Reshape(SumTo(w, terms, vector.shape()), c.operands[1].shape());
+    return w.Reshape(frontend::SumTo(w, terms, vector.shape()), c.operands[1].shape());
   }
   return c.call.op == kBiasAdd
              ? g
@@ -119,9 +121,9 @@ ValueOr AlongAxisAdjoint(const AdjointCall& c, size_t operand) {
 }
 
 // Adds each slice of `g` along `axis` to the place that `indices` names, among `size`.
-ValueOr AddAtIndices(NetworkWriter& w, const TypedValue& g, int64_t axis, const ValueOr& indices,
-                     int64_t size) {
-  const ValueOr hits = w.Call(
+frontend::ValueOr AddAtIndices(frontend::NetworkWriter& w, const frontend::TypedValue& g,
+                               int64_t axis, const frontend::ValueOr& indices, int64_t size) {
+  const frontend::ValueOr hits = w.Call(
       kEqual, {w.Call(kExpandDims, {indices}, {{"axis", 0}}), w.AlongAxis(w.Iota(size), 0, 2)});
   const int64_t outer = ElementCount(std::span(g.shape()).first(axis));
   const int64_t inner = ElementCount(std::span(g.shape()).subspan(axis + 1));
@@ -132,17 +134,17 @@ ValueOr AddAtIndices(NetworkWriter& w, const TypedValue& g, int64_t axis, const 
       shape);
 }
 
-ValueOr PadAdjoint(const AdjointCall& c, size_t operand) {
-  NetworkWriter& w = c.writer;
+frontend::ValueOr PadAdjoint(const AdjointCall& c, size_t operand) {
+  frontend::NetworkWriter& w = c.writer;
   const Attribute& mode = c.call.attributes["pad_mode"];
   const Attribute::List& widths = c.call.attributes["pad_width"].AsList();
-  TypedValue g = c.gradients[0];
+  frontend::TypedValue g = c.gradients[0];
   if (mode != "constant") {
     if (operand == 1) return Filled(w, c.operands[1].type, 0);
     for (int64_t axis = 0; axis < g.rank(); ++axis) {
       if (widths[axis] == Ints{0, 0}) continue;
       const int64_t size = c.operands[0].shape()[axis];
-      const ValueOr sources = w.Call(
+      const frontend::ValueOr sources = w.Call(
           kPad, {w.Iota(size)}, {{"pad_width", Attribute::List{widths[axis]}}, {"pad_mode", mode}});
       HONE_ASSIGN_OR_RETURN(g, AddAtIndices(w, g, axis, sources, size));
     }
@@ -150,24 +152,26 @@ ValueOr PadAdjoint(const AdjointCall& c, size_t operand) {
   }
   std::vector<Ints> crops;
   for (const Attribute& pair : widths) crops.push_back({-pair.AsInts()[0], -pair.AsInts()[1]});
-  const ValueOr inside = w.Call(kPad, {g}, {{"pad_width", crops}});
+  const frontend::ValueOr inside = w.Call(kPad, {g}, {{"pad_width", crops}});
   return operand == 0 ? inside
-                      : w.Cast(w.Call(kSubtract, {SumTo(w, g, {}), SumTo(w, inside, {})}),
+                      : w.Cast(w.Call(kSubtract,
+                                      {frontend::SumTo(w, g, {}), frontend::SumTo(w, inside, {})}),
                                c.operands[1].dtype());
 }
 
-ValueOr MovementAdjoint(const AdjointCall& c, size_t operand) {
-  NetworkWriter& w = c.writer;
+frontend::ValueOr MovementAdjoint(const AdjointCall& c, size_t operand) {
+  frontend::NetworkWriter& w = c.writer;
   const Attributes& attributes = c.call.attributes;
   const Shape& shape = c.operands[operand].shape();
-  TypedValue g = c.gradients[0];
+  frontend::TypedValue g = c.gradients[0];
   switch (c.call.op) {
     case kTranspose:
-      return w.Transpose(g, InversePermutation(attributes["axes"].AsInts()));
+      return w.Transpose(g, frontend::InversePermutation(attributes["axes"].AsInts()));
     case kStridedSlice:
       for (int64_t axis = 0; axis < g.rank(); ++axis) {
-        HONE_ASSIGN_OR_RETURN(g, Unslice(w, g, axis, attributes["begin"].AsInts()[axis],
-                                         attributes["strides"].AsInts()[axis], shape[axis]));
+        HONE_ASSIGN_OR_RETURN(g,
+                              frontend::Unslice(w, g, axis, attributes["begin"].AsInts()[axis],
+                                                attributes["strides"].AsInts()[axis], shape[axis]));
       }
       return g;
     case kSplit:
@@ -176,7 +180,8 @@ ValueOr MovementAdjoint(const AdjointCall& c, size_t operand) {
     case kConcatenate: {
       const int64_t axis = attributes["axis"].AsInt();
       int64_t start = 0;
-      for (const TypedValue& earlier : c.operands.first(operand)) start += earlier.shape()[axis];
+      for (const frontend::TypedValue& earlier : c.operands.first(operand))
+        start += earlier.shape()[axis];
       return w.Slice(g, axis, start, start + shape[axis]);
     }
     case kTile: {
@@ -188,46 +193,46 @@ ValueOr MovementAdjoint(const AdjointCall& c, size_t operand) {
         copies.insert(copies.end(), {repeats[axis], size});
         one.insert(one.end(), {1, size});
       }
-      return w.Reshape(SumTo(w, w.Reshape(g, copies), one), shape);
+      return w.Reshape(frontend::SumTo(w, w.Reshape(g, copies), one), shape);
     }
     case kPad:
       return PadAdjoint(c, operand);
     default:
-      return w.Cast(SumTo(w, g, shape), c.operands[0].dtype());
+      return w.Cast(frontend::SumTo(w, g, shape), c.operands[0].dtype());
   }
 }
 
 // Applied to the places themselves, the operator says where each result came from.
-ValueOr GatherAdjoint(const AdjointCall& c) {
-  NetworkWriter& w = c.writer;
-  const TypedValue& x = c.operands[0];
+frontend::ValueOr GatherAdjoint(const AdjointCall& c) {
+  frontend::NetworkWriter& w = c.writer;
+  const frontend::TypedValue& x = c.operands[0];
   const Attributes& attributes = c.call.attributes;
   if (c.call.op == kGather || attributes["axis"].IsNone() || attributes["batch_dims"] != 0) {
     const int64_t size = ElementCount(x.shape());
     const Shape flat = {ElementCount(c.results[0].shape())};
-    const ValueOr places =
+    const frontend::ValueOr places =
         w.Call(c.call.op, {w.Reshape(w.Iota(size), x.shape()), c.operands[1]}, attributes);
-    HONE_ASSIGN_OR_RETURN(const TypedValue g, w.Reshape(c.gradients[0], flat));
+    HONE_ASSIGN_OR_RETURN(const frontend::TypedValue g, w.Reshape(c.gradients[0], flat));
     return w.Reshape(AddAtIndices(w, g, 0, w.Reshape(places, flat), size), x.shape());
   }
   const int64_t axis = attributes["axis"].AsInt();
   Shape rows = x.shape();
   rows[axis] = ElementCount(c.operands[1].shape());
-  const ValueOr places =
+  const frontend::ValueOr places =
       w.Call(kTake, {w.Iota(x.shape()[axis]), c.operands[1]}, {{"mode", attributes["mode"]}});
-  HONE_ASSIGN_OR_RETURN(const TypedValue g, w.Reshape(c.gradients[0], rows));
+  HONE_ASSIGN_OR_RETURN(const frontend::TypedValue g, w.Reshape(c.gradients[0], rows));
   return AddAtIndices(w, g, axis, w.Reshape(places, {rows[axis]}), x.shape()[axis]);
 }
 
-ValueOr ReductionAdjoint(const AdjointCall& c, size_t operand) {
-  NetworkWriter& w = c.writer;
-  const TypedValue& x = c.operands[0];
+frontend::ValueOr ReductionAdjoint(const AdjointCall& c, size_t operand) {
+  frontend::NetworkWriter& w = c.writer;
+  const frontend::TypedValue& x = c.operands[0];
   Shape kept = x.shape();
   double count = 1;
   for (const int64_t axis : c.call.attributes["axis"].AsInts())
     count *= static_cast<double>(std::exchange(kept[axis], 1));
-  const ValueOr g = w.Reshape(c.gradients[0], kept);
-  const ValueOr y = w.Reshape(c.results[0], kept);
+  const frontend::ValueOr g = w.Reshape(c.gradients[0], kept);
+  const frontend::ValueOr y = w.Reshape(c.results[0], kept);
   switch (c.call.op) {
     case kSum:
       return w.BroadcastTo(g, x.shape());
@@ -235,21 +240,21 @@ ValueOr ReductionAdjoint(const AdjointCall& c, size_t operand) {
       return w.BroadcastTo(w.Call(kDivide, {g, count}), x.shape());
     case kMax:
     case kMin: {  // Ties share it.
-      const ValueOr wins = w.Cast(w.Call(kEqual, {x, y}), x.dtype());
-      return w.Call(kMultiply, {wins, w.Call(kDivide, {g, SumTo(w, wins, kept)})});
+      const frontend::ValueOr wins = w.Cast(w.Call(kEqual, {x, y}), x.dtype());
+      return w.Call(kMultiply, {wins, w.Call(kDivide, {g, frontend::SumTo(w, wins, kept)})});
     }
     case kProd: {  // The product of the others, with no division by zero.
-      const ValueOr is_zero = w.Cast(w.Call(kEqual, {x, 0.0}), x.dtype());
-      const ValueOr safe = w.Call(kAdd, {x, is_zero});
-      const ValueOr all =
+      const frontend::ValueOr is_zero = w.Cast(w.Call(kEqual, {x, 0.0}), x.dtype());
+      const frontend::ValueOr safe = w.Call(kAdd, {x, is_zero});
+      const frontend::ValueOr all =
           w.Call(kProd, {safe}, {{"axis", c.call.attributes["axis"]}, {"keepdims", true}});
-      return w.Call(kWhere, {w.Call(kEqual, {SumTo(w, is_zero, kept), is_zero}),
+      return w.Call(kWhere, {w.Call(kEqual, {frontend::SumTo(w, is_zero, kept), is_zero}),
                              w.Call(kDivide, {w.Call(kMultiply, {g, all}), safe}), 0.0});
     }
     case kVariance: {
       const double scale =
           (operand == 0 ? 2 : -2) / (count - (c.call.attributes["unbiased"].AsBool() ? 1 : 0));
-      return SumTo(
+      return frontend::SumTo(
           w,
           w.Call(kMultiply, {w.Call(kSubtract, {x, c.operands[1]}), w.Call(kMultiply, {g, scale})}),
           c.operands[operand].shape());
@@ -261,36 +266,37 @@ ValueOr ReductionAdjoint(const AdjointCall& c, size_t operand) {
 
 }  // namespace
 
-ValueOr Adjoint(const AdjointCall& call, size_t operand) {
-  NetworkWriter& w = call.writer;
-  const TypedValue& x = call.operands[operand];
-  switch (FamilyOf(call.call.op)) {
-    case OpFamily::kElementwise:
-      return w.Cast(SumTo(w, ElementwiseAdjoint(call, operand), x.shape()), x.dtype());
-    case OpFamily::kAlongAxis:
+frontend::ValueOr Adjoint(const AdjointCall& call, size_t operand) {
+  frontend::NetworkWriter& w = call.writer;
+  const frontend::TypedValue& x = call.operands[operand];
+  switch (ops::FamilyOf(call.call.op)) {
+    case ops::OpFamily::kElementwise:
+      return w.Cast(frontend::SumTo(w, ElementwiseAdjoint(call, operand), x.shape()), x.dtype());
+    case ops::OpFamily::kAlongAxis:
       return AlongAxisAdjoint(call, operand);
-    case OpFamily::kReshape:
+    case ops::OpFamily::kReshape:
       return w.Reshape(call.gradients[0], x.shape());
-    case OpFamily::kMovement:
+    case ops::OpFamily::kMovement:
       return MovementAdjoint(call, operand);
-    case OpFamily::kGather:
+    case ops::OpFamily::kGather:
       if (call.call.op == kDequantizeBlocks) return NoGradient(call.call.op);
       return GatherAdjoint(call);
-    case OpFamily::kWholeAxis:
-    case OpFamily::kCheck:
-      return call.call.op == kCheckAll ? ValueOr(call.gradients[0]) : NoGradient(call.call.op);
-    case OpFamily::kReduction:
+    case ops::OpFamily::kWholeAxis:
+    case ops::OpFamily::kCheck:
+      return call.call.op == kCheckAll ? frontend::ValueOr(call.gradients[0])
+                                       : NoGradient(call.call.op);
+    case ops::OpFamily::kReduction:
       return ReductionAdjoint(call, operand);
-    case OpFamily::kNormalization:
+    case ops::OpFamily::kNormalization:
       return NormalizationAdjoint(call, operand);
-    case OpFamily::kProduct:
+    case ops::OpFamily::kProduct:
       return ProductAdjoint(call, operand);
-    case OpFamily::kConvolution:
+    case ops::OpFamily::kConvolution:
       return ConvolutionAdjoint(call, operand);
-    case OpFamily::kPool:
+    case ops::OpFamily::kPool:
       break;
   }
-  return PoolGradient(w, call.call, x, call.gradients[0]);
+  return frontend::PoolGradient(w, call.call, x, call.gradients[0]);
 }
 
-}  // namespace hone
+}  // namespace hone::language

@@ -4,25 +4,25 @@
 #include <cstddef>
 #include <span>
 
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::language {
 
 struct AdjointCall {
-  NetworkWriter& writer;
+  frontend::NetworkWriter& writer;
   const CallNode& call;
-  std::span<const TypedValue> operands;
-  std::span<const TypedValue> results;
-  std::span<const TypedValue> gradients;  // One for each result.
+  std::span<const frontend::TypedValue> operands;
+  std::span<const frontend::TypedValue> results;
+  std::span<const frontend::TypedValue> gradients;  // One for each result.
 };
 
 // Has the type of that operand, which holds floats.
-ValueOr Adjoint(const AdjointCall& call, size_t operand);
+frontend::ValueOr Adjoint(const AdjointCall& call, size_t operand);
 
 // The parts of Adjoint, in adjoints_of_layers.cc.
-ValueOr NormalizationAdjoint(const AdjointCall& call, size_t operand);
-ValueOr ProductAdjoint(const AdjointCall& call, size_t operand);
-ValueOr ConvolutionAdjoint(const AdjointCall& call, size_t operand);
+frontend::ValueOr NormalizationAdjoint(const AdjointCall& call, size_t operand);
+frontend::ValueOr ProductAdjoint(const AdjointCall& call, size_t operand);
+frontend::ValueOr ConvolutionAdjoint(const AdjointCall& call, size_t operand);
 
-}  // namespace hone
+}  // namespace hone::language

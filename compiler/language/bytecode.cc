@@ -12,7 +12,7 @@
 #include "compiler/ops/size_arithmetic.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::language {
 namespace {
 
 using enum runtime::Opcode;
@@ -149,7 +149,7 @@ class FunctionWriter {
     gathered_.insert(value);
     const bool follows =
         binding.AsCall(Op::kSizesOf) != nullptr ||
-        (IsSizeArithmetic(function_, binding) &&
+        (ops::IsSizeArithmetic(function_, binding) &&
          std::ranges::none_of(binding.operands, [&](ValueId v) { return opaque_.contains(v); }));
     if (!follows) opaque_.insert(value);
   }
@@ -333,4 +333,4 @@ absl::StatusOr<Bytecode> CompileToBytecode(const Module& module) {
   return bytecode;
 }
 
-}  // namespace hone
+}  // namespace hone::language

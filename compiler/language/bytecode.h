@@ -8,7 +8,7 @@
 #include "compiler/graph/graph.h"
 #include "runtime/vm_code.h"
 
-namespace hone {
+namespace hone::language {
 
 struct Bytecode {
   std::vector<int32_t> code;
@@ -20,4 +20,4 @@ struct Bytecode {
 // @main must take and give tensors.
 absl::StatusOr<Bytecode> CompileToBytecode(const Module& module);
 
-}  // namespace hone
+}  // namespace hone::language

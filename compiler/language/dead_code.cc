@@ -6,7 +6,7 @@
 #include "compiler/graph/blocks.h"
 #include "compiler/language/passes.h"
 
-namespace hone {
+namespace hone::language {
 namespace {
 
 using enum ReferenceNode::Action;
@@ -115,4 +115,4 @@ Module EliminateDeadCode(Module module) {
   return module;
 }
 
-}  // namespace hone
+}  // namespace hone::language

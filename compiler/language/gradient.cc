@@ -10,26 +10,26 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/frontend/layer_parts.h"
-#include "compiler/graph/type_inference.h"
+#include "compiler/frontend/formulas/layer_parts.h"
+#include "compiler/graph/typing/type_inference.h"
 #include "compiler/language/adjoints.h"
 #include "compiler/language/passes.h"
 #include "compiler/ops/graph_builder.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::language {
 namespace {
 
 using enum ReferenceNode::Action;
-using Values = std::vector<TypedValue>;
+using Values = std::vector<frontend::TypedValue>;
 
 bool HoldsFloats(const Type& type) { return type.IsTensor() && IsFloat(type.dtype()); }
 
 // Gives the sum of the result's first tensor its gradient by each parameter.
 absl::StatusOr<Function> DataflowGradient(const Function& function) {
-  GraphBuilder builder;
-  NetworkWriter writer(builder);
+  ops::GraphBuilder builder;
+  frontend::NetworkWriter writer(builder);
   std::vector<ValueId> copies;
   std::vector<Values> leaves;
   std::set<ValueId> varying;  // The leaves that depend on a parameter of floats.
@@ -37,9 +37,10 @@ absl::StatusOr<Function> DataflowGradient(const Function& function) {
     Values own;
     for (const ValueId operand : binding.operands)
       own.insert(own.end(), leaves[operand].begin(), leaves[operand].end());
-    const bool varies =
-        binding.As<ParameterNode>() != nullptr ||
-        std::ranges::any_of(own, [&](const TypedValue& v) { return varying.contains(v.id); });
+    const bool varies = binding.As<ParameterNode>() != nullptr ||
+                        std::ranges::any_of(own, [&](const frontend::TypedValue& v) {
+                          return varying.contains(v.id);
+                        });
     if (const auto* projection = binding.As<ProjectionNode>()) {
       const std::span<const Type> fields = function[binding.operands[0]].type.fields();
       for (const Type& field : fields.first(projection->index))
@@ -49,9 +50,9 @@ absl::StatusOr<Function> DataflowGradient(const Function& function) {
     for (ValueId& operand : binding.operands) operand = copies[operand];
     HONE_ASSIGN_OR_RETURN(copies.emplace_back(), builder.Add(binding));
     if (binding.As<TupleNode>() == nullptr && binding.As<ProjectionNode>() == nullptr) {
-      const TypedValue whole{copies.back(), binding.type};
+      const frontend::TypedValue whole{copies.back(), binding.type};
       own.assign(binding.type.LeafCount(), whole);
-      for (int i = 0; TypedValue& leaf : own) {
+      for (int i = 0; frontend::TypedValue& leaf : own) {
         HONE_ASSIGN_OR_RETURN(leaf, whole.type.IsTuple() ? writer.Field(whole, i++) : whole);
         if (varies && HoldsFloats(leaf.type)) varying.insert(leaf.id);
       }
@@ -59,15 +60,15 @@ absl::StatusOr<Function> DataflowGradient(const Function& function) {
     leaves.push_back(std::move(own));
   }
 
-  std::map<ValueId, TypedValue> sums;
-  const auto sum_of = [&](const TypedValue& leaf) {
-    return sums.contains(leaf.id) ? sums[leaf.id] : Filled(writer, leaf.type, 0);
+  std::map<ValueId, frontend::TypedValue> sums;
+  const auto sum_of = [&](const frontend::TypedValue& leaf) {
+    return sums.contains(leaf.id) ? sums[leaf.id] : frontend::Filled(writer, leaf.type, 0);
   };
-  const TypedValue& first = leaves[function.result][0];
-  HONE_ASSIGN_OR_RETURN(sums[first.id], Filled(writer, first.type, 1));
+  const frontend::TypedValue& first = leaves[function.result][0];
+  HONE_ASSIGN_OR_RETURN(sums[first.id], frontend::Filled(writer, first.type, 1));
   for (ValueId value = function.size() - 1; value >= 0; --value) {
     const auto* call = function[value].As<CallNode>();
-    if (call == nullptr || std::ranges::none_of(leaves[value], [&](const TypedValue& v) {
+    if (call == nullptr || std::ranges::none_of(leaves[value], [&](const frontend::TypedValue& v) {
           return sums.contains(v.id);
         }))
       continue;
@@ -75,22 +76,24 @@ absl::StatusOr<Function> DataflowGradient(const Function& function) {
     Values operands;
     Values gradients;
     for (const ValueId operand : function[value].operands) operands.push_back(leaves[operand][0]);
-    for (const TypedValue& result : leaves[value]) {
+    for (const frontend::TypedValue& result : leaves[value]) {
       HONE_ASSIGN_OR_RETURN(gradients.emplace_back(), sum_of(result));
     }
     for (size_t i = 0; i < operands.size(); ++i) {
       const ValueId id = operands[i].id;
       if (!varying.contains(id)) continue;
-      const ValueOr term = Adjoint({writer, *call, operands, leaves[value], gradients}, i);
+      const frontend::ValueOr term =
+          Adjoint({writer, *call, operands, leaves[value], gradients}, i);
       HONE_ASSIGN_OR_RETURN(sums[id],
                             sums.contains(id) ? writer.Call(Op::kAdd, {sums[id], term}) : term);
     }
   }
-  std::vector<ValueOr> gradients;
+  std::vector<frontend::ValueOr> gradients;
   for (size_t i = 0; i < function.parameters().size(); ++i)
     gradients.push_back(sum_of(leaves[i][0]));
-  const TypedValue result{copies[function.result], function.result_type()};
-  HONE_ASSIGN_OR_RETURN(const TypedValue both, writer.Tuple({result, writer.Tuple(gradients)}));
+  const frontend::TypedValue result{copies[function.result], function.result_type()};
+  HONE_ASSIGN_OR_RETURN(const frontend::TypedValue both,
+                        writer.Tuple({result, writer.Tuple(gradients)}));
   HONE_ASSIGN_OR_RETURN(Function whole, std::move(builder).Finish(both.id));
   return RemoveUnused(std::move(whole));
 }
@@ -98,8 +101,8 @@ absl::StatusOr<Function> DataflowGradient(const Function& function) {
 // From the operands, the results and the results' gradients to one operand's gradient.
 absl::StatusOr<Function> AdjointFunction(const CallNode& call, const Type& operands,
                                          const Type& results, size_t operand) {
-  GraphBuilder builder;
-  NetworkWriter writer(builder);
+  ops::GraphBuilder builder;
+  frontend::NetworkWriter writer(builder);
   const auto parameters = [&](const Type& type) {
     Values values;
     for (const Type& leaf : type.Leaves())
@@ -108,7 +111,7 @@ absl::StatusOr<Function> AdjointFunction(const CallNode& call, const Type& opera
   };
   const std::array<Values, 3> values = {parameters(operands), parameters(results),
                                         parameters(results)};
-  HONE_ASSIGN_OR_RETURN(const TypedValue gradient,
+  HONE_ASSIGN_OR_RETURN(const frontend::TypedValue gradient,
                         Adjoint({writer, call, values[0], values[1], values[2]}, operand));
   HONE_ASSIGN_OR_RETURN(Function function, std::move(builder).Finish(gradient.id));
   return RemoveUnused(std::move(function));
@@ -269,7 +272,7 @@ absl::StatusOr<Module> TapedGradient(const Module& module) {
                               .Transform(function, main_name));
   }
   result.functions.push_back(TapeWriter("main").WriteEntry(module.main(), main_name));
-  return InferTypes(result, CheckCall);
+  return InferTypes(result, ops::CheckCall);
 }
 
 std::vector<std::string> NamesWithGradients(const Function& main) {
@@ -303,4 +306,4 @@ absl::StatusOr<Module> Gradient(const Module& module) {
   return result;
 }
 
-}  // namespace hone
+}  // namespace hone::language

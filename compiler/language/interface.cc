@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "compiler/graph/type_inference.h"
+#include "compiler/graph/typing/type_inference.h"
 #include "compiler/language/passes.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::language {
 namespace {
 
 constexpr int64_t kLongestList = 256;
@@ -151,14 +151,14 @@ absl::StatusOr<Module> FlattenInterface(Module module, const std::map<std::strin
   if (std::ranges::any_of(module.functions, calls_main) ||
       !std::ranges::all_of(module.main().parameters(), &Type::IsTensor, &Binding::type)) {
     HONE_RETURN_IF_ERROR(WrapMain(module, shapes));
-    HONE_ASSIGN_OR_RETURN(module, InferTypes(module, CheckCall));
+    HONE_ASSIGN_OR_RETURN(module, InferTypes(module, ops::CheckCall));
   }
   if (module.main().result_type().IsTensors()) return module;
   const Type type = module.main().result_type();
   HONE_ASSIGN_OR_RETURN(module, Simplify(std::move(module)));
   Function& main = module.main();
   HONE_ASSIGN_OR_RETURN(main.result, StackLists(main.result, type, module, main));
-  return InferTypes(module, CheckCall);
+  return InferTypes(module, ops::CheckCall);
 }
 
-}  // namespace hone
+}  // namespace hone::language

@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "compiler/graph/blocks.h"
-#include "compiler/graph/type_inference.h"
+#include "compiler/graph/typing/type_inference.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/language/passes.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::language {
 namespace {
 
 constexpr int kDeepestEvaluation = 600;
@@ -278,7 +278,7 @@ class Specializer {
     if (arrays.size() == operands.size() && type.IsTensor() && !type.HasOpenSize() &&
         ElementCount(type.shape()) <= kMostFoldedElements) {
       const absl::StatusOr<std::vector<Array>> results =
-          InterpretCall(*binding.As<CallNode>(), arrays);
+          interpreter::InterpretCall(*binding.As<CallNode>(), arrays);
       if (results.ok()) return New({.kind = kTensor, .tensor = results->front()});
     }
     return EmitLike(binding, operands);
@@ -335,7 +335,7 @@ absl::StatusOr<Module> PartiallyEvaluate(const Module& module) {
     if (residue) function = *std::move(residue);
     ++number;
   }
-  return InferTypes(result, CheckCall);
+  return InferTypes(result, ops::CheckCall);
 }
 
-}  // namespace hone
+}  // namespace hone::language

@@ -7,7 +7,7 @@
 #include "compiler/graph/blocks.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::language {
 
 Module ToNormalForm(Module module) {
   for (Function& function : module.functions) {
@@ -52,4 +52,4 @@ absl::StatusOr<Module> Simplify(Module module) {
   return RemoveUnusedFunctions(EliminateDeadCode(std::move(module)));
 }
 
-}  // namespace hone
+}  // namespace hone::language

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::language {
 
 // Every value has a name already. This moves each pure one into the innermost arm that needs it.
 Module ToNormalForm(Module module);
@@ -32,4 +32,4 @@ absl::StatusOr<Module> Gradient(const Module& module);
 // Equality up to the names of parameters and type variables, and the order of definitions.
 bool AreStructurallyEqual(const Module& a, const Module& b);
 
-}  // namespace hone
+}  // namespace hone::language

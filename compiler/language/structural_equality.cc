@@ -4,7 +4,7 @@
 
 #include "compiler/language/passes.h"
 
-namespace hone {
+namespace hone::language {
 namespace {
 
 // Numbers type variables in the order in which they first appear.
@@ -66,4 +66,4 @@ bool AreStructurallyEqual(const Module& a, const Module& b) {
          std::ranges::all_of(a.data_types, has_data);
 }
 
-}  // namespace hone
+}  // namespace hone::language

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 constexpr double kLineBytes = 64;
@@ -156,4 +156,4 @@ std::vector<AccessPattern> DescribeAccesses(const Kernel& kernel, const TileCost
   return patterns;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

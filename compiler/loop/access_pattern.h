@@ -9,7 +9,7 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 // How many of the loops round a tile are described, from the inside.
 inline constexpr size_t kDescribedLoops = 3;
@@ -45,4 +45,4 @@ struct AccessPattern {
 std::vector<AccessPattern> DescribeAccesses(const Kernel& kernel, const TileCost& tile,
                                             const Target& target);
 
-}  // namespace hone
+}  // namespace hone::loop

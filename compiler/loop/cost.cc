@@ -4,7 +4,7 @@
 #include "compiler/loop/gpu/gpu_cost.h"
 #include "compiler/loop/phase_cost.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 // A typical server core. Only the proportions of costs decide between schedules.
@@ -36,4 +36,4 @@ Cost EstimateCost(const Kernel& kernel, const Target& target) {
   return {cycles / kCyclesPerSecond, ExtractFeatures(kernel, phases, cycles, target)};
 }
 
-}  // namespace hone
+}  // namespace hone::loop

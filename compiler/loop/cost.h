@@ -6,7 +6,7 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 // Changes whenever the estimate does, or the meaning or order of Cost::features. Trees that were
 // trained with another version are refused, so run models/ranker/regenerate after changing it.
@@ -23,4 +23,4 @@ Cost EstimateCost(const Kernel& kernel, const Target& target);
 // The same without the features, which take longer.
 double EstimateSeconds(const Kernel& kernel, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::loop

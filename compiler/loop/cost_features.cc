@@ -11,7 +11,7 @@
 
 #include "compiler/loop/access_pattern.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
@@ -258,4 +258,4 @@ std::vector<float> ExtractFeatures(const Kernel& kernel, std::span<const PhaseCo
   return FeatureWriter(kernel, phases, cycles, target).Write();
 }
 
-}  // namespace hone
+}  // namespace hone::loop

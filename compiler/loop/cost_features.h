@@ -8,11 +8,11 @@
 #include "compiler/loop/phase_cost.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 // Amounts are divided by the estimated `cycles`, and sizes by the target's caches and registers, so
 // that they compare between workloads and machines. What does not apply is NaN.
 std::vector<float> ExtractFeatures(const Kernel& kernel, std::span<const PhaseCost> phases,
                                    double cycles, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::loop

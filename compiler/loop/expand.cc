@@ -8,7 +8,7 @@
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/simplify.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 using enum ExprKind;
@@ -125,4 +125,4 @@ Kernel Expand(Kernel kernel) {
   return kernel;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

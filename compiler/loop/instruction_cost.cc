@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 using enum ExprKind;
@@ -244,4 +244,4 @@ InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase,
   return total;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -8,7 +8,7 @@
 #include "compiler/loop/profile.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 // Vector or scalar instructions alike.
 struct InstructionCounts {
@@ -47,4 +47,4 @@ struct InstructionCost {
 
 InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::loop

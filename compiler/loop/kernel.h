@@ -8,7 +8,7 @@
 
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::loop {
 
 struct Statement;  // See statement.h.
 
@@ -54,4 +54,4 @@ struct Kernel {
 
 std::string ToString(const Kernel& kernel);
 
-}  // namespace hone
+}  // namespace hone::loop

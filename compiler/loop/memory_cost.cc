@@ -7,7 +7,7 @@
 
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 constexpr size_t kLevels = 5;  // L1, L2, and MemoryCost's other sizes.
@@ -167,4 +167,4 @@ MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target
   return cost;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -7,7 +7,7 @@
 #include "compiler/loop/profile.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 // For one thread's share of a phase.
 struct MemoryCost {
@@ -28,4 +28,4 @@ struct MemoryCost {
 
 MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::loop

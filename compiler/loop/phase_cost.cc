@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 // What a byte costs beyond the time that computing hides.
@@ -65,4 +65,4 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
   return cost;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -9,7 +9,7 @@
 #include "compiler/loop/profile.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 struct PhaseCost {
   std::unique_ptr<const Profile> profile;  // The statements' loops point into it.
@@ -22,4 +22,4 @@ struct PhaseCost {
 
 PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::loop

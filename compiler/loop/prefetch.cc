@@ -11,7 +11,7 @@
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/simplify.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 constexpr int64_t kMostLinesInOneStep = 16;
@@ -171,4 +171,4 @@ StatementPtr PrefetchNextPanel(const StatementPtr& statement, int buffer, DType 
   return Insert(statement, requests);
 }
 
-}  // namespace hone
+}  // namespace hone::loop

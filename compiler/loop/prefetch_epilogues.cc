@@ -8,7 +8,7 @@
 #include "compiler/loop/statement.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 class EpiloguePrefetcher {
@@ -84,4 +84,4 @@ Kernel PrefetchEpilogues(Kernel kernel, const Target& target) {
   return kernel;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

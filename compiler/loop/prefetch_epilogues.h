@@ -3,7 +3,7 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 // A register tile may end by reading a residual, a few lines from each of several rows. The core
 // cannot foresee those, and would wait for them all. So where the tensor is too large to have
@@ -11,4 +11,4 @@ namespace hone {
 // expanded.
 Kernel PrefetchEpilogues(Kernel kernel, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -7,7 +7,7 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/loop/statement.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 void Print(const Statement& statement, size_t depth, std::string& text) {
@@ -57,4 +57,4 @@ std::string ToString(const Kernel& kernel) {
   return text;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -6,7 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 Profile Outline(const Statement& statement) {
@@ -110,4 +110,4 @@ double Access::Granules(size_t depth, std::span<const double> trips, double gran
   return granules;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -7,7 +7,7 @@
 
 #include "compiler/loop/statement.h"
 
-namespace hone {
+namespace hone::loop {
 
 struct Profile {
   const Statement* statement = nullptr;
@@ -46,4 +46,4 @@ struct Access {
   std::vector<double> strides;  // In bytes, by loop. An average where they vary.
 };
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -5,7 +5,7 @@
 
 #include "compiler/tensor/integer_math.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 using enum ExprKind;
@@ -129,4 +129,4 @@ int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -12,7 +12,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::loop {
 
 // Null does nothing.
 using StatementPtr = std::shared_ptr<const Statement>;
@@ -116,4 +116,4 @@ Expr ReduceLanes(ExprKind combine, const Expr& vector);
 // cannot know data or symbols, so any element of memory counts as 0 and a symbol as typical.
 int64_t EvaluateIndex(const Expr& index, std::span<const int64_t> variables);
 
-}  // namespace hone
+}  // namespace hone::loop

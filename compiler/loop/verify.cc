@@ -6,7 +6,7 @@
 #include "compiler/loop/statement.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 using enum ExprKind;
@@ -72,4 +72,4 @@ absl::Status Verify(const Kernel& kernel) {
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::loop

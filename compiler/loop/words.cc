@@ -2,7 +2,7 @@
 
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::loop {
 
 Expr LowerWord(const Expr& word) {
   const Expr& first = word[0];
@@ -18,4 +18,4 @@ Expr LowerWord(const Expr& word) {
   return Expr::Make(ExprKind::kWordAt, DType::kUInt32, 1, 0, {first});
 }
 
-}  // namespace hone
+}  // namespace hone::loop

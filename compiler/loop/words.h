@@ -4,9 +4,9 @@
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::loop {
 
 // A kWordAt if the word is all of loads that follow one another, and else its expansion.
 Expr LowerWord(const Expr& word);
 
-}  // namespace hone
+}  // namespace hone::loop

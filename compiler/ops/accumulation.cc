@@ -5,7 +5,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 
 DType SumType(DType type) {
   return type == DType::kFloat16 || type == DType::kBFloat16 ? DType::kFloat32 : type;
@@ -98,4 +98,4 @@ TensorRef Rows::Reduce(WorkloadBuilder& builder, ExprKind combine,
       [&](const Indices& row, const Indices& r) { return term(ElementOf(row, r)); }, assumed);
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -8,7 +8,7 @@
 #include "compiler/ops/op_call.h"
 #include "compiler/tensor/builder.h"
 
-namespace hone {
+namespace hone::ops {
 
 // The type in which to add values up: float32 for 16-bit floats, else `type` itself.
 DType SumType(DType type);
@@ -58,4 +58,4 @@ class Rows {
   std::vector<Expr> over_;
 };
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -3,7 +3,7 @@
 #include "compiler/ops/families.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 absl::Status DefineWithVector(OpCall& call) {
@@ -41,4 +41,4 @@ Definition FindAlongAxis(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

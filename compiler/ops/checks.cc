@@ -6,7 +6,7 @@
 #include "compiler/ops/families.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 using enum Op;
@@ -108,4 +108,4 @@ absl::Status Enforce(const Demand& demand, const Array& operand) {
                       " is out of range: it must be at least ", low, " and below ", end);
 }
 
-}  // namespace hone
+}  // namespace hone::ops

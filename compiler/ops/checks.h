@@ -9,7 +9,7 @@
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/array.h"
 
-namespace hone {
+namespace hone::ops {
 
 // Each element of an operand must be at least `low`, and below `end`.
 struct Demand {
@@ -30,4 +30,4 @@ std::string PlaceOf(const Binding& call);
 // The message is the one that a compiled model gives, without the place.
 absl::Status Enforce(const Demand& demand, const Array& operand);
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -6,7 +6,7 @@
 #include "compiler/ops/window.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 absl::StatusOr<int64_t> ReadGroups(OpCall& call, const Size& channels, const Shape& kernel) {
@@ -84,4 +84,4 @@ Definition FindConvolution(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -5,13 +5,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "compiler/graph/parser.h"
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/parser.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/ops.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 constexpr DType kF32 = DType::kFloat32;
@@ -45,7 +45,7 @@ void Check(const std::vector<Type>& types, std::string_view body, DType type, co
   }
   ASSERT_OK_AND_ASSIGN(const Module module,
                        ParseModule(absl::StrCat(text, ") {", body, "}"), CheckCall));
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> outputs, Interpret(module, inputs));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> outputs, interpreter::Interpret(module, inputs));
   std::vector<double> expected;
   for (const std::string_view value : absl::StrSplit(values, ' ', absl::SkipEmpty())) {
     ASSERT_TRUE(absl::SimpleAtod(value, &expected.emplace_back()));
@@ -317,4 +317,4 @@ TEST(DefinitionTest, HalfFloatsAddUpInFloat32) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::ops

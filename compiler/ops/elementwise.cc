@@ -10,7 +10,7 @@
 #include "compiler/ops/trigonometry.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 using Operands = const std::vector<Expr>&;
@@ -223,4 +223,4 @@ Definition FindElementwise(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -7,7 +7,7 @@
 #include "compiler/graph/op.h"
 #include "compiler/ops/op_call.h"
 
-namespace hone {
+namespace hone::ops {
 
 Definition FindElementwise(Op op);
 Definition FindAlongAxis(Op op);
@@ -25,4 +25,4 @@ Definition FindPool(Op op);
 // Returns `formula` of each element of the broadcast operands.
 absl::Status MapElements(OpCall& call, absl::FunctionRef<Expr(const std::vector<Expr>&)> formula);
 
-}  // namespace hone
+}  // namespace hone::ops

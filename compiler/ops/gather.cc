@@ -8,7 +8,7 @@
 #include "compiler/ops/quantization.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 Expr IndexInside(std::string_view mode, const Expr& given, const Size& size) {
@@ -93,4 +93,4 @@ Definition FindGather(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

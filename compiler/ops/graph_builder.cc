@@ -8,7 +8,7 @@
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 
 ValueId GraphBuilder::Parameter(std::string name, Type type) {
   function_.bindings.push_back({.node = ParameterNode{std::move(name)}, .type = std::move(type)});
@@ -103,4 +103,4 @@ absl::StatusOr<Function> RewriteFunction(const Function& function, BindingRewrit
   return RemoveUnused(std::move(rewritten));
 }
 
-}  // namespace hone
+}  // namespace hone::ops

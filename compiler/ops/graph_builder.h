@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::ops {
 
 //   GraphBuilder builder;
 //   ValueId x = builder.Parameter("x", Type::Tensor(DType::kFloat32, {2, 3}));
@@ -60,4 +60,4 @@ using BindingRewrite = absl::FunctionRef<absl::StatusOr<ValueId>(
 // Rebuilds a function in order, parameters included, and drops what its result no longer needs.
 absl::StatusOr<Function> RewriteFunction(const Function& function, BindingRewrite rewrite);
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -8,7 +8,7 @@
 #include "compiler/graph/type.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 
 std::string DescribeShape(const Sizes& shape) {
   return absl::StrCat(
@@ -92,4 +92,4 @@ Indices WithIndex(Indices indices, int axis, Expr index) {
   return indices;
 }
 
-}  // namespace hone
+}  // namespace hone::ops

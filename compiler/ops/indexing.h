@@ -12,7 +12,7 @@
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/size_checks.h"
 
-namespace hone {
+namespace hone::ops {
 
 // "(2, 3)".
 std::string DescribeShape(const Sizes& shape);
@@ -38,4 +38,4 @@ Expr SizeAs(DType type, const Size& size);
 
 Indices WithIndex(Indices indices, int axis, Expr index);
 
-}  // namespace hone
+}  // namespace hone::ops

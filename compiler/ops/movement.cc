@@ -7,7 +7,7 @@
 #include "compiler/ops/slicing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 absl::Status DefineTranspose(OpCall& call) {
@@ -177,4 +177,4 @@ Definition FindMovement(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

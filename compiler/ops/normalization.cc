@@ -5,7 +5,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 absl::Status DefineSoftmax(OpCall& call) {
@@ -134,4 +134,4 @@ Definition FindNormalization(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -8,7 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
@@ -216,4 +216,4 @@ absl::Status OpCall::ExpectAllAttributesRead() const {
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::ops

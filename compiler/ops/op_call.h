@@ -14,7 +14,7 @@
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/size_checks.h"
 
-namespace hone {
+namespace hone::ops {
 
 // The element types that an operand may have.
 enum class Domain : uint8_t { kAny, kBooleans, kBits, kIntegers, kNumbers, kFloats };
@@ -87,4 +87,4 @@ class OpCall {
 // Checks a call, writes its stages, and returns their results through the call.
 using Definition = absl::Status (*)(OpCall& call);
 
-}  // namespace hone
+}  // namespace hone::ops

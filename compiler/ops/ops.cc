@@ -10,7 +10,7 @@
 #include "compiler/ops/op_call.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 struct Family {
@@ -181,4 +181,4 @@ absl::StatusOr<Workload> WorkloadOfCall(const CallNode& call, std::span<const Ty
 
 OpFamily FamilyOf(Op op) { return FindFamily(op).name; }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -11,7 +11,7 @@
 #include "compiler/tensor/size_checks.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::ops {
 
 // The type rule. It also puts the call's attributes in their checked form, which op.h lists,
 // unless the call is dynamic or an operand has a `?`: that form depends on the sizes.
@@ -50,4 +50,4 @@ enum class OpFamily : uint8_t {
 };
 OpFamily FamilyOf(Op op);
 
-}  // namespace hone
+}  // namespace hone::ops

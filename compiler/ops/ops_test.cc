@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "compiler/graph/parser.h"
+#include "compiler/graph/text/parser.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/graph_builder.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 using ::testing::ElementsAre;
@@ -71,7 +71,7 @@ TEST(OpsTest, EveryOperatorRefusesOrDefinesAnyOperands) {
       arrays.push_back(RandomArray(operand.dtype(), operand.shape(), random));
     }
     // This verifies the definition, and fails on any read out of bounds.
-    const absl::Status status = InterpretCall(call, arrays).status();
+    const absl::Status status = interpreter::InterpretCall(call, arrays).status();
     const bool fails_its_check =
         absl::IsInvalidArgument(status) &&
         (absl::StrContains(status.message(), "is out of range: it must be") ||
@@ -170,4 +170,4 @@ TEST(VerifyTest, FindsWhatAPassCouldBreak) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::ops

@@ -9,7 +9,7 @@
 #include "compiler/ops/window.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 enum class Pooling : uint8_t { kMax, kAverage };
@@ -212,4 +212,4 @@ Definition FindPool(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -5,7 +5,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 // One side of a product: a batch of matrices, or a vector.
@@ -99,4 +99,4 @@ Definition FindProduct(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

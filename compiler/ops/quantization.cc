@@ -7,7 +7,7 @@
 #include "compiler/ops/families.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 using Operands = const std::vector<Expr>&;
@@ -79,4 +79,4 @@ absl::Status DefineDequantizeBlocks(OpCall& call) {
   }));
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -4,11 +4,11 @@
 #include "absl/status/status.h"
 #include "compiler/ops/op_call.h"
 
-namespace hone {
+namespace hone::ops {
 
 absl::Status DefineQuantize(OpCall& call);
 absl::Status DefineDequantize(OpCall& call);
 absl::Status DefineSubtractZero(OpCall& call);
 absl::Status DefineDequantizeBlocks(OpCall& call);
 
-}  // namespace hone
+}  // namespace hone::ops

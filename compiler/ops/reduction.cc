@@ -8,7 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 absl::StatusOr<Rows> ReadRows(OpCall& call) {
@@ -122,4 +122,4 @@ Definition FindReduction(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

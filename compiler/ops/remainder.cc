@@ -8,7 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 using enum ExprKind;
@@ -109,4 +109,4 @@ absl::Status DefineRemainder(OpCall& call) {
   }));
 }
 
-}  // namespace hone
+}  // namespace hone::ops

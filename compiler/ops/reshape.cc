@@ -8,7 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 // The ends of the fewest axes, from these on, that are sure to hold the same elements in both
@@ -197,4 +197,4 @@ Definition FindReshape(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

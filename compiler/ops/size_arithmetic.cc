@@ -6,7 +6,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/ops.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 class StageEvaluator {
@@ -100,4 +100,4 @@ std::optional<Sizes> EvaluateSizes(const Function& function, const Binding& bind
   return evaluator[workload->Outputs()[0]];
 }
 
-}  // namespace hone
+}  // namespace hone::ops

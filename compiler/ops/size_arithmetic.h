@@ -8,7 +8,7 @@
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/size.h"
 
-namespace hone {
+namespace hone::ops {
 
 // Whether it is a small tensor of int32, int64 or booleans, in a fixed shape.
 bool CanHoldSizes(const Type& type);
@@ -20,4 +20,4 @@ bool IsSizeArithmetic(const Function& function, const Binding& binding);
 std::optional<Sizes> EvaluateSizes(const Function& function, const Binding& binding,
                                    std::span<const Sizes> operands);
 
-}  // namespace hone
+}  // namespace hone::ops

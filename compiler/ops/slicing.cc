@@ -8,7 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 // The elements that a slice takes from one axis.
@@ -265,4 +265,4 @@ absl::Status DefinePad(OpCall& call) {
   return call.Return(call.builder().Pad(data, ToExtents(before), ToExtents(after), fill));
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -4,10 +4,10 @@
 #include "absl/status/status.h"
 #include "compiler/ops/op_call.h"
 
-namespace hone {
+namespace hone::ops {
 
 absl::Status DefineStridedSlice(OpCall& call);
 absl::Status DefineSplit(OpCall& call);
 absl::Status DefinePad(OpCall& call);
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -7,7 +7,7 @@
 
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 Expr Double(double value) { return Constant(DType::kFloat64, value); }
@@ -119,4 +119,4 @@ absl::Status DefineArctangent(OpCall& call) {
   }));
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -8,7 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 // These take a stage for each power of their radix, so an axis that is not fixed needs a bound.
@@ -163,4 +163,4 @@ Definition FindWholeAxis(Op op) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::ops

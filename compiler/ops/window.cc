@@ -4,10 +4,10 @@
 #include <limits>
 #include <utility>
 
-#include "compiler/graph/spelling.h"
+#include "compiler/graph/text/spelling.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ops {
 namespace {
 
 constexpr int64_t kMaxWindowAttribute = std::numeric_limits<int32_t>::max();
@@ -129,4 +129,4 @@ TensorRef PadForWindow(WorkloadBuilder& builder, const TensorRef& data, const Ax
   return builder.Pad(data, order.FromStandard(before), order.FromStandard(after), fill);
 }
 
-}  // namespace hone
+}  // namespace hone::ops

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/ops/op_call.h"
 
-namespace hone {
+namespace hone::ops {
 
 // An order of axes, such as "NHWC", relative to a standard one, such as "NCHW".
 class AxisOrder {
@@ -64,4 +64,4 @@ absl::StatusOr<std::vector<WindowAxis>> ReadWindow(OpCall& call, const Sizes& sh
 TensorRef PadForWindow(WorkloadBuilder& builder, const TensorRef& data, const AxisOrder& order,
                        std::span<const WindowAxis> window, const Expr& fill);
 
-}  // namespace hone
+}  // namespace hone::ops

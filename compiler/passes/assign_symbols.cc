@@ -14,7 +14,7 @@
 #include "compiler/passes/rewriting.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::passes {
 namespace {
 
 using enum SymbolSource::Kind;
@@ -45,7 +45,7 @@ class InputSymbols {
           values_.back() = named.try_emplace(names[axis], values_.back()).first->second;
         }
       }
-      for (int64_t k = 0; CanHoldSizes(type) && k < ElementCount(type.shape()); ++k)
+      for (int64_t k = 0; ops::CanHoldSizes(type) && k < ElementCount(type.shape()); ++k)
         Add({kElement, input, k, type.dtype()}, kTypicalElement);
       ++input;
     }
@@ -126,7 +126,7 @@ class Rewriter {
         elements_(function.size()),
         table_(inputs.Table()) {}
 
-  absl::StatusOr<ValueId> Rewrite(GraphBuilder& builder, Binding binding, ValueId old) {
+  absl::StatusOr<ValueId> Rewrite(ops::GraphBuilder& builder, Binding binding, ValueId old) {
     if (binding.As<ParameterNode>() != nullptr) {
       const Sizes values = inputs_.Of(old);
       const auto elements = values.begin() + binding.type.rank();
@@ -156,22 +156,23 @@ class Rewriter {
     return size.Complexity() > kLargestFormula ? Name(size, !size.IsAtLeast(0)) : size;
   }
 
-  std::optional<Sizes> Evaluate(const GraphBuilder& builder, const Binding& binding, ValueId old) {
+  std::optional<Sizes> Evaluate(const ops::GraphBuilder& builder, const Binding& binding,
+                                ValueId old) {
     if (binding.AsCall(Op::kSizesOf) != nullptr) return builder[binding.operands[0]].type.sizes();
     Sizes elements;
     if (const Array* constant = ConstantOf(binding);
-        constant != nullptr && CanHoldSizes(binding.type)) {
+        constant != nullptr && ops::CanHoldSizes(binding.type)) {
       for (int64_t k = 0; k < constant->size(); ++k) elements.emplace_back(constant->GetInt(k));
       return elements;
     }
-    if (!IsSizeArithmetic(function_, function_[old])) return std::nullopt;
+    if (!ops::IsSizeArithmetic(function_, function_[old])) return std::nullopt;
     std::vector<Sizes> operands;
     for (const ValueId operand : function_[old].operands) {
       const std::optional<Sizes>& known = elements_[operand];
       if (!known) return std::nullopt;
       operands.push_back(*known);
     }
-    const std::optional<Sizes> results = EvaluateSizes(builder.function(), binding, operands);
+    const std::optional<Sizes> results = ops::EvaluateSizes(builder.function(), binding, operands);
     if (!results) return std::nullopt;
     for (const Size& result : *results) elements.push_back(Shorten(result));
     return elements;
@@ -187,22 +188,22 @@ class Rewriter {
     }
   }
 
-  absl::StatusOr<ValueId> AddCall(GraphBuilder& builder, Binding binding, ValueId old) {
+  absl::StatusOr<ValueId> AddCall(ops::GraphBuilder& builder, Binding binding, ValueId old) {
     auto& call = std::get<CallNode>(binding.node);
     if (call.IsDynamic()) {
       const std::optional<Sizes>& values = elements_[function_[old].operands.back()];
       if (!values)
         return BugError("the sizes of a dynamic call do not follow from its function's inputs");
       SizeChecks checks;
-      HONE_ASSIGN_OR_RETURN(call, BindDynamicCall(call, *values, checks));
+      HONE_ASSIGN_OR_RETURN(call, ops::BindDynamicCall(call, *values, checks));
       Record(checks.list(), binding);
       binding.operands.pop_back();
     }
     std::vector<Type> operands;
     for (const ValueId operand : binding.operands) operands.push_back(builder.TypeOf(operand));
-    HONE_ASSIGN_OR_RETURN(const std::vector<SizeCheck> checks, ChecksOfCall(call, operands));
+    HONE_ASSIGN_OR_RETURN(const std::vector<SizeCheck> checks, ops::ChecksOfCall(call, operands));
     Record(checks, binding);
-    HONE_ASSIGN_OR_RETURN(const Type type, CheckCall(call, operands));
+    HONE_ASSIGN_OR_RETURN(const Type type, ops::CheckCall(call, operands));
     // The checks above make sure that the result's sizes are not negative.
     const Sizes& result = type.sizes();
     call.attributes = call.attributes.MapSizes([&](const Size& size) {
@@ -216,10 +217,10 @@ class Rewriter {
     return NameSizes(builder, value);
   }
 
-  static absl::Status SettleBroadcasts(GraphBuilder& builder, Binding& binding,
+  static absl::Status SettleBroadcasts(ops::GraphBuilder& builder, Binding& binding,
                                        const Sizes& result) {
-    const bool is_product = IsCallOf(binding, OpFamily::kProduct);
-    if (!is_product && !IsCallOf(binding, OpFamily::kElementwise)) return absl::OkStatus();
+    const bool is_product = IsCallOf(binding, ops::OpFamily::kProduct);
+    if (!is_product && !IsCallOf(binding, ops::OpFamily::kElementwise)) return absl::OkStatus();
     const auto is_vector = [&](ValueId operand) { return builder[operand].type.rank() == 1; };
     if (is_product && std::ranges::any_of(binding.operands, is_vector)) return absl::OkStatus();
     for (ValueId& operand : binding.operands) {
@@ -235,7 +236,7 @@ class Rewriter {
   }
 
   // A reshape takes a signed size for a code, so no type keeps one.
-  absl::StatusOr<ValueId> NameSizes(GraphBuilder& builder, ValueId value) {
+  absl::StatusOr<ValueId> NameSizes(ops::GraphBuilder& builder, ValueId value) {
     const Type type = builder.TypeOf(value);
     if (type.IsTuple()) {
       if (!type.HasOpenSize()) return value;
@@ -274,11 +275,11 @@ absl::StatusOr<SymbolicFunction> AssignSymbols(const Function& function,
   InputSymbols inputs(function, typical);
   for (int round = 1;; ++round) {
     Rewriter rewriter(function, inputs);
-    HONE_ASSIGN_OR_RETURN(
-        Function rewritten,
-        RewriteFunction(function, [&](GraphBuilder& builder, const Binding& binding, ValueId old) {
-          return rewriter.Rewrite(builder, binding, old);
-        }));
+    HONE_ASSIGN_OR_RETURN(Function rewritten,
+                          ops::RewriteFunction(function, [&](ops::GraphBuilder& builder,
+                                                             const Binding& binding, ValueId old) {
+                            return rewriter.Rewrite(builder, binding, old);
+                          }));
     SymbolTable table = rewriter.TakeTable();
     const auto learn = [&](const SizeCheck& check) { return inputs.Learn(check); };
     if (round == kMostRounds || std::ranges::count_if(table.checks, learn) == 0)
@@ -286,4 +287,4 @@ absl::StatusOr<SymbolicFunction> AssignSymbols(const Function& function,
   }
 }
 
-}  // namespace hone
+}  // namespace hone::passes

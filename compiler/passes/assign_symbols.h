@@ -9,7 +9,7 @@
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/symbol_table.h"
 
-namespace hone {
+namespace hone::passes {
 
 // By the names in ParameterNode::size_names.
 using TypicalSizes = std::map<std::string, int64_t>;
@@ -25,4 +25,4 @@ struct SymbolicFunction {
 absl::StatusOr<SymbolicFunction> AssignSymbols(const Function& function,
                                                const TypicalSizes& typical = {});
 
-}  // namespace hone
+}  // namespace hone::passes

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/ops/graph_builder.h"
 
-namespace hone {
+namespace hone::passes {
 
 //   CallWriter w(builder);
 //   return w.Finish(w(Op::kAdd, {w(Op::kMultiply, {x, scale}), shift}));
@@ -15,7 +15,7 @@ namespace hone {
 // A step that fails gives its first operand, so that the next ones have something to work on.
 class CallWriter {
  public:
-  explicit CallWriter(GraphBuilder& builder) : builder_(builder) {}
+  explicit CallWriter(ops::GraphBuilder& builder) : builder_(builder) {}
 
   ValueId operator()(Op op, const std::vector<ValueId>& operands, Attributes attributes = {}) {
     return Keep(builder_.Call(op, operands, std::move(attributes)), operands[0]);
@@ -36,7 +36,7 @@ class CallWriter {
   ValueId Float(double value) { return builder_.Scalar(DType::kFloat32, value); }
 
   DType TypeOf(ValueId value) const { return builder_[value].type.dtype(); }
-  GraphBuilder& builder() const { return builder_; }
+  ops::GraphBuilder& builder() const { return builder_; }
 
   absl::StatusOr<ValueId> Finish(ValueId result) const {
     if (!status_.ok()) return status_;
@@ -44,8 +44,8 @@ class CallWriter {
   }
 
  private:
-  GraphBuilder& builder_;
+  ops::GraphBuilder& builder_;
   absl::Status status_;
 };
 
-}  // namespace hone
+}  // namespace hone::passes

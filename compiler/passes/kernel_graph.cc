@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
-namespace hone {
+namespace hone::passes {
 namespace {
 
 void AppendLocation(std::string* text, const Location& location) {
@@ -27,4 +27,4 @@ std::string ToString(const KernelGraph& graph) {
   return text;
 }
 
-}  // namespace hone
+}  // namespace hone::passes

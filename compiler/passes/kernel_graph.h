@@ -14,7 +14,7 @@
 #include "compiler/tensor/workload.h"
 #include "support/random_integers.h"
 
-namespace hone {
+namespace hone::passes {
 
 enum class StorageKind : uint8_t { kInput, kOutput, kConstant, kIntermediate, kSlot, kReport };
 
@@ -68,4 +68,4 @@ struct KernelGraph {
 // A line for each call.
 std::string ToString(const KernelGraph& graph);
 
-}  // namespace hone
+}  // namespace hone::passes

@@ -5,27 +5,27 @@
 #include <string_view>
 #include <utility>
 
-#include "compiler/passes/channels_last.h"
-#include "compiler/passes/delay_broadcasts.h"
-#include "compiler/passes/delay_reshapes.h"
-#include "compiler/passes/fixed_point.h"
-#include "compiler/passes/fold_constants.h"
-#include "compiler/passes/fold_requantization.h"
-#include "compiler/passes/fold_scale_and_shift.h"
-#include "compiler/passes/hoist_average_pools.h"
-#include "compiler/passes/hoist_slices.h"
-#include "compiler/passes/integer_products.h"
-#include "compiler/passes/merge_common_calls.h"
-#include "compiler/passes/merge_products.h"
-#include "compiler/passes/merge_rearrangements.h"
-#include "compiler/passes/move_quantization.h"
-#include "compiler/passes/normalize_operators.h"
-#include "compiler/passes/recognize_layer_norm.h"
-#include "compiler/passes/simplify_arithmetic.h"
-#include "compiler/passes/simplify_movement.h"
+#include "compiler/passes/integers/fixed_point.h"
+#include "compiler/passes/integers/fold_requantization.h"
+#include "compiler/passes/integers/integer_products.h"
+#include "compiler/passes/integers/move_quantization.h"
+#include "compiler/passes/rewrites/channels_last.h"
+#include "compiler/passes/rewrites/delay_broadcasts.h"
+#include "compiler/passes/rewrites/delay_reshapes.h"
+#include "compiler/passes/rewrites/fold_constants.h"
+#include "compiler/passes/rewrites/fold_scale_and_shift.h"
+#include "compiler/passes/rewrites/hoist_average_pools.h"
+#include "compiler/passes/rewrites/hoist_slices.h"
+#include "compiler/passes/rewrites/merge_common_calls.h"
+#include "compiler/passes/rewrites/merge_products.h"
+#include "compiler/passes/rewrites/merge_rearrangements.h"
+#include "compiler/passes/rewrites/normalize_operators.h"
+#include "compiler/passes/rewrites/recognize_layer_norm.h"
+#include "compiler/passes/rewrites/simplify_arithmetic.h"
+#include "compiler/passes/rewrites/simplify_movement.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::passes {
 namespace {
 
 struct Pass {
@@ -109,4 +109,4 @@ absl::StatusOr<Function> Normalize(Function function, Evaluator evaluate) {
   return RunPasses({kNormalizing}, std::move(function), evaluate);
 }
 
-}  // namespace hone
+}  // namespace hone::passes

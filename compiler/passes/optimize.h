@@ -4,7 +4,7 @@
 #include "compiler/graph/graph.h"
 #include "compiler/passes/evaluator.h"
 
-namespace hone {
+namespace hone::passes {
 
 // Runs the graph passes in order, verifying after each. The result computes the same outputs from
 // the same parameters, and its structure does not depend on the values of any weights.
@@ -16,4 +16,4 @@ absl::StatusOr<Function> LowerToIntegers(Function function, Evaluator evaluate);
 // Only the first passes, which leave one spelling for each idea and fold constants.
 absl::StatusOr<Function> Normalize(Function function, Evaluator evaluate);
 
-}  // namespace hone
+}  // namespace hone::passes

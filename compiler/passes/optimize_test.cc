@@ -3,22 +3,22 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/passes/channels_last.h"
-#include "compiler/passes/delay_broadcasts.h"
-#include "compiler/passes/delay_reshapes.h"
-#include "compiler/passes/fold_constants.h"
-#include "compiler/passes/hoist_average_pools.h"
-#include "compiler/passes/hoist_slices.h"
-#include "compiler/passes/merge_common_calls.h"
-#include "compiler/passes/merge_rearrangements.h"
-#include "compiler/passes/normalize_operators.h"
-#include "compiler/passes/recognize_layer_norm.h"
-#include "compiler/passes/simplify_arithmetic.h"
-#include "compiler/passes/simplify_movement.h"
+#include "compiler/passes/rewrites/channels_last.h"
+#include "compiler/passes/rewrites/delay_broadcasts.h"
+#include "compiler/passes/rewrites/delay_reshapes.h"
+#include "compiler/passes/rewrites/fold_constants.h"
+#include "compiler/passes/rewrites/hoist_average_pools.h"
+#include "compiler/passes/rewrites/hoist_slices.h"
+#include "compiler/passes/rewrites/merge_common_calls.h"
+#include "compiler/passes/rewrites/merge_rearrangements.h"
+#include "compiler/passes/rewrites/normalize_operators.h"
+#include "compiler/passes/rewrites/recognize_layer_norm.h"
+#include "compiler/passes/rewrites/simplify_arithmetic.h"
+#include "compiler/passes/rewrites/simplify_movement.h"
 #include "compiler/passes/test_support.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::passes {
 namespace {
 
 using ::testing::HasSubstr;
@@ -282,4 +282,4 @@ TEST(MergeProductsTest, MergesThoseWithoutAnEpilogue) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::passes

@@ -5,13 +5,13 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/ops/graph_builder.h"
 #include "compiler/passes/test_support.h"
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::passes {
 namespace {
 
 class RandomGraph {
@@ -124,7 +124,7 @@ class RandomGraph {
   }
 
   Random random_;
-  GraphBuilder builder_;
+  ops::GraphBuilder builder_;
   std::vector<ValueId> values_;
 };
 
@@ -140,4 +140,4 @@ TEST(RandomGraphTest, KernelsMatchTheInterpreter) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::passes

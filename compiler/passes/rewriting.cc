@@ -4,11 +4,11 @@
 #include <array>
 #include <string>
 
-namespace hone {
+namespace hone::passes {
 
-bool IsCallOf(const Binding& binding, OpFamily family) {
+bool IsCallOf(const Binding& binding, ops::OpFamily family) {
   const auto* call = binding.As<CallNode>();
-  return call != nullptr && FamilyOf(call->op) == family;
+  return call != nullptr && ops::FamilyOf(call->op) == family;
 }
 
 bool WidensQuantized(const Binding& binding) {
@@ -50,7 +50,7 @@ void AppendSources(std::vector<std::string>& sources, const Binding& binding) {
   }
 }
 
-absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Sizes& shape) {
+absl::StatusOr<ValueId> AddReshape(ops::GraphBuilder& builder, ValueId value, const Sizes& shape) {
   if (builder[value].AsCall(Op::kReshape) != nullptr) value = builder[value].operands[0];
   if (builder[value].type.sizes() == shape) return value;
   if (const Array* array = builder.ConstantOf(value); array != nullptr && shape.IsFixed()) {
@@ -61,7 +61,7 @@ absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const S
   return builder.Call(Op::kReshape, {value}, attributes);
 }
 
-absl::StatusOr<ValueId> AddTranspose(GraphBuilder& builder, ValueId value, const Ints& axes) {
+absl::StatusOr<ValueId> AddTranspose(ops::GraphBuilder& builder, ValueId value, const Ints& axes) {
   const Sizes shape = builder[value].type.sizes();
   Ints long_axes = axes;
   std::erase_if(long_axes, [&](int64_t axis) { return shape[axis] == 1; });
@@ -69,14 +69,15 @@ absl::StatusOr<ValueId> AddTranspose(GraphBuilder& builder, ValueId value, const
   return builder.Call(Op::kTranspose, {value}, {{"axes", axes}});
 }
 
-absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Sizes& shape) {
+absl::StatusOr<ValueId> AddBroadcast(ops::GraphBuilder& builder, ValueId value,
+                                     const Sizes& shape) {
   if (builder[value].type.sizes().Product() == shape.Product() && shape.Product() != 0) {
     return AddReshape(builder, value, shape);
   }
   return builder.Call(Op::kBroadcastTo, {value}, {{"shape", shape}});
 }
 
-absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis,
+absl::StatusOr<ValueId> AddSlice(ops::GraphBuilder& builder, ValueId value, int64_t axis,
                                  const Size& begin, const Size& end) {
   return builder.Call(Op::kStridedSlice, {value},
                       {{"axes", Ints{axis}},
@@ -108,4 +109,4 @@ Sizes WithRank(Sizes shape, int64_t rank) {
   return shape;
 }
 
-}  // namespace hone
+}  // namespace hone::passes

@@ -10,9 +10,9 @@
 #include "compiler/ops/graph_builder.h"
 #include "compiler/ops/ops.h"
 
-namespace hone {
+namespace hone::passes {
 
-bool IsCallOf(const Binding& binding, OpFamily family);
+bool IsCallOf(const Binding& binding, ops::OpFamily family);
 
 // Whether it dequantises, or subtracts a zero point.
 bool WidensQuantized(const Binding& binding);
@@ -39,11 +39,11 @@ std::vector<std::vector<ValueId>> FindUsers(const Function& function);
 void AppendSources(std::vector<std::string>& sources, const Binding& binding);
 
 // These add no call where none is needed.
-absl::StatusOr<ValueId> AddReshape(GraphBuilder& builder, ValueId value, const Sizes& shape);
-absl::StatusOr<ValueId> AddTranspose(GraphBuilder& builder, ValueId value, const Ints& axes);
-absl::StatusOr<ValueId> AddBroadcast(GraphBuilder& builder, ValueId value, const Sizes& shape);
+absl::StatusOr<ValueId> AddReshape(ops::GraphBuilder& builder, ValueId value, const Sizes& shape);
+absl::StatusOr<ValueId> AddTranspose(ops::GraphBuilder& builder, ValueId value, const Ints& axes);
+absl::StatusOr<ValueId> AddBroadcast(ops::GraphBuilder& builder, ValueId value, const Sizes& shape);
 
-absl::StatusOr<ValueId> AddSlice(GraphBuilder& builder, ValueId value, int64_t axis,
+absl::StatusOr<ValueId> AddSlice(ops::GraphBuilder& builder, ValueId value, int64_t axis,
                                  const Size& begin, const Size& end);
 
 // The shape of a vector that lies along `axis` of a tensor of this rank.
@@ -66,4 +66,4 @@ Items Permute(const Items& items, const Ints& order) {
   return permuted;
 }
 
-}  // namespace hone
+}  // namespace hone::passes

@@ -7,18 +7,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "compiler/graph/parser.h"
+#include "compiler/graph/text/parser.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/ops/graph_builder.h"
 #include "compiler/ops/ops.h"
-#include "compiler/passes/fuse.h"
+#include "compiler/passes/fusion/fuse.h"
 #include "compiler/passes/optimize.h"
 #include "support/random.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::passes {
 namespace {
 
 std::vector<Array> RandomInputs(const Function& function) {
@@ -32,7 +32,7 @@ std::vector<Array> RandomInputs(const Function& function) {
 
 void ExpectResultsOf(const Function& reference, const std::vector<Array>& actual) {
   ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
-                       Interpret({.functions = {reference}}, RandomInputs(reference)));
+                       interpreter::Interpret({.functions = {reference}}, RandomInputs(reference)));
   ASSERT_EQ(actual.size(), expected.size());
   for (size_t k = 0; k < actual.size(); ++k) {
     EXPECT_EQ(DescribeMismatch(actual[k], expected[k]), "") << "output " << k;
@@ -111,7 +111,8 @@ absl::Status ExecuteCall(const Workload& workload, const WorkloadCall& call, Sto
     }
     HONE_ASSIGN_OR_RETURN(inputs.emplace_back(), storages.Read(location, workload.tensors[id]));
   }
-  HONE_ASSIGN_OR_RETURN(const std::vector<Array> outputs, InterpretWorkload(workload, inputs));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Array> outputs,
+                        interpreter::InterpretWorkload(workload, inputs));
   for (size_t k = 0; k < outputs.size(); ++k) {
     HONE_RETURN_IF_ERROR(
         storages.Write(call.outputs.at(k), workload.tensors[workload.Outputs()[k]], outputs[k]));
@@ -151,9 +152,9 @@ Function ParseWithWeights(std::string_view parameters, std::string_view body, ui
   const std::string typed =
       absl::StrReplaceAll(parameters, {{"<", "Tensor[("}, {">", "), float32]"}});
   const std::string text = absl::StrCat("def @main(", typed, ") {\n", body, "\n}");
-  const Module module = ParseModule(text, CheckCall).value();
+  const Module module = ParseModule(text, ops::CheckCall).value();
   Random random(seed);
-  const auto bind = [&](GraphBuilder& builder, const Binding& binding,
+  const auto bind = [&](ops::GraphBuilder& builder, const Binding& binding,
                         ValueId) -> absl::StatusOr<ValueId> {
     const auto* parameter = binding.As<ParameterNode>();
     if (parameter == nullptr || (parameter->name[0] != 'w' && parameter->name[0] != 'p')) {
@@ -165,7 +166,7 @@ Function ParseWithWeights(std::string_view parameters, std::string_view body, ui
     }
     return builder.Constant(weights);
   };
-  return RewriteFunction(module.main(), bind).value();
+  return ops::RewriteFunction(module.main(), bind).value();
 }
 
 std::string Operators(const Function& function) {
@@ -178,13 +179,13 @@ std::string Operators(const Function& function) {
 
 absl::StatusOr<std::vector<Array>> EvaluateByInterpreter(const Workload& workload,
                                                          std::span<const Array> inputs) {
-  return InterpretWorkload(workload, inputs);
+  return interpreter::InterpretWorkload(workload, inputs);
 }
 
 void ExpectSameResults(const Function& function, const Function& reference) {
-  ASSERT_OK(Verify(function, CheckCall));
+  ASSERT_OK(Verify(function, ops::CheckCall));
   ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
-                       Interpret({.functions = {function}}, RandomInputs(reference)));
+                       interpreter::Interpret({.functions = {function}}, RandomInputs(reference)));
   ExpectResultsOf(reference, actual);
 }
 
@@ -202,4 +203,4 @@ KernelGraph CompileAndCheck(const Function& function) {
   return graph;
 }
 
-}  // namespace hone
+}  // namespace hone::passes

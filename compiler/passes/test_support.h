@@ -11,7 +11,7 @@
 #include "compiler/graph/graph.h"
 #include "compiler/passes/kernel_graph.h"
 
-namespace hone {
+namespace hone::passes {
 
 // Parses `def @main(parameters) { body }`. "<2, 3>" stands for "Tensor[(2, 3), float32]".
 // Parameters whose names start with "w" become random constants, and with "p" positive ones.
@@ -33,4 +33,4 @@ void ExpectSameResults(const KernelGraph& graph, const Function& reference);
 // Optimises and fuses a function, and expects the same results after each step.
 KernelGraph CompileAndCheck(const Function& function);
 
-}  // namespace hone
+}  // namespace hone::passes

@@ -6,7 +6,7 @@
 #include "compiler/graph/blocks.h"
 #include "compiler/quantize/channels.h"
 
-namespace hone {
+namespace hone::quantize {
 namespace {
 
 class Annotator {
@@ -105,4 +105,4 @@ AnnotatedFunction Annotate(const Function& function, const Annotations& annotati
   return Annotator(function, annotations, use).Run();
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -11,7 +11,7 @@
 #include "compiler/quantize/plan.h"
 #include "compiler/quantize/weights.h"
 
-namespace hone {
+namespace hone::quantize {
 
 struct Annotations {
   QuantizationPlan plan;
@@ -34,4 +34,4 @@ struct AnnotatedFunction {
 // The floats' weights stay in the function, unused.
 AnnotatedFunction Annotate(const Function& function, const Annotations& annotations, LayerUse use);
 
-}  // namespace hone
+}  // namespace hone::quantize

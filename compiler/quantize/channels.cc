@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace hone {
+namespace hone::quantize {
 
 Array Along(int64_t axis, int64_t rank, std::span<const double> values) {
   Shape shape(rank - axis, 1);
@@ -38,4 +38,4 @@ std::vector<double> EvenOut(const ChannelStatistics& channels, const Quantizatio
   return factors;
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

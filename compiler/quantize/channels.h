@@ -8,7 +8,7 @@
 #include "compiler/quantize/histogram.h"
 #include "compiler/tensor/array.h"
 
-namespace hone {
+namespace hone::quantize {
 
 // Calls visit(position, channel) for the elements of a row-major array, in order.
 template <typename Visit>
@@ -41,4 +41,4 @@ struct ChannelStatistics {
 // Empty if the samples gave a channel too few elements to show its range.
 std::vector<double> EvenOut(const ChannelStatistics& channels, const Quantization& quantization);
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-namespace hone {
+namespace hone::quantize {
 namespace {
 
 constexpr int kMiddle = Histogram::kBins / 2;
@@ -126,4 +126,4 @@ Quantization ChooseQuantization(const Histogram& histogram, const Calibration& c
   return {.scale = scale, .zero = std::nearbyint(std::abs(low) / scale)};
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

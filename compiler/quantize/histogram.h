@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace hone {
+namespace hone::quantize {
 
 // Its bins cut [-limit, limit) evenly. The limit is a power of two that grows to fit, so the order
 // of the samples does not matter.
@@ -38,4 +38,4 @@ struct Quantization {
 
 Quantization ChooseQuantization(const Histogram& histogram, const Calibration& calibration);
 
-}  // namespace hone
+}  // namespace hone::quantize

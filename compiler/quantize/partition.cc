@@ -12,7 +12,7 @@
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::quantize {
 namespace {
 
 // Constants belong to whichever part uses them. The caller's values come before all three.
@@ -161,7 +161,7 @@ absl::Status CheckFullyIntegral(const Module& module) {
     if (!HasFloats(binding.type)) return 0;
     if (call == nullptr || std::ranges::count(kConversions, call->op) != 0) return 1;
     const bool is_product = call->op == kDense || call->op == kMatmul || call->op == kBatchMatmul;
-    return is_product || FamilyOf(call->op) == OpFamily::kConvolution ? 3 : 2;
+    return is_product || ops::FamilyOf(call->op) == ops::OpFamily::kConvolution ? 3 : 2;
   };
   const auto worst = std::ranges::max_element(middle.bindings, {}, blame);
   if (worst != middle.bindings.end() && blame(*worst) > 0) {
@@ -192,4 +192,4 @@ absl::StatusOr<Module> PartitionConversions(Module module, PartitionMode mode) {
   return parts;
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::quantize {
 
 enum class PartitionMode : uint8_t {
   kDisabled,
@@ -18,4 +18,4 @@ enum class PartitionMode : uint8_t {
 // that chains them. The module's @main must be dataflow, and is its only function that is kept.
 absl::StatusOr<Module> PartitionConversions(Module module, PartitionMode mode);
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -11,7 +11,7 @@
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::quantize {
 namespace {
 
 constexpr ValueId kNone = -1;
@@ -37,8 +37,9 @@ std::vector<std::string> UniqueNames(const Function& function) {
     if (const auto* parameter = binding.As<ParameterNode>()) name = parameter->name;
     if (!binding.sources.empty()) name = binding.sources.front();
     // A node's own name goes to its product, and to no call that only prepares one.
-    const bool is_product = call != nullptr && (FamilyOf(call->op) == OpFamily::kProduct ||
-                                                FamilyOf(call->op) == OpFamily::kConvolution);
+    const bool is_product =
+        call != nullptr && (ops::FamilyOf(call->op) == ops::OpFamily::kProduct ||
+                            ops::FamilyOf(call->op) == ops::OpFamily::kConvolution);
     if (call != nullptr && !is_product && !binding.sources.empty())
       absl::StrAppend(&name, ":", OpName(call->op));
     const int count = ++counts[name];
@@ -50,7 +51,7 @@ std::vector<std::string> UniqueNames(const Function& function) {
 // With open sizes, attributes may still lack their defaults.
 LayerAxes AxesOf(const Function& function, const Binding& layer) {
   const CallNode& call = *layer.As<CallNode>();
-  if (FamilyOf(call.op) == OpFamily::kConvolution) {
+  if (ops::FamilyOf(call.op) == ops::OpFamily::kConvolution) {
     const auto find = [&](const char* attribute, char axis, int64_t fallback) {
       const auto* layout = call.attributes[attribute].As<std::string>();
       return layout == nullptr || layout->empty() ? fallback
@@ -141,22 +142,22 @@ class Planner {
       default:
         break;
     }
-    switch (FamilyOf(call->op)) {
-      case OpFamily::kProduct:
-      case OpFamily::kConvolution: {
+    switch (ops::FamilyOf(call->op)) {
+      case ops::OpFamily::kProduct:
+      case ops::OpFamily::kConvolution: {
         const Type& weights = function_[operands[1]].type;
         return IsActivation(operands[0]) && is_constant_[operands[1]] && weights.rank() >= 2 &&
                        weights.dtype() == DType::kFloat32 && binding.type.dtype() == DType::kFloat32
                    ? Role::kLayer
                    : Role::kOther;
       }
-      case OpFamily::kReshape:
-      case OpFamily::kMovement:
+      case ops::OpFamily::kReshape:
+      case ops::OpFamily::kMovement:
         return Role::kChoice;
-      case OpFamily::kElementwise:
+      case ops::OpFamily::kElementwise:
         return Role::kFunction;
       default:
-        return FamilyOf(call->op) == OpFamily::kPool ? Role::kAverage : Role::kOther;
+        return ops::FamilyOf(call->op) == ops::OpFamily::kPool ? Role::kAverage : Role::kOther;
     }
   }
 
@@ -164,7 +165,7 @@ class Planner {
     return roles_[value] == Role::kLayer && !plan_.layers.at(value).stays_float;
   }
   bool IsConvolution(ValueId value) const {
-    return FamilyOf(function_[value].As<CallNode>()->op) == OpFamily::kConvolution;
+    return ops::FamilyOf(function_[value].As<CallNode>()->op) == ops::OpFamily::kConvolution;
   }
 
   void Store(ValueId value, bool replaces_floats) {
@@ -286,4 +287,4 @@ absl::StatusOr<QuantizationPlan> PlanQuantization(const Function& function,
   return Planner(function, options).Run();
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::quantize {
 
 struct PlanOptions {
   // Names of layers, in which * and ? are wildcards.
@@ -51,4 +51,4 @@ struct QuantizationPlan {
 absl::StatusOr<QuantizationPlan> PlanQuantization(const Function& function,
                                                   const PlanOptions& options);
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -8,7 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::quantize {
 namespace {
 
 using Json = nlohmann::json;
@@ -81,4 +81,4 @@ absl::StatusOr<CalibrationProfile> ParseCalibrationProfile(std::string_view text
   }
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -10,7 +10,7 @@
 #include "compiler/quantize/channels.h"
 #include "compiler/quantize/histogram.h"
 
-namespace hone {
+namespace hone::quantize {
 
 struct TensorProfile {
   Histogram histogram;
@@ -26,4 +26,4 @@ struct CalibrationProfile {
 std::string ToString(const CalibrationProfile& profile);
 absl::StatusOr<CalibrationProfile> ParseCalibrationProfile(std::string_view text);
 
-}  // namespace hone
+}  // namespace hone::quantize

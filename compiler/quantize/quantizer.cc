@@ -8,7 +8,7 @@
 #include "compiler/language/passes.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::quantize {
 namespace {
 
 std::span<const float> Floats(const Array& array) {
@@ -79,7 +79,7 @@ absl::StatusOr<CalibrationProfile> Calibrate(const Module& module, const Quantiz
                         compile(Tapping(module, module.main(), values, /*with_outputs=*/false)));
   for (const Sample& sample : samples) {
     HONE_ASSIGN_OR_RETURN(const std::vector<Array> outputs, Run(program, sample));
-    HONE_RETURN_IF_ERROR(ParallelFor(entries.size(), [&](size_t i) {
+    HONE_RETURN_IF_ERROR(driver::ParallelFor(entries.size(), [&](size_t i) {
       const QuantizationPlan::Tensor& tensor = plan.tensors.at(values[i]);
       if (!entries[i]->histogram.Add(Floats(outputs[i]))) {
         return InvalidError(sample.origin, ": the float model's '", tensor.name,
@@ -122,7 +122,7 @@ absl::StatusOr<Annotations> ChooseAnnotations(const Module& module, Quantization
 
 Module QuantizeModule(Module module, const Annotations& annotations) {
   module.main() = Annotate(module.main(), annotations, LayerUse::kInstead).function;
-  return EliminateDeadCode(std::move(module));
+  return language::EliminateDeadCode(std::move(module));
 }
 
 absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module,
@@ -151,7 +151,7 @@ absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module,
   for (const Sample& sample : samples) {
     HONE_ASSIGN_OR_RETURN(const std::vector<Array> floats, Run(exact, sample));
     HONE_ASSIGN_OR_RETURN(const std::vector<Array> bytes, Run(rounded, sample));
-    HONE_RETURN_IF_ERROR(ParallelFor(accumulated.size(), [&](size_t i) {
+    HONE_RETURN_IF_ERROR(driver::ParallelFor(accumulated.size(), [&](size_t i) {
       if (i < layers) own[i].Add(floats[layers + i], floats[i]);
       accumulated[i].Add(bytes[i], floats[i < layers ? i : layers + i]);
       return absl::OkStatus();
@@ -169,4 +169,4 @@ absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module,
   return errors;
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -13,7 +13,7 @@
 #include "compiler/quantize/plan.h"
 #include "compiler/quantize/profile.h"
 
-namespace hone {
+namespace hone::quantize {
 
 struct Sample {
   std::string origin;         // For messages.
@@ -57,4 +57,4 @@ absl::StatusOr<QuantizationErrors> MeasureErrors(const Module& module,
                                                  std::span<const Sample> samples,
                                                  ProgramCompiler compile);
 
-}  // namespace hone
+}  // namespace hone::quantize

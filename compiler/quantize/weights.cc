@@ -11,7 +11,7 @@
 #include "compiler/quantize/channels.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::quantize {
 namespace {
 
 // A channel of zeros takes any scale.
@@ -29,8 +29,8 @@ absl::StatusOr<Array> Evaluate(const Function& function, ValueId value) {
   }
   std::ranges::reverse(order);
   Function part{.bindings = function.bindings, .result = value};
-  HONE_ASSIGN_OR_RETURN(part,
-                        OptimizeModule({.functions = {SelectBindings(std::move(part), order)}}));
+  HONE_ASSIGN_OR_RETURN(
+      part, driver::OptimizeModule({.functions = {SelectBindings(std::move(part), order)}}));
   const auto* folded = part[part.result].As<ConstantNode>();
   if (folded == nullptr) return UnsupportedError("its weights are too large to compute ahead");
   return folded->value;
@@ -111,9 +111,10 @@ absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, Value
     bytes[i] = static_cast<int8_t>(std::lrint(weights[i]));
   });
   // The matrices of a batch meet different data.
-  if (shape.size() == 2 || FamilyOf(function[layer].As<CallNode>()->op) == OpFamily::kConvolution)
+  if (shape.size() == 2 ||
+      ops::FamilyOf(function[layer].As<CallNode>()->op) == ops::OpFamily::kConvolution)
     BalanceAll(shape, axes, weights, bytes);
   return result;
 }
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -7,7 +7,7 @@
 #include "compiler/graph/graph.h"
 #include "compiler/quantize/plan.h"
 
-namespace hone {
+namespace hone::quantize {
 
 struct QuantizedWeights {
   Array bytes;   // Symmetric.
@@ -20,4 +20,4 @@ absl::StatusOr<QuantizedWeights> QuantizeWeights(const Function& function, Value
                                                  const LayerAxes& axes,
                                                  std::span<const double> factors);
 
-}  // namespace hone
+}  // namespace hone::quantize

@@ -5,7 +5,7 @@
 #include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::schedule {
 
 using enum ExprKind;
 
@@ -141,4 +141,4 @@ int VectorLanes(const Stage& stage, const Target& target) {
   return static_cast<int>(target.vector_bytes / widest);
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -8,7 +8,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // The extent, with a stand-in for one that is not known yet.
 int64_t TypicalExtent(const Expr& extent);
@@ -45,4 +45,4 @@ int64_t FieldsInWord(const Stage& stage);
 // How many of the stage's widest elements fill a vector.
 int VectorLanes(const Stage& stage, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::schedule

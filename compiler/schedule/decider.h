@@ -12,7 +12,7 @@
 #include "compiler/schedule/trace.h"
 #include "support/random.h"
 
-namespace hone {
+namespace hone::schedule {
 
 class Decider {
  public:
@@ -46,4 +46,4 @@ class Decider {
   std::vector<Decision> decisions_;
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -12,7 +12,7 @@
 #include "compiler/schedule/space.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int kMostSweeps = 2;
@@ -58,7 +58,7 @@ class Descent {
     Estimate estimate{.choices = choices};
     HONE_ASSIGN_OR_RETURN(estimate.trace, DeriveSchedule(workload_, target_, choices));
     if (const auto lowered = Lower(workload_, estimate.trace, target_); lowered.ok()) {
-      estimate.seconds = EstimateSeconds(lowered->kernel, target_);
+      estimate.seconds = loop::EstimateSeconds(lowered->kernel, target_);
     }
     return estimate;
   }
@@ -159,4 +159,4 @@ absl::StatusOr<Trace> GuessSchedule(const Workload& workload, const Target& targ
   return std::move(traces[0]);
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

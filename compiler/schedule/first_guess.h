@@ -7,7 +7,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // The schedule for a workload that nobody has measured: the best by the analytic estimate, after a
 // search that is bounded by count. The same arguments always give the same trace.
@@ -23,4 +23,4 @@ absl::StatusOr<Trace> RegroupTasks(const Workload& workload, const Target& targe
 // The rules' own guesses with no search, for a workload that runs only once.
 Trace QuickSchedule(const Workload& workload, const Target& target);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -5,7 +5,7 @@
 
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
@@ -37,10 +37,10 @@ std::optional<std::set<int64_t>> LoopBuilder::PossibleValues(const Expr& expr) c
   const auto explore = [&](const auto& self, size_t depth) -> void {
     while (depth < counts_.size() && !matters[depth]) ++depth;
     if (depth == counts_.size()) {
-      values.insert(EvaluateIndex(expr, variables));
+      values.insert(loop::EvaluateIndex(expr, variables));
       return;
     }
-    const int64_t count = EvaluateIndex(counts_[depth], variables);
+    const int64_t count = loop::EvaluateIndex(counts_[depth], variables);
     budget -= count;
     for (variables[depth] = 0; variables[depth] < count && budget >= 0; ++variables[depth]) {
       self(self, depth + 1);
@@ -77,18 +77,18 @@ Range LoopBuilder::Intersect(const Range& range, const Expr& low, const Expr& hi
   return {min, Settle(extent)};
 }
 
-StatementPtr LoopBuilder::MakeLoop(const Expr& count, LoopKind kind,
-                                   absl::FunctionRef<StatementPtr(const Expr&)> body) {
+loop::StatementPtr LoopBuilder::MakeLoop(const Expr& count, loop::LoopKind kind,
+                                         absl::FunctionRef<loop::StatementPtr(const Expr&)> body) {
   if (count.AsInt() == 0 || !status_.ok()) return nullptr;
   if (count.AsInt() == 1) return body(0);
-  if (IsTileLoop(kind) && !count.Is(kInt)) {
+  if (loop::IsTileLoop(kind) && !count.Is(kInt)) {
     Fail(InvalidError("an unrolled or vectorized loop runs ", ToString(count), " times"));
     return nullptr;
   }
-  const int64_t repeats = kind == LoopKind::kUnrolled ? count.int_value() : 1;
+  const int64_t repeats = kind == loop::LoopKind::kUnrolled ? count.int_value() : 1;
   code_size_ += copies_ * std::min(repeats, kLargestCode + 1);
   if (code_size_ > kLargestCode ||
-      (kind == LoopKind::kVectorized && count.int_value() > kMostLanes)) {
+      (kind == loop::LoopKind::kVectorized && count.int_value() > kMostLanes)) {
     Fail(InvalidError("the schedule makes too much code"));
     return nullptr;
   }
@@ -96,53 +96,53 @@ StatementPtr LoopBuilder::MakeLoop(const Expr& count, LoopKind kind,
   simplifier_.Assume(variable, BoundsOf(count).high);
   counts_.push_back(count);
   copies_ *= repeats;
-  StatementPtr statement = MakeFor(variable, count, kind, body(variable));
+  loop::StatementPtr statement = loop::MakeFor(variable, count, kind, body(variable));
   copies_ /= repeats;
   counts_.pop_back();
   return statement;
 }
 
-StatementPtr LoopBuilder::Peel(const Loop& loop, const Range& range,
-                               absl::FunctionRef<StatementPtr(const Range&)> body) {
+loop::StatementPtr LoopBuilder::Peel(const Loop& loop, const Range& range,
+                                     absl::FunctionRef<loop::StatementPtr(const Range&)> body) {
   const Expr whole = Settle(FloorDiv(range.extent, loop.step));
-  std::vector<StatementPtr> parts = {MakeLoop(whole, loop.kind, [&](const Expr& i) {
+  std::vector<loop::StatementPtr> parts = {MakeLoop(whole, loop.kind, [&](const Expr& i) {
     return body({Simplify(range.min + i * loop.step), loop.step});
   })};
   const Expr start = Simplify(range.min + whole * loop.step);
   const Expr rest = Settle(FloorMod(range.extent, loop.step));
   if (const auto sizes = PossibleValues(rest)) {
     for (const int64_t size : *sizes) {
-      if (size != 0) parts.push_back(MakeIf(Equal(rest, size), body({start, size})));
+      if (size != 0) parts.push_back(loop::MakeIf(Equal(rest, size), body({start, size})));
     }
   } else {
     // A piece for each bit of the rest, so that a few variants of the code serve every size.
     const auto most = static_cast<uint64_t>(std::clamp<int64_t>(BoundsOf(rest).high, 0, loop.step));
     for (auto size = static_cast<int64_t>(std::bit_floor(most)); size > 0; size /= 2) {
       const Expr done = FloorDiv(rest, 2 * size) * (2 * size);
-      parts.push_back(MakeIf(Simplify(Equal(FloorMod(FloorDiv(rest, size), 2), 1)),
-                             body({Simplify(start + done), size})));
+      parts.push_back(loop::MakeIf(Simplify(Equal(FloorMod(FloorDiv(rest, size), 2), 1)),
+                                   body({Simplify(start + done), size})));
     }
   }
-  return MakeBlock(parts);
+  return loop::MakeBlock(parts);
 }
 
-StatementPtr LoopBuilder::Iterate(const Loop& loop, const Range& range,
-                                  absl::FunctionRef<StatementPtr(const Range&)> body) {
+loop::StatementPtr LoopBuilder::Iterate(const Loop& loop, const Range& range,
+                                        absl::FunctionRef<loop::StatementPtr(const Range&)> body) {
   if (range.extent.AsInt() == 1) return body(range);
   // Tasks share one body, so they cannot peel.
-  if (loop.step == 1 || (loop.tail == Tail::kPeel && loop.kind != LoopKind::kParallel)) {
+  if (loop.step == 1 || (loop.tail == Tail::kPeel && loop.kind != loop::LoopKind::kParallel)) {
     return Peel(loop, range, body);
   }
   return MakeLoop(Settle(CeilDiv(range.extent, loop.step)), loop.kind, [&](const Expr& i) {
     pieces_.push_back(Settle(Min(range.extent - i * loop.step, loop.step)));
-    StatementPtr statement = body({Simplify(range.min + i * loop.step), pieces_.back()});
+    loop::StatementPtr statement = body({Simplify(range.min + i * loop.step), pieces_.back()});
     pieces_.pop_back();
     return statement;
   });
 }
 
-StatementPtr LoopBuilder::Nest(std::span<const Loop> loops, const Region& region,
-                               absl::FunctionRef<StatementPtr(const Region&)> body) {
+loop::StatementPtr LoopBuilder::Nest(std::span<const Loop> loops, const Region& region,
+                                     absl::FunctionRef<loop::StatementPtr(const Region&)> body) {
   if (loops.empty()) return body(region);
   return Iterate(loops[0], region[loops[0].axis], [&](const Range& piece) {
     Region inner = region;
@@ -151,4 +151,4 @@ StatementPtr LoopBuilder::Nest(std::span<const Loop> loops, const Region& region
   });
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

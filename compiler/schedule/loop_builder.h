@@ -13,7 +13,7 @@
 #include "compiler/schedule/schedule.h"
 #include "compiler/tensor/simplify.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // The indices [min, min + extent). The extent is never negative.
 struct Range {
@@ -29,11 +29,11 @@ using Region = std::vector<Range>;
 class LoopBuilder {
  public:
   // Cuts `range` into the loop's pieces. `body` is called once for each variant of the code.
-  StatementPtr Iterate(const Loop& loop, const Range& range,
-                       absl::FunctionRef<StatementPtr(const Range& piece)> body);
+  loop::StatementPtr Iterate(const Loop& loop, const Range& range,
+                             absl::FunctionRef<loop::StatementPtr(const Range& piece)> body);
   // Several loops, one inside the other.
-  StatementPtr Nest(std::span<const Loop> loops, const Region& region,
-                    absl::FunctionRef<StatementPtr(const Region& piece)> body);
+  loop::StatementPtr Nest(std::span<const Loop> loops, const Region& region,
+                          absl::FunctionRef<loop::StatementPtr(const Region& piece)> body);
 
   // These hold within the loops that are being built.
   Expr Simplify(const Expr& expr) const { return simplifier_.Simplify(expr); }
@@ -48,10 +48,10 @@ class LoopBuilder {
   const absl::Status& status() const { return status_; }
 
  private:
-  StatementPtr MakeLoop(const Expr& count, LoopKind kind,
-                        absl::FunctionRef<StatementPtr(const Expr& variable)> body);
-  StatementPtr Peel(const Loop& loop, const Range& range,
-                    absl::FunctionRef<StatementPtr(const Range&)> body);
+  loop::StatementPtr MakeLoop(const Expr& count, loop::LoopKind kind,
+                              absl::FunctionRef<loop::StatementPtr(const Expr& variable)> body);
+  loop::StatementPtr Peel(const Loop& loop, const Range& range,
+                          absl::FunctionRef<loop::StatementPtr(const Range&)> body);
   // Tries every iteration of the loops that matter, unless there are too many.
   std::optional<std::set<int64_t>> PossibleValues(const Expr& expr) const;
 
@@ -63,4 +63,4 @@ class LoopBuilder {
   absl::Status status_;
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

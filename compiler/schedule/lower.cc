@@ -20,7 +20,7 @@
 #include "compiler/schedule/storage.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
@@ -34,12 +34,12 @@ class Lowerer {
       facts_.try_emplace(stage.results[0], workload, stage);
   }
 
-  absl::StatusOr<StatementPtr> LowerPhase(const Stage& stage) {
-    StatementPtr body = Produce(stage.results[0], WholeRegion(stage.extents));
+  absl::StatusOr<loop::StatementPtr> LowerPhase(const Stage& stage) {
+    loop::StatementPtr body = Produce(stage.results[0], WholeRegion(stage.extents));
     HONE_RETURN_IF_ERROR(At(absl::StrCat("the schedule of t", stage.results[0]), loops_.status()));
     // Only now are all the loops there that say which panel comes next.
     for (const auto& [buffer, type] : std::exchange(prefetched_, {})) {
-      body = PrefetchNextPanel(body, buffer, type);
+      body = loop::PrefetchNextPanel(body, buffer, type);
     }
     return body;
   }
@@ -53,10 +53,11 @@ class Lowerer {
     Accumulators* accumulators = nullptr;
   };
 
-  StatementPtr Produce(int name, const Region& region) {
+  loop::StatementPtr Produce(int name, const Region& region) {
     const Nest nest{name, facts_.at(name), schedule_.of(name)};
     const std::span<const Loop> loops = nest.schedule.loops;
-    const int tasks = static_cast<int>(std::ranges::count(loops, LoopKind::kParallel, &Loop::kind));
+    const int tasks =
+        static_cast<int>(std::ranges::count(loops, loop::LoopKind::kParallel, &Loop::kind));
     for (const int tensor : nest.schedule.prefetched) {
       prefetched_[storage_.view(tensor).buffer] = workload_.tensors[tensor].type;
     }
@@ -65,33 +66,33 @@ class Lowerer {
           nest.facts.padding ? Interior(*nest.facts.padding, task, loops_) : task;
       const Expr has_work =
           IsNonEmpty({interior.begin(), interior.begin() + nest.facts.stage->rank}, loops_);
-      return MakeBlock(
+      return loop::MakeBlock(
           {nest.facts.padding ? FillBorder(nest, task, interior) : nullptr,
-           has_work.AsInt() == 0 ? nullptr : MakeIf(has_work, Enter(nest, tasks, interior))});
+           has_work.AsInt() == 0 ? nullptr : loop::MakeIf(has_work, Enter(nest, tasks, interior))});
     });
   }
 
   // The body of the loop before `position`: the stages that are placed there, then the rest.
-  StatementPtr Enter(const Nest& nest, int position, const Region& region) {
+  loop::StatementPtr Enter(const Nest& nest, int position, const Region& region) {
     if (!loops_.status().ok()) return nullptr;
     const Storage::Top mark = storage_.Mark();
-    StatementPtr guests = position > 0 ? ProduceGuests(nest, position - 1, region) : nullptr;
-    StatementPtr rest;
+    loop::StatementPtr guests = position > 0 ? ProduceGuests(nest, position - 1, region) : nullptr;
+    loop::StatementPtr rest;
     const Stage& stage = *nest.facts.stage;
     if (stage.IsReduction() && position == AccumulationStart(stage, nest.schedule)) {
       Accumulators accumulators(stage, nest.schedule, region, storage_, loops_);
       Nest reducing = nest;
       reducing.accumulators = &accumulators;
-      rest = MakeBlock(
+      rest = loop::MakeBlock(
           {accumulators.Begin(), Iterate(reducing, position, region), accumulators.End()});
     } else {
       rest = Iterate(nest, position, region);
     }
     storage_.Release(mark);
-    return MakeBlock({guests, rest});
+    return loop::MakeBlock({guests, rest});
   }
 
-  StatementPtr Iterate(const Nest& nest, int position, const Region& region) {
+  loop::StatementPtr Iterate(const Nest& nest, int position, const Region& region) {
     if (nest.accumulators != nullptr && position == nest.schedule.TileStart()) {
       nest.accumulators->EnterTile(region);
     }
@@ -104,7 +105,7 @@ class Lowerer {
     });
   }
 
-  StatementPtr ComputeElement(const Nest& nest, const std::vector<Expr>& point) {
+  loop::StatementPtr ComputeElement(const Nest& nest, const std::vector<Expr>& point) {
     std::vector<Expr> values;
     for (const Expr& value : nest.facts.values) {
       values.push_back(loops_.Simplify(Flatten(value, nest.facts, point, BoolConstant(true))));
@@ -113,9 +114,9 @@ class Lowerer {
     return StoreAt(nest.name, point, values[0]);
   }
 
-  StatementPtr StoreAt(int tensor, const std::vector<Expr>& point, const Expr& value) const {
+  loop::StatementPtr StoreAt(int tensor, const std::vector<Expr>& point, const Expr& value) const {
     const BufferView& view = storage_.view(tensor);
-    return MakeStore(view.buffer, loops_.Simplify(view.Offset(point)), value);
+    return loop::MakeStore(view.buffer, loops_.Simplify(view.Offset(point)), value);
   }
 
   // Puts `point` for the axes and loads for the reads. `guard` holds where `expr` is needed.
@@ -131,16 +132,16 @@ class Lowerer {
       }
       operands.push_back(Flatten(operand, facts, point, inner));
     }
-    if (expr.Is(kWord)) return LowerWord(expr.WithOperands(std::move(operands)));
+    if (expr.Is(kWord)) return loop::LowerWord(expr.WithOperands(std::move(operands)));
     if (expr.Is(kAdd) && expr[1].Is(kDot)) return AddTerm(operands[0], operands[1]);
     if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
     const BufferView& view = storage_.view(expr.id());
-    return Load(view.buffer, expr.type(), view.Offset(operands),
-                facts.IsGuarded(expr) ? guard : BoolConstant(true));
+    return loop::Load(view.buffer, expr.type(), view.Offset(operands),
+                      facts.IsGuarded(expr) ? guard : BoolConstant(true));
   }
 
   // Produces the stages that are placed in the host's loop at `position`.
-  StatementPtr ProduceGuests(const Nest& host, int position, const Region& region) {
+  loop::StatementPtr ProduceGuests(const Nest& host, int position, const Region& region) {
     const auto is_guest = [&](const Stage& stage) {
       const auto& place = schedule_.of(stage.results[0]).place;
       return place && place->host == host.name && place->loop == host.schedule.loops[position].id;
@@ -171,7 +172,7 @@ class Lowerer {
                       needed);
     }
 
-    std::vector<StatementPtr> statements;
+    std::vector<loop::StatementPtr> statements;
     for (const Stage& stage : workload_.stages) {
       const std::optional<Region>& all = needed[stage.results[0]];
       if (!is_guest(stage) || !all) continue;
@@ -181,24 +182,25 @@ class Lowerer {
       }
       statements.push_back(Produce(stage.results[0], *all));
     }
-    return MakeBlock(statements);
+    return loop::MakeBlock(statements);
   }
 
   // Fills `region` except for `interior`, as two slabs for each axis.
-  StatementPtr FillBorder(const Nest& nest, const Region& region, const Region& interior) {
+  loop::StatementPtr FillBorder(const Nest& nest, const Region& region, const Region& interior) {
     const Padding& padding = *nest.facts.padding;
     const int last = static_cast<int>(region.size()) - 1;
     std::vector<Loop> loops;
     for (int axis = 0; axis <= last; ++axis) loops.push_back({.axis = axis});
     if (const std::vector<Loop>& own = nest.schedule.loops;
-        own.back().kind == LoopKind::kVectorized) {
+        own.back().kind == loop::LoopKind::kVectorized) {
       // As wide as the stage's own vectors.
       for (const Loop& loop : std::span(own).first(own.size() - 1)) {
         if (loop.axis == own.back().axis) loops.back().step = loop.step;
       }
-      if (loops.back().step > 1) loops.push_back({.axis = last, .kind = LoopKind::kVectorized});
+      if (loops.back().step > 1)
+        loops.push_back({.axis = last, .kind = loop::LoopKind::kVectorized});
     }
-    std::vector<StatementPtr> slabs;
+    std::vector<loop::StatementPtr> slabs;
     Region slab = region;
     for (int axis = 0; axis <= last; ++axis) {
       const Expr& extent = nest.facts.stage->extents[axis];
@@ -212,7 +214,7 @@ class Lowerer {
       }
       slab[axis] = interior[axis];
     }
-    return MakeBlock(slabs);
+    return loop::MakeBlock(slabs);
   }
 
   const Workload& workload_;
@@ -223,9 +225,9 @@ class Lowerer {
   std::map<int, DType> prefetched_;  // By buffer, in the current phase.
 };
 
-Expr CountTasks(const Statement& body) {
-  const auto* loop = body.As<For>();
-  if (loop == nullptr || loop->kind != LoopKind::kParallel) return 1;
+Expr CountTasks(const loop::Statement& body) {
+  const auto* loop = body.As<loop::For>();
+  if (loop == nullptr || loop->kind != loop::LoopKind::kParallel) return 1;
   return loop->count * CountTasks(*loop->body);
 }
 
@@ -252,7 +254,7 @@ absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& tra
   Lowerer lowerer(running, schedule, storage);
   for (const Stage& stage : running.stages) {
     if (schedule.of(stage.results[0]).place) continue;
-    HONE_ASSIGN_OR_RETURN(const StatementPtr body, lowerer.LowerPhase(stage));
+    HONE_ASSIGN_OR_RETURN(const loop::StatementPtr body, lowerer.LowerPhase(stage));
     if (body != nullptr) lowered.kernel.phases.push_back({CountTasks(*body), body});
   }
   return lowered;
@@ -264,8 +266,8 @@ absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& tra
     return InvalidError("the schedule is for ", target.gpu ? "a CPU" : "a GPU");
   }
   HONE_ASSIGN_OR_RETURN(LoweredWorkload lowered, Lower(workload, trace));
-  if (target.gpu) HONE_RETURN_IF_ERROR(CheckLimits(lowered.kernel, *target.gpu));
+  if (target.gpu) HONE_RETURN_IF_ERROR(loop::CheckLimits(lowered.kernel, *target.gpu));
   return lowered;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -6,10 +6,10 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 struct LoweredWorkload {
-  Kernel kernel;
+  loop::Kernel kernel;
   // Runs once, when compiling. Its inputs are the workload's constants, all of them and in order.
   // Its outputs are the kernel's kPrepared buffers, and it may have none. It has no constants of
   // its own, so it lowers with nothing to prepare.
@@ -22,4 +22,4 @@ absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& tra
 absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& trace,
                                       const Target& target);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -5,7 +5,7 @@
 #include "compiler/schedule/access.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
@@ -189,4 +189,4 @@ void AddRequirements(const Workload& workload, const StageFacts& facts, const Re
   }
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

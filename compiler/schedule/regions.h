@@ -8,7 +8,7 @@
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // What lowering needs to know of a stage's definition.
 struct StageFacts {
@@ -45,4 +45,4 @@ void AddRequirements(const Workload& workload, const StageFacts& facts, const Re
 // The smallest box round both.
 Region Hull(const Region& a, const Region& b, const LoopBuilder& loops);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -11,7 +11,7 @@
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int64_t kLargestStep = int64_t{1} << 40;
@@ -25,7 +25,7 @@ int StageSchedule::Position(int64_t loop) const {
 
 int StageSchedule::TileStart() const {
   int start = static_cast<int>(loops.size());
-  while (start > 0 && IsTileLoop(loops[start - 1].kind)) --start;
+  while (start > 0 && loop::IsTileLoop(loops[start - 1].kind)) --start;
   return start;
 }
 
@@ -95,7 +95,8 @@ int Schedule::PackReads(int stage, int factor, int axis, int64_t width) {
     return -1;
   }
   const Workload before = workload_;
-  const int packed = hone::PackReads(workload_, workload_.Producer(stage), factor, axis, width);
+  const int packed =
+      hone::schedule::PackReads(workload_, workload_.Producer(stage), factor, axis, width);
   ResetChangedStages(before);
   return packed;
 }
@@ -151,20 +152,22 @@ void Schedule::Reorder(int stage, std::span<const int> loops) {
   schedules_[stage].loops = std::move(ordered);
 }
 
-void Schedule::SetKind(const char* primitive, int stage, int loop, LoopKind kind) {
+void Schedule::SetKind(const char* primitive, int stage, int loop, loop::LoopKind kind) {
   if (Begin(primitive, {stage, loop}) && Require(of(stage).Position(loop) >= 0, "no such loop")) {
     schedules_[stage].loops[of(stage).Position(loop)].kind = kind;
   }
 }
 
 void Schedule::Parallelize(int stage, int loop) {
-  SetKind("parallelize", stage, loop, LoopKind::kParallel);
+  SetKind("parallelize", stage, loop, loop::LoopKind::kParallel);
 }
 
-void Schedule::Unroll(int stage, int loop) { SetKind("unroll", stage, loop, LoopKind::kUnrolled); }
+void Schedule::Unroll(int stage, int loop) {
+  SetKind("unroll", stage, loop, loop::LoopKind::kUnrolled);
+}
 
 void Schedule::Vectorize(int stage, int loop) {
-  SetKind("vectorize", stage, loop, LoopKind::kVectorized);
+  SetKind("vectorize", stage, loop, loop::LoopKind::kVectorized);
 }
 
 void Schedule::ComputeAt(int stage, int host, int loop) {
@@ -243,15 +246,16 @@ absl::Status Schedule::ValidateLoops(int stage) const {
     if (loop.step > std::exchange(steps[loop.axis], loop.step)) {
       return InvalidError("a loop is inside one that takes smaller steps on its axis");
     }
-    if (loop.kind == LoopKind::kParallel && (reduces || of(stage).place || !is_first_on_axis ||
-                                             (i > 0 && loops[i - 1].kind != LoopKind::kParallel))) {
+    if (loop.kind == loop::LoopKind::kParallel &&
+        (reduces || of(stage).place || !is_first_on_axis ||
+         (i > 0 && loops[i - 1].kind != loop::LoopKind::kParallel))) {
       return InvalidError("only a phase's outermost loops, one for each axis, can be parallel");
     }
-    if (loop.kind == LoopKind::kVectorized && i + 1 != loops.size()) {
+    if (loop.kind == loop::LoopKind::kVectorized && i + 1 != loops.size()) {
       return InvalidError("only the innermost loop can be vectorized");
     }
     if (reduces && keeps_order &&
-        (loop.kind == LoopKind::kVectorized ||
+        (loop.kind == loop::LoopKind::kVectorized ||
          loop.axis < std::exchange(reduced_axis, loop.axis))) {
       return InvalidError("this reduction's steps must stay in order");
     }
@@ -275,8 +279,9 @@ absl::Status Schedule::Validate() const {
     }
     const std::vector<Loop>& loops = of(host).loops;
     const int position = of(host).Position(loop);
-    if (loops[position].kind == LoopKind::kVectorized ||
-        (position + 1 < std::ssize(loops) && loops[position + 1].kind == LoopKind::kParallel)) {
+    if (loops[position].kind == loop::LoopKind::kVectorized ||
+        (position + 1 < std::ssize(loops) &&
+         loops[position + 1].kind == loop::LoopKind::kParallel)) {
       return InvalidError(where, ": it is placed in a vector, or outside a parallel loop");
     }
     const auto is_output = [&](int t) { return workload_.tensors[t].role == TensorRole::kOutput; };
@@ -289,4 +294,4 @@ absl::Status Schedule::Validate() const {
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -12,7 +12,7 @@
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // What a loop does when its step does not divide its range.
 enum class Tail : uint8_t {
@@ -26,7 +26,7 @@ struct Loop {
   int id = 0;  // The first loops are numbered like their axes.
   int axis = 0;
   int64_t step = 1;
-  LoopKind kind = LoopKind::kSerial;
+  loop::LoopKind kind = loop::LoopKind::kSerial;
   Tail tail = Tail::kPeel;
 };
 
@@ -106,7 +106,7 @@ class Schedule {
   bool Require(bool condition, const char* problem);
   bool IsStage(int64_t stage) const;
   bool BeginPacking(const char* primitive, int stage, int factor, int axis, int64_t width);
-  void SetKind(const char* primitive, int stage, int loop, LoopKind kind);
+  void SetKind(const char* primitive, int stage, int loop, loop::LoopKind kind);
   // Gives plain loops to each stage that has none, or whose axes have changed.
   void ResetChangedStages(const Workload& before);
   absl::Status ValidateLoops(int stage) const;
@@ -117,4 +117,4 @@ class Schedule {
   absl::Status status_;
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

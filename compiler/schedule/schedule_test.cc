@@ -18,7 +18,7 @@
 #include "compiler/tensor/canonicalize.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using ::testing::HasSubstr;
@@ -92,14 +92,16 @@ TEST(LowerTest, AGuestGetsItsHaloAndWeightsArePackedAhead) {
   EXPECT_EQ(lowered.kernel.phases[0].tasks.AsInt(), 6);
   EXPECT_EQ(lowered.kernel.scratch_bytes, (4 + 2) * (24 + 2) * 16 * 4);
   // Only the image is passed as it is.
-  EXPECT_EQ(std::ranges::count(lowered.kernel.buffers, BufferScope::kInput, &Buffer::scope), 1);
+  EXPECT_EQ(
+      std::ranges::count(lowered.kernel.buffers, loop::BufferScope::kInput, &loop::Buffer::scope),
+      1);
   ASSERT_EQ(lowered.prepare.Outputs().size(), 2);
   EXPECT_EQ(ToString(lowered.prepare.tensors[lowered.prepare.Outputs()[0]].shape),
             "1, 3, 3, 16, 16");
 }
 
 TEST(LowerTest, ExpandingLeavesWholeVectorsAndATail) {
-  const Kernel kernel = Expand(LowerWith(Convolutions(8, 37, {1}), kAvx512, {}).kernel);
+  const loop::Kernel kernel = loop::Expand(LowerWith(Convolutions(8, 37, {1}), kAvx512, {}).kernel);
   EXPECT_OK(Verify(kernel));
   const std::string text = ToString(kernel);
   EXPECT_THAT(text, HasSubstr("ramp<16>"));
@@ -109,12 +111,12 @@ TEST(LowerTest, ExpandingLeavesWholeVectorsAndATail) {
 }
 
 TEST(LowerTest, PrefetchesAreSpreadOverThePassesOfAPanel) {
-  const Kernel kernel = LowerWith(Convolutions(12, 64, {1}), kAvx2,
-                                  {{"product0.tile", 206},
-                                   {"product0.unroll", 4},
-                                   {"product0.block0", 144},
-                                   {"product0.block1", 64}})
-                            .kernel;
+  const loop::Kernel kernel = LowerWith(Convolutions(12, 64, {1}), kAvx2,
+                                        {{"product0.tile", 206},
+                                         {"product0.unroll", 4},
+                                         {"product0.block0", 144},
+                                         {"product0.block1", 64}})
+                                  .kernel;
   // A step reads four cache lines, but 24 passes share the work of fetching the next panel.
   const std::string text = ToString(kernel);
   ASSERT_THAT(text, HasSubstr("prefetch"));
@@ -122,12 +124,12 @@ TEST(LowerTest, PrefetchesAreSpreadOverThePassesOfAPanel) {
 }
 
 TEST(LowerTest, ATailTakesItsShareOfThePrefetches) {
-  const Kernel kernel = LowerWith(Convolutions(4, 64, {1}), kAvx2,
-                                  {{"product0.tile", 206},
-                                   {"product0.unroll", 4},
-                                   {"product0.block0", 18},
-                                   {"product0.block1", 64}})
-                            .kernel;
+  const loop::Kernel kernel = LowerWith(Convolutions(4, 64, {1}), kAvx2,
+                                        {{"product0.tile", 206},
+                                         {"product0.unroll", 4},
+                                         {"product0.block0", 18},
+                                         {"product0.block1", 64}})
+                                  .kernel;
   // Two tiles and a tail each ask for a third of the four lines that a step reads.
   const std::vector<std::string> pieces = absl::StrSplit(ToString(kernel), "prefetch");
   EXPECT_EQ(pieces.size(), 1 + 2 + 2);
@@ -145,9 +147,9 @@ TEST(LowerTest, ALargeResidualIsPrefetchedLineByLineBeforeTheSums) {
     builder.Output(
         builder.Compute(sums.shape, [&](const Indices& i) { return sums(i) + residual(i); }));
     const Choices choices = {{"product0.tile", 206}, {"product0.block0", 24}};
-    const Kernel kernel =
+    const loop::Kernel kernel =
         LowerWith(Canonicalize(std::move(builder).Finish()), kAvx2, choices).kernel;
-    return ToString(PrefetchEpilogues(Expand(kernel), kAvx2));
+    return ToString(loop::PrefetchEpilogues(loop::Expand(kernel), kAvx2));
   };
   EXPECT_THAT(text_for(48), Not(HasSubstr("prefetch")));
   // Each of the tile's six rows is one line.
@@ -157,18 +159,18 @@ TEST(LowerTest, ALargeResidualIsPrefetchedLineByLineBeforeTheSums) {
 }
 
 TEST(LowerTest, APhaseThatExpandsToNothingGetsNoPrefetches) {
-  EXPECT_EQ(PrefetchEpilogues({.phases = {{.tasks = 1}}}, kAvx2).phases[0].body, nullptr);
+  EXPECT_EQ(loop::PrefetchEpilogues({.phases = {{.tasks = 1}}}, kAvx2).phases[0].body, nullptr);
 }
 
 TEST(CostTest, PrefersAFullTileAndFewerMultiplications) {
   const Workload workload = Convolutions(28, 64, {3});
   const auto seconds = [&](const Choices& choices) {
-    return EstimateCost(LowerWith(workload, kAvx2, choices).kernel, kAvx2).seconds;
+    return loop::EstimateCost(LowerWith(workload, kAvx2, choices).kernel, kAvx2).seconds;
   };
-  const Cost trivial = EstimateCost(Lower(workload, {})->kernel, kAvx2);
+  const loop::Cost trivial = loop::EstimateCost(Lower(workload, {})->kernel, kAvx2);
   EXPECT_LT(8 * seconds({}), trivial.seconds);
   EXPECT_LT(seconds({{"product0.tile", 206}}), seconds({{"product0.tile", 107}}));
-  EXPECT_EQ(EstimateCost(Kernel(), kAvx2).features.size(), trivial.features.size());
+  EXPECT_EQ(loop::EstimateCost(loop::Kernel(), kAvx2).features.size(), trivial.features.size());
 
   ASSERT_OK_AND_ASSIGN(const Trace guess, GuessSchedule(workload, kAvx2));
   EXPECT_EQ(guess.steps[0].primitive, "winograd");
@@ -176,4 +178,4 @@ TEST(CostTest, PrefersAFullTileAndFewerMultiplications) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::schedule

@@ -24,7 +24,7 @@
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 bool HasTables(const Stage& stage) {
@@ -221,4 +221,4 @@ absl::StatusOr<Trace> DeriveSchedule(const Workload& workload, const Target& tar
   return Trace{decider.TakeDecisions(), schedule.steps()};
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

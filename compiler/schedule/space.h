@@ -13,7 +13,7 @@
 #include "compiler/tensor/workload.h"
 #include "support/random.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Values for decisions, by name.
 using Choices = std::map<std::string, int64_t, std::less<>>;
@@ -33,4 +33,4 @@ Choices ChoicesOf(const Trace& trace);
 absl::StatusOr<Trace> DeriveSchedule(const Workload& workload, const Target& target,
                                      const Choices& choices = {}, Random* random = nullptr);
 
-}  // namespace hone
+}  // namespace hone::schedule

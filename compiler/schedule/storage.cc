@@ -7,7 +7,7 @@
 #include "compiler/target/target.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int64_t kMostRegisterBytes = 8 << 10;  // What does not fit the real ones spills.
@@ -47,41 +47,42 @@ Expr BufferView::Offset(std::span<const Expr> indices) const {
 }
 
 Storage::Storage(const Workload& workload, std::span<const int> prepared,
-                 std::span<const int> shared, Kernel& kernel)
+                 std::span<const int> shared, loop::Kernel& kernel)
     : workload_(workload), kernel_(kernel), views_(workload.tensors.size()) {
   std::vector<bool> is_read(workload.tensors.size());
   for (const Stage& stage : workload.stages) {
     for (const Expr& read : ReadsOf(stage)) is_read[read.id()] = true;
   }
-  const auto add_arguments = [&](BufferScope scope, std::span<const int> tensors) {
+  const auto add_arguments = [&](loop::BufferScope scope, std::span<const int> tensors) {
     for (int64_t i = 0; i < std::ssize(tensors); ++i) {
       // A weight that is only read to prepare another need not be in the library.
-      if (scope == BufferScope::kInput && !is_read[tensors[i]]) continue;
+      if (scope == loop::BufferScope::kInput && !is_read[tensors[i]]) continue;
       Tensor tensor = workload.tensors[tensors[i]];
-      if (scope == BufferScope::kPrepared) tensor.strides = DenseStrides(tensor.shape);
-      if (scope == BufferScope::kShared) tensor.strides = SkewedStrides(tensor.shape, tensor.type);
+      if (scope == loop::BufferScope::kPrepared) tensor.strides = DenseStrides(tensor.shape);
+      if (scope == loop::BufferScope::kShared)
+        tensor.strides = SkewedStrides(tensor.shape, tensor.type);
       views_[tensors[i]] = {AddBuffer({scope, tensor.type, tensor.Span(), i}),
                             std::vector<Expr>(tensor.shape.size(), 0), tensor.strides};
     }
   };
-  add_arguments(BufferScope::kInput, workload.Inputs());
-  add_arguments(BufferScope::kPrepared, prepared);
-  add_arguments(BufferScope::kOutput, workload.Outputs());
-  add_arguments(BufferScope::kShared, shared);
+  add_arguments(loop::BufferScope::kInput, workload.Inputs());
+  add_arguments(loop::BufferScope::kPrepared, prepared);
+  add_arguments(loop::BufferScope::kOutput, workload.Outputs());
+  add_arguments(loop::BufferScope::kShared, shared);
 }
 
-int Storage::AddBuffer(const Buffer& buffer) {
+int Storage::AddBuffer(const loop::Buffer& buffer) {
   kernel_.buffers.push_back(buffer);
   return static_cast<int>(kernel_.buffers.size()) - 1;
 }
 
 int Storage::AllocateRegisters(DType type, int64_t elements) {
-  return AddBuffer({BufferScope::kRegisters, type, elements});
+  return AddBuffer({loop::BufferScope::kRegisters, type, elements});
 }
 
 int Storage::AllocateScratch(DType type, const Size& elements) {
   const Size bytes = CeilDiv(elements * ByteWidth(type), kCacheLineBytes) * kCacheLineBytes;
-  Buffer buffer = {BufferScope::kScratch, type, elements};
+  loop::Buffer buffer = {loop::BufferScope::kScratch, type, elements};
   if (bytes.IsFixed()) {
     buffer.source = std::exchange(top_.fixed, top_.fixed + bytes.value());
     kernel_.scratch_bytes = std::max(kernel_.scratch_bytes, top_.fixed);
@@ -118,4 +119,4 @@ void Storage::Allocate(int tensor, const Region& region, bool prefer_registers,
                              : AllocateScratch(part.type, elements);
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -10,7 +10,7 @@
 #include "compiler/tensor/size.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Holds the elements from `origin` on.
 struct BufferView {
@@ -25,7 +25,7 @@ class Storage {
  public:
   // Makes the kernel's arguments: inputs, prepared weights, outputs, then the shared tensors.
   Storage(const Workload& workload, std::span<const int> prepared, std::span<const int> shared,
-          Kernel& kernel);
+          loop::Kernel& kernel);
 
   const BufferView& view(int tensor) const { return views_[tensor]; }
 
@@ -42,13 +42,13 @@ class Storage {
   void Release(const Top& mark) { top_ = mark; }
 
  private:
-  int AddBuffer(const Buffer& buffer);
+  int AddBuffer(const loop::Buffer& buffer);
   int AllocateScratch(DType type, const Size& elements);
 
   const Workload& workload_;
-  Kernel& kernel_;
+  loop::Kernel& kernel_;
   std::vector<BufferView> views_;
   Top top_;
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -5,7 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr std::string_view kHeader = "hone-trace";
@@ -58,4 +58,4 @@ absl::StatusOr<Trace> ParseTrace(std::string_view text) {
   return trace;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace hone {
+namespace hone::schedule {
 
 inline constexpr int kTraceVersion = 1;
 
@@ -37,4 +37,4 @@ struct Trace {
 std::string ToString(const Trace& trace);
 absl::StatusOr<Trace> ParseTrace(std::string_view text);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -4,12 +4,12 @@
 #include "autotuner/cost_model/ranker.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::models {
 
 // The ranker that ships inside the program. The first call loads it.
-const absl::StatusOr<Ranker>& PretrainedRanker();
+const absl::StatusOr<autotuner::Ranker>& PretrainedRanker();
 
 // The same, except that it knows no GPU, where the analytic estimate stands alone.
-absl::StatusOr<Ranker> PretrainedRanker(const Target& target);
+absl::StatusOr<autotuner::Ranker> PretrainedRanker(const Target& target);
 
-}  // namespace hone
+}  // namespace hone::models

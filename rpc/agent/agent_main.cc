@@ -13,14 +13,14 @@
 #include "rpc/protocol.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 struct AgentFlags {
   std::string listen = absl::StrCat("127.0.0.1:", kDefaultAgentPort);
   std::string credentials;
   std::string new_credentials;
-  std::string machine_name = BootId();
+  std::string machine_name = host::BootId();
   // /tmp is often in memory, which a model needs for itself.
   std::string cache_folder = std::getenv("TMPDIR") != nullptr ? std::getenv("TMPDIR") : "/var/tmp";
   int64_t cache_bytes = 4'000'000'000;
@@ -59,7 +59,7 @@ void AddFlags(CLI::App& app, AgentFlags& flags) {
   app.footer("The agent runs the code that its clients send, as the user who started it.");
 }
 
-absl::Status Start(const AgentFlags& flags, const MachineDescription& machine) {
+absl::Status Start(const AgentFlags& flags, const host::MachineDescription& machine) {
   if (!flags.new_credentials.empty()) {
     HONE_RETURN_IF_ERROR(CreateCredentials(flags.new_credentials));
     absl::PrintF("Give agents --credentials %1$s/agent, and clients --credentials %1$s/client\n",
@@ -82,7 +82,7 @@ absl::Status Start(const AgentFlags& flags, const MachineDescription& machine) {
 }  // namespace
 
 int RunAgent(const std::string& name, std::vector<std::string> arguments,
-             const MachineDescription& machine) {
+             const host::MachineDescription& machine) {
   CLI::App app("Lets clients measure on this machine, one at a time.", name);
   AgentFlags flags;
   AddFlags(app, flags);
@@ -101,4 +101,4 @@ int RunAgent(const std::string& name, std::vector<std::string> arguments,
   return status.ok() ? 0 : 1;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

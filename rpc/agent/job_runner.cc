@@ -3,7 +3,7 @@
 #include <chrono>
 #include <utility>
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 // An idle child gives the device its memory back after this long.
@@ -47,4 +47,4 @@ trial::Response JobRunner::Run(uint64_t client, const trial::Request& request,
   return failure;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

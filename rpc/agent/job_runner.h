@@ -12,7 +12,7 @@
 #include "rpc/worker/trial.pb.h"
 #include "rpc/worker/worker_process.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // The child dies with the thread that started it, and gRPC's threads come and go, so this has a
 // thread of its own. For one caller at a time.
@@ -35,4 +35,4 @@ class JobRunner {
   std::jthread thread_;
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

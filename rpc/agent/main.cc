@@ -6,7 +6,9 @@
 #include "rpc/worker/worker_main.h"
 
 int main(int argc, char** argv) {
-  hone::SkipOpenSslCleanup();
-  if (argc == 2 && std::string_view(argv[1]) == hone::kWorkerArgument) return hone::RunWorker();
-  return hone::RunAgent("hone-agent", {argv + 1, argv + argc}, hone::DescribeThisMachine());
+  hone::rpc::SkipOpenSslCleanup();
+  if (argc == 2 && std::string_view(argv[1]) == hone::rpc::kWorkerArgument)
+    return hone::rpc::RunWorker();
+  return hone::rpc::RunAgent("hone-agent", {argv + 1, argv + argc},
+                             hone::host::DescribeThisMachine());
 }

@@ -20,7 +20,7 @@
 #include "rpc/protocol.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 constexpr int kMostThreads = 128;  // Each call takes one.
@@ -108,4 +108,4 @@ absl::Status Serve(const std::string& listen, const AgentSettings& settings, Upl
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

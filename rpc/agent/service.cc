@@ -15,7 +15,7 @@
 #include "support/sha256.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 grpc::Status ToGrpc(const absl::Status& status) {
@@ -69,7 +69,7 @@ grpc::Status AgentService::Describe(grpc::ServerContext* context,
                                     const rpc::DescribeRequest* /*request*/,
                                     rpc::Description* description) {
   if (const absl::Status status = Admit(*context); !status.ok()) return ToGrpc(status);
-  const MachineDescription& machine = settings_.machine;
+  const host::MachineDescription& machine = settings_.machine;
   description->set_architecture(machine.architecture);
   description->set_cpu(machine.cpu);
   description->mutable_features()->Add(machine.features.begin(), machine.features.end());
@@ -79,7 +79,7 @@ grpc::Status AgentService::Describe(grpc::ServerContext* context,
   description->set_l1_bytes(machine.l1_bytes);
   description->set_l2_bytes(machine.l2_bytes);
   description->set_l3_bytes(machine.l3_bytes);
-  description->set_processor(ProcessorName());
+  description->set_processor(host::ProcessorName());
   description->set_machine(settings_.machine_name);
   description->set_instance(instance_);
   description->set_jobs(queue_.jobs());
@@ -168,4 +168,4 @@ absl::Status AgentService::RunJob(const rpc::Job& job, grpc::ServerContext& cont
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

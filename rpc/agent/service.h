@@ -5,17 +5,17 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "host/this_machine.h"
 #include "rpc/agent.grpc.pb.h"
 #include "rpc/agent/job_runner.h"
 #include "rpc/agent/turn_queue.h"
 #include "rpc/agent/upload_cache.h"
 #include "rpc/credentials.h"
-#include "rpc/worker/this_machine.h"
 
-namespace hone {
+namespace hone::rpc {
 
 struct AgentSettings {
-  MachineDescription machine;
+  host::MachineDescription machine;
   std::string machine_name;
   bool has_own_credentials = false;  // The user named none.
   Credentials credentials;
@@ -53,4 +53,4 @@ class AgentService final : public rpc::Agent::Service {
   JobRunner runner_;
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -3,7 +3,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 constexpr size_t kMostJobs = 64;
@@ -51,4 +51,4 @@ int TurnQueue::jobs() const {
   return static_cast<int>(clients_.size());
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // A client sends an agent one job at a time, so clients take turns. Thread-safe.
 class TurnQueue {
@@ -38,4 +38,4 @@ class TurnQueue {
   std::optional<Clock::time_point> awaiting_since_;
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

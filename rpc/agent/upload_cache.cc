@@ -11,7 +11,7 @@
 #include "support/sha256.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 constexpr size_t kMostFiles = 64;  // Each keeps a descriptor open.
@@ -49,4 +49,4 @@ absl::StatusOr<Descriptor> UploadCache::Fetch(
   return copy;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

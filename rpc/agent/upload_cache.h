@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "support/descriptor.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // The files take space in a folder but have no names there, so nothing that a client says becomes a
 // path, and nothing is left behind however the agent ends. For one thread at a time.
@@ -41,4 +41,4 @@ class UploadCache {
   std::list<Entry> entries_;  // The latest first.
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -14,7 +14,7 @@
 #include "rpc/worker/channel.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 using Clock = std::chrono::system_clock;
@@ -214,4 +214,4 @@ absl::StatusOr<std::string> AgentClient::Run(const AgentJob& job,
   return Explain(status, has_tls_);
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

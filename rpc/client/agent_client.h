@@ -9,18 +9,18 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "host/this_machine.h"
 #include "rpc/address.h"
 #include "rpc/credentials.h"
-#include "rpc/worker/this_machine.h"
 
 namespace grpc {
 class Channel;
 }  // namespace grpc
 
-namespace hone {
+namespace hone::rpc {
 
 struct AgentInfo {
-  MachineDescription machine;
+  host::MachineDescription machine;
   std::string processor;
   std::string machine_name;  // Agents with the same one share their processors.
   uint64_t instance = 0;
@@ -65,4 +65,4 @@ class AgentClient {
   std::shared_ptr<grpc::Channel> channel_;
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -14,7 +14,7 @@
 #include "support/status.h"
 #include "support/text_lines.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 constexpr std::string_view kScheme = "grpc://";
@@ -88,4 +88,4 @@ absl::StatusOr<std::vector<ListedAgent>> ListAgents(std::span<const std::string>
   return distinct;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "rpc/client/agent_client.h"
 
-namespace hone {
+namespace hone::rpc {
 
 struct ListedAgent {
   AgentClient client;
@@ -21,4 +21,4 @@ struct ListedAgent {
 absl::StatusOr<std::vector<ListedAgent>> ListAgents(std::span<const std::string> devices,
                                                     const std::string& credentials_folder);
 
-}  // namespace hone
+}  // namespace hone::rpc

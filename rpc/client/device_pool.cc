@@ -11,7 +11,7 @@
 #include "support/sha256.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 constexpr std::chrono::milliseconds kAskEvery(200);
@@ -21,7 +21,7 @@ constexpr std::chrono::seconds kLongestOutage(5);
 // A request that takes down every agent that it meets must not go round for ever.
 constexpr int kMostAttempts = 5;
 
-std::string Describe(const MachineDescription& machine) {
+std::string Describe(const host::MachineDescription& machine) {
   return absl::StrCat(machine.cpu, " with ", machine.threads, " threads");
 }
 
@@ -35,7 +35,8 @@ std::string WarmthOf(const trial::Request& request, std::span<const Upload> file
 
 }  // namespace
 
-absl::Status CheckAlike(const MachineDescription& first, const MachineDescription& other) {
+absl::Status CheckAlike(const host::MachineDescription& first,
+                        const host::MachineDescription& other) {
   if (other == first) return absl::OkStatus();
   const bool named_alike = Describe(other) == Describe(first);
   return absl::FailedPreconditionError(
@@ -65,14 +66,15 @@ absl::StatusOr<std::unique_ptr<DevicePool>> DevicePool::Create(std::vector<Liste
     }
   }
   if (!has_any) return pool->NoneLeft("no device can be used");
-  pool->remote_machines_ = machines.contains(BootId()) ? 0 : static_cast<int>(machines.size());
+  pool->remote_machines_ =
+      machines.contains(host::BootId()) ? 0 : static_cast<int>(machines.size());
   return pool;
 }
 
 absl::StatusOr<AgentInfo> DevicePool::Admit(absl::StatusOr<AgentInfo> info) const {
   HONE_RETURN_IF_ERROR(info.status());
   HONE_RETURN_IF_ERROR(CheckAlike(first_.machine, info->machine));
-  if (remote_machines_ > 0 && info->machine_name == BootId()) {
+  if (remote_machines_ > 0 && info->machine_name == host::BootId()) {
     return absl::FailedPreconditionError("it is on this machine, which is busy compiling");
   }
   return info;
@@ -193,4 +195,4 @@ absl::StatusOr<trial::Response> DevicePool::Call(const trial::Request& request,
   return absl::FailedPreconditionError(absl::StrCat("the devices keep failing: ", loss.message()));
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

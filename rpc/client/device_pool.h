@@ -15,10 +15,11 @@
 #include "rpc/client/device_list.h"
 #include "rpc/worker/device.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // Fails, saying how, unless timings on the two may be ranked together.
-absl::Status CheckAlike(const MachineDescription& first, const MachineDescription& other);
+absl::Status CheckAlike(const host::MachineDescription& first,
+                        const host::MachineDescription& other);
 
 // A call goes to an idle agent. If that is lost, the call is repeated on another, so that a failure
 // of a device is never a candidate's. Lost agents rejoin when they answer again. With none left, a
@@ -64,4 +65,4 @@ class DevicePool final : public Device {
   std::vector<Member> members_;
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

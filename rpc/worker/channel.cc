@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 absl::Status CheckSize(uint64_t bytes) {
@@ -104,4 +104,4 @@ absl::StatusOr<std::string> ReceiveMessage(int socket, Patience patience,
   return message;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

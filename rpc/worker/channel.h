@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "support/descriptor.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // The worker finds its end of the socket here.
 inline constexpr int kWorkerDescriptor = 3;
@@ -32,4 +32,4 @@ absl::Status SendMessage(int socket, std::string_view message, Patience patience
 absl::StatusOr<std::string> ReceiveMessage(int socket, Patience patience,
                                            std::vector<Descriptor>* files = nullptr);
 
-}  // namespace hone
+}  // namespace hone::rpc

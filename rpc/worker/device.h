@@ -8,12 +8,12 @@
 #include "absl/status/statusor.h"
 #include "support/descriptor.h"
 
-namespace hone {
-
-namespace trial {
+namespace hone::trial {
 class Request;
 class Response;
-}  // namespace trial
+}  // namespace hone::trial
+
+namespace hone::rpc {
 
 class Device {
  public:
@@ -40,4 +40,4 @@ class Device {
   std::function<bool()> cancelled_;
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 using runtime::GpuDevice;
@@ -145,4 +145,4 @@ absl::StatusOr<double> GpuKernel::Time(std::span<void* const> arguments) {
   return 1e-9 * static_cast<double>(std::max<int64_t>(nanoseconds, 1)) / timed_calls_;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

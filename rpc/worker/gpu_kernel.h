@@ -10,7 +10,7 @@
 #include "rpc/worker/trial.pb.h"
 #include "runtime/gpu/driver.h"
 
-namespace hone {
+namespace hone::rpc {
 
 absl::Status ServeListGpus(const trial::ListGpus& request, trial::Response& response);
 
@@ -41,4 +41,4 @@ class GpuKernel {
   HoneError error_ = {};
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -9,7 +9,7 @@
 #include "support/random.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 using trial::Argument;
@@ -69,7 +69,8 @@ absl::StatusOr<KernelBench::Region> KernelBench::Region::Allocate(std::span<cons
   // A small buffer of a real network lies on a huge page too, among others.
   constexpr int64_t kHugePageBytes = 2 << 20;
   Region region;
-  HONE_ASSIGN_OR_RETURN(region.pages, AllocatePages((total / kHugePageBytes + 1) * kHugePageBytes));
+  HONE_ASSIGN_OR_RETURN(region.pages,
+                        host::AllocatePages((total / kHugePageBytes + 1) * kHugePageBytes));
   std::byte* next = region.pages.get();
   for (const int64_t size : sizes) {
     region.buffers.emplace_back(next, size);
@@ -117,14 +118,14 @@ absl::StatusOr<KernelBench::LoadedProgram*> KernelBench::Load(const std::string&
       return InvalidError("an argument's source is out of range");
     }
   }
-  std::optional<KernelLibrary> library;
+  std::optional<host::KernelLibrary> library;
   std::unique_ptr<GpuKernel> gpu;
   if (program.has_gpu()) {
     HONE_ASSIGN_OR_RETURN(gpu, GpuKernel::Load(program));
   } else {
-    HONE_ASSIGN_OR_RETURN(library, KernelLibrary::Load(program.library()));
+    HONE_ASSIGN_OR_RETURN(library, host::KernelLibrary::Load(program.library()));
   }
-  KernelCall call;
+  host::KernelCall call;
   call.scratch_bytes = program.scratch_bytes();
   call.symbols.assign(program.symbols().begin(), program.symbols().end());
   for (const trial::Phase& phase : program.phases()) {
@@ -175,7 +176,8 @@ KernelBench::Sources KernelBench::TimingSources(const trial::Program& program) c
   return sources;
 }
 
-absl::StatusOr<double> KernelBench::TimeOnce(const LoadedProgram& loaded, ThreadPool& pool) const {
+absl::StatusOr<double> KernelBench::TimeOnce(const LoadedProgram& loaded,
+                                             host::ThreadPool& pool) const {
   Sources sources = TimingSources(loaded.program);
   HONE_ASSIGN_OR_RETURN(const std::vector<void*> pointers, Pointers(loaded.program, sources));
   if (loaded.gpu) return loaded.gpu->Time(pointers);
@@ -194,7 +196,7 @@ absl::StatusOr<double> KernelBench::TimeOnce(const LoadedProgram& loaded, Thread
   return TimeCall([&] { return pool.Run(phases, loaded.call.scratch_bytes); });
 }
 
-absl::Status KernelBench::Time(const trial::TimeKernels& request, ThreadPool& pool,
+absl::Status KernelBench::Time(const trial::TimeKernels& request, host::ThreadPool& pool,
                                trial::Response& response) {
   HONE_ASSIGN_OR_RETURN(LoadedProgram* const incumbent, Load(request.incumbent()));
   HONE_ASSIGN_OR_RETURN(LoadedProgram* const candidate, Load(request.candidate()));
@@ -210,7 +212,8 @@ absl::Status KernelBench::Time(const trial::TimeKernels& request, ThreadPool& po
       response);
 }
 
-absl::Status KernelBench::RunOnce(const LoadedProgram& loaded, Sources sources, ThreadPool& pool) {
+absl::Status KernelBench::RunOnce(const LoadedProgram& loaded, Sources sources,
+                                  host::ThreadPool& pool) {
   HONE_ASSIGN_OR_RETURN(const Region shared,
                         Region::Allocate(SizesIn(loaded.program, Argument::SHARED)));
   for (const Memory memory : shared.buffers) std::ranges::fill(memory, kPoison);
@@ -220,7 +223,7 @@ absl::Status KernelBench::RunOnce(const LoadedProgram& loaded, Sources sources, 
 }
 
 absl::StatusOr<KernelBench::Region> KernelBench::Prepare(const std::string& bytes,
-                                                         ThreadPool& pool) {
+                                                         host::ThreadPool& pool) {
   if (bytes.empty()) return Region();
   HONE_ASSIGN_OR_RETURN(const LoadedProgram* const loaded, Load(bytes));
   HONE_ASSIGN_OR_RETURN(Region prepared,
@@ -233,7 +236,7 @@ absl::StatusOr<KernelBench::Region> KernelBench::Prepare(const std::string& byte
   return prepared;
 }
 
-absl::Status KernelBench::Run(const trial::RunKernel& request, ThreadPool& pool,
+absl::Status KernelBench::Run(const trial::RunKernel& request, host::ThreadPool& pool,
                               trial::Response& response) {
   HONE_ASSIGN_OR_RETURN(const Region prepared, Prepare(request.prepare(), pool));
   HONE_ASSIGN_OR_RETURN(const LoadedProgram* const loaded, Load(request.program()));
@@ -247,4 +250,4 @@ absl::Status KernelBench::Run(const trial::RunKernel& request, ThreadPool& pool,
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

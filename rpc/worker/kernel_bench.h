@@ -14,14 +14,14 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "host/kernel_call.h"
+#include "host/kernel_library.h"
+#include "host/thread_pool.h"
 #include "rpc/worker/gpu_kernel.h"
-#include "rpc/worker/kernel_call.h"
-#include "rpc/worker/kernel_library.h"
-#include "rpc/worker/thread_pool.h"
 #include "rpc/worker/trial.pb.h"
 #include "rpc/worker/trial_data.h"
 
-namespace hone {
+namespace hone::rpc {
 
 class KernelBench {
  public:
@@ -31,8 +31,10 @@ class KernelBench {
   bool Serves(const trial::Buffers& buffers) const;
 
   // Prepared weights hold arbitrary data here, which costs the same time as the real.
-  absl::Status Time(const trial::TimeKernels& request, ThreadPool& pool, trial::Response& response);
-  absl::Status Run(const trial::RunKernel& request, ThreadPool& pool, trial::Response& response);
+  absl::Status Time(const trial::TimeKernels& request, host::ThreadPool& pool,
+                    trial::Response& response);
+  absl::Status Run(const trial::RunKernel& request, host::ThreadPool& pool,
+                   trial::Response& response);
 
  private:
   // Buffers that lie side by side on huge pages, as in a model's arena.
@@ -45,9 +47,9 @@ class KernelBench {
   struct LoadedProgram {
     std::string bytes;
     trial::Program program;
-    std::optional<KernelLibrary> library;  // Either this or `gpu`.
+    std::optional<host::KernelLibrary> library;  // Either this or `gpu`.
     std::unique_ptr<GpuKernel> gpu;
-    KernelCall call;
+    host::KernelCall call;
     bool warm = false;
   };
   // Where a program's arguments of each scope come from.
@@ -56,9 +58,9 @@ class KernelBench {
   absl::StatusOr<LoadedProgram*> Load(const std::string& bytes);
   absl::Status Reserve(const trial::Program& program);
   Sources TimingSources(const trial::Program& program) const;
-  absl::StatusOr<double> TimeOnce(const LoadedProgram& loaded, ThreadPool& pool) const;
-  absl::StatusOr<Region> Prepare(const std::string& bytes, ThreadPool& pool);
-  static absl::Status RunOnce(const LoadedProgram& loaded, Sources sources, ThreadPool& pool);
+  absl::StatusOr<double> TimeOnce(const LoadedProgram& loaded, host::ThreadPool& pool) const;
+  absl::StatusOr<Region> Prepare(const std::string& bytes, host::ThreadPool& pool);
+  static absl::Status RunOnce(const LoadedProgram& loaded, Sources sources, host::ThreadPool& pool);
 
   trial::Buffers buffers_;
   Region inputs_;
@@ -72,4 +74,4 @@ class KernelBench {
   std::list<LoadedProgram> programs_;  // The most recently used first.
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

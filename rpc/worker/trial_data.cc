@@ -15,7 +15,7 @@
 #include "runtime/processor.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 constexpr size_t kLineBytes = 64;
@@ -110,7 +110,7 @@ absl::Status FillRandomly(Memory memory, HoneDataType type, float low, float hig
   return InvalidError("no element type has code ", type.code, " and ", type.bits, " bits");
 }
 
-absl::Status ArrangeCaches(const CacheState& state, ThreadPool& pool) {
+absl::Status ArrangeCaches(const CacheState& state, host::ThreadPool& pool) {
   Arrangement job = {.state = &state, .threads = pool.threads()};
   const std::array<void*, 1> arguments = {&job};
   const runtime::Phase phase = {
@@ -118,4 +118,4 @@ absl::Status ArrangeCaches(const CacheState& state, ThreadPool& pool) {
   return pool.Run({&phase, 1});
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

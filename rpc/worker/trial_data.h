@@ -6,12 +6,12 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "rpc/worker/thread_pool.h"
+#include "host/thread_pool.h"
 #include "runtime/hone.h"
 #include "support/random.h"
 #include "support/random_integers.h"
 
-namespace hone {
+namespace hone::rpc {
 
 using Memory = std::span<std::byte>;
 
@@ -28,6 +28,6 @@ struct CacheState {
 };
 
 // Changes no data. Leaves all of the pool's threads awake.
-absl::Status ArrangeCaches(const CacheState& state, ThreadPool& pool);
+absl::Status ArrangeCaches(const CacheState& state, host::ThreadPool& pool);
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -7,7 +7,7 @@
 #include "rpc/worker/model_requests.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 
 trial::Response TrialServer::Handle(const trial::Request& request,
                                     std::span<const Descriptor> files) {
@@ -37,7 +37,7 @@ absl::Status TrialServer::Dispatch(const trial::Request& request, std::span<cons
   }
   if (request.threads() < 1) return InvalidError("the request names no number of threads");
   if (!pool_ || pool_->threads() != request.threads()) {
-    absl::StatusOr<ThreadPool> pool = ThreadPool::Create(request.threads());
+    absl::StatusOr<host::ThreadPool> pool = host::ThreadPool::Create(request.threads());
     // The machine's fault, for which no candidate must be blamed.
     if (!pool.ok()) return absl::FailedPreconditionError(pool.status().message());
     pool_ = *std::move(pool);
@@ -64,4 +64,4 @@ absl::Status TrialServer::Dispatch(const trial::Request& request, std::span<cons
   return InvalidError("the request is of no known kind");
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

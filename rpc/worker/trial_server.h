@@ -5,12 +5,12 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "host/thread_pool.h"
 #include "rpc/worker/kernel_bench.h"
-#include "rpc/worker/thread_pool.h"
 #include "rpc/worker/trial.pb.h"
 #include "support/descriptor.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // Runs the code that it is sent in this process, which that code may crash or hang. Between
 // requests its threads sleep.
@@ -22,8 +22,8 @@ class TrialServer {
   absl::Status Dispatch(const trial::Request& request, std::span<const Descriptor> files,
                         trial::Response& response);
 
-  std::optional<ThreadPool> pool_;
+  std::optional<host::ThreadPool> pool_;
   std::optional<KernelBench> bench_;
 };
 
-}  // namespace hone
+}  // namespace hone::rpc

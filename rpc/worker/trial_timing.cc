@@ -5,7 +5,7 @@
 
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -40,4 +40,4 @@ absl::StatusOr<double> TimeCall(absl::FunctionRef<absl::Status()> call) {
   return std::max(SecondsSince(start), 1e-9);  // Times are divided by one another.
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "rpc/worker/trial.pb.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // Adds pairs of times to `response`, each side going first in every other pair. `time` makes one
 // call of the candidate or of the incumbent, and returns its seconds.
@@ -16,4 +16,4 @@ absl::Status TimeInAlternation(const trial::Effort& effort,
 // The seconds that `call` takes.
 absl::StatusOr<double> TimeCall(absl::FunctionRef<absl::Status()> call);
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -14,7 +14,7 @@
 #include "rpc/worker/trial_server.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 absl::Status Serve() {
@@ -53,4 +53,4 @@ int RunWorker() {
   return absl::IsAborted(Serve()) ? 0 : 1;
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace hone {
+namespace hone::rpc {
 
 // The argument that makes a program call RunWorker.
 inline constexpr const char* kWorkerArgument = "worker";
@@ -9,4 +9,4 @@ inline constexpr const char* kWorkerArgument = "worker";
 // returns the exit status once that tuner has gone.
 int RunWorker();
 
-}  // namespace hone
+}  // namespace hone::rpc

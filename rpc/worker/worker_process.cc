@@ -18,14 +18,14 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "host/this_machine.h"
 #include "rpc/worker/channel.h"
-#include "rpc/worker/this_machine.h"
 #include "rpc/worker/trial.pb.h"
 #include "rpc/worker/worker_main.h"
 #include "support/sanitizers.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::rpc {
 namespace {
 
 // A new process sheds whatever earlier candidates leaked or damaged.
@@ -178,8 +178,8 @@ absl::StatusOr<trial::Response> WorkerProcess::Ask(const trial::Request& request
 std::vector<std::string> OwnWorkerCommand() {
   // The link outlives an upgrade of the file, but QEMU garbles the arguments when it follows it.
   const std::filesystem::path link = "/proc/self/exe";
-  const bool is_emulated = DescribeThisMachine().is_emulated;
+  const bool is_emulated = host::DescribeThisMachine().is_emulated;
   return {is_emulated ? std::filesystem::read_symlink(link) : link, kWorkerArgument};
 }
 
-}  // namespace hone
+}  // namespace hone::rpc

@@ -14,7 +14,7 @@
 #include "rpc/worker/trial.pb.h"
 #include "support/descriptor.h"
 
-namespace hone {
+namespace hone::rpc {
 
 // This machine as a device. The process starts on demand, and again after a crash or a hang. It
 // dies with the thread that started it, so all calls must come from one thread.
@@ -55,4 +55,4 @@ class WorkerProcess final : public Device {
 // This program, with kWorkerArgument. The path stays valid even if its file is replaced meanwhile.
 std::vector<std::string> OwnWorkerCommand();
 
-}  // namespace hone
+}  // namespace hone::rpc

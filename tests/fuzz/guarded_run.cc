@@ -12,7 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "compiler/driver/memory_plan.h"
 #include "compiler/driver/pipeline.h"
-#include "rpc/worker/kernel_library.h"
+#include "host/kernel_library.h"
 #include "runtime/system.h"
 #include "support/status.h"
 
@@ -53,7 +53,7 @@ struct GuardedTensor {
         tensor{.data = bytes.data(),
                .device = {HONE_CPU, 0},
                .ndim = static_cast<int32_t>(shape.size()),
-               .dtype = ToApiType(like.type()),
+               .dtype = codegen::ToApiType(like.type()),
                .shape = shape.data()} {}
 
   Shape shape;
@@ -63,8 +63,8 @@ struct GuardedTensor {
 
 }  // namespace
 
-absl::Status RunGuardedModel(const std::string& path, std::span<const NamedArray> inputs,
-                             std::span<NamedArray> outputs, GuardedEnd end) {
+absl::Status RunGuardedModel(const std::string& path, std::span<const frontend::NamedArray> inputs,
+                             std::span<frontend::NamedArray> outputs, GuardedEnd end) {
   void* library = dlopen(path.c_str(), RTLD_NOW);
   if (library == nullptr) return InvalidError(dlerror());
 #define API(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
@@ -102,22 +102,22 @@ absl::Status RunGuardedModel(const std::string& path, std::span<const NamedArray
   return absl::OkStatus();
 }
 
-absl::Status RunGuardedKernel(const CompiledKernel& kernel) {
+absl::Status RunGuardedKernel(const driver::CompiledKernel& kernel) {
   HONE_ASSIGN_OR_RETURN(const std::string code, kernel.Link());
-  HONE_ASSIGN_OR_RETURN(const KernelLibrary library, KernelLibrary::Load(code));
-  const KernelCall call = kernel.Call();
+  HONE_ASSIGN_OR_RETURN(const host::KernelLibrary library, host::KernelLibrary::Load(code));
+  const host::KernelCall call = kernel.Call();
   for (const GuardedEnd end : {GuardedEnd::kFirst, GuardedEnd::kLast}) {
     std::deque<GuardedBytes> buffers;
     std::vector<void*> pointers;
-    for (const KernelArgument& argument : kernel.Arguments()) {
-      const bool is_read = argument.scope == BufferScope::kInput;
-      const bool may_be_callers = is_read || argument.scope == BufferScope::kOutput;
+    for (const driver::KernelArgument& argument : kernel.Arguments()) {
+      const bool is_read = argument.scope == loop::BufferScope::kInput;
+      const bool may_be_callers = is_read || argument.scope == loop::BufferScope::kOutput;
       GuardedBytes& buffer = buffers.emplace_back(
-          may_be_callers ? argument.bytes : AlignedSize(argument.bytes), end, 0);
-      if (is_read || argument.scope == BufferScope::kPrepared) buffer.ForbidWrites();
+          may_be_callers ? argument.bytes : driver::AlignedSize(argument.bytes), end, 0);
+      if (is_read || argument.scope == loop::BufferScope::kPrepared) buffer.ForbidWrites();
       pointers.push_back(buffer.data());
     }
-    const GuardedBytes scratch(AlignedSize(call.scratch_bytes), end, 0);
+    const GuardedBytes scratch(driver::AlignedSize(call.scratch_bytes), end, 0);
     HONE_ASSIGN_OR_RETURN(const std::vector<runtime::Phase> phases, library.Bind(call, pointers));
     for (const runtime::Phase& phase : phases) {
       for (int64_t task = 0; task < phase.tasks; ++task)

@@ -7,18 +7,18 @@
 
 #include "absl/status/status.h"
 #include "compiler/driver/compile_kernel.h"
-#include "compiler/frontend/npz.h"
+#include "compiler/frontend/arrays/npz.h"
 
 namespace hone {
 
 enum class GuardedEnd : uint8_t { kFirst, kLast };
 
 // Runs the library at `path`, and replaces the elements of `outputs`.
-absl::Status RunGuardedModel(const std::string& path, std::span<const NamedArray> inputs,
-                             std::span<NamedArray> outputs, GuardedEnd end);
+absl::Status RunGuardedModel(const std::string& path, std::span<const frontend::NamedArray> inputs,
+                             std::span<frontend::NamedArray> outputs, GuardedEnd end);
 
 // Runs a kernel on zeros, once for each end. This reaches what a model keeps side by side:
 // intermediate results, packed weights and scratch.
-absl::Status RunGuardedKernel(const CompiledKernel& kernel);
+absl::Status RunGuardedKernel(const driver::CompiledKernel& kernel);
 
 }  // namespace hone

@@ -15,8 +15,8 @@
 #include "compiler/codegen/gpu/gpu_target.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/pipeline.h"
+#include "compiler/frontend/arrays/npz.h"
 #include "compiler/frontend/load_model.h"
-#include "compiler/frontend/npz.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/space.h"
@@ -27,28 +27,30 @@
 namespace hone {
 namespace {
 
-class RandomSchedules final : public ScheduleSource {
+class RandomSchedules final : public driver::ScheduleSource {
  public:
   explicit RandomSchedules(uint64_t seed) : seed_(seed) {}
 
   // A draw from the space may make more code than the limit.
-  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
-                                        const Target& target) const override {
+  absl::StatusOr<driver::ChosenSchedule> Choose(const Workload& workload,
+                                                const Target& target) const override {
     Random random(seed_ ^ std::hash<std::string>()(WorkloadKey(workload)));
     for (int attempt = 0; attempt < 5; ++attempt) {
-      HONE_ASSIGN_OR_RETURN(Trace trace, DeriveSchedule(workload, target, {}, &random));
-      if (Lower(workload, trace, target).ok()) return ChosenSchedule{std::move(trace)};
+      HONE_ASSIGN_OR_RETURN(schedule::Trace trace,
+                            schedule::DeriveSchedule(workload, target, {}, &random));
+      if (schedule::Lower(workload, trace, target).ok())
+        return driver::ChosenSchedule{std::move(trace)};
     }
-    return EstimatedSchedules().Choose(workload, target);
+    return driver::EstimatedSchedules().Choose(workload, target);
   }
 
  private:
   uint64_t seed_;
 };
 
-absl::Status Save(const std::string& path, std::span<const NamedArray> arrays) {
+absl::Status Save(const std::string& path, std::span<const frontend::NamedArray> arrays) {
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
-  HONE_RETURN_IF_ERROR(WriteNpz(arrays, file));
+  HONE_RETURN_IF_ERROR(frontend::WriteNpz(arrays, file));
   return file.Commit();
 }
 
@@ -58,25 +60,28 @@ absl::Status ExpectError(const absl::Status& status, std::string_view words) {
 }
 
 absl::Status RunGraph(const std::string& folder, const Target& target, uint64_t seed) {
-  HONE_ASSIGN_OR_RETURN(Module module, LoadModel(folder + "/model.onnx"));
-  HONE_ASSIGN_OR_RETURN(const std::vector<NamedArray> inputs, ReadNpz(folder + "/inputs.npz"));
-  HONE_ASSIGN_OR_RETURN(std::vector<NamedArray> outputs, ReadNpz(folder + "/expected.npz"));
+  HONE_ASSIGN_OR_RETURN(Module module, frontend::LoadModel(folder + "/model.onnx"));
+  HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> inputs,
+                        frontend::ReadNpz(folder + "/inputs.npz"));
+  HONE_ASSIGN_OR_RETURN(std::vector<frontend::NamedArray> outputs,
+                        frontend::ReadNpz(folder + "/expected.npz"));
 
   std::vector<Array> arrays;
-  for (const NamedArray& input : inputs) arrays.push_back(input.array);
+  for (const frontend::NamedArray& input : inputs) arrays.push_back(input.array);
   HONE_ASSIGN_OR_RETURN(const FileContents error, ReadFile(folder + "/error.txt"));
-  const absl::StatusOr<std::vector<Array>> results = Interpret(module, arrays);
+  const absl::StatusOr<std::vector<Array>> results = interpreter::Interpret(module, arrays);
   HONE_RETURN_IF_ERROR(error.bytes.empty() ? results.status()
                                            : ExpectError(results.status(), error.bytes));
-  std::vector<NamedArray> interpreted = outputs;
+  std::vector<frontend::NamedArray> interpreted = outputs;
   for (size_t i = 0; results.ok() && i < interpreted.size(); ++i)
     interpreted[i].array = results->at(i);
   HONE_RETURN_IF_ERROR(Save(folder + "/interpreted.npz", interpreted));
 
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(std::move(module)));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, driver::BuildNetwork(std::move(module)));
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(folder + "/model.so"));
   HONE_RETURN_IF_ERROR(
-      CompileNetwork(network.graph, network.names, target, RandomSchedules(seed), file).status());
+      driver::CompileNetwork(network.graph, network.names, target, RandomSchedules(seed), file)
+          .status());
   HONE_RETURN_IF_ERROR(file.Commit());
   if (target.gpu || target.architecture != Architecture::kAmd64) return absl::OkStatus();
 
@@ -86,10 +91,10 @@ absl::Status RunGraph(const std::string& folder, const Target& target, uint64_t 
   }
   for (const Workload& workload : network.graph.workloads) {
     if (workload.symbol_count != 0) continue;  // Only the model knows which sizes go together.
-    HONE_ASSIGN_OR_RETURN(const ChosenSchedule chosen,
+    HONE_ASSIGN_OR_RETURN(const driver::ChosenSchedule chosen,
                           RandomSchedules(seed).Choose(workload, target));
-    HONE_ASSIGN_OR_RETURN(const CompiledKernel kernel,
-                          CompileKernel(workload, chosen.trace, target));
+    HONE_ASSIGN_OR_RETURN(const driver::CompiledKernel kernel,
+                          driver::CompileKernel(workload, chosen.trace, target));
     HONE_RETURN_IF_ERROR(RunGuardedKernel(kernel));
   }
   return Save(folder + "/compiled.npz", outputs);
@@ -98,8 +103,8 @@ absl::Status RunGraph(const std::string& folder, const Target& target, uint64_t 
 std::vector<Target> RunnableTargets() {
   std::vector<Target> targets;
   for (const char* name : {"host", "x86-64", "x86-64-v2", "x86-64-v3", "alderlake", "x86-64-v4"}) {
-    const absl::StatusOr<Target> target = ResolveTarget(name);
-    if (target.ok() && CheckHostCanRun(*target).ok()) targets.push_back(*target);
+    const absl::StatusOr<Target> target = codegen::ResolveTarget(name);
+    if (target.ok() && codegen::CheckHostCanRun(*target).ok()) targets.push_back(*target);
   }
   return targets;
 }
@@ -108,10 +113,10 @@ Target DrawTarget(std::string_view kind, Random& random) {
   if (kind == "opencl") {
     const Gpu gpu = {
         .api = GpuApi::kOpenCl, .units = random.Pick(std::array{1, 4, 108}), .max_threads = 256};
-    return *MakeGpuTarget(gpu, Architecture::kAmd64);
+    return *codegen::MakeGpuTarget(gpu, Architecture::kAmd64);
   }
   Target target = kind == "aarch64"
-                      ? *ResolveTarget(random.Pick(std::array{"aarch64", "cortex-a76"}))
+                      ? *codegen::ResolveTarget(random.Pick(std::array{"aarch64", "cortex-a76"}))
                       : random.Pick(RunnableTargets());
   target.threads = 1 + static_cast<int>(random.Below(3));
   return target;

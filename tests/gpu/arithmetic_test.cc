@@ -94,11 +94,12 @@ TEST_P(GpuArithmetic, MatchesTheInterpreterAndCompilesForCuda) {
   const Workload workload = AllOperations(GetParam());
   const std::vector<Array> inputs = {AwkwardValues(GetParam())};
   ASSERT_OK_AND_ASSIGN(const Target target,
-                       MakeGpuTarget({.architecture = 75}, Architecture::kAmd64));
-  const Trace trace = TrivialGpuSchedule(workload);
+                       codegen::MakeGpuTarget({.architecture = 75}, Architecture::kAmd64));
+  const schedule::Trace trace = schedule::TrivialGpuSchedule(workload);
   UseGpuTools();
-  EXPECT_OK(CompileKernel(workload, trace, target));
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, InterpretWorkload(workload, inputs));
+  EXPECT_OK(driver::CompileKernel(workload, trace, target));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                       interpreter::InterpretWorkload(workload, inputs));
   ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
                        RunOnOpenCl(workload, trace, target, inputs));
   for (size_t i = 0; i < expected.size(); ++i) {

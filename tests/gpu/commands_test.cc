@@ -40,7 +40,7 @@ class GpuCommandsTest : public Sandbox {
 };
 
 TEST_F(GpuCommandsTest, OpenClRunsALibraryOfItsOwnDevice) {
-  const std::vector<NamedArray> inputs = RandomParameters("attention.relay", 1);
+  const std::vector<frontend::NamedArray> inputs = RandomParameters("attention.relay", 1);
   WriteArrays("in.npz", inputs);
   ASSERT_THAT(Hone({"compile", "attention.relay", "--target", "opencl:CPU", "-o", "m.so"}),
               Succeeds());
@@ -90,7 +90,7 @@ TEST_P(OpenClTuningTest, FindsABetterScheduleThatIsRight) {
   EXPECT_EQ(Query(kDefaultDatabase,
                   "SELECT count(*) FROM records WHERE outcome NOT IN ('measured', 'guessed')"),
             "0");
-  const std::vector<NamedArray> inputs = RandomParameters("dense.relay", 1);
+  const std::vector<frontend::NamedArray> inputs = RandomParameters("dense.relay", 1);
   WriteArrays("in.npz", inputs);
   EXPECT_THAT(Hone(with({"compile", "dense.relay", "--strict", "-o", "m.so"})), Succeeds());
   EXPECT_THAT(Hone(with({"run", "dense.relay", "-i", "in.npz", "-o", "out.npz"})), Succeeds());
@@ -122,7 +122,7 @@ trial::Request TimingOf(const trial::GpuCode& code, const std::string& function)
 }
 
 TEST_F(GpuCommandsTest, AnOpenClKernelThatFaultsOrHangsCostsOneCall) {
-  WorkerProcess worker({Runfile("tools/cli/hone"), kWorkerArgument});
+  rpc::WorkerProcess worker({Runfile("tools/cli/hone"), rpc::kWorkerArgument});
   trial::Request listing;
   listing.mutable_list_gpus();
   ASSERT_OK_AND_ASSIGN(const trial::Response devices, worker.Call(listing, 60, {}));
@@ -139,7 +139,8 @@ TEST_F(GpuCommandsTest, AnOpenClKernelThatFaultsOrHangsCostsOneCall) {
 }
 
 TEST_F(GpuCommandsTest, ACudaFaultGetsAFreshWorker) {
-  WorkerProcess worker({"/usr/bin/env", StandInPath(), Runfile("tools/cli/hone"), kWorkerArgument});
+  rpc::WorkerProcess worker(
+      {"/usr/bin/env", StandInPath(), Runfile("tools/cli/hone"), rpc::kWorkerArgument});
   trial::GpuCode code;
   code.set_is_cuda(true);
   code.set_device("Stand-in_B");
@@ -152,8 +153,8 @@ TEST_F(GpuCommandsTest, ACudaFaultGetsAFreshWorker) {
 }
 
 TEST_F(GpuCommandsTest, StartingCudaIsNoPartOfATrialsTime) {
-  WorkerProcess worker({"/usr/bin/env", StandInPath(), "STAND_IN_START_SECONDS=4",
-                        Runfile("tools/cli/hone"), kWorkerArgument});
+  rpc::WorkerProcess worker({"/usr/bin/env", StandInPath(), "STAND_IN_START_SECONDS=4",
+                             Runfile("tools/cli/hone"), rpc::kWorkerArgument});
   trial::GpuCode code;
   code.set_is_cuda(true);
   code.set_device("Stand-in_B");

@@ -52,29 +52,30 @@ std::string EmulateTensorCores(const std::string& source) {
                                                       "SHARED u32 words[6 * 512]; SHARED float4"}});
 }
 
-absl::StatusOr<std::unique_ptr<GpuKernel>> Load(CompiledKernel compiled) {
+absl::StatusOr<std::unique_ptr<rpc::GpuKernel>> Load(driver::CompiledKernel compiled) {
   UseGpuTools();
   trial::Response devices;
-  HONE_RETURN_IF_ERROR(ServeListGpus({}, devices));
+  HONE_RETURN_IF_ERROR(rpc::ServeListGpus({}, devices));
   Target target;
   target.gpu = Gpu{.api = GpuApi::kOpenCl, .device = devices.gpus(0).name()};
   HONE_ASSIGN_OR_RETURN(const std::string source,
-                        PrintGpuSource(compiled.kernel, *target.gpu, compiled.name, {}));
-  compiled.module = GpuModule{.text = EmulateTensorCores(source)};
-  HONE_ASSIGN_OR_RETURN(const std::string bytes, EncodeProgram(compiled, target));
+                        driver::PrintGpuSource(compiled.kernel, *target.gpu, compiled.name, {}));
+  compiled.module = codegen::GpuModule{.text = EmulateTensorCores(source)};
+  HONE_ASSIGN_OR_RETURN(const std::string bytes, autotuner::EncodeProgram(compiled, target));
   trial::Program program;
   if (!program.ParseFromString(bytes)) return BugError("the program is malformed");
-  return GpuKernel::Load(program);
+  return rpc::GpuKernel::Load(program);
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Array>> RunOnOpenCl(const Workload& workload, const Trace& trace,
-                                               const Target& target,
+absl::StatusOr<std::vector<Array>> RunOnOpenCl(const Workload& workload,
+                                               const schedule::Trace& trace, const Target& target,
                                                std::span<const Array> inputs) {
-  HONE_ASSIGN_OR_RETURN(LoweredWorkload lowered, Lower(workload, trace, target));
-  const CompiledKernel compiled{.name = "kernel", .kernel = std::move(lowered.kernel)};
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<GpuKernel> kernel, Load(compiled));
+  HONE_ASSIGN_OR_RETURN(schedule::LoweredWorkload lowered,
+                        schedule::Lower(workload, trace, target));
+  const driver::CompiledKernel compiled{.name = "kernel", .kernel = std::move(lowered.kernel)};
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<rpc::GpuKernel> kernel, Load(compiled));
 
   std::vector<Array> prepared;
   if (!lowered.prepare.Outputs().empty()) {
@@ -83,7 +84,7 @@ absl::StatusOr<std::vector<Array>> RunOnOpenCl(const Workload& workload, const T
       if (workload.tensors[id].role == TensorRole::kConstant) constants.push_back(inputs[i]);
       ++i;
     }
-    HONE_ASSIGN_OR_RETURN(prepared, InterpretWorkload(lowered.prepare, constants));
+    HONE_ASSIGN_OR_RETURN(prepared, interpreter::InterpretWorkload(lowered.prepare, constants));
   }
   std::vector<Array> outputs;
   for (const int id : workload.Outputs()) {
@@ -92,12 +93,12 @@ absl::StatusOr<std::vector<Array>> RunOnOpenCl(const Workload& workload, const T
   }
   std::vector<Array> arrays;
   std::vector<void*> pointers;
-  for (const KernelArgument& argument : compiled.Arguments()) {
+  for (const driver::KernelArgument& argument : compiled.Arguments()) {
     Array& array = arrays.emplace_back(DType::kUInt8, Shape{argument.bytes});
     std::fill_n(array.mutable_data(), argument.bytes, std::byte{0xff});  // NaN, if it is read.
-    if (argument.scope == BufferScope::kInput) array = inputs[argument.source];
-    if (argument.scope == BufferScope::kPrepared) array = prepared[argument.source];
-    if (argument.scope == BufferScope::kOutput) array = outputs[argument.source];
+    if (argument.scope == loop::BufferScope::kInput) array = inputs[argument.source];
+    if (argument.scope == loop::BufferScope::kPrepared) array = prepared[argument.source];
+    if (argument.scope == loop::BufferScope::kOutput) array = outputs[argument.source];
     pointers.push_back(array.mutable_data());
   }
   HONE_RETURN_IF_ERROR(kernel->Run(pointers));

@@ -14,7 +14,8 @@ namespace hone {
 
 // The schedule is lowered for `target`, which may be CUDA's. Tensor cores are emulated. Outputs are
 // flat, and zero in any gaps.
-absl::StatusOr<std::vector<Array>> RunOnOpenCl(const Workload& workload, const Trace& trace,
-                                               const Target& target, std::span<const Array> inputs);
+absl::StatusOr<std::vector<Array>> RunOnOpenCl(const Workload& workload,
+                                               const schedule::Trace& trace, const Target& target,
+                                               std::span<const Array> inputs);
 
 }  // namespace hone

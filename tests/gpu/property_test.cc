@@ -25,8 +25,8 @@ using ::absl_testing::StatusIs;
 using ::testing::HasSubstr;
 
 Target CudaTarget(Precision precision, int units) {
-  return *MakeGpuTarget({.architecture = 80, .units = units, .precision = precision},
-                        Architecture::kAmd64);
+  return *codegen::MakeGpuTarget({.architecture = 80, .units = units, .precision = precision},
+                                 Architecture::kAmd64);
 }
 
 // Large enough for several tiles and slices, and for split sums.
@@ -55,10 +55,11 @@ WorkloadExample RandomProduct(Random& random) {
 class GpuProperty : public testing::TestWithParam<int> {
  protected:
   // The limits refuse some draws from the space. Bytes always take their dot product.
-  absl::StatusOr<Trace> Draw(const Workload& workload, const Target& target) {
+  absl::StatusOr<schedule::Trace> Draw(const Workload& workload, const Target& target) {
     absl::Status refusal;
     for (int attempt = 0; attempt < 8; ++attempt) {
-      HONE_ASSIGN_OR_RETURN(Trace trace, DeriveSchedule(workload, target, {{"dot0", 3}}, &random_));
+      HONE_ASSIGN_OR_RETURN(schedule::Trace trace,
+                            schedule::DeriveSchedule(workload, target, {{"dot0", 3}}, &random_));
       refusal = At(ToString(trace), Lower(workload, trace, target).status());
       if (!absl::StrContains(refusal.message(), "the device allows")) {
         HONE_RETURN_IF_ERROR(refusal);
@@ -72,20 +73,22 @@ class GpuProperty : public testing::TestWithParam<int> {
     const Target target = CudaTarget(precision, random_.Pick(std::array{1, 4, 108}));
     const Workload workload = Canonicalize(example.workload);
     SCOPED_TRACE(ToString(workload));
-    ASSERT_OK_AND_ASSIGN(const Trace trace, Draw(workload, target));
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace trace, Draw(workload, target));
     SCOPED_TRACE(ToString(trace));
-    ASSERT_OK_AND_ASSIGN(const Trace again, DeriveSchedule(workload, target, ChoicesOf(trace)));
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace again,
+                         schedule::DeriveSchedule(workload, target, schedule::ChoicesOf(trace)));
     EXPECT_TRUE(again.steps == trace.steps) << "the decisions do not determine the steps";
-    ASSERT_OK_AND_ASSIGN(const Trace replayed, ParseTrace(ToString(trace)));
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace replayed, schedule::ParseTrace(ToString(trace)));
 
     UseGpuTools();
-    ASSERT_OK_AND_ASSIGN(const CompiledKernel cuda, CompileKernel(workload, replayed, target));
-    EXPECT_GT(EstimateCost(cuda.kernel, target).seconds, 0);
+    ASSERT_OK_AND_ASSIGN(const driver::CompiledKernel cuda,
+                         driver::CompileKernel(workload, replayed, target));
+    EXPECT_GT(loop::EstimateCost(cuda.kernel, target).seconds, 0);
     EXPECT_EQ(absl::StrContains(cuda.module->text, "mma.sync"), precision != Precision::kFloat32);
     if (trace.steps[0].primitive == "dot") EXPECT_THAT(cuda.module->text, HasSubstr("dp4a"));
 
     ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
-                         InterpretWorkload(example.workload, example.inputs));
+                         interpreter::InterpretWorkload(example.workload, example.inputs));
     ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
                          RunOnOpenCl(workload, replayed, target, example.inputs));
     ASSERT_EQ(actual.size(), expected.size());
@@ -126,7 +129,7 @@ TEST(GpuLimits, RefuseAScheduleBeforeItIsCompiled) {
   Random random(2);
   const Workload workload = Canonicalize(RandomProduct(random).workload);
   const Target roomy = CudaTarget(Precision::kTf32, 4);
-  ASSERT_OK_AND_ASSIGN(const Trace trace, DeriveSchedule(workload, roomy, {}));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace trace, schedule::DeriveSchedule(workload, roomy, {}));
   ASSERT_OK(Lower(workload, trace, roomy));
   const auto refusal = [&](auto change) {
     Target target = roomy;

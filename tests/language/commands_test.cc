@@ -26,10 +26,10 @@ class RelayCommandsTest : public Sandbox {
     WriteArrays("x.npz", {{"x", Floats({2}, {1, 2})}});
   }
 
-  std::vector<NamedArray> Outputs(std::vector<std::string> arguments) {
+  std::vector<frontend::NamedArray> Outputs(std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), {"run", "-i", "x.npz", "-o", "out.npz"});
     EXPECT_THAT(Hone(arguments), Succeeds());
-    return ReadNpz("out.npz").value();
+    return frontend::ReadNpz("out.npz").value();
   }
 };
 
@@ -70,7 +70,7 @@ TEST_F(RelayCommandsTest, OneLibraryIsTunedForAllSizesAndRunsAtEach) {
 TEST_F(RelayCommandsTest, OptAppliesPassesInOrder) {
   ASSERT_THAT(Hone({"opt", "loop.relay", "--passes", "gradient,partial-eval,dce", "-o", "g.relay"}),
               Succeeds());
-  const std::vector<NamedArray> outputs = Outputs({"g.relay"});
+  const std::vector<frontend::NamedArray> outputs = Outputs({"g.relay"});
   EXPECT_EQ(outputs.at(1).name, "grad_x");
   EXPECT_TRUE(outputs.at(1).array == Floats({2}, {8, 8}));
   EXPECT_THAT(Hone({"opt", "cnn.relay", "--passes", "anf"}).out, HasSubstr("let %v0 = nn.conv2d"));

@@ -10,12 +10,13 @@ namespace hone {
 namespace {
 
 TEST(EmbeddedCTest, MatchesTheInterpreterOnEachCall) {
-  ASSERT_OK_AND_ASSIGN(const Module module, LoadModel("tests/language/whole.relay"));
+  ASSERT_OK_AND_ASSIGN(const Module module, frontend::LoadModel("tests/language/whole.relay"));
   for (const int seed : {1, 2}) {
     Random random(seed);
     Array input = RandomArray(DType::kFloat32, {1, 9, 7, 3}, random);
     ASSERT_EQ(input.byte_size(), TVMGEN_DEFAULT_IN_0_SIZE);
-    ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, Interpret(module, {&input, 1}));
+    ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                         interpreter::Interpret(module, {&input, 1}));
     std::vector<Array> actual;
     for (const Array& array : expected) actual.emplace_back(array.type(), array.shape());
 

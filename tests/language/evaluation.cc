@@ -5,15 +5,16 @@
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/relay/dialect.h"
-#include "compiler/graph/parser.h"
+#include "compiler/graph/text/parser.h"
 #include "compiler/ops/ops.h"
 #include "support/testing.h"
 
 namespace hone {
 
 absl::StatusOr<Module> ParseRelay(std::string_view text) {
-  return ParseModule(text, CheckCall,
-                     {.file_name = "m.relay", .must_run = false, .dialect = &TvmDialect()});
+  return ParseModule(
+      text, ops::CheckCall,
+      {.file_name = "m.relay", .must_run = false, .dialect = &frontend::TvmDialect()});
 }
 
 Arrays RandomInputs(const Module& module, Random& random) {
@@ -23,19 +24,19 @@ Arrays RandomInputs(const Module& module, Random& random) {
   return inputs;
 }
 
-absl::StatusOr<LoadedModel> CompileAsWritten(const Module& module,
-                                             const ScheduleSource& schedules) {
+absl::StatusOr<host::LoadedModel> CompileAsWritten(const Module& module,
+                                                   const driver::ScheduleSource& schedules) {
   const std::string path = ::testing::TempDir() + "program.so";
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetworkAsWritten(module));
-  HONE_ASSIGN_OR_RETURN(const Target target, ResolveTarget("host", 2));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, driver::BuildNetworkAsWritten(module));
+  HONE_ASSIGN_OR_RETURN(const Target target, codegen::ResolveTarget("host", 2));
   HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
   HONE_RETURN_IF_ERROR(
-      CompileNetwork(network.graph, network.names, target, schedules, file).status());
+      driver::CompileNetwork(network.graph, network.names, target, schedules, file).status());
   HONE_RETURN_IF_ERROR(file.Commit());
-  return LoadedModel::Load(path);
+  return host::LoadedModel::Load(path);
 }
 
-absl::StatusOr<Arrays> RunModel(LoadedModel& model, const Module& module,
+absl::StatusOr<Arrays> RunModel(host::LoadedModel& model, const Module& module,
                                 std::span<const Array> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i)
     HONE_RETURN_IF_ERROR(model.SetInput(
@@ -52,7 +53,7 @@ absl::StatusOr<Arrays> RunModel(LoadedModel& model, const Module& module,
 }
 
 absl::StatusOr<Arrays> RunCompiled(const Module& module, std::span<const Array> inputs) {
-  HONE_ASSIGN_OR_RETURN(LoadedModel model, CompileAsWritten(module));
+  HONE_ASSIGN_OR_RETURN(host::LoadedModel model, CompileAsWritten(module));
   return RunModel(model, module, inputs);
 }
 

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"
-#include "rpc/worker/loaded_model.h"
+#include "host/loaded_model.h"
 
 namespace hone {
 
@@ -21,9 +21,9 @@ absl::StatusOr<Module> ParseRelay(std::string_view text);
 Arrays RandomInputs(const Module& module, Random& random);
 
 // As written, so that partial evaluation leaves the VM its work.
-absl::StatusOr<LoadedModel> CompileAsWritten(
-    const Module& module, const ScheduleSource& schedules = EstimatedSchedules());
-absl::StatusOr<Arrays> RunModel(LoadedModel& model, const Module& module,
+absl::StatusOr<host::LoadedModel> CompileAsWritten(
+    const Module& module, const driver::ScheduleSource& schedules = driver::EstimatedSchedules());
+absl::StatusOr<Arrays> RunModel(host::LoadedModel& model, const Module& module,
                                 std::span<const Array> inputs);
 absl::StatusOr<Arrays> RunCompiled(const Module& module, std::span<const Array> inputs = {});
 

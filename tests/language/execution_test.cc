@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/language/passes.h"
 #include "support/testing.h"
@@ -33,10 +33,10 @@ Arrays Input(int64_t n) { return {Array::FromInts(DType::kInt32, {}, Ints{n})}; 
 void ExpectResults(std::string_view body, int64_t n, const std::vector<double>& expected) {
   SCOPED_TRACE(body);
   ASSERT_OK_AND_ASSIGN(const Module module, Program(body));
-  ASSERT_OK_AND_ASSIGN(const Arrays results, Interpret(module, Input(n)));
+  ASSERT_OK_AND_ASSIGN(const Arrays results, interpreter::Interpret(module, Input(n)));
   EXPECT_EQ(Scalars(results), expected);
   EXPECT_EQ(DescribeMismatches(RunCompiled(module, Input(n)), results), "");
-  ASSERT_OK_AND_ASSIGN(const Module simple, Simplify(module));
+  ASSERT_OK_AND_ASSIGN(const Module simple, language::Simplify(module));
   EXPECT_EQ(DescribeMismatches(RunCompiled(simple, Input(n)), results), "");
 }
 
@@ -108,7 +108,8 @@ TEST(ExecutionTest, AHundredThousandBindings) {
   for (int i = 0; i < 50'000; ++i) body += "let %n = ref_read(%r); ref_write(%r, %n);\n";
   ASSERT_OK_AND_ASSIGN(const Module module, Program(body + "ref_read(%r) + 1"));
   ASSERT_OK_AND_ASSIGN(const Module reread, ParseRelay(PrintModule(module)));
-  EXPECT_TRUE(AreStructurallyEqual(EliminateDeadCode(ToNormalForm(reread)), module));
+  EXPECT_TRUE(language::AreStructurallyEqual(
+      language::EliminateDeadCode(language::ToNormalForm(reread)), module));
   ExpectResults(body + "ref_read(%r) + 1", 4, {5});
 }
 
@@ -116,9 +117,9 @@ TEST(ExecutionTest, FailuresAreErrorsAndTheModelStaysUsable) {
   ASSERT_OK_AND_ASSIGN(const Module module, Program(R"(
       let %forever = fn () -> List[int] { Cons(1, %forever()) };
       @hd(if (%n < 0) { %forever() } else { @down(%n, Nil) }))"));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(module));
   for (const auto& [n, message] : {std::pair(-1, "recursion may have no end"), {0, "no clause"}}) {
-    EXPECT_THAT(Interpret(module, Input(n)).status().message(), HasSubstr(message));
+    EXPECT_THAT(interpreter::Interpret(module, Input(n)).status().message(), HasSubstr(message));
     EXPECT_THAT(RunModel(model, module, Input(n)).status().message(), HasSubstr(message));
   }
   EXPECT_EQ(DescribeMismatches(RunModel(model, module, Input(2)), Input(1)), "");
@@ -129,7 +130,7 @@ TEST(ExecutionTest, TheVmFreesEvenCycles) {
       let %r = ref(fn () { 0 });
       ref_write(%r, fn () { ref_read(%r); @length(%l) });
       ref_read(%r)())"));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(module));
   ASSERT_OK(RunModel(model, module, Input(1)));
   const int before = mallinfo().uordblks;
   EXPECT_EQ(DescribeMismatches(RunModel(model, module, Input(20'000)), Input(20'000)), "");

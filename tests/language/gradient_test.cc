@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/language/passes.h"
 #include "support/testing.h"
@@ -22,7 +22,7 @@ Array CentralDifferences(const Module& module, Arrays inputs, size_t which) {
       inputs[which] = Array(original.type(), original.shape());
       std::copy_n(original.data(), original.byte_size(), inputs[which].mutable_data());
       inputs[which].SetFloat(i, original.GetFloat(i) + step);
-      const double loss = Interpret(module, inputs).value().front().GetFloat(0);
+      const double loss = interpreter::Interpret(module, inputs).value().front().GetFloat(0);
       slopes.SetFloat(i, slopes.GetFloat(i) + loss / (2 * step));
     }
   }
@@ -42,12 +42,12 @@ void Check(const std::vector<Shape>& shapes, std::string_view body, std::string_
   ASSERT_OK_AND_ASSIGN(const Module module, ParseRelay(text));
   Random random(1);
   const Arrays inputs = RandomInputs(module, random);
-  ASSERT_OK_AND_ASSIGN(Arrays expected, Interpret(module, inputs));
+  ASSERT_OK_AND_ASSIGN(Arrays expected, interpreter::Interpret(module, inputs));
   for (size_t i = 0; i < inputs.size(); ++i)
     expected.push_back(CentralDifferences(module, inputs, i));
 
-  ASSERT_OK_AND_ASSIGN(const Module gradient, Gradient(module));
-  EXPECT_EQ(DescribeMismatches(Interpret(gradient, inputs), expected), "");
+  ASSERT_OK_AND_ASSIGN(const Module gradient, language::Gradient(module));
+  EXPECT_EQ(DescribeMismatches(interpreter::Interpret(gradient, inputs), expected), "");
   EXPECT_EQ(DescribeMismatches(RunCompiled(gradient, inputs), expected), "");
   EXPECT_OK(ParseRelay(PrintModule(gradient)));
 }
@@ -118,7 +118,7 @@ TEST(GradientTest, ClosuresReferencesAndGlobals) {
 
 TEST(GradientTest, RefusesAResultThatIsNoFloat) {
   ASSERT_OK_AND_ASSIGN(const Module module, ParseRelay("def @main(%x: float32) { %x < 1f }"));
-  EXPECT_THAT(Gradient(module).status().message(), ::testing::HasSubstr("give floats"));
+  EXPECT_THAT(language::Gradient(module).status().message(), ::testing::HasSubstr("give floats"));
 }
 
 TEST(GradientTest, ANetworkLearnsThroughCompiledCode) {
@@ -130,8 +130,8 @@ TEST(GradientTest, ANetworkLearnsThroughCompiledCode) {
       %2 = one_hot(%classes, 1f, 0f, depth=2);
       nn.cross_entropy_with_logits(nn.log_softmax(nn.dense(%1, %head)), %2)
     })"));
-  ASSERT_OK_AND_ASSIGN(const Module gradient, Gradient(module));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(gradient));
+  ASSERT_OK_AND_ASSIGN(const Module gradient, language::Gradient(module));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(gradient));
   Random random(1);
   Arrays inputs = RandomInputs(module, random);
   std::vector<double> losses;

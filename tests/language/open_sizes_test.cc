@@ -6,8 +6,8 @@
 #include "absl/strings/str_replace.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/relay/dialect.h"
-#include "compiler/graph/parser.h"
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/parser.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/ops.h"
 #include "compiler/schedule/first_guess.h"
@@ -44,15 +44,17 @@ absl::StatusOr<Module> Reprinted(const std::string& text) {
 }
 
 // A point of each workload's space, or the rules' own guess if that does not lower.
-class SampledSchedules final : public ScheduleSource {
+class SampledSchedules final : public driver::ScheduleSource {
  public:
   explicit SampledSchedules(uint64_t seed) : seed_(seed) {}
 
-  absl::StatusOr<ChosenSchedule> Choose(const Workload& workload,
-                                        const Target& target) const override {
+  absl::StatusOr<driver::ChosenSchedule> Choose(const Workload& workload,
+                                                const Target& target) const override {
     Random random(seed_);
-    HONE_ASSIGN_OR_RETURN(const Trace trace, DeriveSchedule(workload, target, {}, &random));
-    return ChosenSchedule{Lower(workload, trace).ok() ? trace : QuickSchedule(workload, target)};
+    HONE_ASSIGN_OR_RETURN(const schedule::Trace trace,
+                          schedule::DeriveSchedule(workload, target, {}, &random));
+    return driver::ChosenSchedule{
+        schedule::Lower(workload, trace).ok() ? trace : schedule::QuickSchedule(workload, target)};
   }
 
  private:
@@ -62,22 +64,22 @@ class SampledSchedules final : public ScheduleSource {
 // Each of `runs` has the shapes of the first inputs. The others keep their declared ones.
 void ExpectAsIfFixed(std::string_view parameters, std::string_view body,
                      const std::vector<std::vector<Shape>>& runs,
-                     const ScheduleSource& schedules = EstimatedSchedules()) {
+                     const driver::ScheduleSource& schedules = driver::EstimatedSchedules()) {
   SCOPED_TRACE(body);
   const std::string text = Text(parameters, body);
   ASSERT_OK_AND_ASSIGN(const Module module, Reprinted(text));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module, schedules));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(module, schedules));
   for (const std::vector<Shape>& shapes : runs) {
-    ParseOptions options = {.dialect = &TvmDialect()};
+    ParseOptions options = {.dialect = &frontend::TvmDialect()};
     for (size_t k = 0; k < shapes.size(); ++k)
       options.input_shapes[model.description().inputs[k].name] = shapes[k];
-    ASSERT_OK_AND_ASSIGN(const Module fixed, ParseModule(text, CheckCall, options));
+    ASSERT_OK_AND_ASSIGN(const Module fixed, ParseModule(text, ops::CheckCall, options));
     SCOPED_TRACE(ToString(fixed.main()[0].type));
     Random random(3);
     const Arrays inputs = RandomInputs(fixed, random);
-    ASSERT_OK_AND_ASSIGN(const Arrays expected, Interpret(fixed, inputs));
+    ASSERT_OK_AND_ASSIGN(const Arrays expected, interpreter::Interpret(fixed, inputs));
     EXPECT_EQ(DescribeMismatches(RunModel(model, module, inputs), expected), "");
-    EXPECT_EQ(DescribeMismatches(Interpret(module, inputs), expected), "");
+    EXPECT_EQ(DescribeMismatches(interpreter::Interpret(module, inputs), expected), "");
   }
 }
 
@@ -154,9 +156,9 @@ void ExpectAsIfConstant(const Shape& shape, const std::vector<RunTimeCase>& case
         absl::StrCat("%x: ", ToString(Type::Of(inputs[0])), ", %a: [|", a.size(), "|], %b: [|",
                      b.size(), "|], %s: float32");
     ASSERT_OK_AND_ASSIGN(const Module reference, ParseRelay(Text(parameters, fixed)));
-    ASSERT_OK_AND_ASSIGN(const Arrays expected, Interpret(reference, inputs));
+    ASSERT_OK_AND_ASSIGN(const Arrays expected, interpreter::Interpret(reference, inputs));
     ASSERT_OK_AND_ASSIGN(const Module module, Reprinted(Text(parameters, dynamic)));
-    EXPECT_EQ(DescribeMismatches(Interpret(module, inputs), expected), "");
+    EXPECT_EQ(DescribeMismatches(interpreter::Interpret(module, inputs), expected), "");
     EXPECT_EQ(DescribeMismatches(RunCompiled(module, inputs), expected), "");
   }
 }
@@ -217,7 +219,7 @@ TEST(RunTimeShapesTest, ATensorGrowsInALoop) {
         if (%n == 0i64) { %all } else { @grow(concatenate((%all, reshape(sum(%all), newshape=[1]))), %n - 1i64) }
       }
       def @main(%first: Tensor[(2), int64]) { let %y = @grow(%first, take(%first, 1)); (%y, %y, %first) })"));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(module));
   for (const Ints& all : {Ints{1, 4, 5, 10, 20, 40}, Ints{7, 0}, Ints{2, 1, 3}}) {
     const Arrays inputs = {Integers({all[0], all[1]})};
     EXPECT_EQ(DescribeMismatches(RunModel(model, module, inputs),
@@ -229,7 +231,7 @@ TEST(RunTimeShapesTest, ATensorGrowsInALoop) {
 TEST(RunTimeShapesTest, AnOutputMayBeTheNextInput) {
   ASSERT_OK_AND_ASSIGN(const Module module,
                        ParseRelay(Text("%x: [|?|]", "concatenate((%x, %x + 1i64))")));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(module));
   ASSERT_OK(RunModel(model, module, Arrays{Integers({0})}));
   const Array fed_back(DType::kInt64, model.DescribeOutput(0).shape, model.Output(0).data(),
                        nullptr);
@@ -240,7 +242,7 @@ TEST(RunTimeShapesTest, AnOutputMayBeTheNextInput) {
 TEST(RunTimeShapesTest, ALargeOutputGrowsFromRunToRun) {
   ASSERT_OK_AND_ASSIGN(const Module module,
                        ParseRelay(Text("%x: [|?|], %y: [|?|]", "concatenate((%y, %x))")));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(module));
   Ints expected(10'000);
   std::iota(expected.begin(), expected.end(), 0);
   Array cache = Integers(expected);
@@ -258,7 +260,7 @@ void ExpectRefusal(const std::string& text, const Arrays& bad, std::string_view 
                    const Arrays& good) {
   SCOPED_TRACE(text);
   ASSERT_OK_AND_ASSIGN(const Module module, ParseRelay(text));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, CompileAsWritten(module));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, CompileAsWritten(module));
   EXPECT_THAT(RunModel(model, module, bad).status().message(), HasSubstr(message));
   EXPECT_OK(RunModel(model, module, good));
 }
@@ -289,7 +291,7 @@ TEST(OpenSizesTest, ShapeArithmeticCostsNoKernel) {
       let %rows = prod(strided_slice(%shape, begin=[0], end=[2]), keepdims=True);
       let %flat = dyn.reshape(%x, concatenate((%rows, full(-1i64, shape=[1]))));
       dyn.reshape(nn.relu(nn.dense(%flat, %w)), %shape) + %x)")));
-  ASSERT_OK_AND_ASSIGN(const Network network, BuildNetwork(module));
+  ASSERT_OK_AND_ASSIGN(const driver::Network network, driver::BuildNetwork(module));
   EXPECT_EQ(network.graph.calls.size(), 1) << ToString(network.graph);
 }
 

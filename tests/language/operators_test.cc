@@ -23,7 +23,7 @@ void Check(const std::vector<Shape>& shapes, std::string_view body, const Shape&
     absl::StrAppend(&text, "%", std::string(1, 'a' + k), ": ", ToString(Type::Of(input)), ",");
   }
   ASSERT_OK_AND_ASSIGN(const Module module, ParseRelay(absl::StrCat(text, ") {", body, "}")));
-  EXPECT_EQ(DescribeMismatches(Interpret(module, inputs),
+  EXPECT_EQ(DescribeMismatches(interpreter::Interpret(module, inputs),
                                {Array::FromFloats(DType::kFloat32, shape, values)}),
             "");
 }

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/language/passes.h"
@@ -24,20 +24,20 @@ void ExpectMeaning(const absl::StatusOr<Module>& module, const Arrays& inputs,
                    const Arrays& expected, bool compiles) {
   ASSERT_OK(module);
   const std::string text = PrintModule(*module);
-  ASSERT_OK(Verify(*module, CheckCall)) << text;
-  ASSERT_EQ(DescribeMismatches(Interpret(*module, inputs), expected), "") << text;
+  ASSERT_OK(Verify(*module, ops::CheckCall)) << text;
+  ASSERT_EQ(DescribeMismatches(interpreter::Interpret(*module, inputs), expected), "") << text;
   ASSERT_OK_AND_ASSIGN(const Module reread, ParseRelay(text));
-  ASSERT_TRUE(AreStructurallyEqual(*module, reread)) << text << PrintModule(reread);
+  ASSERT_TRUE(language::AreStructurallyEqual(*module, reread)) << text << PrintModule(reread);
   if (compiles) ASSERT_EQ(DescribeMismatches(RunCompiled(*module, inputs), expected), "") << text;
 }
 
 void ExpectPassesKeepMeaning(const Module& module, const Arrays& inputs, bool compiles) {
-  ASSERT_OK_AND_ASSIGN(const Arrays expected, Interpret(module, inputs));
+  ASSERT_OK_AND_ASSIGN(const Arrays expected, interpreter::Interpret(module, inputs));
   ExpectMeaning(module, inputs, expected, compiles);
-  ExpectMeaning(ToNormalForm(module), inputs, expected, compiles);
-  ExpectMeaning(EliminateDeadCode(module), inputs, expected, compiles);
-  ExpectMeaning(PartiallyEvaluate(module), inputs, expected, compiles);
-  ExpectMeaning(Simplify(module), inputs, expected, compiles);
+  ExpectMeaning(language::ToNormalForm(module), inputs, expected, compiles);
+  ExpectMeaning(language::EliminateDeadCode(module), inputs, expected, compiles);
+  ExpectMeaning(language::PartiallyEvaluate(module), inputs, expected, compiles);
+  ExpectMeaning(language::Simplify(module), inputs, expected, compiles);
 }
 
 TEST(RandomProgramTest, PassesAndCompilingKeepTheMeaning) {
@@ -49,7 +49,7 @@ TEST(RandomProgramTest, PassesAndCompilingKeepTheMeaning) {
     const Arrays inputs = RandomInputs(module, random);
     ExpectPassesKeepMeaning(module, inputs, seed < kCompiledPrograms);
     if (seed % 4 != 0) continue;
-    ASSERT_OK_AND_ASSIGN(const Module gradient, Gradient(module));
+    ASSERT_OK_AND_ASSIGN(const Module gradient, language::Gradient(module));
     ExpectPassesKeepMeaning(gradient, inputs, seed < kCompiledPrograms);
   }
 }

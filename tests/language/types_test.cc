@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/language/passes.h"
 #include "support/testing.h"
 #include "tests/language/evaluation.h"
@@ -37,7 +37,7 @@ TEST(TypesTest, InfersWhatIsNotDeclared) {
     const std::string printed = PrintModule(module);
     EXPECT_THAT(printed, HasSubstr(signature));
     ASSERT_OK_AND_ASSIGN(const Module reread, ParseRelay(printed));
-    EXPECT_TRUE(AreStructurallyEqual(module, reread)) << printed;
+    EXPECT_TRUE(language::AreStructurallyEqual(module, reread)) << printed;
   }
 }
 

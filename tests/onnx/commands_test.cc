@@ -63,7 +63,8 @@ TEST_F(OnnxCommandsTest, ALibraryRunsTheKernelsOfTheNearestTypicalShapes) {
 
   Random random(1);
   const auto kernels_at = [&](int64_t rows) {
-    const std::vector<NamedArray> inputs = {{"x", RandomArray(DType::kFloat32, {rows, 3}, random)}};
+    const std::vector<frontend::NamedArray> inputs = {
+        {"x", RandomArray(DType::kFloat32, {rows, 3}, random)}};
     WriteArrays("x.npz", inputs);
     const Json run = Report({"run", "m.so", "-i", "x.npz", "-o", "y.npz", "--profile"});
     ExpectInterpretersResult("affine.onnx", inputs, "y.npz");

@@ -114,7 +114,7 @@ TEST_P(ConformanceTest, NoSampleIsWrongWithItsSizesLeftOpen) {
 INSTANTIATE_TEST_SUITE_P(Parts, ConformanceTest, ::testing::Range(0, ConformanceTest::kParts));
 
 TEST(OperatorPageTest, IsCurrent) {
-  EXPECT_EQ(Contents("docs/onnx-operators.md"), OnnxOperatorPage())
+  EXPECT_EQ(Contents("docs/onnx-operators.md"), frontend::OnnxOperatorPage())
       << "run: tools/bazel run //compiler/frontend:onnx_operator_page >docs/onnx-operators.md";
 }
 

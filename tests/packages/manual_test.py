@@ -59,6 +59,10 @@ class ManualTest(InFolder):
         for _, language, text in blocks_of("README.md"):
             if language == "sh":
                 self.shell(re.sub(r"^tools/test.*", "", text, flags=re.M))
+            elif language == "python":
+                use = "with torch.no_grad(): print(fast(torch.ones(8)).shape, model.inputs[0].name)"
+                self.write("readme.py", re.sub(r'time="\w+"', "trials=12", text) + use)
+                self.assertEqual(self.shell("python readme.py"), "torch.Size([4]) x\n")
         written = {path.name for path in self.folder.iterdir()}
         self.assertLessEqual({"resnet18.so", "model.so", "outputs.npz", "model.int8.onnx"}, written)
 

@@ -32,8 +32,9 @@ std::string Digest(std::string_view text) { return Sha256(text).substr(0, 12); }
 std::vector<Target> Targets() {
   std::vector<Target> targets;
   for (const char* cpu : {"x86-64-v3", "znver4", "cortex-a76"})
-    targets.push_back(*DescribeTarget(cpu, ResolveTarget(cpu)->features, 2));
-  targets.push_back(*MakeGpuTarget(*GpuOfArchitecture("cuda:sm_80"), Architecture::kAmd64));
+    targets.push_back(*codegen::DescribeTarget(cpu, codegen::ResolveTarget(cpu)->features, 2));
+  targets.push_back(
+      *codegen::MakeGpuTarget(*codegen::GpuOfArchitecture("cuda:sm_80"), Architecture::kAmd64));
   return targets;
 }
 
@@ -45,13 +46,15 @@ Digests DigestTodaysCode() {
     const Target& target = targets[seed % targets.size()];
     const Workload workload =
         (seed % 5 == 0 ? RandomIntegerExample : RandomExample)(random).workload;
-    const absl::StatusOr<Trace> trace = DeriveSchedule(workload, target, {}, &random);
-    const absl::StatusOr<LoweredWorkload> lowered =
-        trace.ok() ? Lower(workload, *trace, target) : trace.status();
+    const absl::StatusOr<schedule::Trace> trace =
+        schedule::DeriveSchedule(workload, target, {}, &random);
+    const absl::StatusOr<schedule::LoweredWorkload> lowered =
+        trace.ok() ? schedule::Lower(workload, *trace, target) : trace.status();
     if (!lowered.ok()) continue;
     const absl::StatusOr<std::string> code =
-        target.gpu ? PrintGpuKernel(lowered->kernel, GpuApi::kCuda, "kernel")
-                   : EmitKernel(lowered->kernel, target, "kernel", CodeForm::kAssembly);
+        target.gpu
+            ? codegen::PrintGpuKernel(lowered->kernel, GpuApi::kCuda, "kernel")
+            : codegen::EmitKernel(lowered->kernel, target, "kernel", codegen::CodeForm::kAssembly);
     digests[Digest(target.cpu + ToString(workload) + ToString(*trace))] = Digest(code.value_or(""));
   }
   return digests;
@@ -59,7 +62,7 @@ Digests DigestTodaysCode() {
 
 // Gives the command that stores them.
 std::string Offer(const Digests& digests) {
-  std::string text = absl::StrCat("version ", kCodegenVersion, "\n");
+  std::string text = absl::StrCat("version ", codegen::kCodegenVersion, "\n");
   for (const auto& [source, code] : digests) absl::StrAppend(&text, source, " ", code, "\n");
   const char* folder = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR");
   if (folder != nullptr)
@@ -73,7 +76,7 @@ TEST(CodegenVersionTest, ChangesWhenTheCodeDoes) {
   for (const std::string_view line : absl::StrSplit(file.bytes, '\n', absl::SkipEmpty()))
     stored.insert(std::pair<std::string, std::string>(absl::StrSplit(line, ' ')));
   const Digests today = DigestTodaysCode();
-  ASSERT_EQ(stored["version"], absl::StrCat(kCodegenVersion)) << Offer(today);
+  ASSERT_EQ(stored["version"], absl::StrCat(codegen::kCodegenVersion)) << Offer(today);
 
   int compared = 0;
   int changed = 0;

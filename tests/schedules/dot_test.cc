@@ -24,8 +24,9 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 // Where this machine lacks the target's instructions, their meaning is written out.
-absl::StatusOr<HostExecutor> ExecutorFor(const Target& target) {
-  return HostExecutor::Create(CheckHostCanRun(target).ok() ? target : *ResolveTarget("", 2));
+absl::StatusOr<driver::HostExecutor> ExecutorFor(const Target& target) {
+  return driver::HostExecutor::Create(
+      codegen::CheckHostCanRun(target).ok() ? target : *codegen::ResolveTarget("", 2));
 }
 
 class IntegerProperty : public testing::TestWithParam<int> {};
@@ -34,19 +35,21 @@ TEST_P(IntegerProperty, SumsAreExactInEveryForm) {
   Random random(GetParam() + 1000 * GTEST_FLAG_GET(random_seed));
   const WorkloadExample example = RandomIntegerExample(random);
   const Workload workload = Canonicalize(example.workload);
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
-                       InterpretWorkload(example.workload, example.inputs, example.symbols));
+  ASSERT_OK_AND_ASSIGN(
+      const std::vector<Array> expected,
+      interpreter::InterpretWorkload(example.workload, example.inputs, example.symbols));
   constexpr std::array kTargets = {"cascadelake", "alderlake", "cortex-a76", "x86-64-v3", "x86-64"};
   ASSERT_OK_AND_ASSIGN(const Target target,
-                       ResolveTarget(kTargets[GetParam() % kTargets.size()], 2));
-  ASSERT_OK_AND_ASSIGN(const Trace guess, DeriveSchedule(workload, target));
-  Choices form = ChoicesOf(guess);
+                       codegen::ResolveTarget(kTargets[GetParam() % kTargets.size()], 2));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace guess, schedule::DeriveSchedule(workload, target));
+  schedule::Choices form = schedule::ChoicesOf(guess);
   std::erase_if(form, [](const auto& choice) { return !choice.first.starts_with("dot"); });
-  ASSERT_OK_AND_ASSIGN(Trace trace, DeriveSchedule(workload, target, form, &random));
-  if (!Lower(workload, trace).ok()) trace = guess;  // A draw may make too much code.
+  ASSERT_OK_AND_ASSIGN(schedule::Trace trace,
+                       schedule::DeriveSchedule(workload, target, form, &random));
+  if (!schedule::Lower(workload, trace).ok()) trace = guess;  // A draw may make too much code.
   SCOPED_TRACE(target.cpu + "\n" + ToString(workload) + ToString(trace));
-  ASSERT_OK_AND_ASSIGN(const Trace replayed, ParseTrace(ToString(trace)));
-  ASSERT_OK_AND_ASSIGN(HostExecutor executor, ExecutorFor(target));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace replayed, schedule::ParseTrace(ToString(trace)));
+  ASSERT_OK_AND_ASSIGN(driver::HostExecutor executor, ExecutorFor(target));
   ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
                        executor.Run(workload, replayed, example.inputs, example.symbols));
   EXPECT_EQ(DescribeMismatch(actual[0].Reshaped(expected[0].shape()), expected[0]), "");
@@ -67,15 +70,16 @@ Workload Product(DType data, DType weights, int64_t depth) {
 }
 
 std::string Assembly(const Workload& workload, const Target& target) {
-  const Kernel kernel = Lower(workload, *GuessSchedule(workload, target))->kernel;
-  return *EmitKernel(kernel, target, "k", CodeForm::kAssembly);
+  const loop::Kernel kernel =
+      schedule::Lower(workload, *schedule::GuessSchedule(workload, target))->kernel;
+  return *codegen::EmitKernel(kernel, target, "k", codegen::CodeForm::kAssembly);
 }
 
 TEST(DotTest, EachTargetUsesItsInstruction) {
   for (const DType data : {DType::kUInt8, DType::kInt8}) {
     const Workload workload = Product(data, DType::kInt8, 256);
     const auto assembly = [&](const char* cpu) {
-      return Assembly(workload, *ResolveTarget(cpu, 2));
+      return Assembly(workload, *codegen::ResolveTarget(cpu, 2));
     };
     EXPECT_THAT(assembly("cascadelake"), testing::ContainsRegex("vpdpbusd.%zmm"));
     EXPECT_THAT(assembly("alderlake"), testing::ContainsRegex("vpdpbusd.%ymm"));
@@ -86,9 +90,10 @@ TEST(DotTest, EachTargetUsesItsInstruction) {
 }
 
 TEST(DotTest, FloatsAreRoundedOnlyOnRequestAndSumInFloat32) {
-  ASSERT_OK_AND_ASSIGN(const Target plain, ResolveTarget("cooperlake", 2));
-  ASSERT_OK_AND_ASSIGN(const Target rounding, WithPrecision(plain, Precision::kBFloat16));
-  EXPECT_FALSE(WithPrecision(*ResolveTarget("x86-64-v4"), Precision::kBFloat16).ok());
+  ASSERT_OK_AND_ASSIGN(const Target plain, codegen::ResolveTarget("cooperlake", 2));
+  ASSERT_OK_AND_ASSIGN(const Target rounding, codegen::WithPrecision(plain, Precision::kBFloat16));
+  EXPECT_FALSE(
+      codegen::WithPrecision(*codegen::ResolveTarget("x86-64-v4"), Precision::kBFloat16).ok());
   for (const int64_t depth : {512, 67}) {
     const Workload workload = Product(DType::kFloat32, DType::kFloat32, depth);
     EXPECT_THAT(Assembly(workload, plain), Not(HasSubstr("vdpbf16ps")));
@@ -102,12 +107,13 @@ TEST(DotTest, FloatsAreRoundedOnlyOnRequestAndSumInFloat32) {
       Array& copy = rounded.emplace_back(DType::kBFloat16, input.shape());
       for (int64_t i = 0; i < input.size(); ++i) copy.SetFloat(i, input.GetFloat(i));
     }
+    ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                         interpreter::InterpretWorkload(
+                             Product(DType::kBFloat16, DType::kBFloat16, depth), rounded));
+    ASSERT_OK_AND_ASSIGN(driver::HostExecutor executor, ExecutorFor(rounding));
     ASSERT_OK_AND_ASSIGN(
-        const std::vector<Array> expected,
-        InterpretWorkload(Product(DType::kBFloat16, DType::kBFloat16, depth), rounded));
-    ASSERT_OK_AND_ASSIGN(HostExecutor executor, ExecutorFor(rounding));
-    ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
-                         executor.Run(workload, *DeriveSchedule(workload, rounding), inputs));
+        const std::vector<Array> actual,
+        executor.Run(workload, *schedule::DeriveSchedule(workload, rounding), inputs));
     EXPECT_EQ(DescribeMismatch(actual[0], expected[0], 1e-6), "");
   }
 }
@@ -115,9 +121,9 @@ TEST(DotTest, FloatsAreRoundedOnlyOnRequestAndSumInFloat32) {
 TEST(DotTest, ATraceCannotForceAFormOnOtherTypes) {
   const Workload workload = Product(DType::kInt16, DType::kInt8, 8);
   for (const int64_t form : {0, 1, 5, 6, 257, -1}) {
-    EXPECT_FALSE(Lower(workload, {.steps = {{"dot", {2, form}}}}).ok()) << form;
+    EXPECT_FALSE(schedule::Lower(workload, {.steps = {{"dot", {2, form}}}}).ok()) << form;
   }
-  EXPECT_OK(Lower(workload, {.steps = {{"dot", {2, 4}}}}));
+  EXPECT_OK(schedule::Lower(workload, {.steps = {{"dot", {2, 4}}}}));
 }
 
 }  // namespace

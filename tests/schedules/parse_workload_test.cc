@@ -38,7 +38,7 @@ TEST(ParseWorkloadTest, DamagedTextIsRefusedOrCanBeEstimated) {
   Random random(2);
   int refused = 0;
   for (const Workload& workload : StaticWorkloads(50)) {
-    const Trace trace = *DeriveSchedule(workload, Target());
+    const schedule::Trace trace = *schedule::DeriveSchedule(workload, Target());
     for (int attempt = 0; attempt < 60; ++attempt) {
       std::string text = ToString(workload);
       const std::string piece = text.substr(random.Below(std::ssize(text)), random.Below(3));
@@ -46,8 +46,8 @@ TEST(ParseWorkloadTest, DamagedTextIsRefusedOrCanBeEstimated) {
       const absl::StatusOr<Workload> parsed = ParseWorkload(text);
       refused += parsed.ok() ? 0 : 1;
       if (!parsed.ok()) continue;
-      if (const auto lowered = Lower(*parsed, trace); lowered.ok()) {
-        EXPECT_GT(EstimateCost(lowered->kernel, Target()).seconds, 0) << text;
+      if (const auto lowered = schedule::Lower(*parsed, trace); lowered.ok()) {
+        EXPECT_GT(loop::EstimateCost(lowered->kernel, Target()).seconds, 0) << text;
       }
     }
   }

@@ -22,7 +22,7 @@ namespace {
 class ScheduleProperty : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
-    ASSERT_OK_AND_ASSIGN(target_, ResolveTarget("", 2));
+    ASSERT_OK_AND_ASSIGN(target_, codegen::ResolveTarget("", 2));
     // Every other case takes AVX-512's tiles and masks. LLVM splits them if the CPU is narrower.
     if (GetParam() % 2 == 1) {
       target_.vector_bytes = 64;
@@ -30,14 +30,14 @@ class ScheduleProperty : public testing::TestWithParam<int> {
     }
     ASSERT_OK(Verify(example_.workload));
     ASSERT_OK(Verify(workload_));
-    ASSERT_OK_AND_ASSIGN(expected_,
-                         InterpretWorkload(example_.workload, example_.inputs, example_.symbols));
+    ASSERT_OK_AND_ASSIGN(expected_, interpreter::InterpretWorkload(
+                                        example_.workload, example_.inputs, example_.symbols));
   }
 
-  void ExpectSameResults(const Trace& trace) {
+  void ExpectSameResults(const schedule::Trace& trace) {
     SCOPED_TRACE(ToString(workload_) + ToString(trace));
-    ASSERT_OK_AND_ASSIGN(const Trace replayed, ParseTrace(ToString(trace)));
-    ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create(target_));
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace replayed, schedule::ParseTrace(ToString(trace)));
+    ASSERT_OK_AND_ASSIGN(driver::HostExecutor executor, driver::HostExecutor::Create(target_));
     ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
                          executor.Run(workload_, replayed, example_.inputs, example_.symbols));
     ASSERT_EQ(actual.size(), expected_.size());
@@ -58,13 +58,15 @@ TEST_P(ScheduleProperty, DerivedByTheRules) {
   // A draw from the space may make more code than the limit, but few do.
   absl::Status refusal;
   for (int attempt = 0; attempt < 3; ++attempt) {
-    ASSERT_OK_AND_ASSIGN(const Trace trace, DeriveSchedule(workload_, target_, {}, &random_));
-    const absl::StatusOr<LoweredWorkload> lowered = Lower(workload_, trace);
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace trace,
+                         schedule::DeriveSchedule(workload_, target_, {}, &random_));
+    const absl::StatusOr<schedule::LoweredWorkload> lowered = schedule::Lower(workload_, trace);
     refusal = At(ToString(workload_) + ToString(trace), lowered.status());
     if (absl::StrContains(lowered.status().message(), "too much code")) continue;
     ASSERT_OK(refusal);
-    EXPECT_GT(EstimateCost(lowered->kernel, target_).seconds, 0);
-    ASSERT_OK_AND_ASSIGN(const Trace again, DeriveSchedule(workload_, target_, ChoicesOf(trace)));
+    EXPECT_GT(loop::EstimateCost(lowered->kernel, target_).seconds, 0);
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace again,
+                         schedule::DeriveSchedule(workload_, target_, schedule::ChoicesOf(trace)));
     EXPECT_TRUE(again.steps == trace.steps) << "the decisions do not determine the steps";
     return ExpectSameResults(trace);
   }
@@ -73,8 +75,8 @@ TEST_P(ScheduleProperty, DerivedByTheRules) {
 
 TEST_P(ScheduleProperty, MadeOfBlindPrimitives) {
   for (int attempt = 0; attempt < 200; ++attempt) {
-    const Trace trace = RandomPrimitives(workload_, random_);
-    if (Lower(workload_, trace).ok()) return ExpectSameResults(trace);
+    const schedule::Trace trace = RandomPrimitives(workload_, random_);
+    if (schedule::Lower(workload_, trace).ok()) return ExpectSameResults(trace);
   }
   FAIL() << "no schedule was valid for " << ToString(workload_);
 }

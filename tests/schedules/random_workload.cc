@@ -225,8 +225,8 @@ WorkloadExample RandomExample(Random& random) {
   return example;
 }
 
-Trace RandomPrimitives(const Workload& workload, Random& random) {
-  Schedule schedule(workload);
+schedule::Trace RandomPrimitives(const Workload& workload, Random& random) {
+  schedule::Schedule schedule(workload);
   for (auto stage = workload.stages.rbegin(); stage != workload.stages.rend(); ++stage) {
     const int name = stage->results[0];
     if (stage->axis_count() == 0) continue;
@@ -235,16 +235,16 @@ Trace RandomPrimitives(const Workload& workload, Random& random) {
       if (random.Chance(0.6)) continue;
       split.push_back(axis);
       schedule.Split(name, axis, 2 + random.Below(4),
-                     random.Chance(0.8) ? Tail::kPeel : Tail::kClamp);
+                     random.Chance(0.8) ? schedule::Tail::kPeel : schedule::Tail::kClamp);
     }
     // Shuffles the axes, keeping each one's loops in their order.
-    std::vector<Loop> loops = schedule.of(name).loops;
+    std::vector<schedule::Loop> loops = schedule.of(name).loops;
     for (size_t swaps = 3 * loops.size(); swaps > 0 && loops.size() > 1; --swaps) {
       const int64_t i = random.Below(std::ssize(loops) - 1);
       if (loops[i].axis != loops[i + 1].axis) std::swap(loops[i], loops[i + 1]);
     }
     std::vector<int> order;
-    for (const Loop& loop : loops) {
+    for (const schedule::Loop& loop : loops) {
       order.push_back(loop.id);
       if (std::ranges::count(split, loop.id) == 0 || random.Chance(0.3)) continue;
       if (&loop == &loops.back()) {
@@ -258,11 +258,11 @@ Trace RandomPrimitives(const Workload& workload, Random& random) {
     const std::vector<int> consumers = schedule.Consumers(name);
     if (consumers.size() == 1 && workload.tensors[name].role == TensorRole::kTemporary &&
         schedule.of(consumers[0]).loops.size() > 1 && random.Chance(0.7)) {
-      const std::vector<Loop>& theirs = schedule.of(consumers[0]).loops;
+      const std::vector<schedule::Loop>& theirs = schedule.of(consumers[0]).loops;
       const int64_t depth = random.Below(std::min<int64_t>(std::ssize(theirs) - 1, 3));
       schedule.ComputeAt(name, consumers[0], theirs[depth].id);
     } else if (loops[0].axis < stage->rank &&
-               schedule.of(name).loops[0].kind == LoopKind::kSerial) {
+               schedule.of(name).loops[0].kind == loop::LoopKind::kSerial) {
       schedule.Parallelize(name, order[0]);
     }
   }

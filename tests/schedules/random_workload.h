@@ -25,6 +25,6 @@ WorkloadExample RandomExample(Random& random);
 WorkloadExample RandomIntegerExample(Random& random);
 
 // Loop primitives applied blindly, with none of the rules' good sense. It may well be invalid.
-Trace RandomPrimitives(const Workload& workload, Random& random);
+schedule::Trace RandomPrimitives(const Workload& workload, Random& random);
 
 }  // namespace hone

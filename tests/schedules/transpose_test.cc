@@ -39,11 +39,13 @@ void ExpectTransposes(DType type, int64_t rows, int64_t columns, int64_t border,
   std::vector<Array> inputs = {Array(type, {rows, columns})};
   for (int64_t i = 0; i < inputs[0].byte_size(); ++i)
     inputs[0].mutable_data()[i] = static_cast<std::byte>(i % 113);
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, InterpretWorkload(workload, inputs, {}));
-  ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create(target));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                       interpreter::InterpretWorkload(workload, inputs, {}));
+  ASSERT_OK_AND_ASSIGN(driver::HostExecutor executor, driver::HostExecutor::Create(target));
   for (const int axis : {0, 1}) {
-    const Choices choices = {{"map0.vector", axis}, {"pad0.vector", axis}};
-    ASSERT_OK_AND_ASSIGN(const Trace trace, DeriveSchedule(workload, target, choices));
+    const schedule::Choices choices = {{"map0.vector", axis}, {"pad0.vector", axis}};
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace trace,
+                         schedule::DeriveSchedule(workload, target, choices));
     ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
                          executor.Run(workload, trace, inputs, {}));
     EXPECT_EQ(std::memcmp(actual[0].data(), expected[0].data(), expected[0].byte_size()), 0);
@@ -51,7 +53,7 @@ void ExpectTransposes(DType type, int64_t rows, int64_t columns, int64_t border,
 }
 
 TEST(TransposeTest, MovesEachElementToItsPlace) {
-  ASSERT_OK_AND_ASSIGN(Target target, ResolveTarget("", 2));
+  ASSERT_OK_AND_ASSIGN(Target target, codegen::ResolveTarget("", 2));
   for (const int vector_bytes : {16, 32, 64}) {
     target.vector_bytes = vector_bytes;
     ExpectTransposes(DType::kFloat32, 44, 38, 0, target);
@@ -64,9 +66,11 @@ TEST(TransposeTest, MovesEachElementToItsPlace) {
 }
 
 std::string Assembly(const Workload& workload, int vector_axis) {
-  const Target target = *ResolveTarget("x86-64-v4", 2);
-  const Trace trace = *DeriveSchedule(workload, target, {{"map0.vector", vector_axis}});
-  return *EmitKernel(Lower(workload, trace)->kernel, target, "k", CodeForm::kAssembly);
+  const Target target = *codegen::ResolveTarget("x86-64-v4", 2);
+  const schedule::Trace trace =
+      *schedule::DeriveSchedule(workload, target, {{"map0.vector", vector_axis}});
+  return *codegen::EmitKernel(schedule::Lower(workload, trace)->kernel, target, "k",
+                              codegen::CodeForm::kAssembly);
 }
 
 TEST(TransposeTest, MovesNoSingleElements) {

@@ -58,12 +58,13 @@ void ExpectEverySizeMatches(const Workload& workload, const char* target_name, d
     const Tensor& tensor = workload.tensors[input];
     inputs.push_back(make_input(tensor.type, EvaluateExtent(tensor.Span())));
   }
-  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected, InterpretWorkload(workload, inputs));
-  ASSERT_OK_AND_ASSIGN(const Target target, ResolveTarget(target_name, 2));
-  ASSERT_OK_AND_ASSIGN(HostExecutor executor, HostExecutor::Create(target));
-  for (const int size : WinogradSizes(workload, 0)) {
-    ASSERT_OK_AND_ASSIGN(const Trace trace,
-                         DeriveSchedule(workload, target, {{"algorithm0", size}}));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                       interpreter::InterpretWorkload(workload, inputs));
+  ASSERT_OK_AND_ASSIGN(const Target target, codegen::ResolveTarget(target_name, 2));
+  ASSERT_OK_AND_ASSIGN(driver::HostExecutor executor, driver::HostExecutor::Create(target));
+  for (const int size : schedule::WinogradSizes(workload, 0)) {
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace trace,
+                         schedule::DeriveSchedule(workload, target, {{"algorithm0", size}}));
     ASSERT_EQ(trace.steps[0].primitive, "winograd");
     ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual, executor.Run(workload, trace, inputs));
     EXPECT_EQ(DescribeMismatch(actual[0], expected[0], tolerance), "") << "tiles of " << size;
@@ -77,7 +78,7 @@ class WinogradTest : public testing::TestWithParam<std::pair<Convolution, int>> 
     convolution.data = data;
     convolution.weights = weights;
     const Workload workload = convolution.Build();
-    EXPECT_THAT(WinogradSizes(workload, 0), Contains(largest_tile));
+    EXPECT_THAT(schedule::WinogradSizes(workload, 0), Contains(largest_tile));
     return workload;
   }
 
@@ -122,8 +123,8 @@ Workload OfBytes(DType weights, int64_t channels) {
 TEST(IntegerWinogradTest, TheLargestSumsThatASizeAllowsAreExact) {
   for (const auto& [channels, size] : {std::pair{114, 44}, std::pair{1827, 33}}) {
     const Workload workload = OfBytes(kInt8, channels);
-    EXPECT_EQ(std::ranges::max(WinogradSizes(workload, 0)), size);
-    EXPECT_LT(std::ranges::max(WinogradSizes(OfBytes(kInt8, channels + 1), 0)), size);
+    EXPECT_EQ(std::ranges::max(schedule::WinogradSizes(workload, 0)), size);
+    EXPECT_LT(std::ranges::max(schedule::WinogradSizes(OfBytes(kInt8, channels + 1), 0)), size);
     ExpectEverySizeMatches(workload, kWithoutByteDots, 0, [](DType type, int64_t count) {
       Array array(type, {count});
       for (int64_t i = 0; i < count; ++i) array.SetInt(i, type == kUInt8 ? 255 : -128);
@@ -133,15 +134,15 @@ TEST(IntegerWinogradTest, TheLargestSumsThatASizeAllowsAreExact) {
 }
 
 TEST(IntegerWinogradTest, TransformedWeightsMustFit16Bits) {
-  EXPECT_THAT(WinogradSizes(OfBytes(kUInt8, 8), 0), ElementsAre(12, 22, 33));
-  EXPECT_THAT(WinogradSizes(OfBytes(kInt16, 8), 0), ElementsAre());
+  EXPECT_THAT(schedule::WinogradSizes(OfBytes(kUInt8, 8), 0), ElementsAre(12, 22, 33));
+  EXPECT_THAT(schedule::WinogradSizes(OfBytes(kInt16, 8), 0), ElementsAre());
 }
 
 TEST(IntegerWinogradTest, TargetsThatMultiplyBytesKeepThem) {
   for (const char* name : {"cascadelake", "cortex-a76"}) {
-    ASSERT_OK_AND_ASSIGN(const Target target, ResolveTarget(name, 2));
-    ASSERT_OK_AND_ASSIGN(const Trace trace,
-                         DeriveSchedule(OfBytes(kInt8, 8), target, {{"algorithm0", 22}}));
+    ASSERT_OK_AND_ASSIGN(const Target target, codegen::ResolveTarget(name, 2));
+    ASSERT_OK_AND_ASSIGN(const schedule::Trace trace,
+                         schedule::DeriveSchedule(OfBytes(kInt8, 8), target, {{"algorithm0", 22}}));
     EXPECT_EQ(trace.steps[0].primitive, "dot") << name;
   }
 }

@@ -26,8 +26,8 @@ TEST(UnitsTest, WritesDurations) {
   EXPECT_EQ(FormatDuration(3725), "1h02m");
 }
 
-TuneProgress Searching(double elapsed_seconds) {
-  return {.phase = TunePhase::kSearching,
+autotuner::TuneProgress Searching(double elapsed_seconds) {
+  return {.phase = autotuner::TunePhase::kSearching,
           .elapsed_seconds = elapsed_seconds,
           .trials = 40,
           .failed_trials = 2,
@@ -41,7 +41,7 @@ TEST(ProgressDisplayTest, ALogGetsOccasionalPlainLines) {
             "2m55s left | 40 trials, 2 failed | estimated 9.00 ms, from 12.00 ms\n");
   EXPECT_EQ(display.Update(Searching(14)), "");
   EXPECT_NE(display.Update(Searching(15)), "");
-  EXPECT_NE(display.Update({.phase = TunePhase::kComparing, .elapsed_seconds = 16}), "");
+  EXPECT_NE(display.Update({.phase = autotuner::TunePhase::kComparing, .elapsed_seconds = 16}), "");
   EXPECT_EQ(display.Finish(), "");
 }
 

@@ -41,9 +41,9 @@ void AddTuningFlags(CLI::App& app, api::TuneOptions& command) {
                "Spend the whole budget, even when trials have stopped gaining");
 }
 
-absl::Status ReadShard(const std::string& text, std::optional<Shard>& shard) {
+absl::Status ReadShard(const std::string& text, std::optional<autotuner::Shard>& shard) {
   const std::vector<std::string_view> parts = absl::StrSplit(text, '/');
-  Shard read;
+  autotuner::Shard read;
   if (parts.size() != 2 || !absl::SimpleAtoi(parts[0], &read.number) ||
       !absl::SimpleAtoi(parts[1], &read.count) || read.number < 1 || read.number > read.count) {
     return InvalidError("'", text, "' is not I/N with I from 1 to N");
@@ -287,7 +287,7 @@ absl::StatusOr<Command> ParseCommandLine(std::vector<std::string> arguments, Pri
 
 Built-in networks, for zoo:NAME:
   )",
-                           absl::StrJoin(ZooModelNames(), " "),
+                           absl::StrJoin(models::ZooModelNames(), " "),
                            "\n\n'hone COMMAND --help' lists a command's flags."));
 
   const auto wrong_usage = [&](std::string_view problem) {

@@ -38,7 +38,7 @@ struct DbCommand : api::CommonOptions {
   DbAction action = DbAction::kList;
   std::string key;
   std::vector<std::string> files;
-  PruneOptions pruning;
+  autotuner::PruneOptions pruning;
   bool strict = false;
 };
 

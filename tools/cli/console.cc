@@ -16,8 +16,8 @@ absl::Status PrintResult(std::string_view text) {
   return absl::OkStatus();
 }
 
-absl::Status PrintResult(Form form, const Json& json, std::string_view text) {
-  return form == Form::kJson ? PrintResult(Dump(json)) : PrintResult(text);
+absl::Status PrintResult(Form form, const Description& result) {
+  return PrintResult(form == Form::kJson ? Dump(result.json) : result.text);
 }
 
 bool PrintsToTerminal() { return isatty(STDOUT_FILENO) != 0; }

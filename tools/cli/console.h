@@ -5,14 +5,14 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "support/json.h"
+#include "support/description.h"
 
 namespace hone::cli {
 
 enum class Form : uint8_t { kText, kJson };
 
 absl::Status PrintResult(std::string_view text);
-absl::Status PrintResult(Form form, const Json& json, std::string_view text);
+absl::Status PrintResult(Form form, const Description& result);
 bool PrintsToTerminal();
 
 void PrintProgress(std::string_view text);

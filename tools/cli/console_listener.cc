@@ -24,7 +24,7 @@ const std::atomic<bool>* ConsoleListener::SearchStarts(std::optional<double> sec
   return &is_interrupted;
 }
 
-void ConsoleListener::SearchProgresses(const TuneProgress& progress) {
+void ConsoleListener::SearchProgresses(const autotuner::TuneProgress& progress) {
   PrintProgress(display_->Update(progress));
 }
 

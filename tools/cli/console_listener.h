@@ -20,7 +20,7 @@ class ConsoleListener final : public api::Listener {
   void Warn(std::string_view message) override;
   const std::atomic<bool>* SearchStarts(std::optional<double> seconds,
                                         std::optional<int64_t> trials) override;
-  void SearchProgresses(const TuneProgress& progress) override;
+  void SearchProgresses(const autotuner::TuneProgress& progress) override;
   void SearchEnds() override;
 
  private:

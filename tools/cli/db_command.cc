@@ -13,44 +13,46 @@ namespace {
 absl::Status List(const DbCommand& command, Form form) {
   const bool is_list = command.action == DbAction::kList;
   HONE_ASSIGN_OR_RETURN(
-      const std::vector<InventoryEntry> entries,
+      const std::vector<autotuner::InventoryEntry> entries,
       is_list ? api::ListRecords(command) : api::FindRecords(command, command.key));
-  if (form == Form::kJson) return PrintResult(InventoryJson(entries));
-  return PrintResult(is_list ? InventoryTable(entries) : DescribeSchedules(entries));
+  Description out = DescribeInventory(entries);
+  if (!is_list) out.text = DescribeSchedules(entries);
+  return PrintResult(form, out);
 }
 
 absl::Status Export(const DbCommand& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const int64_t records, api::ExportRecords(command));
   return PrintResult(
-      form, {{"records", records}},
-      absl::StrCat("Wrote ", FormatCount(records, "record"), " to ", command.output, "\n"));
+      form, {{{"records", records}},
+             absl::StrCat("Wrote ", FormatCount(records, "record"), " to ", command.output, "\n")});
 }
 
 absl::Status Merge(const DbCommand& command, api::RecordFiles kind, Form form) {
-  HONE_ASSIGN_OR_RETURN(const MergeCounts counts, api::MergeRecords(command, command.files, kind));
+  HONE_ASSIGN_OR_RETURN(const autotuner::MergeCounts counts,
+                        api::MergeRecords(command, command.files, kind));
   return PrintResult(
       form,
-      {{"added", counts.added}, {"present", counts.present}, {"selections", counts.selections}},
-      absl::StrCat("Added ", FormatCount(counts.added, "record"), " to ",
-                   api::DatabasePath(command), ", and skipped ", counts.present, " that it had; ",
-                   FormatCount(counts.selections, "workload"), " got a new best schedule\n"));
+      {{{"added", counts.added}, {"present", counts.present}, {"selections", counts.selections}},
+       absl::StrCat("Added ", FormatCount(counts.added, "record"), " to ",
+                    api::DatabasePath(command), ", and skipped ", counts.present, " that it had; ",
+                    FormatCount(counts.selections, "workload"), " got a new best schedule\n")});
 }
 
 absl::Status Prune(const DbCommand& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const int64_t removed, api::PruneRecords(command, command.pruning));
-  return PrintResult(form, {{"removed", removed}},
-                     absl::StrCat("Removed ", FormatCount(removed, "record"), " from ",
-                                  api::DatabasePath(command), "\n"));
+  return PrintResult(form, {{{"removed", removed}},
+                            absl::StrCat("Removed ", FormatCount(removed, "record"), " from ",
+                                         api::DatabasePath(command), "\n")});
 }
 
 absl::Status Freeze(const DbCommand& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::CompileResult result, api::Freeze(command, command.strict));
   return PrintResult(form,
-                     {{"kernels", result.kernels.size()},
-                      {"from_records", result.Count(api::SourceKind::kRecord)},
-                      {"from_related", result.Count(api::SourceKind::kRelated)},
-                      {"from_estimate", result.Count(api::SourceKind::kEstimate)}},
-                     absl::StrCat("Wrote ", command.output, "\n", DescribeOrigins(result), "\n"));
+                     {{{"kernels", result.kernels.size()},
+                       {"from_records", result.Count(api::SourceKind::kRecord)},
+                       {"from_related", result.Count(api::SourceKind::kRelated)},
+                       {"from_estimate", result.Count(api::SourceKind::kEstimate)}},
+                      absl::StrCat("Wrote ", command.output, "\n", DescribeOrigins(result), "\n")});
 }
 
 absl::Status Rank(const DbCommand& command, Form form) {
@@ -63,9 +65,9 @@ absl::Status Rank(const DbCommand& command, Form form) {
       absl::StrCat(FormatCount(result.records, "record"), " of ",
                    FormatCount(result.workloads, "workload"), " for ", result.target);
   if (trains) {
-    return PrintResult(form, json,
-                       absl::StrCat("Trained the cost model on ", examples, ", and kept it in ",
-                                    api::DatabasePath(command), "\n"));
+    return PrintResult(
+        form, {json, absl::StrCat("Trained the cost model on ", examples, ", and kept it in ",
+                                  api::DatabasePath(command), "\n")});
   }
   std::string text =
       absl::StrFormat("%s\n  %-10s %6s %6s\n", examples, "ranking", "top-1", "top-5");
@@ -77,7 +79,7 @@ absl::Status Rank(const DbCommand& command, Form form) {
       "A score is the fastest schedule's time over that of the ranking's first, or best of five.\n";
   if (result.workloads > 1)
     text += "'trained' is what 'hone db train' gives on workloads that it has not seen.\n";
-  return PrintResult(form, json, text);
+  return PrintResult(form, {json, text});
 }
 
 }  // namespace

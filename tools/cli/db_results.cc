@@ -17,17 +17,17 @@ namespace hone::cli {
 namespace {
 
 // A first guess has no timings of its own.
-std::optional<double> BestSeconds(const InventoryEntry& entry) {
+std::optional<double> BestSeconds(const autotuner::InventoryEntry& entry) {
   const std::vector<double>& seconds = entry.selection.best.seconds;
-  return seconds.empty() ? std::nullopt : std::optional(Quantile(seconds));
+  return seconds.empty() ? std::nullopt : std::optional(autotuner::Quantile(seconds));
 }
 
-double Speedup(const InventoryEntry& entry) {
+double Speedup(const autotuner::InventoryEntry& entry) {
   const double time = entry.selection.best.relative_time;
   return time > 0 ? 1 / time : 1;
 }
 
-std::string Describe(const Platform& platform) {
+std::string Describe(const autotuner::Platform& platform) {
   return absl::StrCat(platform.model, ", ", FormatCount(platform.threads, "thread"),
                       platform.IsCurrent() ? "" : ", by another version of hone");
 }
@@ -51,12 +51,13 @@ std::string ArgumentShapes(std::string_view definition) {
 }
 
 // Decisions are what people read. Those that tuning changed show the first guess's value too.
-std::string DescribeBest(const Selection& selection) {
-  const absl::StatusOr<Trace> best = ParseTrace(selection.best.trace);
+std::string DescribeBest(const autotuner::Selection& selection) {
+  const absl::StatusOr<schedule::Trace> best = schedule::ParseTrace(selection.best.trace);
   if (!best.ok()) return absl::StrCat("  ", best.status().message(), "\n");
-  const Choices guessed = ChoicesOf(ParseTrace(selection.first_guess.trace).value_or(Trace()));
+  const schedule::Choices guessed = schedule::ChoicesOf(
+      schedule::ParseTrace(selection.first_guess.trace).value_or(schedule::Trace()));
   std::string text;
-  for (const Decision& decision : best->decisions) {
+  for (const schedule::Decision& decision : best->decisions) {
     absl::StrAppendFormat(&text, "  %-24s %6d", decision.name, decision.value);
     const auto guess = guessed.find(decision.name);
     if (guess != guessed.end() && guess->second != decision.value) {
@@ -65,7 +66,7 @@ std::string DescribeBest(const Selection& selection) {
     text += '\n';
   }
   std::optional<int64_t> stage;
-  for (const Step& step : best->steps) {
+  for (const schedule::Step& step : best->steps) {
     if (step.arguments.empty()) continue;
     if (stage == step.arguments[0]) {
       text += "; ";
@@ -83,51 +84,39 @@ std::string DescribeBest(const Selection& selection) {
 
 }  // namespace
 
-std::string InventoryTable(std::span<const InventoryEntry> entries) {
-  std::string text;
-  const Platform* platform = nullptr;
+Description DescribeInventory(std::span<const autotuner::InventoryEntry> entries) {
+  Description out = {{{"workloads", Json::array()}}};
+  const autotuner::Platform* platform = nullptr;
   int64_t records = 0;
   int64_t outdated = 0;
-  for (const InventoryEntry& entry : entries) {
+  for (const autotuner::InventoryEntry& entry : entries) {
     if (platform == nullptr || *platform != entry.platform) {
-      absl::StrAppendFormat(&text, "%s%s\n  %-12s %7s %6s %10s %8s  %s\n", platform ? "\n" : "",
-                            Describe(entry.platform), "workload", "records", "failed", "best",
-                            "speed-up", "shapes");
+      out.Line(platform ? "\n" : "", Describe(entry.platform),
+               "\n  workload     records failed       best speed-up  shapes");
     }
     platform = &entry.platform;
     const std::optional<double> seconds = BestSeconds(entry);
-    absl::StrAppendFormat(&text, "  %-12s %7d %6d %10s %7.2fx  %s\n", entry.workload.substr(0, 12),
-                          entry.records, entry.failures,
-                          seconds ? FormatLatency(*seconds) : "guess", Speedup(entry),
-                          ArgumentShapes(entry.definition));
+    Description row = {{{"target", platform->model},
+                        {"threads", platform->threads},
+                        {"best_ms", seconds ? Json(*seconds * 1e3) : Json()},
+                        {"trace", entry.selection.best.trace}}};
+    row.Line(absl::StrFormat(
+                 "  %-12.12s %7d %6d %10s %7.2fx  ", row.Field("workload", entry.workload),
+                 row.Field("records", entry.records), row.Field("failures", entry.failures),
+                 seconds ? FormatLatency(*seconds) : "guess", row.Field("speedup", Speedup(entry))),
+             ArgumentShapes(row.Field("definition", entry.definition)));
     records += entry.records;
-    outdated += entry.IsOutdated() ? entry.records : 0;
+    outdated += row.Field("outdated", entry.IsOutdated()) ? entry.records : 0;
+    out.json["workloads"].push_back(out.Take(row));
   }
-  return absl::StrCat(text, text.empty() ? "" : "\n", FormatCount(records, "record"), ", ",
-                      outdated, " of them outdated\n");
+  out.Line(entries.empty() ? "" : "\n", FormatCount(records, "record"), ", ", outdated,
+           " of them outdated");
+  return out;
 }
 
-std::string InventoryJson(std::span<const InventoryEntry> entries) {
-  Json list = Json::array();
-  for (const InventoryEntry& entry : entries) {
-    const std::optional<double> seconds = BestSeconds(entry);
-    list.push_back({{"workload", entry.workload},
-                    {"target", entry.platform.model},
-                    {"threads", entry.platform.threads},
-                    {"outdated", entry.IsOutdated()},
-                    {"records", entry.records},
-                    {"failures", entry.failures},
-                    {"best_ms", seconds ? Json(*seconds * 1e3) : Json()},
-                    {"speedup", Speedup(entry)},
-                    {"definition", entry.definition},
-                    {"trace", entry.selection.best.trace}});
-  }
-  return Dump({{"workloads", list}});
-}
-
-std::string DescribeSchedules(std::span<const InventoryEntry> entries) {
+std::string DescribeSchedules(std::span<const autotuner::InventoryEntry> entries) {
   std::string text = absl::StrCat(entries[0].workload, "\n", entries[0].definition);
-  for (const InventoryEntry& entry : entries) {
+  for (const autotuner::InventoryEntry& entry : entries) {
     const std::optional<double> seconds = BestSeconds(entry);
     absl::StrAppend(&text, "\nBest of ", FormatCount(entry.records, "record"), " for ",
                     Describe(entry.platform), ": ",

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "autotuner/database/inventory.h"
+#include "support/description.h"
 
 namespace hone::cli {
 
-std::string InventoryTable(std::span<const InventoryEntry> entries);
-std::string InventoryJson(std::span<const InventoryEntry> entries);
+Description DescribeInventory(std::span<const autotuner::InventoryEntry> entries);
 // The entries are one workload's.
-std::string DescribeSchedules(std::span<const InventoryEntry> entries);
+std::string DescribeSchedules(std::span<const autotuner::InventoryEntry> entries);
 
 }  // namespace hone::cli

@@ -90,7 +90,7 @@ absl::Status Execute(const DoctorCommand& command, Form form) {
   AddDatabase(diagnosis.database, findings);
   findings.json["devices"] = Json::array();
   for (const api::DeviceHealth& device : diagnosis.devices) AddDevice(device, findings);
-  HONE_RETURN_IF_ERROR(PrintResult(form, findings.json, findings.text));
+  HONE_RETURN_IF_ERROR(PrintResult(form, {findings.json, findings.text}));
   if (findings.problems == 0) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("found ", FormatCount(findings.problems, "problem")));

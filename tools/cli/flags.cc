@@ -53,7 +53,7 @@ void AddTargetFlag(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(app, "--precision", "TYPE",
                    "round products' operands: to bf16 on a CPU, to tf32 or float16 on CUDA",
                    [&options](const std::string& text) {
-                     const std::optional<Precision> precision = ParsePrecision(text);
+                     const std::optional<Precision> precision = codegen::ParsePrecision(text);
                      options.precision = precision.value_or(Precision::kFloat32);
                      return precision ? absl::OkStatus()
                                       : InvalidError("expected float32, bf16, tf32 or float16");
@@ -71,7 +71,7 @@ void AddModelFlags(CLI::App& app, api::CommonOptions& options) {
                    "Sizes to schedule for, while they stay open; may be repeated",
                    [&options](const std::string& text) -> absl::Status {
                      HONE_ASSIGN_OR_RETURN(options.typical_shapes.emplace_back(),
-                                           ParseInputShapes(text));
+                                           frontend::ParseInputShapes(text));
                      return absl::OkStatus();
                    })
       ->take_all();
@@ -81,7 +81,7 @@ void AddSourceFlags(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(app, "--input-shapes", "SHAPES",
                    R"(Sizes for open dimensions, as in "x:[1,3,224,224] y:[1,8]")",
                    [&options](const std::string& text) -> absl::Status {
-                     HONE_ASSIGN_OR_RETURN(options.input_shapes, ParseInputShapes(text));
+                     HONE_ASSIGN_OR_RETURN(options.input_shapes, frontend::ParseInputShapes(text));
                      return absl::OkStatus();
                    });
   AddFlagWithValue(app, "--entry", "NAME", "The function of Relay text to take for @main",

@@ -31,14 +31,14 @@ int Finish(const absl::Status& status, int failure = kFailure) {
 
 int Main(std::vector<std::string> arguments) {
   ExitWhenOutOfResources();
-  ExitWhenLlvmIsOutOfMemory();
+  codegen::ExitWhenLlvmIsOutOfMemory();
   Printing printing;
   absl::StatusOr<Command> command = ParseCommandLine(std::move(arguments), printing);
   if (!command.ok()) return Finish(command.status(), kWrongUsage);
   ConsoleListener listener(printing.progress_lines);
   return std::visit(
       absl::Overload{[](ServeCommand& serve) {
-                       return RunAgent("hone serve", serve.arguments, DescribeHost());
+                       return rpc::RunAgent("hone serve", serve.arguments, codegen::DescribeHost());
                      },
                      [](PrintCommand& print) { return Finish(PrintResult(print.text)); },
                      [&](auto& job) {

@@ -1,10 +1,9 @@
 // compile, tune, run, verify, opt and report.
 #include "absl/strings/str_cat.h"
+#include "api/descriptions.h"
 #include "api/report.h"
-#include "api/results_json.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/results_text.h"
 
 namespace hone::cli {
 namespace {
@@ -12,16 +11,11 @@ namespace {
 absl::Status CompileToC(const CompileCommand& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::SourceInC code, api::CompileToC(command));
   if (command.emit == api::Emit::kSource) return PrintResult(code.listing);
-  return PrintResult(
-      form,
-      {{"model", command.model},
-       {"output", command.output},
-       {"target", "c"},
-       {"kernels", code.kernels},
-       {"weight_bytes", code.weight_bytes},
-       {"arena_bytes", code.workspace_bytes}},
-      absl::StrCat("Wrote ", command.output, " in C99: ", code.weight_bytes,
-                   " bytes of weights, and ", code.workspace_bytes, " of workspace\n"));
+  Description out = {{{"model", command.model}, {"target", "c"}, {"kernels", code.kernels}}};
+  out.Line("Wrote ", out.Field("output", command.output),
+           " in C99: ", out.Field("weight_bytes", code.weight_bytes), " bytes of weights, and ",
+           out.Field("arena_bytes", code.workspace_bytes), " of workspace");
+  return PrintResult(form, out);
 }
 
 }  // namespace
@@ -30,21 +24,20 @@ absl::Status Execute(const CompileCommand& command, Form form) {
   if (command.target == "c") return CompileToC(command, form);
   if (command.uses_cache) {
     HONE_ASSIGN_OR_RETURN(const api::CachedLibrary library, api::CompileThroughCache(command));
-    return PrintResult(form, library.report,
-                       library.written ? ToText(*library.written)
-                                       : absl::StrCat("Found ", library.path, " in the cache\n"));
+    return PrintResult(form, {library.report, library.written ? Describe(*library.written).text
+                                                              : absl::StrCat("Found ", library.path,
+                                                                             " in the cache\n")});
   }
   HONE_ASSIGN_OR_RETURN(const api::Compilation result, api::Compile(command));
-  if (command.emit == api::Emit::kNothing)
-    return PrintResult(form, ToJson(*result.written), ToText(*result.written));
-  if (result.written) PrintProgress(ToText(*result.written));
+  if (command.emit == api::Emit::kNothing) return PrintResult(form, Describe(*result.written));
+  if (result.written) PrintProgress(Describe(*result.written).text);
   return PrintResult(result.listing);
 }
 
 absl::Status Execute(const api::TuneOptions& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::TuneResult result, api::Tune(command));
-  HONE_RETURN_IF_ERROR(PrintResult(form, ToJson(result), ToText(result)));
-  if (result.summary.end != TuneEnd::kStopped) return absl::OkStatus();
+  HONE_RETURN_IF_ERROR(PrintResult(form, Describe(result)));
+  if (result.summary.end != autotuner::TuneEnd::kStopped) return absl::OkStatus();
   return absl::CancelledError(absl::StrCat(
       "interrupted", command.output.empty() ? "" : " before writing ", command.output,
       "; every measurement is saved, so tune again to go on, or compile with what there is"));
@@ -52,12 +45,12 @@ absl::Status Execute(const api::TuneOptions& command, Form form) {
 
 absl::Status Execute(const api::RunOptions& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::RunResult result, api::Run(command));
-  return PrintResult(form, ToJson(result), ToText(result));
+  return PrintResult(form, Describe(result));
 }
 
 absl::Status Execute(const api::VerifyOptions& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const api::VerifyResult result, api::Verify(command));
-  HONE_RETURN_IF_ERROR(PrintResult(form, ToJson(result), ToText(result)));
+  HONE_RETURN_IF_ERROR(PrintResult(form, Describe(result)));
   if (result.Matches()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat(command.model, ": the outputs differ from ",
@@ -66,7 +59,7 @@ absl::Status Execute(const api::VerifyOptions& command, Form form) {
 
 absl::Status Execute(const api::TransformOptions& command, Form form) {
   HONE_ASSIGN_OR_RETURN(const std::string text, api::Transform(command));
-  return PrintResult(form, {{"model", command.model}, {"output", command.output}}, text);
+  return PrintResult(form, {{{"model", command.model}, {"output", command.output}}, text});
 }
 
 absl::Status Execute(const ReportCommand& command, Form /*form*/) {

@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "compiler/driver/c_identifier.h"
+#include "compiler/driver/embedded/c_identifier.h"
 #include "support/status.h"
 #include "tools/cli/flags.h"
 
@@ -71,7 +71,7 @@ absl::Status SettleOutputFlags(const CLI::App& app, CompileCommand& command) {
   const bool is_bundle = command.format == api::OutputFormat::kBundle;
   if (is_bundle && app.count("--module-name") == 0) {
     std::set<std::string> taken;
-    command.module_name = CIdentifier(std::filesystem::path(command.output).stem(), taken);
+    command.module_name = driver::CIdentifier(std::filesystem::path(command.output).stem(), taken);
   }
   HONE_RETURN_IF_ERROR(api::CheckOptions(command));
   const bool has_tvm_flag =

@@ -20,7 +20,7 @@ double LogInterval(double elapsed_seconds) { return std::clamp(elapsed_seconds /
 
 }  // namespace
 
-std::string ProgressDisplay::Update(const TuneProgress& progress) {
+std::string ProgressDisplay::Update(const autotuner::TuneProgress& progress) {
   if (shown_ && shown_->phase == progress.phase) {
     const double interval =
         columns_ || is_for_program_ ? 0.2 : LogInterval(shown_->elapsed_seconds);
@@ -37,15 +37,17 @@ std::string ProgressDisplay::Finish() const {
   return columns_ && shown_ ? std::string(kEraseLine) : "";
 }
 
-std::string ProgressDisplay::Describe(const TuneProgress& progress) const {
+std::string ProgressDisplay::Describe(const autotuner::TuneProgress& progress) const {
   std::string line = seconds_ ? FormatDuration(*seconds_ - progress.elapsed_seconds) + " left"
                               : FormatDuration(progress.elapsed_seconds) + " spent";
   absl::StrAppend(&line, " | ",
                   trials_ ? absl::StrCat(progress.trials, " of ", FormatCount(*trials_, "trial"))
                           : FormatCount(progress.trials, "trial"));
   if (progress.failed_trials > 0) absl::StrAppend(&line, ", ", progress.failed_trials, " failed");
-  if (progress.phase == TunePhase::kStarting) return line + " | timing the first schedules";
-  if (progress.phase == TunePhase::kComparing) return line + " | timing the whole network";
+  if (progress.phase == autotuner::TunePhase::kStarting)
+    return line + " | timing the first schedules";
+  if (progress.phase == autotuner::TunePhase::kComparing)
+    return line + " | timing the whole network";
   return absl::StrCat(line, " | estimated ", FormatLatency(progress.tuned_estimate_seconds),
                       ", from ", FormatLatency(progress.untuned_estimate_seconds));
 }

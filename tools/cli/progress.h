@@ -24,18 +24,18 @@ class ProgressDisplay {
   }
 
   // What to print now, which is often nothing.
-  std::string Update(const TuneProgress& progress);
+  std::string Update(const autotuner::TuneProgress& progress);
   // What to print before any other text.
   std::string Finish() const;
 
  private:
-  std::string Describe(const TuneProgress& progress) const;
+  std::string Describe(const autotuner::TuneProgress& progress) const;
 
   std::optional<double> seconds_;
   std::optional<int64_t> trials_;
   std::optional<int> columns_;
   bool is_for_program_ = false;
-  std::optional<TuneProgress> shown_;
+  std::optional<autotuner::TuneProgress> shown_;
 };
 
 // The width of standard error, if that is a terminal that can rewrite a line.

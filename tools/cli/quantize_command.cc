@@ -29,7 +29,7 @@ absl::Status Execute(const api::QuantizeOptions& command, Form form) {
                         command.output.empty() ? command.saved_profile : command.output,
                         result.quantized_layers, FormatCount(result.layers, "layer"),
                         FormatCount(result.samples, "sample"));
-  return PrintResult(form, json, text);
+  return PrintResult(form, {json, text});
 }
 
 }  // namespace hone::cli

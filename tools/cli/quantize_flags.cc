@@ -11,21 +11,21 @@
 namespace hone::cli {
 namespace {
 
-absl::Status ReadMethod(const std::string& text, Calibration::Method& method) {
-  using enum Calibration::Method;
-  const std::map<std::string, Calibration::Method> methods = {{"minmax", kMinMax},
-                                                              {"min-max", kMinMax},
-                                                              {"percentile", kPercentile},
-                                                              {"entropy", kEntropy}};
+absl::Status ReadMethod(const std::string& text, quantize::Calibration::Method& method) {
+  using enum quantize::Calibration::Method;
+  const std::map<std::string, quantize::Calibration::Method> methods = {{"minmax", kMinMax},
+                                                                        {"min-max", kMinMax},
+                                                                        {"percentile", kPercentile},
+                                                                        {"entropy", kEntropy}};
   if (!methods.contains(text))
     return InvalidError("'", text, "' is not minmax, percentile or entropy");
   method = methods.at(text);
   return absl::OkStatus();
 }
 
-absl::Status ReadPartition(const std::string& text, PartitionMode& mode) {
-  using enum PartitionMode;
-  const std::map<std::string, PartitionMode> modes = {
+absl::Status ReadPartition(const std::string& text, quantize::PartitionMode& mode) {
+  using enum quantize::PartitionMode;
+  const std::map<std::string, quantize::PartitionMode> modes = {
       {"disabled", kDisabled}, {"enabled", kEnabled}, {"fully_integral", kFullyIntegral}};
   const auto found = modes.find(absl::StrReplaceAll(text, {{"-", "_"}}));
   if (found == modes.end())
@@ -94,11 +94,11 @@ absl::Status SettleQuantizeFlags(const CLI::App& app, api::QuantizeOptions& comm
     return InvalidError("name the model to write with -o");
   }
   if (app.count("--percentile") == 0) return absl::OkStatus();
-  Calibration::Method& method = command.calibration.method;
-  if (app.count("--method") > 0 && method != Calibration::Method::kPercentile) {
+  quantize::Calibration::Method& method = command.calibration.method;
+  if (app.count("--method") > 0 && method != quantize::Calibration::Method::kPercentile) {
     return InvalidError("--percentile is for --method percentile");
   }
-  method = Calibration::Method::kPercentile;
+  method = quantize::Calibration::Method::kPercentile;
   return absl::OkStatus();
 }
 

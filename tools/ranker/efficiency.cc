@@ -19,7 +19,7 @@
 #include "support/status.h"
 #include "tools/ranker/surveyor.h"
 
-namespace hone {
+namespace hone::ranker {
 namespace {
 
 constexpr double kNear = 1.05;
@@ -28,34 +28,35 @@ constexpr double kNear = 1.05;
 constexpr int kMostTrials = 200;
 constexpr int kRoundSize = 6;
 constexpr double kLeastShare = 0.02;  // Of its network's time, for a workload to count.
-constexpr Effort kCarefully = {.pairs = 25, .seconds = 0.03};
+constexpr autotuner::Effort kCarefully = {.pairs = 25, .seconds = 0.03};
 
 // One workload, and its best known schedule.
 class Course {
  public:
-  Course(const Survey& survey, Device& device)
+  Course(const Survey& survey, rpc::Device& device)
       : survey_(survey),
         space_(survey.workload, survey.target),
-        measurer_(MakeKernelMeasurer(survey.workload, survey.target, device,
-                                     {.weights_in_l3 = survey.weights_in_l3})) {}
+        measurer_(autotuner::MakeKernelMeasurer(survey.workload, survey.target, device,
+                                                {.weights_in_l3 = survey.weights_in_l3})) {}
 
-  absl::Status Prepare(Database& tuned, const Ranker& pretrained) {
-    HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
+  absl::Status Prepare(autotuner::Database& tuned, const autotuner::Ranker& pretrained) {
+    HONE_ASSIGN_OR_RETURN(const std::optional<autotuner::Selection> selection,
                           tuned.FindSelection(WorkloadKey(survey_.workload), survey_.target));
     if (!selection) return InvalidError(survey_.network, " has not been tuned on this machine");
     HONE_ASSIGN_OR_RETURN(best_, Build(selection->best.trace));
-    HONE_ASSIGN_OR_RETURN(Program drawn,
-                          Build(std::ranges::min(survey_.random, {}, &TimedTrace::time).trace));
+    HONE_ASSIGN_OR_RETURN(
+        autotuner::Program drawn,
+        Build(std::ranges::min(survey_.random, {}, &autotuner::TimedTrace::time).trace));
     HONE_ASSIGN_OR_RETURN(const double drawn_time, TimeAgainstBest(drawn));
     if (drawn_time < 1) best_ = std::move(drawn);
-    HONE_ASSIGN_OR_RETURN(const Program reference, Build(survey_.reference));
+    HONE_ASSIGN_OR_RETURN(const autotuner::Program reference, Build(survey_.reference));
     HONE_ASSIGN_OR_RETURN(reference_time_, TimeAgainstBest(reference));
-    HONE_ASSIGN_OR_RETURN(guesses_, PredictSchedules(space_, pretrained));
+    HONE_ASSIGN_OR_RETURN(guesses_, autotuner::PredictSchedules(space_, pretrained));
     return absl::OkStatus();
   }
 
   auto RandomHits() const {
-    return std::ranges::count_if(survey_.random, [&](const TimedTrace& trial) {
+    return std::ranges::count_if(survey_.random, [&](const autotuner::TimedTrace& trial) {
       return trial.time * reference_time_ <= kNear;
     });
   }
@@ -68,26 +69,29 @@ class Course {
   }
 
   // The first guess counts as a trial.
-  absl::StatusOr<int> GuidedTrials(CostModel& model, int number, uint64_t seed) {
-    OptionLedger ledger;
-    const std::unique_ptr<Search> search = MakeGuidedSearch(space_, model, seed, &ledger);
-    for (const Trace& guess : guesses_) {
-      HONE_ASSIGN_OR_RETURN(Cost cost, space_.Estimate(guess));
+  absl::StatusOr<int> GuidedTrials(autotuner::CostModel& model, int number, uint64_t seed) {
+    autotuner::OptionLedger ledger;
+    const std::unique_ptr<autotuner::Search> search =
+        autotuner::MakeGuidedSearch(space_, model, seed, &ledger);
+    for (const schedule::Trace& guess : guesses_) {
+      HONE_ASSIGN_OR_RETURN(loop::Cost cost, space_.Estimate(guess));
       if (&guess == guesses_.data()) model.Learn(number, cost, 1);
       search->AddRival({guess, std::move(cost)});
     }
     search->Observe(guesses_[0], 1, /*is_incumbent=*/true);
-    HONE_ASSIGN_OR_RETURN(Program incumbent, measurer_->Build(guesses_[0]));
+    HONE_ASSIGN_OR_RETURN(autotuner::Program incumbent, measurer_->Build(guesses_[0]));
     HONE_ASSIGN_OR_RETURN(double distance, TimeAgainstBest(incumbent));
     double incumbent_time = 1;
     int trials = 1;
     while (distance > kNear && trials < kMostTrials) {
-      HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> candidates,
+      HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::Candidate> candidates,
                             search->Propose({.count = kRoundSize}));
       if (candidates.empty()) break;
-      HONE_ASSIGN_OR_RETURN(std::vector<Program> programs, BuildAll(*measurer_, candidates));
+      HONE_ASSIGN_OR_RETURN(std::vector<autotuner::Program> programs,
+                            BuildAll(*measurer_, candidates));
       for (size_t i = 0; i < candidates.size() && distance > kNear; ++i, ++trials) {
-        HONE_ASSIGN_OR_RETURN(const RaceResult race, Race(*measurer_, programs[i], incumbent));
+        HONE_ASSIGN_OR_RETURN(const autotuner::RaceResult race,
+                              autotuner::Race(*measurer_, programs[i], incumbent));
         const double time = incumbent_time * race.ratio;
         search->Observe(candidates[i].trace, time, race.won);
         model.Learn(number, candidates[i].cost, time);
@@ -101,22 +105,23 @@ class Course {
   }
 
  private:
-  absl::StatusOr<Program> Build(const std::string& text) const {
-    HONE_ASSIGN_OR_RETURN(const Trace trace, ParseTrace(text));
+  absl::StatusOr<autotuner::Program> Build(const std::string& text) const {
+    HONE_ASSIGN_OR_RETURN(const schedule::Trace trace, schedule::ParseTrace(text));
     return measurer_->Build(trace);
   }
 
-  absl::StatusOr<double> TimeAgainstBest(const Program& program) {
-    HONE_ASSIGN_OR_RETURN(const PairedTimes times, measurer_->Time(program, best_, kCarefully));
+  absl::StatusOr<double> TimeAgainstBest(const autotuner::Program& program) {
+    HONE_ASSIGN_OR_RETURN(const autotuner::PairedTimes times,
+                          measurer_->Time(program, best_, kCarefully));
     return times.RatioQuantile();
   }
 
   const Survey& survey_;
-  RuleSpace space_;
-  std::unique_ptr<Measurer> measurer_;
-  Program best_;
+  autotuner::RuleSpace space_;
+  std::unique_ptr<autotuner::Measurer> measurer_;
+  autotuner::Program best_;
   double reference_time_ = 1;  // As a multiple of the best's.
-  std::vector<Trace> guesses_;
+  std::vector<schedule::Trace> guesses_;
 };
 
 struct Tally {
@@ -141,8 +146,10 @@ struct Tally {
 
 }  // namespace
 
-absl::StatusOr<std::string> TabulateTrials(std::span<const Survey> surveys, Database& tuned,
-                                           const Ranker& pretrained, Device& device, int seeds) {
+absl::StatusOr<std::string> TabulateTrials(std::span<const Survey> surveys,
+                                           autotuner::Database& tuned,
+                                           const autotuner::Ranker& pretrained, rpc::Device& device,
+                                           int seeds) {
   const auto seconds = [](const Survey& s) {
     return static_cast<double>(s.calls) * s.reference_seconds;
   };
@@ -167,7 +174,8 @@ absl::StatusOr<std::string> TabulateTrials(std::span<const Survey> surveys, Data
     }
     for (int seed = 0; seed < seeds; ++seed) {
       // As in a tuning run, one network's workloads share what is learnt.
-      const std::unique_ptr<CostModel> model = MakeBoostedCostModel(pretrained);
+      const std::unique_ptr<autotuner::CostModel> model =
+          autotuner::MakeBoostedCostModel(pretrained);
       for (int number = 0; number < tally.workloads; ++number) {
         HONE_ASSIGN_OR_RETURN(const int trials, own[number].GuidedTrials(*model, number, seed));
         tally.guided[seed] += trials;
@@ -184,4 +192,4 @@ absl::StatusOr<std::string> TabulateTrials(std::span<const Survey> surveys, Data
   return table + all.Row("All");
 }
 
-}  // namespace hone
+}  // namespace hone::ranker

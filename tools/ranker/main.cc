@@ -16,7 +16,7 @@
 #include "tools/ranker/scores.h"
 #include "tools/ranker/surveyor.h"
 
-namespace hone {
+namespace hone::ranker {
 namespace {
 
 struct RankerFlags {
@@ -32,10 +32,10 @@ struct RankerFlags {
 };
 
 // The analytic estimate if `path` is empty.
-absl::StatusOr<Ranker> ReadRanker(const std::string& path) {
-  if (path.empty()) return Ranker();
+absl::StatusOr<autotuner::Ranker> ReadRanker(const std::string& path) {
+  if (path.empty()) return autotuner::Ranker();
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
-  return Ranker().WithLayer(file.bytes);
+  return autotuner::Ranker().WithLayer(file.bytes);
 }
 
 absl::Status Print(const absl::StatusOr<std::string>& table) {
@@ -64,8 +64,8 @@ absl::Status Measure(const RankerFlags& flags) {
     HONE_ASSIGN_OR_RETURN(const std::vector<Survey> earlier, ReadSurveys(flags.output));
     for (const Survey& survey : earlier) done.insert(survey.Identity());
   }
-  WorkerProcess worker(OwnWorkerCommand());
-  HONE_ASSIGN_OR_RETURN(const Ranker guide, ReadRanker(flags.trees));
+  rpc::WorkerProcess worker(rpc::OwnWorkerCommand());
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker guide, ReadRanker(flags.trees));
   for (int number = 0; number < std::ssize(plan); ++number) {
     Survey& survey = plan[number];
     if (done.contains(survey.Identity())) continue;
@@ -80,23 +80,24 @@ absl::Status Measure(const RankerFlags& flags) {
 absl::Status Train(const RankerFlags& flags) {
   HONE_ASSIGN_OR_RETURN(const std::vector<Survey> surveys, ReadSurveys(flags.surveys));
   HONE_ASSIGN_OR_RETURN(const std::vector<Survey> held_out, ReadSurveys(flags.held_out));
-  HONE_ASSIGN_OR_RETURN(const Ranker ranker, TrainOnSurveys(surveys, held_out));
-  HONE_ASSIGN_OR_RETURN(const std::string trees, ranker.SaveLayer(Booster::Format::kBinary));
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker ranker, TrainOnSurveys(surveys, held_out));
+  HONE_ASSIGN_OR_RETURN(const std::string trees,
+                        ranker.SaveLayer(autotuner::Booster::Format::kBinary));
   return WriteFile(flags.output, trees);
 }
 
 absl::Status Score(const RankerFlags& flags) {
   HONE_ASSIGN_OR_RETURN(const std::vector<Survey> surveys, ReadSurveys(flags.surveys));
-  HONE_ASSIGN_OR_RETURN(const Ranker ranker, ReadRanker(flags.trees));
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker ranker, ReadRanker(flags.trees));
   return Print(TabulateScores(ranker, surveys));
 }
 
 absl::Status CountTrials(const RankerFlags& flags) {
   HONE_ASSIGN_OR_RETURN(const std::vector<Survey> surveys, ReadSurveys(flags.surveys));
-  HONE_ASSIGN_OR_RETURN(const Ranker ranker, ReadRanker(flags.trees));
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Database> tuned,
-                        OpenDatabase(flags.database, DatabaseAccess::kRead));
-  WorkerProcess worker(OwnWorkerCommand());
+  HONE_ASSIGN_OR_RETURN(const autotuner::Ranker ranker, ReadRanker(flags.trees));
+  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<autotuner::Database> tuned,
+                        autotuner::OpenDatabase(flags.database, autotuner::DatabaseAccess::kRead));
+  rpc::WorkerProcess worker(rpc::OwnWorkerCommand());
   return Print(TabulateTrials(surveys, *tuned, ranker, worker, flags.seeds));
 }
 
@@ -148,9 +149,10 @@ int Main(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::ranker
 
 int main(int argc, char** argv) {
-  if (argc == 2 && argv[1] == std::string(hone::kWorkerArgument)) return hone::RunWorker();
-  return hone::Main(argc, argv);
+  if (argc == 2 && argv[1] == std::string(hone::rpc::kWorkerArgument))
+    return hone::rpc::RunWorker();
+  return hone::ranker::Main(argc, argv);
 }

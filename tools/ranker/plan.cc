@@ -16,7 +16,7 @@
 #include "support/random.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ranker {
 namespace {
 
 constexpr size_t kSurveysOfAModel = 16;
@@ -25,16 +25,16 @@ constexpr double kShortestSeconds = 2e-6;
 constexpr double kLongestSeconds = 6e-3;
 
 absl::StatusOr<std::vector<Survey>> ListWorkloads(const std::string& model, const Target& host) {
-  HONE_ASSIGN_OR_RETURN(Module module, LoadModel(model));
-  HONE_ASSIGN_OR_RETURN(const Network network, BuildNetwork(std::move(module)));
+  HONE_ASSIGN_OR_RETURN(Module module, frontend::LoadModel(model));
+  HONE_ASSIGN_OR_RETURN(const driver::Network network, driver::BuildNetwork(std::move(module)));
   std::vector<Survey> surveys;
   for (const Workload& workload : network.graph.workloads) {
     surveys.push_back({.network = std::filesystem::path(model).stem(),
                        .workload = workload,
                        .target = host,
-                       .weights_in_l3 = WeightsStayInL3(network.graph.constants, host)});
+                       .weights_in_l3 = autotuner::WeightsStayInL3(network.graph.constants, host)});
   }
-  for (const WorkloadCall& call : network.graph.calls) ++surveys[call.workload].calls;
+  for (const passes::WorkloadCall& call : network.graph.calls) ++surveys[call.workload].calls;
   return surveys;
 }
 
@@ -42,7 +42,8 @@ absl::StatusOr<std::vector<Survey>> ListWorkloads(const std::string& model, cons
 absl::StatusOr<Target> DrawTarget(const Target& host, Random& random) {
   if (host.precision() != Precision::kFloat32) return host;
   const double draw = random.Uniform();
-  HONE_ASSIGN_OR_RETURN(Target target, ResolveTarget(draw < 0.1 ? "x86-64-v2" : "x86-64-v3"));
+  HONE_ASSIGN_OR_RETURN(Target target,
+                        codegen::ResolveTarget(draw < 0.1 ? "x86-64-v2" : "x86-64-v3"));
   if (draw >= 0.4 || target.vector_bytes >= host.vector_bytes) target = host;
   target.l1_bytes = host.l1_bytes;
   target.l2_bytes = host.l2_bytes;
@@ -54,7 +55,7 @@ absl::StatusOr<Target> DrawTarget(const Target& host, Random& random) {
 }  // namespace
 
 absl::StatusOr<std::vector<Survey>> PlanHeldOut(std::span<const std::string> models) {
-  HONE_ASSIGN_OR_RETURN(const Target host, ResolveTarget("host"));
+  HONE_ASSIGN_OR_RETURN(const Target host, codegen::ResolveTarget("host"));
   std::vector<Survey> plan;
   std::set<std::string> planned;
   for (const std::string& model : models) {
@@ -68,23 +69,24 @@ absl::StatusOr<std::vector<Survey>> PlanHeldOut(std::span<const std::string> mod
 
 absl::StatusOr<std::vector<Survey>> PlanTraining(std::span<const std::string> models,
                                                  std::span<const Survey> held_out) {
-  HONE_ASSIGN_OR_RETURN(const Target plain, ResolveTarget("host"));
+  HONE_ASSIGN_OR_RETURN(const Target plain, codegen::ResolveTarget("host"));
   std::set<std::string> taken;
   for (const Survey& survey : held_out) taken.insert(WorkloadKey(survey.workload));
   Random random(1);
   std::multimap<double, Survey> by_turn;
   for (const std::string& model : models) {
     const bool rounds = std::filesystem::path(model).stem().string().ends_with("_bf16");
-    HONE_ASSIGN_OR_RETURN(const Target host, WithPrecision(plain, rounds ? Precision::kBFloat16
-                                                                         : Precision::kFloat32));
+    HONE_ASSIGN_OR_RETURN(
+        const Target host,
+        codegen::WithPrecision(plain, rounds ? Precision::kBFloat16 : Precision::kFloat32));
     HONE_ASSIGN_OR_RETURN(std::vector<Survey> surveys, ListWorkloads(model, host));
     // Exponential waiting times draw without replacement, in favour of what takes long.
     std::multimap<double, Survey> drawn;
     for (Survey& survey : surveys) {
       HONE_ASSIGN_OR_RETURN(survey.target, DrawTarget(host, random));
-      HONE_ASSIGN_OR_RETURN(const Cost cost,
-                            RuleSpace(survey.workload, survey.target)
-                                .Estimate(QuickSchedule(survey.workload, survey.target)));
+      HONE_ASSIGN_OR_RETURN(const loop::Cost cost,
+                            autotuner::RuleSpace(survey.workload, survey.target)
+                                .Estimate(schedule::QuickSchedule(survey.workload, survey.target)));
       if (cost.seconds < kShortestSeconds || cost.seconds > kLongestSeconds) continue;
       const double weight = std::cbrt(static_cast<double>(survey.calls) * cost.seconds);
       drawn.emplace(-std::log(1 - random.Uniform()) / weight, std::move(survey));
@@ -100,4 +102,4 @@ absl::StatusOr<std::vector<Survey>> PlanTraining(std::span<const std::string> mo
   return plan;
 }
 
-}  // namespace hone
+}  // namespace hone::ranker

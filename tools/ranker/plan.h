@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "tools/ranker/survey.h"
 
-namespace hone {
+namespace hone::ranker {
 
 // Every distinct workload of the models, on this machine with all its threads.
 absl::StatusOr<std::vector<Survey>> PlanHeldOut(std::span<const std::string> models);
@@ -19,4 +19,4 @@ absl::StatusOr<std::vector<Survey>> PlanHeldOut(std::span<const std::string> mod
 absl::StatusOr<std::vector<Survey>> PlanTraining(std::span<const std::string> models,
                                                  std::span<const Survey> held_out);
 
-}  // namespace hone
+}  // namespace hone::ranker

@@ -9,7 +9,7 @@
 #include "tools/ranker/scores.h"
 #include "tools/ranker/survey.h"
 
-namespace hone {
+namespace hone::ranker {
 namespace {
 
 using ::absl_testing::StatusIs;
@@ -20,15 +20,17 @@ constexpr const char* kHeldOut = "tools/ranker/held_out.jsonl";
 
 TEST(PretrainedRankerTest, BeatsTheEstimateOnMeasurementsThatItHasNotSeen) {
   ASSERT_OK_AND_ASSIGN(const std::vector<Survey> surveys, ReadSurveys(kHeldOut));
-  std::vector<TimedWorkload> workloads;
+  std::vector<autotuner::TimedWorkload> workloads;
   for (const Survey& survey : surveys) {
     workloads.push_back({survey.workload, survey.target, survey.random});
   }
-  ASSERT_OK_AND_ASSIGN(const std::vector<ExampleGroup> groups, MakeExamples(workloads));
-  ASSERT_GT(CountExamples(groups), 17'000);
-  ASSERT_OK_AND_ASSIGN(const Ranker pretrained, PretrainedRanker());
-  const TopScores ranked = Mean(*ScoreRanker(pretrained, groups));
-  EXPECT_GT(ranked.top1, Mean(*ScoreRanker(Ranker(), groups)).top1);
+  ASSERT_OK_AND_ASSIGN(const std::vector<autotuner::ExampleGroup> groups,
+                       autotuner::MakeExamples(workloads));
+  ASSERT_GT(autotuner::CountExamples(groups), 17'000);
+  ASSERT_OK_AND_ASSIGN(const autotuner::Ranker pretrained, models::PretrainedRanker());
+  const autotuner::TopScores ranked = autotuner::Mean(*autotuner::ScoreRanker(pretrained, groups));
+  EXPECT_GT(ranked.top1,
+            autotuner::Mean(*autotuner::ScoreRanker(autotuner::Ranker(), groups)).top1);
   EXPECT_GT(ranked.top1, 0.92);
   EXPECT_GT(ranked.top5, 0.97);
 }
@@ -39,4 +41,4 @@ TEST(PretrainedRankerTest, TrainingRefusesAHeldOutWorkload) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::ranker

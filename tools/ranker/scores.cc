@@ -9,18 +9,22 @@
 #include "autotuner/cost_model/examples.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::ranker {
 namespace {
 
 // Among fewer, even a random order would do well.
 constexpr size_t kFewestSchedules = 20;
 
-absl::StatusOr<std::string> ScoreRow(const std::string& name, const Ranker& ranker,
-                                     const std::vector<ExampleGroup>& groups) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<TopScores> estimated, ScoreRanker(Ranker(), groups));
-  HONE_ASSIGN_OR_RETURN(const std::vector<TopScores> ranked, ScoreRanker(ranker, groups));
-  std::string row = absl::StrFormat("| %s | %d | %d |", name, groups.size(), CountExamples(groups));
-  for (const TopScores& mean : {Mean(ScoreRandomOrder(groups)), Mean(estimated), Mean(ranked)}) {
+absl::StatusOr<std::string> ScoreRow(const std::string& name, const autotuner::Ranker& ranker,
+                                     const std::vector<autotuner::ExampleGroup>& groups) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::TopScores> estimated,
+                        autotuner::ScoreRanker(autotuner::Ranker(), groups));
+  HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::TopScores> ranked,
+                        autotuner::ScoreRanker(ranker, groups));
+  std::string row =
+      absl::StrFormat("| %s | %d | %d |", name, groups.size(), autotuner::CountExamples(groups));
+  for (const autotuner::TopScores& mean : {autotuner::Mean(autotuner::ScoreRandomOrder(groups)),
+                                           autotuner::Mean(estimated), autotuner::Mean(ranked)}) {
     absl::StrAppendFormat(&row, " %.3f, %.3f |", mean.top1, mean.top5);
   }
   return row + "\n";
@@ -28,32 +32,35 @@ absl::StatusOr<std::string> ScoreRow(const std::string& name, const Ranker& rank
 
 }  // namespace
 
-absl::StatusOr<Ranker> TrainOnSurveys(std::span<const Survey> surveys,
-                                      std::span<const Survey> held_out) {
+absl::StatusOr<autotuner::Ranker> TrainOnSurveys(std::span<const Survey> surveys,
+                                                 std::span<const Survey> held_out) {
   std::set<std::string> forbidden;
   for (const Survey& survey : held_out) forbidden.insert(WorkloadKey(survey.workload));
-  std::vector<TimedWorkload> workloads;
+  std::vector<autotuner::TimedWorkload> workloads;
   for (const Survey& survey : surveys) {
     if (forbidden.contains(WorkloadKey(survey.workload))) {
       return InvalidError("a workload of ", survey.network, " is held out");
     }
     workloads.push_back({survey.workload, survey.target, survey.random});
-    std::vector<TimedTrace>& traces = workloads.back().traces;
+    std::vector<autotuner::TimedTrace>& traces = workloads.back().traces;
     traces.insert(traces.end(), survey.guided.begin(), survey.guided.end());
     traces.push_back({survey.reference, 1});
   }
-  HONE_ASSIGN_OR_RETURN(const std::vector<ExampleGroup> groups, MakeExamples(workloads));
-  return Ranker().Refined(groups);
+  HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::ExampleGroup> groups,
+                        autotuner::MakeExamples(workloads));
+  return autotuner::Ranker().Refined(groups);
 }
 
-absl::StatusOr<std::string> TabulateScores(const Ranker& ranker, std::span<const Survey> surveys) {
-  std::vector<TimedWorkload> workloads;
+absl::StatusOr<std::string> TabulateScores(const autotuner::Ranker& ranker,
+                                           std::span<const Survey> surveys) {
+  std::vector<autotuner::TimedWorkload> workloads;
   for (const Survey& survey : surveys) {
     workloads.push_back({survey.workload, survey.target, survey.random});
   }
-  HONE_ASSIGN_OR_RETURN(const std::vector<ExampleGroup> groups, MakeExamples(workloads));
-  std::map<std::string, std::vector<ExampleGroup>> by_network;
-  std::vector<ExampleGroup> all;
+  HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::ExampleGroup> groups,
+                        autotuner::MakeExamples(workloads));
+  std::map<std::string, std::vector<autotuner::ExampleGroup>> by_network;
+  std::vector<autotuner::ExampleGroup> all;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (groups[i].size() < kFewestSchedules) continue;
     by_network[surveys[i].network].push_back(groups[i]);
@@ -70,4 +77,4 @@ absl::StatusOr<std::string> TabulateScores(const Ranker& ranker, std::span<const
   return table + row;
 }
 
-}  // namespace hone
+}  // namespace hone::ranker

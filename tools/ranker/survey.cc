@@ -13,18 +13,22 @@
 #include "support/status.h"
 
 namespace hone {
-
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, cpu, features, threads, vector_bytes, vector_registers,
                                    l1_bytes, l2_bytes, l3_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimedTrace, trace, time)
+}  // namespace hone
 
+namespace hone::autotuner {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimedTrace, trace, time)
+}  // namespace hone::autotuner
+
+namespace hone::ranker {
 namespace {
 
 using Json = nlohmann::json;
 
 // Further digits are noise, and would not compress.
-std::vector<TimedTrace> Rounded(std::vector<TimedTrace> trials) {
-  for (TimedTrace& trial : trials) {
+std::vector<autotuner::TimedTrace> Rounded(std::vector<autotuner::TimedTrace> trials) {
+  for (autotuner::TimedTrace& trial : trials) {
     const double scale = trial.time < 2 ? 1000 : 100;
     trial.time = std::max(std::round(trial.time * scale), 1.0) / scale;
   }
@@ -79,4 +83,4 @@ absl::Status AppendSurvey(const std::string& path, const Survey& survey) {
   return file ? absl::OkStatus() : absl::ErrnoToStatus(errno, path);
 }
 
-}  // namespace hone
+}  // namespace hone::ranker

@@ -11,7 +11,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::ranker {
 
 struct Survey {
   std::string network;
@@ -24,8 +24,8 @@ struct Survey {
   // These are empty in a plan. Times are multiples of the reference's.
   std::string reference;  // The trace that every trial was paired with.
   double reference_seconds = 0;
-  std::vector<TimedTrace> random;  // Each decision drawn uniformly.
-  std::vector<TimedTrace> guided;  // What the tuner's search proposed.
+  std::vector<autotuner::TimedTrace> random;  // Each decision drawn uniformly.
+  std::vector<autotuner::TimedTrace> guided;  // What the tuner's search proposed.
 
   // The same for a plan's entry and its result.
   std::string Identity() const;
@@ -35,4 +35,4 @@ struct Survey {
 absl::StatusOr<std::vector<Survey>> ReadSurveys(const std::string& path);
 absl::Status AppendSurvey(const std::string& path, const Survey& survey);
 
-}  // namespace hone
+}  // namespace hone::ranker

@@ -11,7 +11,7 @@
 #include "rpc/worker/device.h"
 #include "tools/ranker/survey.h"
 
-namespace hone {
+namespace hone::ranker {
 
 struct SurveySize {
   int random = 0;  // A small space may have fewer.
@@ -20,10 +20,11 @@ struct SurveySize {
 };
 
 // Fills in a plan's entry. The search starts from `guide`.
-absl::Status RunSurvey(Survey& survey, const SurveySize& size, Device& device, const Ranker& guide);
+absl::Status RunSurvey(Survey& survey, const SurveySize& size, rpc::Device& device,
+                       const autotuner::Ranker& guide);
 
 // On all cores.
-absl::StatusOr<std::vector<Program>> BuildAll(const Measurer& measurer,
-                                              std::span<const Candidate> candidates);
+absl::StatusOr<std::vector<autotuner::Program>> BuildAll(
+    const autotuner::Measurer& measurer, std::span<const autotuner::Candidate> candidates);
 
-}  // namespace hone
+}  // namespace hone::ranker

@@ -13,7 +13,7 @@
 #include "compiler/loop/verify.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 constexpr std::string_view kPrelude = R"(#include <stdbool.h>
@@ -95,22 +95,22 @@ Expr WithoutLaneReductions(const Expr& value) {
   });
 }
 
-void Declare(const Kernel& kernel, int id, ValuePrinter& out) {
-  const Buffer& buffer = kernel.buffers[id];
+void Declare(const loop::Kernel& kernel, int id, ValuePrinter& out) {
+  const loop::Buffer& buffer = kernel.buffers[id];
   const std::string_view type = StorageType(buffer.type);
-  if (buffer.scope == BufferScope::kRegisters) {
+  if (buffer.scope == loop::BufferScope::kRegisters) {
     out.Line(absl::Substitute("$0 b$1[$2] = {0};", type, id, buffer.elements.int_value()));
-  } else if (buffer.scope == BufferScope::kScratch) {
+  } else if (buffer.scope == loop::BufferScope::kScratch) {
     out.Line(
         absl::Substitute("$0* const b$1 = ($0*)((u8*)scratch + $2);", type, id, buffer.source));
   } else {
     out.Line(absl::Substitute("$2$0* const b$1 = argument$1;", type, id,
-                              buffer.scope < BufferScope::kOutput ? "const " : ""));
+                              buffer.scope < loop::BufferScope::kOutput ? "const " : ""));
   }
 }
 
-void Print(const Statement& statement, ValuePrinter& out) {
-  if (const auto* store = statement.As<Store>()) {
+void Print(const loop::Statement& statement, ValuePrinter& out) {
+  if (const auto* store = statement.As<loop::Store>()) {
     const Expr value = WithoutLaneReductions(store->value);
     for (int lane = 0; lane < store->offset.lanes(); ++lane) {
       const std::string text = ToStorage(value.type(), out.Inline(LaneOf(value, lane)));
@@ -119,8 +119,8 @@ void Print(const Statement& statement, ValuePrinter& out) {
     }
     return out.ForgetWritableMemory();
   }
-  const auto* loop = statement.As<For>();
-  const auto* branch = statement.As<If>();
+  const auto* loop = statement.As<loop::For>();
+  const auto* branch = statement.As<loop::If>();
   if (loop != nullptr) {
     const std::string count = out.Name(loop->count);
     const char* type = loop->count.AsInt().value_or(0) <= INT32_MAX ? "int" : "i64";
@@ -128,31 +128,32 @@ void Print(const Statement& statement, ValuePrinter& out) {
                               out.Introduce(loop->variable, loop->count), count));
   }
   if (branch != nullptr) out.Open(absl::StrCat("if (", out.Inline(branch->condition), ")"));
-  for (const StatementPtr& child : Children(statement)) Print(*child, out);
+  for (const loop::StatementPtr& child : loop::Children(statement)) Print(*child, out);
   if (loop != nullptr || branch != nullptr) out.Close();
 }
 
 }  // namespace
 
-std::string PortableSignature(const Kernel& kernel, std::string_view name) {
+std::string PortableSignature(const loop::Kernel& kernel, std::string_view name) {
   std::string text = absl::StrCat("void ", name, "(void* scratch");
   for (int id = 0; id < std::ssize(kernel.buffers) && kernel.buffers[id].IsArgument(); ++id) {
-    absl::StrAppend(&text, kernel.buffers[id].scope < BufferScope::kOutput ? ", const " : ", ",
+    absl::StrAppend(&text,
+                    kernel.buffers[id].scope < loop::BufferScope::kOutput ? ", const " : ", ",
                     "void* argument", id);
   }
   return text + ")";
 }
 
-absl::StatusOr<std::string> PrintPortableKernel(const Kernel& kernel, std::string_view name) {
+absl::StatusOr<std::string> PrintPortableKernel(const loop::Kernel& kernel, std::string_view name) {
   HONE_RETURN_IF_ERROR(Verify(kernel));
-  const Kernel expanded = Expand(kernel);
+  const loop::Kernel expanded = loop::Expand(kernel);
   std::string text = PortableSignature(expanded, name) + " {\n";
-  for (const Phase& phase : expanded.phases) {
+  for (const loop::Phase& phase : expanded.phases) {
     if (phase.body == nullptr) continue;
     std::set<int> used;
-    Visit(*phase.body, [&](const Statement& statement) {
-      if (statement.As<Prefetch>() == nullptr)
-        std::ranges::copy(BuffersOf(statement), std::inserter(used, used.end()));
+    Visit(*phase.body, [&](const loop::Statement& statement) {
+      if (statement.As<loop::Prefetch>() == nullptr)
+        std::ranges::copy(loop::BuffersOf(statement), std::inserter(used, used.end()));
     });
     ValuePrinter out(expanded);
     out.Open("/* A phase. */");
@@ -177,4 +178,4 @@ std::string PortablePrelude(std::string_view kernels) {
   return text;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

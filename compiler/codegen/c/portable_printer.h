@@ -7,13 +7,13 @@
 #include "absl/status/statusor.h"
 #include "compiler/loop/kernel.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // Of a function that takes the scratch memory, and then the kernel's arguments.
-std::string PortableSignature(const Kernel& kernel, std::string_view name);
-absl::StatusOr<std::string> PrintPortableKernel(const Kernel& kernel, std::string_view name);
+std::string PortableSignature(const loop::Kernel& kernel, std::string_view name);
+absl::StatusOr<std::string> PrintPortableKernel(const loop::Kernel& kernel, std::string_view name);
 
 // What these kernels need before them.
 std::string PortablePrelude(std::string_view kernels);
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -10,7 +10,7 @@
 #include "absl/log/log.h"
 #include "compiler/codegen/math_functions.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using enum ExprKind;
@@ -368,4 +368,4 @@ std::vector<Value*> Arithmetic::ApplyMathFunction(ExprKind kind, DType type,
   return emit(emit, ExpandMathFunction(kind, placeholders));
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

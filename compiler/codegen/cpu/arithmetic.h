@@ -7,7 +7,7 @@
 #include "compiler/tensor/expr.h"
 #include "llvm/IR/IRBuilder.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // In registers a boolean is one bit, and the 16-bit floats are float32.
 class Arithmetic {
@@ -49,4 +49,4 @@ int LaneCount(const llvm::Value* value);
 // Keeps the first lanes of a vector, or adds zeros to it. One lane is a scalar.
 llvm::Value* ResizeVector(llvm::IRBuilder<>& builder, llvm::Value* value, int lanes);
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -12,7 +12,7 @@
 #include "llvm/IR/IntrinsicsX86.h"
 #include "llvm/IR/Module.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 namespace id = llvm::Intrinsic;
@@ -110,4 +110,4 @@ Value* EmitDot(DotForm form, std::span<Value* const> operands, const Target& tar
       builder, takes_sum ? result : Opaque(builder.CreateAdd(wide[2], result), builder), lanes);
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

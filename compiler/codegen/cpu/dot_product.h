@@ -7,11 +7,11 @@
 #include "compiler/tensor/dot_product.h"
 #include "llvm/IR/IRBuilder.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // The operands are two words and a sum, with any number of lanes. A form that the target lacks is
 // written out in plain arithmetic.
 llvm::Value* EmitDot(DotForm form, std::span<llvm::Value* const> operands, const Target& target,
                      llvm::IRBuilder<>& builder);
 
-}  // namespace hone
+}  // namespace hone::codegen

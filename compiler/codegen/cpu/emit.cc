@@ -23,7 +23,7 @@
 #include "llvm/Transforms/Scalar.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 bool IsArm(const Target& target) { return target.architecture == Architecture::kArm64; }
@@ -118,10 +118,10 @@ std::string PhaseSymbol(std::string_view name, int phase) {
   return absl::StrCat(name, "_phase", phase);
 }
 
-absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& target,
+absl::StatusOr<std::string> EmitKernel(const loop::Kernel& kernel, const Target& target,
                                        std::string_view name, CodeForm form) {
-  HONE_RETURN_IF_ERROR(Verify(kernel));
-  const Kernel expanded = PrefetchEpilogues(Expand(kernel), target);
+  HONE_RETURN_IF_ERROR(loop::Verify(kernel));
+  const loop::Kernel expanded = loop::PrefetchEpilogues(loop::Expand(kernel), target);
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> machine, MakeMachine(target));
 
   llvm::LLVMContext context;
@@ -156,4 +156,4 @@ absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& targe
   return std::string(output);
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

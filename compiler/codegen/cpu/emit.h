@@ -9,7 +9,7 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // Changes whenever a trace gives other code, which //tests/schedules:codegen_version_test notices.
 // The schedules of other versions still apply, but the tuner no longer trusts their timings.
@@ -24,9 +24,9 @@ enum class CodeForm : uint8_t { kObject, kAssembly, kLlvm };
 // Arguments need only the alignment of their elements, and no written one may overlap another.
 // The code calls nothing but memset, memcpy and compiler-rt's builtins. The same arguments give the
 // same bytes. Thread-safe.
-absl::StatusOr<std::string> EmitKernel(const Kernel& kernel, const Target& target,
+absl::StatusOr<std::string> EmitKernel(const loop::Kernel& kernel, const Target& target,
                                        std::string_view name, CodeForm form = CodeForm::kObject);
 
 std::string PhaseSymbol(std::string_view name, int phase);
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -8,12 +8,12 @@
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::codegen {
 
-std::optional<ShuffledLoad> MatchShuffledLoad(const Expr& lanes, const Kernel& kernel) {
+std::optional<ShuffledLoad> MatchShuffledLoad(const Expr& lanes, const loop::Kernel& kernel) {
   if (!lanes.Is(ExprKind::kLanes) || !lanes[0].Is(ExprKind::kLoad)) return std::nullopt;
-  const Buffer& buffer = kernel.buffers[lanes[0].id()];
-  if (buffer.scope == BufferScope::kRegisters) return std::nullopt;
+  const loop::Buffer& buffer = kernel.buffers[lanes[0].id()];
+  if (buffer.scope == loop::BufferScope::kRegisters) return std::nullopt;
   LinearForm base = LinearForm::Of(lanes[0][0]);
   base.constant = 0;
   std::vector<int64_t> offsets;
@@ -42,10 +42,10 @@ std::optional<ShuffledLoad> MatchShuffledLoad(const Expr& lanes, const Kernel& k
     end = first + RoundUpInt(end - first, width);
   }
   base.constant = first;
-  ShuffledLoad found{
-      Load(lanes[0].id(), lanes.type(), Ramp(base.ToExpr(), 1, static_cast<int>(end - first)))};
+  ShuffledLoad found{loop::Load(lanes[0].id(), lanes.type(),
+                                loop::Ramp(base.ToExpr(), 1, static_cast<int>(end - first)))};
   for (const int64_t offset : offsets) found.picks.push_back(static_cast<int>(offset - first));
   return found;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

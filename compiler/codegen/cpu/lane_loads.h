@@ -7,7 +7,7 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::codegen {
 
 struct ShuffledLoad {
   Expr load;               // Of contiguous elements.
@@ -15,6 +15,6 @@ struct ShuffledLoad {
 };
 
 // Matches a kLanes of loads that lie close together, as in a convolution with small groups.
-std::optional<ShuffledLoad> MatchShuffledLoad(const Expr& lanes, const Kernel& kernel);
+std::optional<ShuffledLoad> MatchShuffledLoad(const Expr& lanes, const loop::Kernel& kernel);
 
-}  // namespace hone
+}  // namespace hone::codegen

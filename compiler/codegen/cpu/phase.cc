@@ -14,7 +14,7 @@
 #include "compiler/loop/statement.h"
 #include "llvm/IR/Module.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using enum ExprKind;
@@ -28,7 +28,7 @@ bool IsQuantizing(const Expr& e) {
 // Emits a function of (arguments..., scratch, symbols, task).
 class BodyEmitter {
  public:
-  BodyEmitter(const Kernel& kernel, const Target& target, llvm::Function& function)
+  BodyEmitter(const loop::Kernel& kernel, const Target& target, llvm::Function& function)
       : kernel_(kernel),
         target_(target),
         function_(function),
@@ -42,11 +42,12 @@ class BodyEmitter {
     builder_.setFastMathFlags(flags);
   }
 
-  void EmitTask(const Statement& body) {
-    std::vector<const For*> parallel;
-    const Statement* task = &body;
-    while (task->As<For>() != nullptr && task->As<For>()->kind == LoopKind::kParallel) {
-      task = parallel.emplace_back(task->As<For>())->body.get();
+  void EmitTask(const loop::Statement& body) {
+    std::vector<const loop::For*> parallel;
+    const loop::Statement* task = &body;
+    while (task->As<loop::For>() != nullptr &&
+           task->As<loop::For>()->kind == loop::LoopKind::kParallel) {
+      task = parallel.emplace_back(task->As<loop::For>())->body.get();
     }
     Value* number = ArgumentFromEnd(1);
     for (size_t i = parallel.size(); i-- > 0;) {
@@ -64,28 +65,28 @@ class BodyEmitter {
     return llvm::BasicBlock::Create(function_.getContext(), name, &function_);
   }
 
-  void Emit(const Statement& statement) {
-    if (const auto* loop = statement.As<For>()) {
+  void Emit(const loop::Statement& statement) {
+    if (const auto* loop = statement.As<loop::For>()) {
       EmitLoop(*loop);
-    } else if (const auto* branch = statement.As<If>()) {
+    } else if (const auto* branch = statement.As<loop::If>()) {
       EmitIf(Emit(branch->condition), [&] { Emit(*branch->body); });
-    } else if (const auto* store = statement.As<Store>()) {
+    } else if (const auto* store = statement.As<loop::Store>()) {
       EmitStore(*store);
-    } else if (const auto* prefetch = statement.As<Prefetch>()) {
+    } else if (const auto* prefetch = statement.As<loop::Prefetch>()) {
       // For reading, into L2, as data.
       builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
                                {Address(prefetch->buffer, prefetch->offset), builder_.getInt32(0),
                                 builder_.getInt32(2), builder_.getInt32(1)});
     } else {
-      EmitBlock(Children(statement));
+      EmitBlock(loop::Children(statement));
     }
   }
 
-  void EmitBlock(std::span<const StatementPtr> rest) {
+  void EmitBlock(std::span<const loop::StatementPtr> rest) {
     while (!rest.empty()) {
       EmitGathersAhead(rest);
       EmitMathAhead(rest);
-      const std::vector<const Store*> interleaved = MatchInterleavedStores(rest, kernel_);
+      const std::vector<const loop::Store*> interleaved = MatchInterleavedStores(rest, kernel_);
       interleaved.empty() ? Emit(*rest[0]) : EmitInterleaved(interleaved);
       rest = rest.subspan(std::max<size_t>(interleaved.size(), 1));
     }
@@ -103,7 +104,7 @@ class BodyEmitter {
     builder_.SetInsertPoint(after);
   }
 
-  void EmitLoop(const For& loop) {
+  void EmitLoop(const loop::For& loop) {
     Value* count = Emit(loop.count);
     EmitIf(builder_.CreateICmpSGT(count, builder_.getInt64(0)), [&] {
       llvm::BasicBlock* before = builder_.GetInsertBlock();
@@ -124,14 +125,14 @@ class BodyEmitter {
 
   Value* Base(int id) {
     if (bases_[id] != nullptr) return bases_[id];
-    const Buffer& buffer = kernel_.buffers[id];
+    const loop::Buffer& buffer = kernel_.buffers[id];
     if (buffer.IsArgument()) return function_.getArg(id);
     if (buffer.open_offset.defined()) {
       return builder_.CreatePtrAdd(ArgumentFromEnd(3),
                                    Emit(buffer.open_offset + kernel_.scratch_bytes));
     }
     llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
-    if (buffer.scope == BufferScope::kScratch) {
+    if (buffer.scope == loop::BufferScope::kScratch) {
       return bases_[id] = entry.CreatePtrAdd(ArgumentFromEnd(3), entry.getInt64(buffer.source));
     }
     // Every access is at a constant offset, so LLVM turns it into values.
@@ -156,7 +157,7 @@ class BodyEmitter {
   // A tail of 5 lanes is better moved as 8 under a mask than in pieces.
   bool WantsTailMask(int buffer, int lanes, bool is_supported) const {
     return is_supported && !std::has_single_bit(static_cast<unsigned>(lanes)) &&
-           kernel_.buffers[buffer].scope != BufferScope::kRegisters &&
+           kernel_.buffers[buffer].scope != loop::BufferScope::kRegisters &&
            ByteWidth(kernel_.buffers[buffer].type) >= 4;
   }
 
@@ -200,7 +201,7 @@ class BodyEmitter {
                   lanes);
   }
 
-  Value* EmitStoredValue(const Store& store) {
+  Value* EmitStoredValue(const loop::Store& store) {
     return arithmetic_.ToMemory(store.value.type(), Emit(store.value));
   }
 
@@ -217,7 +218,7 @@ class BodyEmitter {
     cache_.NoteStore(buffer);
   }
 
-  void EmitStore(const Store& store) {
+  void EmitStore(const loop::Store& store) {
     const Expr& offset = store.offset;
     Value* value = EmitStoredValue(store);
     if (IsContiguous(offset)) {
@@ -232,14 +233,14 @@ class BodyEmitter {
     cache_.NoteStore(store.buffer);
   }
 
-  void EmitInterleaved(std::span<const Store* const> stores) {
+  void EmitInterleaved(std::span<const loop::Store* const> stores) {
     std::vector<Value*> values;
-    for (const Store* store : stores) values.push_back(EmitStoredValue(*store));
+    for (const loop::Store* store : stores) values.push_back(EmitStoredValue(*store));
     StoreContiguous(stores[0]->buffer, stores[0]->offset[0], Interleave(builder_, values));
   }
 
   // Puts the gathers that the next few stores can share in the cache.
-  void EmitGathersAhead(std::span<const StatementPtr> statements) {
+  void EmitGathersAhead(std::span<const loop::StatementPtr> statements) {
     for (const TransposedGathers& gathers : MatchTransposedGathers(statements, kernel_)) {
       if (cache_.Find(gathers.columns[0]) != nullptr) continue;
       std::vector<Value*> rows;
@@ -252,11 +253,11 @@ class BodyEmitter {
 
   // A math function is a long chain in which each instruction waits for the last, too long for a
   // core to see past. So the calls that the next few stores make are emitted first, interleaved.
-  void EmitMathAhead(std::span<const StatementPtr> statements) {
+  void EmitMathAhead(std::span<const loop::StatementPtr> statements) {
     constexpr size_t kMostCalls = 4;  // More would spill a tile's accumulators.
     std::vector<Expr> calls;
-    for (const StatementPtr& statement : statements) {
-      const auto* store = statement->As<Store>();
+    for (const loop::StatementPtr& statement : statements) {
+      const auto* store = statement->As<loop::Store>();
       if (store == nullptr || calls.size() == kMostCalls) break;
       const Expr call = FindNewMathCall(store->value);
       if (!call.defined()) break;
@@ -336,7 +337,7 @@ class BodyEmitter {
                       buffers);
   }
 
-  const Kernel& kernel_;
+  const loop::Kernel& kernel_;
   const Target& target_;
   llvm::Function& function_;
   llvm::IRBuilder<> builder_;
@@ -352,7 +353,7 @@ class BodyEmitter {
 
 // Only parameters can be marked as not aliasing, so the exported function unpacks its arguments
 // for an inner one.
-void AddPhaseFunction(const Kernel& kernel, const Phase& phase, const Target& target,
+void AddPhaseFunction(const loop::Kernel& kernel, const loop::Phase& phase, const Target& target,
                       const std::string& name, llvm::Module& module) {
   llvm::IRBuilder<> builder(module.getContext());
   const auto declare = [&](size_t pointers, const std::string& symbol,
@@ -364,12 +365,13 @@ void AddPhaseFunction(const Kernel& kernel, const Phase& phase, const Target& ta
     for (size_t i = 0; i < pointers; ++i) function->addParamAttr(i, llvm::Attribute::NoAlias);
     return function;
   };
-  const auto arguments = std::ranges::count_if(kernel.buffers, &Buffer::IsArgument);
+  const auto arguments = std::ranges::count_if(kernel.buffers, &loop::Buffer::IsArgument);
   llvm::Function* outer = declare(3, name, llvm::GlobalValue::ExternalLinkage);
   llvm::Function* inner =
       declare(arguments + 2, name + "_body", llvm::GlobalValue::InternalLinkage);
   // Expanding may have found that the phase does nothing.
-  BodyEmitter(kernel, target, *inner).EmitTask(phase.body ? *phase.body : Statement{Block()});
+  BodyEmitter(kernel, target, *inner)
+      .EmitTask(phase.body ? *phase.body : loop::Statement{loop::Block()});
 
   builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "entry", outer));
   std::vector<Value*> passed;
@@ -382,4 +384,4 @@ void AddPhaseFunction(const Kernel& kernel, const Phase& phase, const Target& ta
   builder.CreateRetVoid();
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

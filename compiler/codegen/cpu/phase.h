@@ -9,10 +9,10 @@ namespace llvm {
 class Module;
 }
 
-namespace hone {
+namespace hone::codegen {
 
 // Adds the function that emit.h describes, for one phase of an expanded kernel.
-void AddPhaseFunction(const Kernel& kernel, const Phase& phase, const Target& target,
+void AddPhaseFunction(const loop::Kernel& kernel, const loop::Phase& phase, const Target& target,
                       const std::string& name, llvm::Module& module);
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -9,18 +9,19 @@
 #include "compiler/tensor/linear_form.h"
 #include "llvm/Analysis/VectorUtils.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using enum ExprKind;
 using llvm::Value;
 
 // The first `count` statements, or none unless they are all stores.
-std::vector<const Store*> LeadingStores(std::span<const StatementPtr> statements, int64_t count) {
+std::vector<const loop::Store*> LeadingStores(std::span<const loop::StatementPtr> statements,
+                                              int64_t count) {
   if (std::ssize(statements) < count) return {};
-  std::vector<const Store*> stores;
-  for (const StatementPtr& statement : statements.first(count)) {
-    if (stores.emplace_back(statement->As<Store>()) == nullptr) return {};
+  std::vector<const loop::Store*> stores;
+  for (const loop::StatementPtr& statement : statements.first(count)) {
+    if (stores.emplace_back(statement->As<loop::Store>()) == nullptr) return {};
   }
   return stores;
 }
@@ -41,12 +42,12 @@ bool GathersAfter(const Expr& gather, const Expr& first, int64_t distance) {
   });
 }
 
-std::vector<Expr> GathersOf(const Store& store, const Kernel& kernel) {
+std::vector<Expr> GathersOf(const loop::Store& store, const loop::Kernel& kernel) {
   std::vector<Expr> gathers;
   Visit(store.value, [&](const Expr& node) {
     if (node.Is(kLanes) && node[0].Is(kLoad) && ByteWidth(node.type()) == 4 &&
-        node.lanes() % kTransposedColumns == 0 &&
-        kernel.buffers[node[0].id()].scope != BufferScope::kRegisters &&
+        node.lanes() % loop::kTransposedColumns == 0 &&
+        kernel.buffers[node[0].id()].scope != loop::BufferScope::kRegisters &&
         !MatchShuffledLoad(node, kernel)) {
       gathers.push_back(node);
     }
@@ -55,16 +56,16 @@ std::vector<Expr> GathersOf(const Store& store, const Kernel& kernel) {
 }
 
 Expr RowFrom(const Expr& lane) {
-  if (!lane.Is(kLoad)) return Broadcast(lane, kTransposedColumns);
-  return Load(lane.id(), lane.type(), Ramp(lane[0], 1, kTransposedColumns),
-              lane.operands().size() == 2 ? lane[1] : BoolConstant(true));
+  if (!lane.Is(kLoad)) return loop::Broadcast(lane, loop::kTransposedColumns);
+  return loop::Load(lane.id(), lane.type(), loop::Ramp(lane[0], 1, loop::kTransposedColumns),
+                    lane.operands().size() == 2 ? lane[1] : BoolConstant(true));
 }
 
 // Alternates the lanes of a and b from the low or the high half of each group of four.
 Value* Zip(llvm::IRBuilder<>& builder, Value* a, Value* b, int half) {
   const int lanes = LaneCount(a);
   std::vector<int> picks;
-  for (int first = 2 * half; first < lanes; first += kTransposedColumns) {
+  for (int first = 2 * half; first < lanes; first += loop::kTransposedColumns) {
     picks.insert(picks.end(), {first, lanes + first, first + 1, lanes + first + 1});
   }
   return builder.CreateShuffleVector(a, b, picks);
@@ -72,13 +73,14 @@ Value* Zip(llvm::IRBuilder<>& builder, Value* a, Value* b, int half) {
 
 }  // namespace
 
-std::vector<TransposedGathers> MatchTransposedGathers(std::span<const StatementPtr> statements,
-                                                      const Kernel& kernel) {
-  const std::vector<const Store*> stores = LeadingStores(statements, kTransposedColumns);
+std::vector<TransposedGathers> MatchTransposedGathers(
+    std::span<const loop::StatementPtr> statements, const loop::Kernel& kernel) {
+  const std::vector<const loop::Store*> stores =
+      LeadingStores(statements, loop::kTransposedColumns);
   if (stores.empty()) return {};
   std::vector<TransposedGathers> matches;
   for (const Expr& first : GathersOf(*stores[0], kernel)) matches.push_back({.columns = {first}});
-  for (int column = 1; column < kTransposedColumns && !matches.empty(); ++column) {
+  for (int column = 1; column < loop::kTransposedColumns && !matches.empty(); ++column) {
     const std::vector<Expr> gathers = GathersOf(*stores[column], kernel);
     for (TransposedGathers& match : matches) {
       const auto found = std::ranges::find_if(gathers, [&](const Expr& gather) {
@@ -95,9 +97,9 @@ std::vector<TransposedGathers> MatchTransposedGathers(std::span<const StatementP
 }
 
 // Rows are joined so that no later shuffle crosses 128 bits.
-std::array<Value*, kTransposedColumns> Transpose(llvm::IRBuilder<>& builder,
-                                                 std::span<Value* const> rows) {
-  std::array<Value*, kTransposedColumns> v{};
+std::array<Value*, loop::kTransposedColumns> Transpose(llvm::IRBuilder<>& builder,
+                                                       std::span<Value* const> rows) {
+  std::array<Value*, loop::kTransposedColumns> v{};
   for (size_t i = 0; i < v.size(); ++i) {
     std::vector<Value*> parts;
     for (size_t row = i; row < rows.size(); row += v.size()) parts.push_back(rows[row]);
@@ -110,17 +112,17 @@ std::array<Value*, kTransposedColumns> Transpose(llvm::IRBuilder<>& builder,
   return v;
 }
 
-std::vector<const Store*> MatchInterleavedStores(std::span<const StatementPtr> statements,
-                                                 const Kernel& kernel) {
-  const auto* first = statements[0]->As<Store>();
+std::vector<const loop::Store*> MatchInterleavedStores(
+    std::span<const loop::StatementPtr> statements, const loop::Kernel& kernel) {
+  const auto* first = statements[0]->As<loop::Store>();
   if (first == nullptr || !first->offset.Is(kRamp) || first->offset.lanes() == 1 ||
-      kernel.buffers[first->buffer].scope == BufferScope::kRegisters) {
+      kernel.buffers[first->buffer].scope == loop::BufferScope::kRegisters) {
     return {};
   }
   const int64_t stride = first->offset[1].int_value();
-  if (stride < 2 || stride > kTransposedColumns) return {};
+  if (stride < 2 || stride > loop::kTransposedColumns) return {};
   const auto reads_result = [&](const Expr& e) { return e.Is(kLoad) && e.id() == first->buffer; };
-  std::vector<const Store*> stores = LeadingStores(statements, stride);
+  std::vector<const loop::Store*> stores = LeadingStores(statements, stride);
   for (int64_t i = 0; i < std::ssize(stores); ++i) {
     const Expr& offset = stores[i]->offset;
     if (stores[i]->buffer != first->buffer || !offset.Is(kRamp) ||
@@ -138,4 +140,4 @@ Value* Interleave(llvm::IRBuilder<>& builder, std::span<Value* const> vectors) {
       llvm::createInterleaveMask(LaneCount(vectors[0]), vectors.size()));
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

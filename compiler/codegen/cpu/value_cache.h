@@ -13,7 +13,7 @@ namespace llvm {
 class Value;
 }
 
-namespace hone {
+namespace hone::codegen {
 
 // Remembers the value of each expression, for as long as it dominates and no store can change it.
 // LLVM could find the same, but not past stores to scratch, and much more slowly.
@@ -58,4 +58,4 @@ class ValueCache {
   int64_t now_ = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::codegen

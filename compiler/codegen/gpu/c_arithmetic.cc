@@ -11,7 +11,7 @@
 #include "absl/strings/substitute.h"
 #include "compiler/tensor/dot_product.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using enum ExprKind;
@@ -181,4 +181,4 @@ std::string Operation(const Expr& node, std::span<const std::string> operands) {
                       ")");
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -8,7 +8,7 @@
 
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // The type that computes with it, and the one that holds it in memory.
 std::string_view ValueType(DType type);
@@ -21,4 +21,4 @@ std::string Literal(const Expr& constant);
 // The operands are names or literals, since the result may repeat them.
 std::string Operation(const Expr& node, std::span<const std::string> operands);
 
-}  // namespace hone
+}  // namespace hone::codegen

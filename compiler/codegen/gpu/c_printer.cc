@@ -18,7 +18,7 @@
 #include "compiler/tensor/linear_form.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using enum ExprKind;
@@ -27,12 +27,13 @@ constexpr std::string_view kLaneNames = "xyzw";
 
 class PhasePrinter {
  public:
-  PhasePrinter(const Kernel& kernel, GpuApi api, const std::set<int>& misaligned)
+  PhasePrinter(const loop::Kernel& kernel, GpuApi api, const std::set<int>& misaligned)
       : kernel_(kernel), api_(api), misaligned_(misaligned), out_(kernel) {}
 
-  std::string Print(const Phase& phase, std::string_view name) {
+  std::string Print(const loop::Phase& phase, std::string_view name) {
     has_barrier_ = false;
-    Visit(*phase.body, [&](const Statement& s) { has_barrier_ |= s.As<Barrier>() != nullptr; });
+    Visit(*phase.body,
+          [&](const loop::Statement& s) { has_barrier_ |= s.As<loop::Barrier>() != nullptr; });
     std::vector<std::string> parameters;
     for (int id = 0; id < std::ssize(kernel_.buffers) && kernel_.buffers[id].IsArgument(); ++id) {
       parameters.push_back(
@@ -46,8 +47,8 @@ class PhasePrinter {
       out_.Line(absl::StrCat("SHARED float4 scratch[", CeilDivInt(phase.shared_bytes, 16), "];"));
     }
     std::set<int> used;
-    Visit(*phase.body, [&](const Statement& statement) {
-      for (const int buffer : BuffersOf(statement)) used.insert(buffer);
+    Visit(*phase.body, [&](const loop::Statement& statement) {
+      for (const int buffer : loop::BuffersOf(statement)) used.insert(buffer);
     });
     for (const int buffer : used) Declare(buffer);
     Print(*phase.body);
@@ -57,9 +58,9 @@ class PhasePrinter {
 
  private:
   std::string Qualifiers(int id) const {
-    const BufferScope scope = kernel_.buffers[id].scope;
-    if (scope == BufferScope::kScratch) return "LOCAL ";
-    return scope < BufferScope::kOutput ? "GLOBAL const " : "GLOBAL ";
+    const loop::BufferScope scope = kernel_.buffers[id].scope;
+    if (scope == loop::BufferScope::kScratch) return "LOCAL ";
+    return scope < loop::BufferScope::kOutput ? "GLOBAL const " : "GLOBAL ";
   }
   std::string PointerType(int id) const {
     return absl::StrCat(Qualifiers(id), StorageType(kernel_.buffers[id].type), "*");
@@ -68,15 +69,15 @@ class PhasePrinter {
   // A compiler takes `restrict` to mean that no other thread writes there either, and so moves
   // loads across barriers.
   bool IsUnshared(int id) const {
-    return !has_barrier_ || kernel_.buffers[id].scope < BufferScope::kOutput;
+    return !has_barrier_ || kernel_.buffers[id].scope < loop::BufferScope::kOutput;
   }
 
   void Declare(int id) {
-    const Buffer& buffer = kernel_.buffers[id];
-    if (buffer.scope == BufferScope::kRegisters) {
+    const loop::Buffer& buffer = kernel_.buffers[id];
+    if (buffer.scope == loop::BufferScope::kRegisters) {
       out_.Line(
           absl::StrCat(StorageType(buffer.type), " b", id, "[", buffer.elements.int_value(), "];"));
-    } else if (buffer.scope == BufferScope::kScratch) {
+    } else if (buffer.scope == loop::BufferScope::kScratch) {
       out_.Line(absl::Substitute("$0 const b$1 = ($0)(scratch + $2);", PointerType(id), id,
                                  buffer.source / 16));
     } else if (api_ == GpuApi::kOpenCl) {
@@ -85,15 +86,15 @@ class PhasePrinter {
     }
   }
 
-  void Print(const Statement& statement) {
+  void Print(const loop::Statement& statement) {
     const auto print_children = [&] {
-      for (const StatementPtr& child : Children(statement)) Print(*child);
+      for (const loop::StatementPtr& child : loop::Children(statement)) Print(*child);
     };
-    if (const auto* loop = statement.As<For>()) {
+    if (const auto* loop = statement.As<loop::For>()) {
       const std::string variable = out_.Introduce(loop->variable, loop->count);
-      if (loop->kind != LoopKind::kSerial) {
+      if (loop->kind != loop::LoopKind::kSerial) {
         out_.Line(absl::StrCat("const int ", variable, " = ",
-                               loop->kind == LoopKind::kThread ? "THREAD;" : "BLOCK;"));
+                               loop->kind == loop::LoopKind::kThread ? "THREAD;" : "BLOCK;"));
         return print_children();
       }
       PrintUnrolling(*loop);
@@ -102,20 +103,20 @@ class PhasePrinter {
                                  count <= INT32_MAX ? "int" : "i64", variable, count));
       print_children();
       out_.Close();
-    } else if (const auto* branch = statement.As<If>()) {
+    } else if (const auto* branch = statement.As<loop::If>()) {
       out_.Open(absl::StrCat("if (", out_.Inline(branch->condition), ")"));
       print_children();
       out_.Close();
-    } else if (const auto* store = statement.As<Store>()) {
+    } else if (const auto* store = statement.As<loop::Store>()) {
       PrintStore(*store);
-    } else if (const auto* product = statement.As<MatrixProduct>()) {
-      const auto name = [](const MatrixProduct::Fragment& f) {
+    } else if (const auto* product = statement.As<loop::MatrixProduct>()) {
+      const auto name = [](const loop::MatrixProduct::Fragment& f) {
         return absl::StrCat("b", f.buffer, " + ", f.offset);
       };
       out_.Line(absl::StrCat(product->precision == Precision::kTf32 ? "MMA_TF32(" : "MMA_FLOAT16(",
                              name(product->sums), ", ", name(product->a), ", ", name(product->b),
                              ");"));
-    } else if (statement.As<Barrier>() != nullptr) {
+    } else if (statement.As<loop::Barrier>() != nullptr) {
       out_.Line("BARRIER;");
     } else {
       print_children();
@@ -124,17 +125,17 @@ class PhasePrinter {
 
   // A short inner loop is unrolled whole, so that its offsets become constants. A loop over slices
   // is left rolled, since copies of its body would only take registers.
-  void PrintUnrolling(const For& loop) {
+  void PrintUnrolling(const loop::For& loop) {
     constexpr int64_t kMostStatements = 1200;
     int64_t statements = 0;
     bool is_innermost = true;
     bool has_barrier = false;
     bool reads_global = false;
-    Visit(*loop.body, [&](const Statement& statement) {
+    Visit(*loop.body, [&](const loop::Statement& statement) {
       ++statements;
-      is_innermost &= statement.As<For>() == nullptr;
-      has_barrier |= statement.As<Barrier>() != nullptr;
-      for (const int buffer : BuffersOf(statement))
+      is_innermost &= statement.As<loop::For>() == nullptr;
+      has_barrier |= statement.As<loop::Barrier>() != nullptr;
+      for (const int buffer : loop::BuffersOf(statement))
         reads_global |= kernel_.buffers[buffer].IsArgument();
     });
     if (has_barrier) {
@@ -147,10 +148,10 @@ class PhasePrinter {
 
   // The type that moves all lanes in one instruction, if the access is contiguous and aligned.
   std::string VectorType(int id, const Expr& offset) const {
-    const Buffer& buffer = kernel_.buffers[id];
+    const loop::Buffer& buffer = kernel_.buffers[id];
     const int lanes = offset.lanes();
     if (!offset.Is(kRamp) || offset[1].AsInt() != 1 || (lanes != 2 && lanes != 4) ||
-        buffer.scope == BufferScope::kRegisters || misaligned_.contains(id)) {
+        buffer.scope == loop::BufferScope::kRegisters || misaligned_.contains(id)) {
       return "";
     }
     const LinearForm start = LinearForm::Of(offset[0]);
@@ -179,7 +180,7 @@ class PhasePrinter {
     }
   }
 
-  void PrintStore(const Store& store) {
+  void PrintStore(const loop::Store& store) {
     Visit(store.value, [&](const Expr& node) {
       if (node.Is(kLoad)) LoadAsVector(node);
     });
@@ -202,7 +203,7 @@ class PhasePrinter {
     out_.ForgetWritableMemory();
   }
 
-  const Kernel& kernel_;
+  const loop::Kernel& kernel_;
   GpuApi api_;
   bool has_barrier_ = false;  // In this phase.
   const std::set<int>& misaligned_;
@@ -211,12 +212,12 @@ class PhasePrinter {
 
 }  // namespace
 
-absl::StatusOr<std::string> PrintGpuKernel(const Kernel& kernel, GpuApi api, std::string_view name,
-                                           const std::set<int>& misaligned) {
+absl::StatusOr<std::string> PrintGpuKernel(const loop::Kernel& kernel, GpuApi api,
+                                           std::string_view name, const std::set<int>& misaligned) {
   HONE_RETURN_IF_ERROR(Verify(kernel));
-  const Kernel expanded = Expand(kernel);
+  const loop::Kernel expanded = loop::Expand(kernel);
   std::string text = Prelude(api);
-  for (int index = 0; const Phase& phase : expanded.phases) {
+  for (int index = 0; const loop::Phase& phase : expanded.phases) {
     absl::StrAppend(
         &text, "\n",
         PhasePrinter(expanded, api, misaligned).Print(phase, PhaseSymbol(name, index++)));
@@ -224,4 +225,4 @@ absl::StatusOr<std::string> PrintGpuKernel(const Kernel& kernel, GpuApi api, std
   return text;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

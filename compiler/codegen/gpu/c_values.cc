@@ -10,7 +10,7 @@
 #include "compiler/loop/statement.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::codegen {
 
 using enum ExprKind;
 
@@ -72,7 +72,8 @@ ValuePrinter::Value ValuePrinter::Evaluate(const Expr& expr) {
   if (expr.operands().empty()) return {Literal(expr), false, FitsInt(expr)};
   if (const Value* known = Find(expr)) return *known;
   Value value = Compute(expr);
-  if (expr.Is(kLoad) && kernel_.buffers[expr.id()].scope == BufferScope::kRegisters) return value;
+  if (expr.Is(kLoad) && kernel_.buffers[expr.id()].scope == loop::BufferScope::kRegisters)
+    return value;
   std::string name = NewName();
   Line(absl::StrCat("const ", value.is_narrow ? "int" : ValueType(expr.type()), " ", name, " = ",
                     value.text, ";"));
@@ -135,4 +136,4 @@ std::string ValuePrinter::NarrowOperation(const Expr& expr,
                             : absl::Substitute("$0 % $1 + ($0 % $1 < 0 ? $1 : 0)", a, b);
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -9,14 +9,14 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/tensor/simplify.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // One lane of a vector, as a scalar expression.
 Expr LaneOf(const Expr& vector, int lane);
 
 class ValuePrinter {
  public:
-  explicit ValuePrinter(const Kernel& kernel) : kernel_(kernel) {}
+  explicit ValuePrinter(const loop::Kernel& kernel) : kernel_(kernel) {}
 
   void Line(std::string_view text);
   // Values that are named inside the braces end with them.
@@ -54,10 +54,10 @@ class ValuePrinter {
   std::string NarrowOperation(const Expr& expr, const std::vector<std::string>& operands) const;
   bool FitsInt(const Expr& expr) const;
   bool IsWritable(int buffer) const {
-    return kernel_.buffers[buffer].scope >= BufferScope::kOutput;
+    return kernel_.buffers[buffer].scope >= loop::BufferScope::kOutput;
   }
 
-  const Kernel& kernel_;
+  const loop::Kernel& kernel_;
   Simplifier bounds_;
   std::vector<absl::flat_hash_map<Expr, Value>> scopes_;
   absl::flat_hash_map<Expr, Value> volatile_;
@@ -65,4 +65,4 @@ class ValuePrinter {
   int names_ = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::codegen

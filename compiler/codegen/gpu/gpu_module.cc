@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 // The part of nvrtc.h that hone uses. Each function returns 0 on success.
@@ -132,4 +132,4 @@ absl::StatusOr<GpuModule> BuildGpuModule(std::string source, const Gpu& gpu) {
   return module;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

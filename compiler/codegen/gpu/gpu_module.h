@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::codegen {
 
 struct GpuModule {
   std::string text;  // PTX, or OpenCL C.
@@ -19,4 +19,4 @@ struct GpuModule {
 // CUDA goes through NVRTC, which is loaded on first use. OpenCL waits for the driver. Thread-safe.
 absl::StatusOr<GpuModule> BuildGpuModule(std::string source, const Gpu& gpu);
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -12,7 +12,7 @@
 #include "runtime/gpu/driver.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 constexpr auto kPrecisionNames =
@@ -89,4 +89,4 @@ std::optional<Gpu> GpuOfArchitecture(std::string_view name) {
   return gpu;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

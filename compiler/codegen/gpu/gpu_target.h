@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::codegen {
 
 std::optional<Precision> ParsePrecision(std::string_view name);
 
@@ -23,4 +23,4 @@ absl::StatusOr<Target> DescribeGpuTarget(std::string_view name,
 // A typical device, if the name is "cuda:sm_80" or the like.
 std::optional<Gpu> GpuOfArchitecture(std::string_view name);
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 constexpr std::string_view kSmallTypes = R"(typedef signed char i8;
@@ -125,4 +125,4 @@ std::string Prelude(GpuApi api) {
                       "#endif\n");
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

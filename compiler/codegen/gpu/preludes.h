@@ -5,9 +5,9 @@
 
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // Defines the types, macros and functions that kernels use. Repeating it is harmless.
 std::string Prelude(GpuApi api);
 
-}  // namespace hone
+}  // namespace hone::codegen

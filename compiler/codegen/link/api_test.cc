@@ -18,7 +18,7 @@
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the replacement is a cast.
 #define API(name) reinterpret_cast<decltype(name)*>(dlsym(library_, #name))
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using ::testing::ElementsAre;
@@ -208,4 +208,4 @@ TEST_F(ApiTest, ContextsRunAtOnce) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::codegen

@@ -7,7 +7,7 @@
 
 #include "runtime/note.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 constexpr size_t kAlignment = 8;
@@ -108,4 +108,4 @@ std::string DataObject::Finish(std::string_view symbol, size_t place,
   return file.replace(0, sizeof(header), BytesOf<Elf64_Ehdr>({&header, 1}));
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -11,7 +11,7 @@
 
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // Values keep this machine's layout, which every target shares: 64-bit and little-endian.
 template <typename T>
@@ -59,4 +59,4 @@ class DataObject {
   std::vector<Pointer> pointers_;
 };
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -11,7 +11,7 @@
 #include "runtime/bundle.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 
 absl::StatusOr<std::string> ExportBundle(const std::string& object, std::string_view name) {
   namespace objcopy = llvm::objcopy;
@@ -33,4 +33,4 @@ absl::StatusOr<std::string> ExportBundle(const std::string& object, std::string_
   return result;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

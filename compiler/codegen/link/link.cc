@@ -21,11 +21,12 @@
 #include "llvm/Support/raw_ostream.h"
 #include "runtime/bundle.h"
 #include "support/descriptor.h"
+#include "support/files.h"
 #include "support/status.h"
 
 LLD_HAS_DRIVER(elf)
 
-// From link_inputs.S.
+// From inputs.S.
 extern "C" const char hone_arm_builtins_begin[], hone_arm_builtins_end[];
 extern "C" const char hone_arm_libc_stub_begin[], hone_arm_libc_stub_end[];
 extern "C" const char hone_arm_libdl_stub_begin[], hone_arm_libdl_stub_end[];
@@ -36,7 +37,7 @@ extern "C" const char hone_libdl_stub_begin[], hone_libdl_stub_end[];
 extern "C" const char hone_model_script_begin[], hone_model_script_end[];
 extern "C" const char hone_runtime_begin[], hone_runtime_end[];
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 struct LinkInputs {
@@ -74,16 +75,6 @@ absl::Status CallLld(llvm::ArrayRef<const char*> arguments) {
   usable = result.canRunAgain;
   if (result.retCode == 0) return absl::OkStatus();
   return BugError("cannot link: ", absl::StripAsciiWhitespace(messages));
-}
-
-std::string ReadToEnd(const Descriptor& pipe) {
-  std::string bytes;
-  std::array<char, 1U << 16U> block;
-  for (ssize_t count = 1; count > 0 || (count < 0 && errno == EINTR);) {
-    count = read(pipe.number(), block.data(), block.size());
-    if (count > 0) bytes.append(block.data(), count);
-  }
-  return bytes;
 }
 
 // A command line whose inputs are in memory, and whose output is a pipe. lld maps any regular file,
@@ -135,11 +126,12 @@ class Link {
     AddOptions({"-o", writing->Path().c_str()});
     std::vector<const char*> arguments;
     for (const std::string& argument : arguments_) arguments.push_back(argument.c_str());
-    std::future<std::string> linked = std::async(std::launch::async, ReadToEnd, std::cref(reading));
+    auto linked = std::async(std::launch::async, ReadStream, std::cref(reading), "lld's output");
     const absl::Status status = CallLld(arguments);
     writing.reset();
     HONE_RETURN_IF_ERROR(status);
-    return linked.get();
+    HONE_ASSIGN_OR_RETURN(const FileContents output, linked.get());
+    return std::string(output.bytes);
   }
 
  private:
@@ -183,4 +175,4 @@ absl::StatusOr<std::string> LinkBundle(std::span<const std::string> objects,
   return ExportBundle(object, name);
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // The bytes of a library for KernelLibrary::Load, which exports the objects' phase functions.
 // Thread-safe.
@@ -20,4 +20,4 @@ absl::StatusOr<std::string> LinkWithRuntime(std::span<const std::string> objects
 // The same for WriteBundle.
 absl::StatusOr<std::string> LinkBundle(std::span<const std::string> objects, std::string_view name);
 
-}  // namespace hone
+}  // namespace hone::codegen

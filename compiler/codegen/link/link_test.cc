@@ -9,12 +9,12 @@
 #include "absl/strings/str_replace.h"
 #include "compiler/codegen/link/model.h"
 #include "compiler/codegen/link/testing.h"
-#include "rpc/worker/kernel_library.h"
-#include "rpc/worker/loaded_model.h"
+#include "host/kernel_library.h"
+#include "host/loaded_model.h"
 #include "runtime/note.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using ::absl_testing::IsOkAndHolds;
@@ -29,7 +29,7 @@ using ::testing::SizeIs;
 
 auto FailsWith(const std::string& text) { return absl_testing::StatusIs(_, HasSubstr(text)); }
 
-absl::StatusOr<std::vector<float>> RunOnRamp(LoadedModel& model) {
+absl::StatusOr<std::vector<float>> RunOnRamp(host::LoadedModel& model) {
   std::vector<float> values = Ramp(0);
   HONE_RETURN_IF_ERROR(model.SetInput(model.description().inputs[0], values.data()));
   HONE_RETURN_IF_ERROR(model.Run());
@@ -43,10 +43,10 @@ absl::StatusOr<std::string> ModelBytes(const ModelImage& image, const std::strin
   return std::string(file.bytes);
 }
 
-absl::StatusOr<LoadedModel> LoadBytes(std::string_view bytes) {
+absl::StatusOr<host::LoadedModel> LoadBytes(std::string_view bytes) {
   const std::string path = testing::TempDir() + "bytes.so";
   HONE_RETURN_IF_ERROR(WriteFile(path, bytes));
-  return LoadedModel::Load(path);
+  return host::LoadedModel::Load(path);
 }
 
 // With one symbol renamed to a name of the same length.
@@ -56,8 +56,8 @@ std::string Renamed(const std::string& from, const std::string& to) {
 
 TEST(LinkKernelsTest, KernelsRunAndMayCallLibcAndBuiltins) {
   ASSERT_OK_AND_ASSIGN(const std::string bytes, LinkKernels({{TestObject()}}));
-  ASSERT_OK_AND_ASSIGN(const KernelLibrary library, KernelLibrary::Load(bytes));
-  ASSERT_OK_AND_ASSIGN(ThreadPool pool, ThreadPool::Create(2));
+  ASSERT_OK_AND_ASSIGN(const host::KernelLibrary library, host::KernelLibrary::Load(bytes));
+  ASSERT_OK_AND_ASSIGN(host::ThreadPool pool, host::ThreadPool::Create(2));
   std::vector<float> a = Ramp(0);
   std::vector<float> b = Ramp(100);
   std::vector<float> sum = Ramp(0, 0);
@@ -70,10 +70,10 @@ TEST(LinkKernelsTest, KernelsRunAndMayCallLibcAndBuiltins) {
 }
 
 TEST(LinkKernelsTest, ALibraryIsNeverMistakenForAnEarlierOne) {
-  std::vector<KernelLibrary> loaded;
+  std::vector<host::KernelLibrary> loaded;
   for (const std::string name : {"Aaa", "Bbb", "Ccc"}) {
     ASSERT_OK_AND_ASSIGN(const std::string bytes, LinkKernels({{Renamed("Add", name)}}));
-    ASSERT_OK_AND_ASSIGN(const KernelLibrary library, KernelLibrary::Load(bytes));
+    ASSERT_OK_AND_ASSIGN(const host::KernelLibrary library, host::KernelLibrary::Load(bytes));
     EXPECT_OK(library.Bind(TestCall({name}), {}));
     EXPECT_THAT(library.Bind(TestCall({"Add"}), {}), FailsWith("no function Add"));
     loaded.push_back(library);
@@ -98,7 +98,7 @@ TEST(WriteModelTest, RunsWhereverTheWeightsAre) {
   // In place; copied to huge pages; and aligned in the file as well.
   for (const int64_t offset : {0, 1 << 20, 5 << 20}) {
     ASSERT_OK_AND_ASSIGN(const std::string path, WriteTestModel(TestImage(10, offset)));
-    ASSERT_OK_AND_ASSIGN(LoadedModel model, LoadedModel::Load(path, 4));
+    ASSERT_OK_AND_ASSIGN(host::LoadedModel model, host::LoadedModel::Load(path, 4));
     EXPECT_EQ(model.threads(), 4);
     EXPECT_THAT(RunOnRamp(model), IsOkAndHolds(Ramp(20, 3))) << offset;
   }
@@ -109,7 +109,7 @@ TEST(WriteModelTest, AModelMayBeEmpty) {
   image.inputs = {{"nothing", DType::kInt64, {0, 3}}};
   image.outputs = {{"nothing", DType::kBool, {0}}};
   ASSERT_OK_AND_ASSIGN(const std::string path, WriteTestModel(image));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, LoadedModel::Load(path));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, host::LoadedModel::Load(path));
   ASSERT_OK(model.SetInput(model.description().inputs[0], nullptr));
   EXPECT_THAT(model.Profile(1), IsOkAndHolds(SizeIs(0)));
   EXPECT_TRUE(model.Output(0).empty());
@@ -146,15 +146,15 @@ TEST(WriteModelTest, EveryTypeHasItsOwnSpelling) {
 
 TEST(LoadedModelTest, DescribesTimesAndProfiles) {
   ASSERT_OK_AND_ASSIGN(const std::string path, WriteTestModel(TestImage()));
-  ASSERT_OK_AND_ASSIGN(LoadedModel model, LoadedModel::Load(path));
-  const ModelDescription& description = model.description();
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel model, host::LoadedModel::Load(path));
+  const host::ModelDescription& description = model.description();
   EXPECT_EQ(description.outputs[0].name, "y");
   EXPECT_THAT(description.outputs[0].shape, ElementsAre(kTestRows, kTestColumns));
   EXPECT_THAT(description.features, ElementsAre("sse", "sse2"));
   EXPECT_EQ(description.kernels[0].description, "add, double");
   EXPECT_EQ(description.kernels[1].flops, 35);
   EXPECT_EQ(description.kernels[1].bytes, 420);
-  ASSERT_OK_AND_ASSIGN(const ThreadPool available, ThreadPool::Create(0));
+  ASSERT_OK_AND_ASSIGN(const host::ThreadPool available, host::ThreadPool::Create(0));
   EXPECT_EQ(model.threads(), std::min(3, available.threads()));
 
   const std::vector<float> input = Ramp(0);
@@ -164,11 +164,11 @@ TEST(LoadedModelTest, DescribesTimesAndProfiles) {
 }
 
 TEST(LoadedModelTest, ModelsFromOnePathStayApartAndShareAPool) {
-  ASSERT_OK_AND_ASSIGN(const ThreadPool pool, ThreadPool::Create(2));
+  ASSERT_OK_AND_ASSIGN(const host::ThreadPool pool, host::ThreadPool::Create(2));
   ASSERT_OK_AND_ASSIGN(const std::string path, WriteTestModel(TestImage(1)));
-  ASSERT_OK_AND_ASSIGN(LoadedModel before, LoadedModel::Load(path, pool));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel before, host::LoadedModel::Load(path, pool));
   ASSERT_OK(WriteTestModel(TestImage(2)));
-  ASSERT_OK_AND_ASSIGN(LoadedModel after, LoadedModel::Load(path, pool));
+  ASSERT_OK_AND_ASSIGN(host::LoadedModel after, host::LoadedModel::Load(path, pool));
   ASSERT_EQ(unlink(path.c_str()), 0);
   EXPECT_THAT(RunOnRamp(before), IsOkAndHolds(Ramp(2, 3)));
   EXPECT_THAT(RunOnRamp(after), IsOkAndHolds(Ramp(4, 3)));
@@ -178,14 +178,14 @@ TEST(LoadedModelTest, RefusesACpuThatLacksInstructions) {
   ModelImage image = TestImage();
   image.target.features = {"future1", "sse2", "future2"};
   ASSERT_OK_AND_ASSIGN(const std::string path, WriteTestModel(image));
-  EXPECT_THAT(LoadedModel::Load(path), FailsWith("lacks: future1 future2;"));
-  EXPECT_OK(DescribeModel(path));
+  EXPECT_THAT(host::LoadedModel::Load(path), FailsWith("lacks: future1 future2;"));
+  EXPECT_OK(host::DescribeModel(path));
 }
 
 TEST(LoadedModelTest, RefusesOtherFiles) {
   ASSERT_OK_AND_ASSIGN(std::string bytes, ModelBytes(TestImage()));
-  EXPECT_THAT(LoadedModel::Load("absent.so"), FailsWith("cannot read absent.so"));
-  EXPECT_THAT(LoadedModel::Load("."), FailsWith("cannot read .: Is a directory"));
+  EXPECT_THAT(host::LoadedModel::Load("absent.so"), FailsWith("cannot read absent.so"));
+  EXPECT_THAT(host::LoadedModel::Load("."), FailsWith("cannot read .: Is a directory"));
   EXPECT_THAT(LoadBytes(""), FailsWith("bytes.so: the file is empty"));
   EXPECT_THAT(LoadBytes("some text"), FailsWith("not a model"));
   ASSERT_OK_AND_ASSIGN(const std::string kernels, LinkKernels({{TestObject()}}));
@@ -202,4 +202,4 @@ TEST(LoadedModelTest, RefusesOtherFiles) {
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::codegen

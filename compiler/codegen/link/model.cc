@@ -11,7 +11,7 @@
 #include "runtime/system.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 // Calls `edit` on each entry of one of an ELF file's tables.
@@ -142,4 +142,4 @@ std::optional<DType> FromApiType(HoneDataType type) {
   return std::nullopt;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

@@ -16,11 +16,11 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/control_flow.h"
 #include "compiler/tensor/dtype.h"
-#include "rpc/worker/kernel_call.h"
+#include "host/kernel_call.h"
 #include "runtime/hone.h"
 #include "support/files.h"
 
-namespace hone {
+namespace hone::codegen {
 
 struct ModelTensor {
   std::string name;
@@ -46,7 +46,7 @@ struct ModelStep {
   std::string description;
   int64_t flops = 0;
   int64_t bytes = 0;
-  KernelCall call;
+  host::KernelCall call;
   std::vector<ModelArgument> arguments;
   size_t module = 0;  // On a GPU.
 };
@@ -86,4 +86,4 @@ absl::Status WriteBundle(std::span<const ModelImage> images, std::string_view na
 HoneDataType ToApiType(DType type);
 std::optional<DType> FromApiType(HoneDataType type);
 
-}  // namespace hone
+}  // namespace hone::codegen

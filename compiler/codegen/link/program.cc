@@ -15,7 +15,7 @@
 #include "runtime/system.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::codegen {
 namespace {
 
 using runtime::Program;
@@ -138,7 +138,7 @@ size_t AddPhases(const ModelImage& image, const std::vector<ProgramPhase>& table
   const size_t start = object.AddArray(table);
   for (size_t row = start; const ModelStep& step : image.steps) {
     const size_t symbols = object.AddArray(step.call.symbols);
-    for (const PhaseCall& phase : step.call.phases) {
+    for (const host::PhaseCall& phase : step.call.phases) {
       if (!image.target.gpu)
         object.PointAtSymbol(row + offsetof(ProgramPhase, function), phase.function);
       object.Point(row + offsetof(ProgramPhase, symbols), symbols);
@@ -170,7 +170,7 @@ size_t AddGpuProgram(const ModelImage& image, DataObject& object) {
   std::vector<GpuPhase> phases;
   std::vector<size_t> names;
   for (const ModelStep& step : image.steps) {
-    for (const PhaseCall& phase : step.call.phases) {
+    for (const host::PhaseCall& phase : step.call.phases) {
       phases.push_back({.module = step.module,
                         .argument_count = step.arguments.size(),
                         .threads = phase.threads});
@@ -225,7 +225,7 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
   int64_t scratch_bytes = 0;
   for (size_t kernel = 0; kernel < image.steps.size(); ++kernel) {
     const ModelStep& step = image.steps[kernel];
-    for (const PhaseCall& phase : step.call.phases) {
+    for (const host::PhaseCall& phase : step.call.phases) {
       phases.push_back(
           {.tasks = phase.tasks, .first_argument = arguments.size(), .kernel = kernel});
     }
@@ -299,4 +299,4 @@ absl::StatusOr<std::vector<std::string>> ProgramObjects(std::span<const ModelIma
   return objects;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

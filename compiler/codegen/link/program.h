@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/codegen/link/model.h"
 
-namespace hone {
+namespace hone::codegen {
 
 // Where each image's weights start, and then where the last ones end.
 std::vector<int64_t> WeightOffsets(std::span<const ModelImage> images);
@@ -17,4 +17,4 @@ std::vector<int64_t> WeightOffsets(std::span<const ModelImage> images);
 // out.
 absl::StatusOr<std::vector<std::string>> ProgramObjects(std::span<const ModelImage> images);
 
-}  // namespace hone
+}  // namespace hone::codegen

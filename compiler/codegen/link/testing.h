@@ -11,7 +11,7 @@
 #include "support/status.h"
 #include "support/testing.h"
 
-namespace hone {
+namespace hone::codegen {
 
 inline constexpr int64_t kTestRows = 7;
 inline constexpr int64_t kTestColumns = 5;
@@ -31,8 +31,9 @@ inline std::vector<float> Ramp(float first, float step = 1) {
   return values;
 }
 
-inline KernelCall TestCall(const std::vector<std::string>& functions) {
-  KernelCall call = {.scratch_bytes = kTestColumns * sizeof(float), .symbols = {kTestColumns}};
+inline host::KernelCall TestCall(const std::vector<std::string>& functions) {
+  host::KernelCall call = {.scratch_bytes = kTestColumns * sizeof(float),
+                           .symbols = {kTestColumns}};
   for (const std::string& function : functions) call.phases.push_back({function, kTestRows});
   return call;
 }
@@ -73,4 +74,4 @@ inline absl::StatusOr<std::string> WriteTestModel(const ModelImage& image,
   return path;
 }
 
-}  // namespace hone
+}  // namespace hone::codegen

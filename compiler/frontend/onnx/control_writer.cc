@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 constexpr int64_t kMostUnrolledSteps = 256;
@@ -289,4 +289,4 @@ absl::StatusOr<Values> WriteLoop(NodeWriter& node, const Size& trips, const Valu
   return WriteLoop(node, count, node.Scalar(DType::kBool, 1), state, write_step);
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

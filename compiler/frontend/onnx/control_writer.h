@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/frontend/onnx/node_writer.h"
 
-namespace hone {
+namespace hone::frontend {
 
 using ArmWriter = absl::FunctionRef<absl::StatusOr<Values>()>;
 
@@ -33,4 +33,4 @@ absl::StatusOr<Values> WriteLoop(NodeWriter& node, const Size& trips, const Valu
 // The values, or the first failure among them.
 absl::StatusOr<Values> AllOf(const std::vector<ValueOr>& values);
 
-}  // namespace hone
+}  // namespace hone::frontend

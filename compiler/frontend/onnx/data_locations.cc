@@ -4,7 +4,7 @@
 
 #include "third_party/onnx.pb.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 constexpr std::string_view kLocationKey = "location";
@@ -63,4 +63,4 @@ std::set<std::string> ExternalDataLocations(std::string_view bytes) {
   return locations;
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

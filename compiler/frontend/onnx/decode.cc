@@ -29,7 +29,7 @@
 #include "support/status.h"
 #include "third_party/onnx.pb.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using onnx::TensorProto;
@@ -345,4 +345,4 @@ OnnxTensor DecodeOnnxTensor(std::string_view bytes) {
   return DecodeTensor(tensor, external);
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

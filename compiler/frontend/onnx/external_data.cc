@@ -12,7 +12,7 @@
 #include "support/files.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 namespace fs = std::filesystem;
@@ -76,4 +76,4 @@ absl::StatusOr<FileContents> ExternalData::Map(const std::string& location, int6
   return FileContents{bytes.substr(offset, size), owner};
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

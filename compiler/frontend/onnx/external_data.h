@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "support/files.h"
 
-namespace hone {
+namespace hone::frontend {
 
 class ExternalData {
  public:
@@ -26,4 +26,4 @@ class ExternalData {
   absl::flat_hash_map<std::string, FileContents> files_;
 };
 
-}  // namespace hone
+}  // namespace hone::frontend

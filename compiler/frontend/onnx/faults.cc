@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 std::string Place(const OnnxNode& node) { return absl::StrCat("node '", node.name, "'"); }
@@ -46,4 +46,4 @@ absl::Status Faults::Report() const {
                           absl::StrJoin(Unsupported(), "\n  "));
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "compiler/frontend/onnx/model.h"
 
-namespace hone {
+namespace hone::frontend {
 
 class Faults {
  public:
@@ -42,4 +42,4 @@ class Faults {
   absl::Status first_error_;
 };
 
-}  // namespace hone
+}  // namespace hone::frontend

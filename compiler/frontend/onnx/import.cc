@@ -14,12 +14,12 @@
 #include "compiler/frontend/onnx/node_order.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
-#include "compiler/graph/type_inference.h"
+#include "compiler/graph/typing/type_inference.h"
 #include "compiler/ops/graph_builder.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 // Functions are inlined and loops unrolled, so a small file may stand for a huge graph.
@@ -85,7 +85,7 @@ class Importer {
     const bool has_blocks = std::ranges::any_of(function.bindings, [](const Binding& binding) {
       return binding.As<OpenNode>() != nullptr;
     });
-    if (has_blocks) return InferTypes({.functions = {std::move(function)}}, CheckCall);
+    if (has_blocks) return InferTypes({.functions = {std::move(function)}}, ops::CheckCall);
     return Module{.functions = {RemoveUnused(std::move(function))}};
   }
 
@@ -254,7 +254,7 @@ class Importer {
   }
 
   const OnnxModel& model_;
-  GraphBuilder builder_;
+  ops::GraphBuilder builder_;
   NetworkWriter writer_{builder_};
   KnownValues known_{builder_};
   absl::node_hash_map<const OnnxGraph*, absl::StatusOr<std::vector<const OnnxNode*>>> orders_;
@@ -279,4 +279,4 @@ absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& opt
   return module;
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

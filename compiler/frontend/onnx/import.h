@@ -8,7 +8,7 @@
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/graph/graph.h"
 
-namespace hone {
+namespace hone::frontend {
 
 struct Refusals {
   std::vector<std::string> unsupported;  // A line for each thing.
@@ -20,4 +20,4 @@ struct Refusals {
 absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& options,
                                   Refusals* refusals = nullptr);
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -13,7 +13,7 @@
 #include "compiler/tensor/array.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 
 void KnownValues::Offer(ValueId parameter, const Array& value) {
   constexpr int64_t kLargestOffer =
@@ -57,7 +57,7 @@ void KnownValues::FindElements(ValueId value) {
   const Binding& binding = builder_[value];
   const auto has_elements = [&](ValueId operand) { return elements_.contains(operand); };
   if (std::ranges::none_of(binding.operands, has_elements) ||
-      !IsSizeArithmetic(builder_.function(), binding))
+      !ops::IsSizeArithmetic(builder_.function(), binding))
     return;
   std::vector<Sizes> operands;
   for (const ValueId operand : binding.operands) {
@@ -65,7 +65,7 @@ void KnownValues::FindElements(ValueId value) {
     if (!elements) return;
     operands.push_back(*std::move(elements));
   }
-  const std::optional<Sizes> result = EvaluateSizes(builder_.function(), binding, operands);
+  const std::optional<Sizes> result = ops::EvaluateSizes(builder_.function(), binding, operands);
   if (result && std::ranges::all_of(
                     *result, [](const Size& size) { return size.Complexity() <= kLargestFormula; }))
     elements_[value] = *result;
@@ -76,7 +76,7 @@ std::optional<Sizes> KnownValues::ElementsOf(ValueId value) {
     const auto found = elements_.find(value);
     return found == elements_.end() ? std::nullopt : std::optional(found->second);
   }
-  if (!CanHoldSizes(builder_.TypeOf(value))) return std::nullopt;
+  if (!ops::CanHoldSizes(builder_.TypeOf(value))) return std::nullopt;
   const absl::StatusOr<Array> array = Evaluate(value);
   if (!array.ok()) return std::nullopt;
   Sizes elements;
@@ -92,7 +92,7 @@ absl::StatusOr<std::vector<Array>> KnownValues::EvaluateBinding(const Binding& b
   std::vector<Array> operands;
   operands.reserve(binding.operands.size());
   for (const ValueId operand : binding.operands) operands.push_back(results_.at(operand).front());
-  return InterpretCall(*binding.As<CallNode>(), operands);
+  return interpreter::InterpretCall(*binding.As<CallNode>(), operands);
 }
 
 absl::StatusOr<Array> KnownValues::Evaluate(ValueId value) {
@@ -112,4 +112,4 @@ absl::StatusOr<Array> KnownValues::Evaluate(ValueId value) {
   return results_.at(value).front();
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

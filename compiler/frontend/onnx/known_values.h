@@ -11,14 +11,14 @@
 #include "compiler/ops/graph_builder.h"
 #include "compiler/tensor/array.h"
 
-namespace hone {
+namespace hone::frontend {
 
 class KnownValues {
  public:
   // Anything larger is a weight or a mask, which the passes fold with compiled code.
   static constexpr int64_t kMaxSize = 65536;
 
-  explicit KnownValues(const GraphBuilder& builder) : builder_(builder) {}
+  explicit KnownValues(const ops::GraphBuilder& builder) : builder_(builder) {}
 
   // Says what a parameter will hold, for a model that is to run on nothing else.
   void Offer(ValueId parameter, const Array& value);
@@ -47,10 +47,10 @@ class KnownValues {
   // Its operands have been evaluated.
   absl::StatusOr<std::vector<Array>> EvaluateBinding(const Binding& binding) const;
 
-  const GraphBuilder& builder_;
+  const ops::GraphBuilder& builder_;
   std::vector<Basis> bases_;
   std::map<ValueId, std::vector<Array>> results_;  // A tensor, or a tuple's fields.
   std::map<ValueId, Sizes> elements_;              // Of values that are not known.
 };
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -14,7 +14,7 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
 
-namespace hone {
+namespace hone::frontend {
 
 // The error of a tensor that cannot be read matters only if the tensor is used.
 using OnnxTensor = absl::StatusOr<Array>;
@@ -78,4 +78,4 @@ OnnxTensor DecodeOnnxTensor(std::string_view bytes);
 // From a value of TensorProto.DataType.
 absl::StatusOr<DType> DecodeOnnxType(int64_t code);
 
-}  // namespace hone
+}  // namespace hone::frontend

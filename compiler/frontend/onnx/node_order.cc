@@ -12,7 +12,7 @@
 #include "compiler/frontend/onnx/model.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 // For each name, the node that gives it. Null for inputs, initializers and captures.
@@ -94,4 +94,4 @@ absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxGraph& graph) 
   return order;
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

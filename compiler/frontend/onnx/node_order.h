@@ -5,10 +5,10 @@
 #include "absl/status/statusor.h"
 #include "compiler/frontend/onnx/model.h"
 
-namespace hone {
+namespace hone::frontend {
 
 // The nodes that the graph's outputs need, each after those that it reads and otherwise in the
 // file's order. Fails on a cycle, and on a name that is defined twice or never.
 absl::StatusOr<std::vector<const OnnxNode*>> OrderNodes(const OnnxGraph& graph);
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -17,7 +17,7 @@
 #include "compiler/tensor/dtype.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 
 Term NodeWriter::In(int index) {
   return HasInput(index) ? Of(input(index)) : Of(InvalidError("it lacks input ", index));
@@ -158,4 +158,4 @@ std::string ListText(const Sizes& values) {
   return absl::StrCat("[", absl::StrJoin(values, ","), "]");
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

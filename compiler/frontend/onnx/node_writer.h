@@ -11,15 +11,15 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
+#include "compiler/frontend/formulas/term.h"
 #include "compiler/frontend/onnx/known_values.h"
 #include "compiler/frontend/onnx/model.h"
-#include "compiler/frontend/term.h"
 #include "compiler/graph/attributes.h"
 #include "compiler/tensor/array.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 
 using Values = std::vector<TypedValue>;
 using NodeInputs = std::vector<std::optional<TypedValue>>;
@@ -140,4 +140,4 @@ inline bool Differ(const Size& a, const Size& b) { return a.IsFixed() && b.IsFix
 // "[2,?,3]".
 std::string ListText(const Sizes& values);
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace hone {
+namespace hone::frontend {
 
 // The text of docs/onnx-operators.md.
 std::string OnnxOperatorPage();
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -20,7 +20,7 @@
 #include "compiler/frontend/onnx/operator_page.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 struct Family {
@@ -151,4 +151,4 @@ std::vector<absl::Status> CheckNode(const OnnxNode& node, const OnnxOperator& op
   return faults;
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/frontend/onnx/node_writer.h"
 
-namespace hone {
+namespace hone::frontend {
 
 // The newest opset whose changes the converters follow.
 inline constexpr int64_t kNewestOpset = 29;
@@ -93,4 +93,4 @@ const OnnxOperator* FindOnnxOperator(std::string_view name);
 // Everything about `node` that is wrong or unsupported, as far as that shows without its inputs.
 std::vector<absl::Status> CheckNode(const OnnxNode& node, const OnnxOperator& op);
 
-}  // namespace hone
+}  // namespace hone::frontend

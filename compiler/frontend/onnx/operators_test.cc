@@ -29,7 +29,7 @@
 #include "support/status.h"
 #include "support/testing.h"
 
-namespace hone::onnx_text {
+namespace hone::frontend::onnx_text {
 namespace {
 
 using ::absl_testing::StatusIs;
@@ -86,7 +86,7 @@ absl::StatusOr<std::vector<Array>> RunCase(const Case& test) {
   graph += Node(test.op, absl::StrJoin(inputs, ","), outputs, test.attributes) + Outputs(outputs);
   HONE_ASSIGN_OR_RETURN(const OnnxModel model, DecodeOnnx(OnnxBytes(graph, test.opset), ""));
   HONE_ASSIGN_OR_RETURN(const Module module, ImportOnnx(model, {}));
-  return Interpret(module, arguments);
+  return interpreter::Interpret(module, arguments);
 }
 
 void Check(const Case& test, std::source_location where = std::source_location::current()) {
@@ -435,4 +435,4 @@ TEST(OnnxOperatorsTest, RefusesASequenceWhoseLengthDependsOnTheRun) {
 }
 
 }  // namespace
-}  // namespace hone::onnx_text
+}  // namespace hone::frontend::onnx_text

@@ -15,7 +15,7 @@
 #include "google/protobuf/text_format.h"
 #include "third_party/onnx.pb.h"
 
-namespace hone::onnx_text {
+namespace hone::frontend::onnx_text {
 namespace {
 
 std::vector<std::string_view> SplitNames(std::string_view names) {
@@ -87,4 +87,4 @@ std::string OnnxBytes(std::string_view graph, int opset) {
   return model.SerializeAsString();
 }
 
-}  // namespace hone::onnx_text
+}  // namespace hone::frontend::onnx_text

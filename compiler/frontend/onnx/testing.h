@@ -7,7 +7,7 @@
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
 
-namespace hone::onnx_text {
+namespace hone::frontend::onnx_text {
 
 // Fields of a node. `value` may be a list in brackets, and a string needs its quotes.
 std::string Attr(std::string_view name, std::string_view field, std::string_view value);
@@ -23,4 +23,4 @@ std::string Outputs(std::string_view names);
 // The bytes of a model's file.
 std::string OnnxBytes(std::string_view graph, int opset = 21);
 
-}  // namespace hone::onnx_text
+}  // namespace hone::frontend::onnx_text

@@ -9,13 +9,13 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "compiler/frontend/layer_parts.h"
+#include "compiler/frontend/formulas/layer_parts.h"
 #include "compiler/frontend/relay/relay_call.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 // A `dyn.` operator is its static namesake with some attributes as operands. These are their names,
@@ -133,13 +133,14 @@ std::optional<Shape> GuessKernel(RelayCall& call, const Type& data) {
 }
 
 std::optional<Shape> GuessShape(Op op, RelayCall& call, const Type& data, int64_t width) {
-  if (FamilyOf(op) == OpFamily::kElementwise || op == Op::kPad) return Shape();
-  if (FamilyOf(op) == OpFamily::kConvolution) return GuessKernel(call, data);
+  if (ops::FamilyOf(op) == ops::OpFamily::kElementwise || op == Op::kPad) return Shape();
+  if (ops::FamilyOf(op) == ops::OpFamily::kConvolution) return GuessKernel(call, data);
   if (op == Op::kDense && data.rank() > 0) {
     const int64_t units = call.Int("units", width);
     return units > 0 ? std::optional(Shape{units, data.shape().back()}) : std::nullopt;
   }
-  if (FamilyOf(op) != OpFamily::kAlongAxis && FamilyOf(op) != OpFamily::kNormalization)
+  if (ops::FamilyOf(op) != ops::OpFamily::kAlongAxis &&
+      ops::FamilyOf(op) != ops::OpFamily::kNormalization)
     return std::nullopt;
   const absl::StatusOr<int64_t> axis = call.Axis(data.rank(), op == Op::kLayerNorm ? -1 : 1);
   return axis.ok() ? std::optional(Shape{data.shape()[*axis]}) : std::nullopt;
@@ -160,7 +161,7 @@ class Tvm final : public Dialect {
   }
 
   absl::StatusOr<Function> Expand(const ForeignCall& source) const override {
-    GraphBuilder builder;
+    ops::GraphBuilder builder;
     RelayCall call(builder);
     call.name = source.name;
     call.attributes = source.attributes;
@@ -181,7 +182,7 @@ class Tvm final : public Dialect {
 
   absl::StatusOr<std::vector<Array>> Evaluate(const CallNode& call,
                                               std::span<const Array> operands) const override {
-    return InterpretCall(call, operands);
+    return interpreter::InterpretCall(call, operands);
   }
 
   std::optional<Type> GuessOperand(const CallNode& node, std::span<const Type> operands,
@@ -189,12 +190,12 @@ class Tvm final : public Dialect {
     constexpr int64_t kRowsOfATable = 1024;
     if (node.op == Op::kTake && missing == 0 && width > 0)
       return Type::Tensor(DType::kFloat32, {kRowsOfATable, width});
-    const bool is_symmetric = FamilyOf(node.op) == OpFamily::kElementwise;
+    const bool is_symmetric = ops::FamilyOf(node.op) == ops::OpFamily::kElementwise;
     const Type& data = is_symmetric && missing + 1 < operands.size()
                            ? operands.back()
                            : operands[is_symmetric && missing > 0 ? missing - 1 : 0];
     if (!data.IsTensor() || data.HasOpenSize()) return std::nullopt;
-    GraphBuilder unused;
+    ops::GraphBuilder unused;
     RelayCall call(unused);
     call.attributes = node.attributes;
     const std::optional<Shape> shape = GuessShape(node.op, call, data, width);
@@ -227,4 +228,4 @@ const Dialect& TvmDialect() {
   return *kDialect;
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

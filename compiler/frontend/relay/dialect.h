@@ -1,10 +1,10 @@
 #pragma once
 
-#include "compiler/graph/dialect.h"
+#include "compiler/graph/text/dialect.h"
 
-namespace hone {
+namespace hone::frontend {
 
 // The operators that TVM's frontends emit, expressed through hone's own. For ParseOptions.
 const Dialect& TvmDialect();
 
-}  // namespace hone
+}  // namespace hone::frontend

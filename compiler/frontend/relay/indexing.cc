@@ -1,11 +1,11 @@
 // Relay's operators that read or write at places that are data, or that find such places.
 #include <string>
 
-#include "compiler/frontend/formulas.h"
+#include "compiler/frontend/formulas/formulas.h"
 #include "compiler/frontend/relay/relay_call.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using enum Op;
@@ -141,4 +141,4 @@ std::vector<RelayOperator> RelayIndexing() {
   };
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

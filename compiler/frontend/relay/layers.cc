@@ -3,13 +3,13 @@
 #include <cmath>
 #include <string>
 
-#include "compiler/frontend/layer_parts.h"
+#include "compiler/frontend/formulas/layer_parts.h"
+#include "compiler/frontend/formulas/statistics.h"
 #include "compiler/frontend/relay/relay_call.h"
-#include "compiler/frontend/statistics.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using enum Op;
@@ -110,7 +110,7 @@ ValueOr ConvolveTransposed(RelayCall& c) {
 template <Op kOp>
 ValueOr PoolBackwards(RelayCall& c) {
   CallNode pool{kOp, c.attributes};
-  HONE_ASSIGN_OR_RETURN(const Type result, CheckCall(pool, {&c.operands[1].type, 1}));
+  HONE_ASSIGN_OR_RETURN(const Type result, ops::CheckCall(pool, {&c.operands[1].type, 1}));
   if (WithoutSymbols(result) != WithoutSymbols(c.x().type) || !IsFloat(result.dtype()))
     return InvalidError("operand 1 must be floats, and ", ToString(result));
   return PoolGradient(c, pool, c.operands[1], c.x());
@@ -208,4 +208,4 @@ std::vector<RelayOperator> RelayLayers() {
   };
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

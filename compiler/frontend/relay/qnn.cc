@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/quantized_terms.h"
+#include "compiler/frontend/formulas/quantized_terms.h"
 #include "compiler/frontend/relay/relay_call.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using enum Op;
@@ -217,4 +217,4 @@ std::vector<RelayOperator> RelayQuantized() {
   };
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

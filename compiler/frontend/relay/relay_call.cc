@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/frontend/layer_parts.h"
+#include "compiler/frontend/formulas/layer_parts.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 
 void RelayCall::Refuse(std::string_view attribute, std::string_view expected) {
   const Attribute& given = attributes[attribute];
@@ -95,4 +95,4 @@ ValueOr InStandardLayout(RelayCall& c, std::string_view attribute, int64_t rank,
   return c.Transpose(body(x), InversePermutation(order));
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

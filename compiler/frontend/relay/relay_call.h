@@ -8,15 +8,15 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/network_writer.h"
+#include "compiler/frontend/formulas/network_writer.h"
 
-namespace hone {
+namespace hone::frontend {
 
 // An attribute that is wrong, or missing with no fallback, gives a harmless value and sets
 // `status`.
 class RelayCall : public NetworkWriter {
  public:
-  explicit RelayCall(GraphBuilder& builder) : NetworkWriter(builder) {}
+  explicit RelayCall(ops::GraphBuilder& builder) : NetworkWriter(builder) {}
 
   int64_t Int(std::string_view attribute, std::optional<int64_t> fallback = {});
   double Float(std::string_view attribute, std::optional<double> fallback = {});
@@ -68,4 +68,4 @@ std::vector<RelayOperator> RelayLayers();
 std::vector<RelayOperator> RelayQuantized();
 std::vector<RelayOperator> RelayResizing();
 
-}  // namespace hone
+}  // namespace hone::frontend

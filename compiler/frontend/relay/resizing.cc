@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/frontend/formulas/resampling.h"
 #include "compiler/frontend/relay/relay_call.h"
-#include "compiler/frontend/resampling.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using enum Op;
@@ -22,44 +22,17 @@ struct Resampling {
   bool excludes_outside = false;
 };
 
-// Where each of `size` results lies among `count` inputs, in float64.
-ValueOr SourcesOf(RelayCall& c, std::string_view mode, const Size& count, const Size& size) {
-  const auto real = [&](const Size& value) { return c.SizeScalar(DType::kFloat64, value); };
-  const auto scaled = [&](const ValueOr& x, const Size& from, const Size& to) {
-    return c.Call(kDivide, {c.Call(kMultiply, {x, real(from)}), real(to)});
-  };
-  const ValueOr index = c.Cast(c.Iota(size), DType::kFloat64);
-  if (mode == "asymmetric") return scaled(index, count, size);
-  if (mode == "align_corners") return scaled(index, count - 1, Max(size - 1, 1));
-  const Size from = mode == "pytorch_half_pixel" ? (size - 1).IfZero(1, count) : count;
-  ValueOr centre = scaled(c.Call(kAdd, {index, 0.5}), from, size);
-  if (mode == "tf_half_pixel_for_nn") return centre;
-  if (mode == "half_pixel" || mode == "pytorch_half_pixel") return c.Call(kSubtract, {centre, 0.5});
-  return UnsupportedError("coordinate_transformation_mode=\"", mode, "\" is not supported");
-}
-
-ValueOr Nearest(RelayCall& c, const Resampling& how, const ValueOr& source) {
-  constexpr double kSlack = 1e-5;  // TVM's.
-  const std::string usual = how.coordinates == "align_corners" ? "round" : "floor";
-  const std::string& mode = how.rounding.empty() ? usual : how.rounding;
-  const auto rounded = [&](Op op, double shift) {
-    return c.Call(op, {c.Call(kAdd, {source, shift})});
-  };
-  if (mode == "floor") return rounded(kFloor, kSlack);
-  if (mode == "ceil") return rounded(kCeil, -kSlack);
-  if (mode == "round" || mode == "round_prefer_ceil") return rounded(kFloor, 0.5);
-  if (mode == "round_prefer_floor") return rounded(kCeil, -0.5);
-  return UnsupportedError("rounding_method=\"", mode, "\" is not supported");
-}
-
 ValueOr ResizeAxis(RelayCall& c, const Resampling& how, const Term& x, int64_t axis,
                    const Size& size) {
-  const ValueOr source = SourcesOf(c, how.coordinates, x->sizes()[axis], size);
-  if (how.method == "nearest_neighbor")
-    return x.Take(axis, c.Cast(Nearest(c, how, source), DType::kInt64));
+  const Term sources = SourcePlaces(c, how.coordinates, x->sizes()[axis], size);
+  if (how.method == "nearest_neighbor") {
+    constexpr double kSlack = 1e-5;  // TVM's.
+    const std::string usual = how.coordinates == "align_corners" ? "round" : "floor";
+    const Term places = NearestPlaces(sources, how.rounding.empty() ? usual : how.rounding, kSlack);
+    return x.Take(axis, places.Cast(DType::kInt64));
+  }
   const bool is_cubic = how.method == "cubic";
-  return ResampleAxis(x, axis, {c, source}, {is_cubic, how.alpha},
-                      is_cubic && how.excludes_outside);
+  return ResampleAxis(x, axis, sources, {is_cubic, how.alpha}, is_cubic && how.excludes_outside);
 }
 
 ValueOr Resample(RelayCall& c, Resampling how, int64_t rank,
@@ -140,4 +113,4 @@ std::vector<RelayOperator> RelayResizing() {
   };
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

@@ -3,12 +3,12 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/frontend/formulas.h"
-#include "compiler/frontend/layer_parts.h"
+#include "compiler/frontend/formulas/formulas.h"
+#include "compiler/frontend/formulas/layer_parts.h"
 #include "compiler/frontend/relay/relay_call.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::frontend {
 namespace {
 
 using enum Op;
@@ -200,4 +200,4 @@ std::vector<RelayOperator> RelayTensorOperators() {
   };
 }
 
-}  // namespace hone
+}  // namespace hone::frontend

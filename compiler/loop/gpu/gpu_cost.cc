@@ -10,7 +10,7 @@
 #include "compiler/loop/gpu/limits.h"
 #include "compiler/loop/gpu/warp_profile.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 constexpr double kCyclesPerSecond = 1.4e9;
@@ -105,4 +105,4 @@ Cost EstimateGpuCost(const Kernel& kernel, const Gpu& gpu) {
   return cost;
 }
 
-}  // namespace hone
+}  // namespace hone::loop

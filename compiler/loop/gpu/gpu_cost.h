@@ -4,9 +4,9 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 // EstimateCost on a GPU.
 Cost EstimateGpuCost(const Kernel& kernel, const Gpu& gpu);
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -8,7 +8,7 @@
 #include "compiler/loop/statement.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 // CUDA passes 4 KB of parameters.
@@ -77,4 +77,4 @@ absl::Status CheckLimits(const Kernel& kernel, const Gpu& gpu) {
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::loop

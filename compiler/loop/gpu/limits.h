@@ -7,7 +7,7 @@
 #include "compiler/loop/kernel.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::loop {
 
 inline constexpr int64_t kRegistersOfAUnit = 64 << 10;
 inline constexpr int64_t kRegistersOfAThread = 255;
@@ -17,4 +17,4 @@ int64_t LiveRegisters(const Kernel& kernel, const Phase& phase);
 
 absl::Status CheckLimits(const Kernel& kernel, const Gpu& gpu);
 
-}  // namespace hone
+}  // namespace hone::loop

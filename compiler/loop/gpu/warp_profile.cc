@@ -11,7 +11,7 @@
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::loop {
 namespace {
 
 using enum ExprKind;
@@ -198,4 +198,4 @@ WarpProfile ProfileWarp(const Kernel& kernel, const Phase& phase) {
   return Profiler(kernel, phase).Run();
 }
 
-}  // namespace hone
+}  // namespace hone::loop

@@ -3,7 +3,7 @@
 
 #include "compiler/loop/kernel.h"
 
-namespace hone {
+namespace hone::loop {
 
 struct WarpProfile {
   // Instructions.
@@ -31,4 +31,4 @@ struct WarpProfile {
 
 WarpProfile ProfileWarp(const Kernel& kernel, const Phase& phase);
 
-}  // namespace hone
+}  // namespace hone::loop

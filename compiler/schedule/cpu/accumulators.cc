@@ -4,7 +4,7 @@
 
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int64_t kMostAccumulators = 1 << 12;
@@ -20,7 +20,7 @@ std::vector<Expr> Corner(const Region& region) {
 int AccumulationStart(const Stage& stage, const StageSchedule& schedule) {
   int start = static_cast<int>(schedule.loops.size());
   while (start > 0 && (schedule.loops[start - 1].axis >= stage.rank ||
-                       IsTileLoop(schedule.loops[start - 1].kind))) {
+                       loop::IsTileLoop(schedule.loops[start - 1].kind))) {
     --start;
   }
   return start;
@@ -30,7 +30,7 @@ Accumulators::Accumulators(const Stage& stage, const StageSchedule& schedule, co
                            Storage& storage, LoopBuilder& loops)
     : stage_(stage), storage_(storage), loops_(loops), region_(region) {
   const bool has_vector =
-      !schedule.loops.empty() && schedule.loops.back().kind == LoopKind::kVectorized;
+      !schedule.loops.empty() && schedule.loops.back().kind == loop::LoopKind::kVectorized;
   const int vector_axis = has_vector ? schedule.loops.back().axis : -1;
   if (vector_axis >= stage.rank) partial_axis_ = vector_axis;
 
@@ -40,7 +40,7 @@ Accumulators::Accumulators(const Stage& stage, const StageSchedule& schedule, co
   int64_t lanes = partials;
   for (int position = 0; position < std::ssize(schedule.loops); ++position) {
     const Loop& loop = schedule.loops[position];
-    if (loop.axis == partial_axis_ && loop.kind != LoopKind::kVectorized) {
+    if (loop.axis == partial_axis_ && loop.kind != loop::LoopKind::kVectorized) {
       lanes = std::min(lanes, loop.step);
       if (position < tile_start) partials = std::min(partials, loop.step);
     }
@@ -87,20 +87,20 @@ Expr Accumulators::Previous(int result, std::span<const Expr> point) const {
   const BufferView& view = storage_.view(stage_.results[result]);
   const Expr& initial = stage_.initial[result];
   return Select(is_first_block_, initial,
-                Load(view.buffer, initial.type(), loops_.Simplify(view.Offset(point))));
+                loop::Load(view.buffer, initial.type(), loops_.Simplify(view.Offset(point))));
 }
 
-StatementPtr Accumulators::Begin() {
+loop::StatementPtr Accumulators::Begin() {
   return loops_.Nest(tile_loops_, region_, [&](const Region& element) {
     const std::vector<Expr> point = Corner(element);
-    std::vector<StatementPtr> stores;
+    std::vector<loop::StatementPtr> stores;
     for (int i = 0; i < std::ssize(buffers_); ++i) {
       const Expr value = partial_axis_ < 0
                              ? Previous(i, point)
                              : IdentityOf(stage_.values[0].kind(), stage_.values[0].type());
-      stores.push_back(MakeStore(buffers_[i], loops_.Simplify(layout_.Offset(point)), value));
+      stores.push_back(loop::MakeStore(buffers_[i], loops_.Simplify(layout_.Offset(point)), value));
     }
-    return MakeBlock(stores);
+    return loop::MakeBlock(stores);
   });
 }
 
@@ -108,55 +108,58 @@ void Accumulators::EnterTile(const Region& region) {
   if (partial_axis_ >= 0) layout_.origin[partial_axis_] = region[partial_axis_].min;
 }
 
-StatementPtr Accumulators::Step(std::span<const Expr> point, const std::vector<Expr>& values) {
+loop::StatementPtr Accumulators::Step(std::span<const Expr> point,
+                                      const std::vector<Expr>& values) {
   const Expr offset = loops_.Simplify(layout_.Offset(point));
   std::vector<Expr> current;
   for (size_t i = 0; i < values.size(); ++i) {
-    current.push_back(Load(buffers_[i], values[i].type(), offset));
+    current.push_back(loop::Load(buffers_[i], values[i].type(), offset));
   }
-  std::vector<StatementPtr> stores;
+  std::vector<loop::StatementPtr> stores;
   for (size_t i = 0; i < values.size(); ++i) {
-    stores.push_back(MakeStore(staged_.empty() ? buffers_[i] : staged_[i], offset,
-                               Substitute(values[i], ExprKind::kAccumulator, current)));
+    stores.push_back(loop::MakeStore(staged_.empty() ? buffers_[i] : staged_[i], offset,
+                                     Substitute(values[i], ExprKind::kAccumulator, current)));
   }
   for (size_t i = 0; i < staged_.size(); ++i) {
-    stores.push_back(MakeStore(buffers_[i], offset, Load(staged_[i], values[i].type(), offset)));
+    stores.push_back(
+        loop::MakeStore(buffers_[i], offset, loop::Load(staged_[i], values[i].type(), offset)));
   }
-  return MakeBlock(stores);
+  return loop::MakeBlock(stores);
 }
 
 // Whole vectors are combined lane by lane first, since crossing lanes is slow.
 Expr Accumulators::CombinePartials(const Expr& offset) const {
   const ExprKind combine = stage_.values[0].kind();
   const auto vector_at = [&](int first, int lanes) {
-    return Load(buffers_[0], stage_.values[0].type(), Ramp(offset + first, 1, lanes));
+    return loop::Load(buffers_[0], stage_.values[0].type(), loop::Ramp(offset + first, 1, lanes));
   };
   Expr vectors = vector_at(0, lanes_);
   int done = lanes_;
   for (; done + lanes_ <= partials_; done += lanes_) {
     vectors = Binary(combine, vectors, vector_at(done, lanes_));
   }
-  Expr total = ReduceLanes(combine, vectors);
+  Expr total = loop::ReduceLanes(combine, vectors);
   if (done == partials_) return total;
-  return Binary(combine, total, ReduceLanes(combine, vector_at(done, partials_ - done)));
+  return Binary(combine, total, loop::ReduceLanes(combine, vector_at(done, partials_ - done)));
 }
 
-StatementPtr Accumulators::End() {
+loop::StatementPtr Accumulators::End() {
   std::erase_if(tile_loops_, [&](const Loop& loop) { return loop.axis == partial_axis_; });
   EnterTile(region_);
   return loops_.Nest(tile_loops_, region_, [&](const Region& element) {
     const std::vector<Expr> point = Corner(element);
     const Expr offset = loops_.Simplify(layout_.Offset(point));
-    std::vector<StatementPtr> stores;
+    std::vector<loop::StatementPtr> stores;
     for (int i = 0; i < std::ssize(buffers_); ++i) {
-      const Expr value = partial_axis_ < 0 ? Load(buffers_[i], stage_.initial[i].type(), offset)
-                                           : Binary(stage_.values[0].kind(),
-                                                    CombinePartials(offset), Previous(i, point));
+      const Expr value =
+          partial_axis_ < 0
+              ? loop::Load(buffers_[i], stage_.initial[i].type(), offset)
+              : Binary(stage_.values[0].kind(), CombinePartials(offset), Previous(i, point));
       const BufferView& view = storage_.view(stage_.results[i]);
-      stores.push_back(MakeStore(view.buffer, loops_.Simplify(view.Offset(point)), value));
+      stores.push_back(loop::MakeStore(view.buffer, loops_.Simplify(view.Offset(point)), value));
     }
-    return MakeBlock(stores);
+    return loop::MakeBlock(stores);
   });
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -8,7 +8,7 @@
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/storage.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // The position from which a reduction's loops are all reduced over, unrolled or vectorized.
 int AccumulationStart(const Stage& stage, const StageSchedule& schedule);
@@ -22,13 +22,13 @@ class Accumulators {
                Storage& storage, LoopBuilder& loops);
 
   // From the initial values, or from where an earlier block of the reduction left off.
-  StatementPtr Begin();
+  loop::StatementPtr Begin();
   // Says where the innermost tile starts, before the steps within it.
   void EnterTile(const Region& region);
   // One step at `point`. The values still refer to the accumulators as kAccumulator.
-  StatementPtr Step(std::span<const Expr> point, const std::vector<Expr>& values);
+  loop::StatementPtr Step(std::span<const Expr> point, const std::vector<Expr>& values);
   // Stores the results.
-  StatementPtr End();
+  loop::StatementPtr End();
 
  private:
   Expr Previous(int result, std::span<const Expr> point) const;
@@ -52,4 +52,4 @@ class Accumulators {
 // The first element of each range.
 std::vector<Expr> Corner(const Region& region);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -11,7 +11,7 @@
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/simplify.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int64_t kTasksForEachThread = 4;
@@ -244,4 +244,4 @@ void FormTasks(std::span<const Unit> units, const Target& target, Schedule& sche
   former.Finish();
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -8,11 +8,11 @@
 #include "compiler/schedule/schedule.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Takes tiled units, consumers first. Each is either a phase of its own, or a guest that every task
 // of its consumers' phase computes for itself, in the cache. This completes the schedule.
 void FormTasks(std::span<const Unit> units, const Target& target, Schedule& schedule,
                Decider& decider);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -11,7 +11,7 @@
 #include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/integer_math.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int64_t kMostStepsUnrolled = 32;
@@ -171,14 +171,14 @@ class Tiler {
   int TransposedAxis() const {
     const int last = stage_.rank - 1;
     const auto extent = [&](int axis) { return stage_.extents[axis].AsInt().value_or(0); };
-    if (vector_axis_ == last - 1 && extent(last) > 1 && extent(last) <= kTransposedColumns)
+    if (vector_axis_ == last - 1 && extent(last) > 1 && extent(last) <= loop::kTransposedColumns)
       return last;
     for (const Expr& read : ReadsOf(stage_)) {
       if (ByteWidth(read.type()) != 4 ||
           IsContiguousAlong(schedule_.workload(), read, vector_axis_))
         continue;
       for (int axis = 0; axis < stage_.rank; ++axis) {
-        if (extent(axis) >= kTransposedColumns &&
+        if (extent(axis) >= loop::kTransposedColumns &&
             ElementStride(schedule_.workload(), read, axis) == 1) {
           return axis;
         }
@@ -199,7 +199,8 @@ class Tiler {
           lanes_ * decider_.Decide(Name("vectors"), {1, std::min<int64_t>(most, 2), most}, 2);
       transposed_axis_ = has_tables || ChasesIndices() ? -1 : TransposedAxis();
       if (transposed_axis_ >= 0)
-        tile_[transposed_axis_] = std::min<int64_t>(Extent(transposed_axis_), kTransposedColumns);
+        tile_[transposed_axis_] =
+            std::min<int64_t>(Extent(transposed_axis_), loop::kTransposedColumns);
       return;
     }
     row_axes_ = RowAxes();
@@ -396,4 +397,4 @@ void TileUnit(Unit& unit, const Target& target, Schedule& schedule, Decider& dec
   Tiler(unit, target, schedule, decider).Run();
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

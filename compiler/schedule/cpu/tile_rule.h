@@ -9,7 +9,7 @@
 #include "compiler/schedule/schedule.h"
 #include "compiler/target/target.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Stages that share one register tile. The host has the loops over tiles, and the others are
 // computed in its innermost one: a reduction with the host as its epilogue, or the first half of a
@@ -33,4 +33,4 @@ struct Unit {
 // May add stages that pack operands.
 void TileUnit(Unit& unit, const Target& target, Schedule& schedule, Decider& decider);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -5,7 +5,7 @@
 
 #include "compiler/tensor/integer_math.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int64_t kMostVectors = 8;
@@ -61,4 +61,4 @@ std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int register
   return shapes;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

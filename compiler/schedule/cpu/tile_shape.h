@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace hone {
+namespace hone::schedule {
 
 struct TileShape {
   int64_t rows = 1;
@@ -19,4 +19,4 @@ struct TileShape {
 // first. Each row has `stacked` accumulators for each vector.
 std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers);
 
-}  // namespace hone
+}  // namespace hone::schedule

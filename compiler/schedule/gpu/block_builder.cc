@@ -6,7 +6,7 @@
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/integer_math.h"
 
-namespace hone {
+namespace hone::schedule {
 
 using enum ExprKind;
 
@@ -31,40 +31,41 @@ Expr Accumulate(ExprKind combine, const Expr& sum, const Expr& term) {
   return fuses ? Fma(term[0], term[1], sum) : Binary(combine, sum, term);
 }
 
-BlockBuilder::BlockBuilder(const Workload& workload, const Storage& storage, Kernel& kernel,
+BlockBuilder::BlockBuilder(const Workload& workload, const Storage& storage, loop::Kernel& kernel,
                            int64_t threads)
     : workload_(workload), storage_(storage), kernel_(kernel), threads_(threads) {
   simplifier_.Assume(thread_, threads);
 }
 
-Phase BlockBuilder::MakePhase(int64_t blocks, Body body) {
+loop::Phase BlockBuilder::MakePhase(int64_t blocks, Body body) {
   const Expr block = Variable(variables_++);
   simplifier_.Assume(block, blocks);
-  StatementPtr threads = MakeFor(thread_, threads_, LoopKind::kThread, body(block));
+  loop::StatementPtr threads =
+      loop::MakeFor(thread_, threads_, loop::LoopKind::kThread, body(block));
   return {.tasks = blocks,
-          .body = MakeFor(block, blocks, LoopKind::kParallel, std::move(threads)),
+          .body = loop::MakeFor(block, blocks, loop::LoopKind::kParallel, std::move(threads)),
           .threads = threads_,
           .shared_bytes = shared_bytes_};
 }
 
-StatementPtr BlockBuilder::Loop(int64_t count, LoopKind kind, Body body) {
+loop::StatementPtr BlockBuilder::Loop(int64_t count, loop::LoopKind kind, Body body) {
   if (count <= 1) return count == 1 ? body(0) : nullptr;
   const Expr variable = Variable(variables_++);
   simplifier_.Assume(variable, count);
-  return MakeFor(variable, count, kind, body(variable));
+  return loop::MakeFor(variable, count, kind, body(variable));
 }
 
-StatementPtr BlockBuilder::When(const Expr& condition, StatementPtr body) const {
-  return MakeIf(simplifier_.Simplify(condition), std::move(body));
+loop::StatementPtr BlockBuilder::When(const Expr& condition, loop::StatementPtr body) const {
+  return loop::MakeIf(simplifier_.Simplify(condition), std::move(body));
 }
 
-int BlockBuilder::AddBuffer(const Buffer& buffer) {
+int BlockBuilder::AddBuffer(const loop::Buffer& buffer) {
   kernel_.buffers.push_back(buffer);
   return static_cast<int>(kernel_.buffers.size()) - 1;
 }
 
 int BlockBuilder::AddRegisters(DType type, int64_t elements) {
-  return AddBuffer({BufferScope::kRegisters, type, elements});
+  return AddBuffer({loop::BufferScope::kRegisters, type, elements});
 }
 
 int BlockBuilder::AddShared(DType type, int64_t elements) {
@@ -72,11 +73,11 @@ int BlockBuilder::AddShared(DType type, int64_t elements) {
   const int64_t offset = shared_top_;
   shared_top_ += RoundUpInt(elements * ByteWidth(type), kVectorBytes);
   shared_bytes_ = std::max(shared_bytes_, shared_top_);
-  return AddBuffer({BufferScope::kScratch, type, elements, offset});
+  return AddBuffer({loop::BufferScope::kScratch, type, elements, offset});
 }
 
 int BlockBuilder::WordsOf(int shared) {
-  Buffer words = kernel_.buffers[shared];
+  loop::Buffer words = kernel_.buffers[shared];
   words.elements = words.elements.int_value() * ByteWidth(words.type) / 4;
   words.type = DType::kUInt32;
   return AddBuffer(words);
@@ -95,15 +96,15 @@ const BufferView& BlockBuilder::ViewOf(int tensor) const {
 }
 
 Expr BlockBuilder::Get(int buffer, const Expr& offset) const {
-  return Load(buffer, kernel_.buffers[buffer].type, offset);
+  return loop::Load(buffer, kernel_.buffers[buffer].type, offset);
 }
 
-StatementPtr BlockBuilder::Put(int buffer, const Expr& offset, const Expr& value) const {
-  return MakeStore(buffer, simplifier_.Simplify(offset), simplifier_.Simplify(value));
+loop::StatementPtr BlockBuilder::Put(int buffer, const Expr& offset, const Expr& value) const {
+  return loop::MakeStore(buffer, simplifier_.Simplify(offset), simplifier_.Simplify(value));
 }
 
-StatementPtr BlockBuilder::PutElement(int tensor, std::span<const Expr> indices,
-                                      const Expr& value) const {
+loop::StatementPtr BlockBuilder::PutElement(int tensor, std::span<const Expr> indices,
+                                            const Expr& value) const {
   const BufferView& view = ViewOf(tensor);
   return Put(view.buffer, view.Offset(indices), value);
 }
@@ -135,21 +136,21 @@ Expr BlockBuilder::Evaluate(const Job& job, const Expr& value, std::span<const E
     if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
     const BufferView& view = ViewOf(expr.id());
     const bool is_safe = needed.IsSameNode(is_valid) || IsAlwaysInside(job, expr);
-    return Load(view.buffer, expr.type(), view.Offset(operands), is_safe ? is_valid : needed);
+    return loop::Load(view.buffer, expr.type(), view.Offset(operands), is_safe ? is_valid : needed);
   };
   return flatten(flatten, value, is_valid);
 }
 
-StatementPtr BlockBuilder::Finish(const Job& job, std::span<const Expr> point,
-                                  std::span<const Expr> accumulators) const {
-  std::vector<StatementPtr> stores;
+loop::StatementPtr BlockBuilder::Finish(const Job& job, std::span<const Expr> point,
+                                        std::span<const Expr> accumulators) const {
+  std::vector<loop::StatementPtr> stores;
   for (const Job::Write& write : job.writes) {
     std::vector<Expr> indices;
     for (const Expr& index : write.indices) indices.push_back(Substitute(index, kAxis, point));
     const Expr value = Substitute(Evaluate(job, write.value, point), kAccumulator, accumulators);
     stores.push_back(PutElement(write.tensor, indices, value));
   }
-  return MakeBlock(stores);
+  return loop::MakeBlock(stores);
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

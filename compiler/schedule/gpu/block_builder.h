@@ -13,7 +13,7 @@
 #include "compiler/schedule/storage.h"
 #include "compiler/tensor/simplify.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Part of a job's result, or of a tensor.
 struct Box {
@@ -26,7 +26,7 @@ struct Box {
 // A box cut into pieces, each the work of one block at a time.
 struct Tiling {
   int64_t count = 0;
-  std::function<StatementPtr(const Expr& piece)> compute;
+  std::function<loop::StatementPtr(const Expr& piece)> compute;
 };
 
 // The coordinates of element `index` in row-major order. Past the end, only the first overflows.
@@ -38,18 +38,19 @@ Expr Accumulate(ExprKind combine, const Expr& sum, const Expr& term);
 
 class BlockBuilder {
  public:
-  using Body = absl::FunctionRef<StatementPtr(const Expr& index)>;
+  using Body = absl::FunctionRef<loop::StatementPtr(const Expr& index)>;
 
-  BlockBuilder(const Workload& workload, const Storage& storage, Kernel& kernel, int64_t threads);
+  BlockBuilder(const Workload& workload, const Storage& storage, loop::Kernel& kernel,
+               int64_t threads);
 
   const Workload& workload() const { return workload_; }
   int64_t threads() const { return threads_; }
   const Expr& thread() const { return thread_; }
 
   // `body` takes the block's number.
-  Phase MakePhase(int64_t blocks, Body body);
-  StatementPtr Loop(int64_t count, LoopKind kind, Body body);
-  StatementPtr When(const Expr& condition, StatementPtr body) const;
+  loop::Phase MakePhase(int64_t blocks, Body body);
+  loop::StatementPtr Loop(int64_t count, loop::LoopKind kind, Body body);
+  loop::StatementPtr When(const Expr& condition, loop::StatementPtr body) const;
 
   int AddRegisters(DType type, int64_t elements);
   int AddShared(DType type, int64_t elements);
@@ -62,24 +63,24 @@ class BlockBuilder {
   void Release(int64_t mark) { shared_top_ = mark; }
 
   Expr Get(int buffer, const Expr& offset) const;
-  StatementPtr Put(int buffer, const Expr& offset, const Expr& value) const;
-  StatementPtr PutElement(int tensor, std::span<const Expr> indices, const Expr& value) const;
+  loop::StatementPtr Put(int buffer, const Expr& offset, const Expr& value) const;
+  loop::StatementPtr PutElement(int tensor, std::span<const Expr> indices, const Expr& value) const;
 
   // One of the job's expressions at `point`. Where `guard` is false, it touches no memory.
   Expr Evaluate(const Job& job, const Expr& value, std::span<const Expr> point,
                 const Expr& guard = BoolConstant(true)) const;
   // The job's writes at `point`.
-  StatementPtr Finish(const Job& job, std::span<const Expr> point,
-                      std::span<const Expr> accumulators) const;
+  loop::StatementPtr Finish(const Job& job, std::span<const Expr> point,
+                            std::span<const Expr> accumulators) const;
 
  private:
   const BufferView& ViewOf(int tensor) const;
-  int AddBuffer(const Buffer& buffer);
+  int AddBuffer(const loop::Buffer& buffer);
   bool IsAlwaysInside(const Job& job, const Expr& read) const;
 
   const Workload& workload_;
   const Storage& storage_;
-  Kernel& kernel_;
+  loop::Kernel& kernel_;
   int64_t threads_;
   Expr thread_ = Variable(0);
   int variables_ = 1;
@@ -89,4 +90,4 @@ class BlockBuilder {
   int64_t shared_bytes_ = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

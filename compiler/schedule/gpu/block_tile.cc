@@ -10,10 +10,10 @@
 #include "compiler/tensor/integer_math.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
-using enum LoopKind;
+using enum loop::LoopKind;
 
 // Steps in one instruction of a tensor core.
 int64_t InstructionDepth(Precision precision) { return precision == Precision::kFloat16 ? 16 : 8; }
@@ -38,11 +38,11 @@ class TileWriter {
     across_ = FloorMod(worker, tile.across);
   }
 
-  StatementPtr Write() {
-    const StatementPtr clear = builder_.Loop(sum_count_, kUnrolled, [&](const Expr& i) {
+  loop::StatementPtr Write() {
+    const loop::StatementPtr clear = builder_.Loop(sum_count_, kUnrolled, [&](const Expr& i) {
       return builder_.Put(sums_, i, Constant(view_.term.type(), 0));
     });
-    return MakeBlock(
+    return loop::MakeBlock(
         {clear, Sum(), layout_.uses_tensor_cores ? FinishFragments() : FinishRegisterTile()});
   }
 
@@ -51,7 +51,7 @@ class TileWriter {
     return layout_.uses_tensor_cores ? layout_.type : view_.operand_type();
   }
 
-  StatementPtr Fetch(const Expr& slice) const {
+  loop::StatementPtr Fetch(const Expr& slice) const {
     const auto row = [&](const Expr& index, const Expr& step, const Expr& in_range) {
       return builder_.Evaluate(job_, view_.rows.factor, view_.Point(corner_[0], index, 0, step),
                                in_range);
@@ -60,43 +60,44 @@ class TileWriter {
       return builder_.Evaluate(job_, view_.columns.factor, view_.Point(corner_[0], 0, index, step),
                                in_range);
     };
-    return MakeBlock({rows_.Fetch(slice, row), columns_.Fetch(slice, column)});
+    return loop::MakeBlock({rows_.Fetch(slice, row), columns_.Fetch(slice, column)});
   }
 
-  StatementPtr Publish(const Expr& slice) const {
-    return MakeBlock({rows_.Publish(slice), columns_.Publish(slice)});
+  loop::StatementPtr Publish(const Expr& slice) const {
+    return loop::MakeBlock({rows_.Publish(slice), columns_.Publish(slice)});
   }
 
-  StatementPtr Sum() {
+  loop::StatementPtr Sum() {
     const int64_t slices = CeilDivInt(view_.depth.size(), tile_.depth);
     const auto multiply = [&](const Expr& slice) {
       return layout_.uses_tensor_cores ? MultiplyFragments(slice) : MultiplyRegisterTile(slice);
     };
     if (tile_.buffers == 1) {
       return builder_.Loop(slices, kSerial, [&](const Expr& slice) {
-        return MakeBlock(
-            {Fetch(slice), Publish(slice), MakeBarrier(), multiply(slice), MakeBarrier()});
+        return loop::MakeBlock({Fetch(slice), Publish(slice), loop::MakeBarrier(), multiply(slice),
+                                loop::MakeBarrier()});
       });
     }
     const auto overlap = [&](const Expr& slice) {
       const Expr has_next = Less(slice + 1, slices);
       // The minimum tells the simplifier what the condition does.
-      return MakeBlock({builder_.When(has_next, Fetch(Min(slice + 1, slices - 1))), multiply(slice),
-                        builder_.When(has_next, Publish(slice + 1)), MakeBarrier()});
+      return loop::MakeBlock({builder_.When(has_next, Fetch(Min(slice + 1, slices - 1))),
+                              multiply(slice), builder_.When(has_next, Publish(slice + 1)),
+                              loop::MakeBarrier()});
     };
-    return MakeBlock(
-        {Fetch(0), Publish(0), MakeBarrier(), builder_.Loop(slices, kSerial, overlap)});
+    return loop::MakeBlock(
+        {Fetch(0), Publish(0), loop::MakeBarrier(), builder_.Loop(slices, kSerial, overlap)});
   }
 
   // Stores `lanes` neighbours in a row, as one vector unless the last column may part them.
-  StatementPtr Finish(const Expr& row, const Expr& column, int64_t lanes, const Expr& slot) {
+  loop::StatementPtr Finish(const Expr& row, const Expr& column, int64_t lanes, const Expr& slot) {
     const int64_t width = view_.columns.index.size();
     const auto finish = [&](const Expr& lane) {
       const Expr sum = builder_.Get(sums_, slot + lane);
       return builder_.Finish(
           job_, view_.Point(corner_[0], corner_[1] + row, corner_[2] + column + lane), {&sum, 1});
     };
-    const auto if_inside = [&](const Expr& lane, StatementPtr body) {
+    const auto if_inside = [&](const Expr& lane, loop::StatementPtr body) {
       return builder_.When(And(Less(corner_[1] + row, view_.rows.index.size()),
                                Less(corner_[2] + column + lane, width)),
                            std::move(body));
@@ -118,7 +119,7 @@ class TileWriter {
     return (FloorDiv(j, lanes) * tile_.across + across_) * lanes + FloorMod(j, lanes);
   }
 
-  StatementPtr MultiplyRegisterTile(const Expr& slice) {
+  loop::StatementPtr MultiplyRegisterTile(const Expr& slice) {
     const int a = builder_.AddRegisters(view_.operand_type(), tile_.rows);
     const int b = builder_.AddRegisters(view_.operand_type(), tile_.columns);
     return builder_.Loop(tile_.depth, kSerial, [&](const Expr& step) {
@@ -139,13 +140,13 @@ class TileWriter {
               view_.Add(builder_.Get(sums_, slot), builder_.Get(a, i), builder_.Get(b, j)));
         });
       };
-      return MakeBlock({load(a, tile_.rows, rows_, &TileWriter::RowOf),
-                        load(b, tile_.columns, columns_, &TileWriter::ColumnOf),
-                        builder_.Loop(tile_.rows, kUnrolled, add_row)});
+      return loop::MakeBlock({load(a, tile_.rows, rows_, &TileWriter::RowOf),
+                              load(b, tile_.columns, columns_, &TileWriter::ColumnOf),
+                              builder_.Loop(tile_.rows, kUnrolled, add_row)});
     });
   }
 
-  StatementPtr FinishRegisterTile() {
+  loop::StatementPtr FinishRegisterTile() {
     const int64_t lanes = LanesIn(tile_.columns);
     return builder_.Loop(tile_.rows, kUnrolled, [&](const Expr& i) {
       return builder_.Loop(tile_.columns / lanes, kUnrolled, [&](const Expr& vector) {
@@ -159,7 +160,7 @@ class TileWriter {
   Expr Group() const { return FloorDiv(FloorMod(builder_.thread(), kWarpThreads), 4); }
   Expr InGroup() const { return FloorMod(builder_.thread(), 4); }
 
-  StatementPtr MultiplyFragments(const Expr& slice) {
+  loop::StatementPtr MultiplyFragments(const Expr& slice) {
     const int a = builder_.AddRegisters(DType::kUInt32, 4 * tile_.rows);
     const int b = builder_.AddRegisters(DType::kUInt32, 2 * tile_.columns);
     const int row_words = builder_.WordsOf(rows_.buffer());
@@ -179,19 +180,20 @@ class TileWriter {
         const Expr column = (across_ * tile_.columns + FloorDiv(j, 2)) * 8;
         return builder_.Put(b, j, word(columns_, column_words, column, FloorMod(j, 2)));
       };
-      std::vector<StatementPtr> statements = {builder_.Loop(4 * tile_.rows, kUnrolled, load_a),
-                                              builder_.Loop(2 * tile_.columns, kUnrolled, load_b)};
+      std::vector<loop::StatementPtr> statements = {
+          builder_.Loop(4 * tile_.rows, kUnrolled, load_a),
+          builder_.Loop(2 * tile_.columns, kUnrolled, load_b)};
       for (int64_t i = 0; i < tile_.rows; ++i) {
         for (int64_t j = 0; j < tile_.columns; ++j) {
-          statements.push_back(MakeMatrixProduct(
+          statements.push_back(loop::MakeMatrixProduct(
               {tile_.precision, {a, 4 * i}, {b, 2 * j}, {sums_, 4 * (i * tile_.columns + j)}}));
         }
       }
-      return MakeBlock(statements);
+      return loop::MakeBlock(statements);
     });
   }
 
-  StatementPtr FinishFragments() {
+  loop::StatementPtr FinishFragments() {
     return builder_.Loop(2 * tile_.rows, kUnrolled, [&](const Expr& half) {
       return builder_.Loop(tile_.columns, kUnrolled, [&](const Expr& j) {
         const Expr slot = (FloorDiv(half, 2) * tile_.columns + j) * 4 + FloorMod(half, 2) * 2;
@@ -250,4 +252,4 @@ absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const BlockT
                 }};
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -12,7 +12,7 @@
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 constexpr int64_t kLargestArgument = int64_t{1} << 30;
@@ -127,4 +127,4 @@ absl::Status GpuSchedule::Validate() const {
   return absl::OkStatus();
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -12,7 +12,7 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Each thread computes some elements by itself.
 struct Spread {
@@ -80,4 +80,4 @@ class GpuSchedule {
   std::vector<Job> unmapped_;  // From the first launch on.
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -20,7 +20,7 @@
 #include "compiler/schedule/rewrites/pack.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
@@ -280,4 +280,4 @@ Trace TrivialGpuSchedule(const Workload& workload) {
   return trace;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -7,11 +7,11 @@
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 absl::StatusOr<Trace> DeriveGpuSchedule(const Workload& workload, const Gpu& gpu, Decider& decider);
 
 // A launch for each stage, and a thread for each element.
 Trace TrivialGpuSchedule(const Workload& workload);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -9,7 +9,7 @@
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/simplify.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
@@ -150,4 +150,4 @@ SharedRows FindSharedRows(std::span<const Job> jobs) {
   return {.axes = std::vector<std::vector<int>>(jobs.size())};
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -9,7 +9,7 @@
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 struct Job {
   // At each point of the stage. Accumulator(i) stands for the reduction's finished result i.
@@ -45,4 +45,4 @@ struct SharedRows {
 };
 SharedRows FindSharedRows(std::span<const Job> jobs);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -15,7 +15,7 @@
 #include "compiler/tensor/integer_math.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 absl::StatusOr<Tiling> Cut(const Launch& launch, size_t job, const Box& box,
@@ -29,7 +29,8 @@ absl::StatusOr<Tiling> Cut(const Launch& launch, size_t job, const Box& box,
 }
 
 // All blocks share the work, as two slabs for each axis.
-StatementPtr FillBorder(const Job& job, int64_t blocks, const Expr& block, BlockBuilder& builder) {
+loop::StatementPtr FillBorder(const Job& job, int64_t blocks, const Expr& block,
+                              BlockBuilder& builder) {
   if (!job.border) return nullptr;
   const int tensor = job.writes[0].tensor;
   const int64_t threads = blocks * builder.threads();
@@ -38,7 +39,7 @@ StatementPtr FillBorder(const Job& job, int64_t blocks, const Expr& block, Block
     shape.push_back(extent.int_value());
   }
   Box slab(shape);
-  std::vector<StatementPtr> slabs;
+  std::vector<loop::StatementPtr> slabs;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const int64_t low = job.border->low[axis].int_value();
     const int64_t high = job.border->high[axis].int_value();
@@ -47,7 +48,7 @@ StatementPtr FillBorder(const Job& job, int64_t blocks, const Expr& block, Block
       slab.extents[axis] = end - begin;
       const int64_t count = CountElements(slab.extents);
       slabs.push_back(
-          builder.Loop(CeilDivInt(count, threads), LoopKind::kSerial, [&](const Expr& round) {
+          builder.Loop(CeilDivInt(count, threads), loop::LoopKind::kSerial, [&](const Expr& round) {
             const Expr index = round * threads + block * builder.threads() + builder.thread();
             return builder.When(Less(index, count),
                                 builder.PutElement(tensor, PointIn(slab, index), job.border->fill));
@@ -56,7 +57,7 @@ StatementPtr FillBorder(const Job& job, int64_t blocks, const Expr& block, Block
     slab.origin[axis] = low;
     slab.extents[axis] = high - low;
   }
-  return MakeBlock(slabs);
+  return loop::MakeBlock(slabs);
 }
 
 // How a launch of several jobs gives rows to its blocks.
@@ -139,43 +140,46 @@ std::set<int> KeptTensors(const Workload& workload, const std::vector<Launch>& l
   return kept;
 }
 
-absl::StatusOr<Phase> LowerOneJob(const Launch& launch, BlockBuilder& builder) {
+absl::StatusOr<loop::Phase> LowerOneJob(const Launch& launch, BlockBuilder& builder) {
   const Job& job = launch.jobs[0];
   HONE_ASSIGN_OR_RETURN(const Tiling tiling, Cut(launch, 0, Box(job.Shape()), builder));
-  if (tiling.count == 0) return Phase();
+  if (tiling.count == 0) return loop::Phase();
   return builder.MakePhase(tiling.count, [&](const Expr& block) {
-    return MakeBlock({FillBorder(job, tiling.count, block, builder), tiling.compute(block)});
+    return loop::MakeBlock({FillBorder(job, tiling.count, block, builder), tiling.compute(block)});
   });
 }
 
-absl::StatusOr<Phase> LowerRows(const Launch& launch, const std::set<int>& kept,
-                                BlockBuilder& builder) {
+absl::StatusOr<loop::Phase> LowerRows(const Launch& launch, const std::set<int>& kept,
+                                      BlockBuilder& builder) {
   const RowBlocks blocks(launch);
-  if (blocks.count() == 0) return Phase();
+  if (blocks.count() == 0) return loop::Phase();
   absl::Status status;
-  Phase phase = builder.MakePhase(blocks.count(), [&](const Expr& block) -> StatementPtr {
-    std::vector<StatementPtr> statements;
-    for (size_t i = 0; i < launch.jobs.size(); ++i) {
-      for (const Job::Write& write : launch.jobs[i].writes) {
-        if (!kept.contains(write.tensor)) continue;
-        const Tensor& tensor = builder.workload().tensors[write.tensor];
-        builder.Keep(write.tensor, blocks.PartOfTensor(i, write, tensor, block));
-      }
-      const absl::StatusOr<Tiling> tiling = Cut(launch, i, blocks.PartOfJob(i, block), builder);
-      status.Update(tiling.status());
-      if (!status.ok()) return nullptr;
-      const int64_t mark = builder.Mark();
-      statements.push_back(FillBorder(launch.jobs[i], blocks.count(), block, builder));
-      // Only a spread leaves no shared memory for its next piece to overwrite.
-      const bool is_spread = std::holds_alternative<Spread>(launch.mappings[i]);
-      statements.push_back(builder.Loop(tiling->count, LoopKind::kSerial, [&](const Expr& piece) {
-        return MakeBlock({tiling->compute(piece), is_spread ? nullptr : MakeBarrier()});
-      }));
-      if (is_spread && i + 1 < launch.jobs.size()) statements.push_back(MakeBarrier());
-      builder.Release(mark);
-    }
-    return MakeBlock(statements);
-  });
+  loop::Phase phase =
+      builder.MakePhase(blocks.count(), [&](const Expr& block) -> loop::StatementPtr {
+        std::vector<loop::StatementPtr> statements;
+        for (size_t i = 0; i < launch.jobs.size(); ++i) {
+          for (const Job::Write& write : launch.jobs[i].writes) {
+            if (!kept.contains(write.tensor)) continue;
+            const Tensor& tensor = builder.workload().tensors[write.tensor];
+            builder.Keep(write.tensor, blocks.PartOfTensor(i, write, tensor, block));
+          }
+          const absl::StatusOr<Tiling> tiling = Cut(launch, i, blocks.PartOfJob(i, block), builder);
+          status.Update(tiling.status());
+          if (!status.ok()) return nullptr;
+          const int64_t mark = builder.Mark();
+          statements.push_back(FillBorder(launch.jobs[i], blocks.count(), block, builder));
+          // Only a spread leaves no shared memory for its next piece to overwrite.
+          const bool is_spread = std::holds_alternative<Spread>(launch.mappings[i]);
+          statements.push_back(
+              builder.Loop(tiling->count, loop::LoopKind::kSerial, [&](const Expr& piece) {
+                return loop::MakeBlock(
+                    {tiling->compute(piece), is_spread ? nullptr : loop::MakeBarrier()});
+              }));
+          if (is_spread && i + 1 < launch.jobs.size()) statements.push_back(loop::MakeBarrier());
+          builder.Release(mark);
+        }
+        return loop::MakeBlock(statements);
+      });
   HONE_RETURN_IF_ERROR(status);
   return phase;
 }
@@ -207,11 +211,12 @@ absl::StatusOr<LoweredWorkload> LowerForGpu(const Workload& workload, const Trac
   for (const Launch& launch : schedule.launches()) {
     if (launch.jobs.empty()) continue;
     BlockBuilder builder(running, storage, lowered.kernel, launch.threads);
-    HONE_ASSIGN_OR_RETURN(Phase phase, launch.jobs.size() == 1 ? LowerOneJob(launch, builder)
-                                                               : LowerRows(launch, kept, builder));
+    HONE_ASSIGN_OR_RETURN(loop::Phase phase, launch.jobs.size() == 1
+                                                 ? LowerOneJob(launch, builder)
+                                                 : LowerRows(launch, kept, builder));
     if (phase.body != nullptr) lowered.kernel.phases.push_back(std::move(phase));
   }
   return lowered;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

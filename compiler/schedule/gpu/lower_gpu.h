@@ -7,7 +7,7 @@
 #include "compiler/schedule/trace.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // A launch passes results between its jobs in shared memory up to this size, then in global memory.
 inline constexpr int64_t kMostKeptBytes = 24 << 10;
@@ -16,4 +16,4 @@ bool IsGpuTrace(const Trace& trace);
 
 absl::StatusOr<LoweredWorkload> LowerForGpu(const Workload& workload, const Trace& trace);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -6,7 +6,7 @@
 #include "compiler/schedule/access.h"
 #include "compiler/tensor/integer_math.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 std::vector<int64_t> Dividing(int64_t extent, std::vector<int64_t> options) {
@@ -119,4 +119,4 @@ BlockTile ChooseBlockTile(const MatrixView& view, Precision precision, const Job
   return tile;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -9,7 +9,7 @@
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/product.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // What a job's launch has settled.
 struct JobSetting {
@@ -29,4 +29,4 @@ BlockTile ChooseBlockTile(const MatrixView& view, Precision precision, const Job
 // Whether some operand of the reduction has consecutive steps side by side.
 bool HasContiguousSteps(const Workload& workload, const Stage& stage);
 
-}  // namespace hone
+}  // namespace hone::schedule

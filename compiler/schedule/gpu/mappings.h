@@ -6,7 +6,7 @@
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/job.h"
 
-namespace hone {
+namespace hone::schedule {
 
 absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const Spread& spread,
                                     BlockBuilder& builder);
@@ -15,4 +15,4 @@ absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const Team& 
 absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const BlockTile& tile,
                                     BlockBuilder& builder);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -6,7 +6,7 @@
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/rewrites/pack.h"
 
-namespace hone {
+namespace hone::schedule {
 
 std::vector<Expr> MatrixView::Point(const Expr& in_batch, const Expr& row, const Expr& column,
                                     const Expr& step) const {
@@ -85,4 +85,4 @@ int64_t TileLayout::SharedBytes(const BlockTile& tile) const {
   return tile.buffers * (rows.elements + columns.elements) * ByteWidth(type);
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

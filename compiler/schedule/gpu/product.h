@@ -9,7 +9,7 @@
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/job.h"
 
-namespace hone {
+namespace hone::schedule {
 
 inline constexpr int64_t kWarpThreads = 32;
 
@@ -67,4 +67,4 @@ struct TileLayout {
   Slice columns;
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

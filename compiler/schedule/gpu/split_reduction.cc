@@ -6,7 +6,7 @@
 #include "compiler/schedule/gpu/job.h"
 #include "compiler/tensor/edit.h"
 
-namespace hone {
+namespace hone::schedule {
 
 bool CanSplitReduction(const Stage& stage, int64_t parts) {
   const int64_t steps = CountElements(Job{.stage = stage}.ReducedShape());
@@ -51,4 +51,4 @@ void SplitReduction(Workload& workload, int stage, int64_t parts) {
   workload.stages.insert(workload.stages.begin() + stage, std::move(partial));
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -5,7 +5,7 @@
 
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Whether the reduction is simple, and has a number of steps that `parts` divides.
 bool CanSplitReduction(const Stage& stage, int64_t parts);
@@ -14,4 +14,4 @@ bool CanSplitReduction(const Stage& stage, int64_t parts);
 // computes partial[part, ...] as the workload's last tensor, and leaves this one to combine them.
 void SplitReduction(Workload& workload, int stage, int64_t parts);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -6,7 +6,7 @@
 #include "compiler/tensor/integer_math.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 class ThreadTile {
@@ -14,8 +14,8 @@ class ThreadTile {
   ThreadTile(const Job& job, const Spread& spread, std::vector<Expr> corner, BlockBuilder& builder)
       : job_(job), spread_(spread), corner_(std::move(corner)), builder_(builder) {}
 
-  StatementPtr Compute() {
-    std::vector<StatementPtr> statements;
+  loop::StatementPtr Compute() {
+    std::vector<loop::StatementPtr> statements;
     for (const Expr& initial : job_.stage.initial) {
       const int buffer = builder_.AddRegisters(initial.type(), spread_.rows * spread_.vector);
       accumulators_.push_back(buffer);
@@ -27,14 +27,14 @@ class ThreadTile {
     statements.push_back(ForEachElement([&](const std::vector<Expr>& point, const Expr& slot) {
       return builder_.Finish(job_, point, Sums(slot));
     }));
-    return MakeBlock(statements);
+    return loop::MakeBlock(statements);
   }
 
  private:
-  StatementPtr ForEachElement(
-      absl::FunctionRef<StatementPtr(std::vector<Expr> point, const Expr& slot)> body) {
-    return builder_.Loop(spread_.rows, LoopKind::kUnrolled, [&](const Expr& row) {
-      return builder_.Loop(spread_.vector, LoopKind::kVectorized, [&](const Expr& lane) {
+  loop::StatementPtr ForEachElement(
+      absl::FunctionRef<loop::StatementPtr(std::vector<Expr> point, const Expr& slot)> body) {
+    return builder_.Loop(spread_.rows, loop::LoopKind::kUnrolled, [&](const Expr& row) {
+      return builder_.Loop(spread_.vector, loop::LoopKind::kVectorized, [&](const Expr& lane) {
         std::vector<Expr> point = corner_;
         if (spread_.vector > 1) point.back() = point.back() + lane;
         if (spread_.rows > 1) point[point.size() - 2] = point[point.size() - 2] + row;
@@ -50,7 +50,7 @@ class ThreadTile {
   }
 
   // `steps` has the reduced axes that are already fixed.
-  StatementPtr Reduce(std::vector<Expr> steps) {
+  loop::StatementPtr Reduce(std::vector<Expr> steps) {
     const std::vector<int64_t> shape = job_.ReducedShape();
     const std::span<const int64_t> left = std::span(shape).subspan(steps.size());
     if (left.empty()) {
@@ -61,29 +61,30 @@ class ThreadTile {
     }
     const int64_t count = CountElements(left);
     if (count == 0) return nullptr;
-    const LoopKind kind = count <= spread_.unroll ? LoopKind::kUnrolled : LoopKind::kSerial;
+    const loop::LoopKind kind =
+        count <= spread_.unroll ? loop::LoopKind::kUnrolled : loop::LoopKind::kSerial;
     return builder_.Loop(left[0], kind, [&](const Expr& step) {
       steps.push_back(step);
       return Reduce(steps);
     });
   }
 
-  StatementPtr Step(const std::vector<Expr>& point, const Expr& slot) {
+  loop::StatementPtr Step(const std::vector<Expr>& point, const Expr& slot) {
     const std::vector<Expr> sums = Sums(slot);
     if (const std::optional<SimpleReduction> simple = MatchSimpleReduction(job_.stage)) {
       const Expr term = builder_.Evaluate(job_, simple->term, point);
       return builder_.Put(accumulators_[0], slot, Accumulate(simple->combine, sums[0], term));
     }
     // All of a tuple's results are computed before any is replaced.
-    std::vector<StatementPtr> computed;
-    std::vector<StatementPtr> replaced;
+    std::vector<loop::StatementPtr> computed;
+    std::vector<loop::StatementPtr> replaced;
     for (size_t i = 0; i < sums.size(); ++i) {
       const int next = builder_.AddRegisters(sums[i].type(), spread_.rows * spread_.vector);
       const Expr value = builder_.Evaluate(job_, job_.stage.values[i], point);
       computed.push_back(builder_.Put(next, slot, Substitute(value, ExprKind::kAccumulator, sums)));
       replaced.push_back(builder_.Put(accumulators_[i], slot, builder_.Get(next, slot)));
     }
-    return MakeBlock({MakeBlock(computed), MakeBlock(replaced)});
+    return loop::MakeBlock({loop::MakeBlock(computed), loop::MakeBlock(replaced)});
   }
 
   const Job& job_;
@@ -123,4 +124,4 @@ absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const Spread
                 }};
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

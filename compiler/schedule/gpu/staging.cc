@@ -4,7 +4,7 @@
 
 #include "compiler/tensor/integer_math.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 // Tensor cores would cut the last 13 bits off, which would bias every sum towards zero.
@@ -35,10 +35,10 @@ Staging::Staging(const MatrixView& view, const MatrixView::Operand& operand, con
   shared_ = builder.AddShared(type, tile.buffers * slice.elements);
 }
 
-StatementPtr Staging::ForEachLane(
-    absl::FunctionRef<StatementPtr(const Place& start, const Place& lane)> body) const {
+loop::StatementPtr Staging::ForEachLane(
+    absl::FunctionRef<loop::StatementPtr(const Place& start, const Place& lane)> body) const {
   const int64_t vectors_in_line = (is_along_depth_ ? tile_.depth : slice_.size) / vector_;
-  return builder_.Loop(rounds_, LoopKind::kUnrolled, [&](const Expr& round) {
+  return builder_.Loop(rounds_, loop::LoopKind::kUnrolled, [&](const Expr& round) {
     const Expr number = round * builder_.threads() + builder_.thread();
     const auto place = [&](const Expr& lane) {
       const Expr line = FloorDiv(number, vectors_in_line);
@@ -47,13 +47,13 @@ StatementPtr Staging::ForEachLane(
                    round * vector_ + lane};
     };
     return builder_.When(Less(number, slice_.size * tile_.depth / vector_),
-                         builder_.Loop(vector_, LoopKind::kVectorized, [&](const Expr& lane) {
+                         builder_.Loop(vector_, loop::LoopKind::kVectorized, [&](const Expr& lane) {
                            return body(place(0), place(lane));
                          }));
   });
 }
 
-StatementPtr Staging::Fetch(const Expr& slice, Source source) const {
+loop::StatementPtr Staging::Fetch(const Expr& slice, Source source) const {
   return ForEachLane([&](const Place& start, const Place& lane) {
     Expr in_range = BoolConstant(true);
     if (size_ % slice_.size != 0) in_range = Less(first_ + start.index, size_);
@@ -65,7 +65,7 @@ StatementPtr Staging::Fetch(const Expr& slice, Source source) const {
   });
 }
 
-StatementPtr Staging::Publish(const Expr& slice) const {
+loop::StatementPtr Staging::Publish(const Expr& slice) const {
   return ForEachLane([&](const Place&, const Place& lane) {
     const Expr value = builder_.Get(registers_, lane.slot);
     return builder_.Put(
@@ -79,4 +79,4 @@ Expr Staging::OffsetOf(const Expr& slice, const Expr& index, const Expr& step) c
          step * slice_.depth_stride;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

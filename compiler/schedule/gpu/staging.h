@@ -7,7 +7,7 @@
 #include "compiler/schedule/gpu/block_builder.h"
 #include "compiler/schedule/gpu/product.h"
 
-namespace hone {
+namespace hone::schedule {
 
 class Staging {
  public:
@@ -19,8 +19,8 @@ class Staging {
           const TileLayout::Slice& slice, DType type, Expr first, BlockBuilder& builder);
 
   // The two halves of a copy, between which the block may compute. What is out of range is 0.
-  StatementPtr Fetch(const Expr& slice, Source source) const;
-  StatementPtr Publish(const Expr& slice) const;
+  loop::StatementPtr Fetch(const Expr& slice, Source source) const;
+  loop::StatementPtr Publish(const Expr& slice) const;
 
   int buffer() const { return shared_; }
   // In elements.
@@ -33,8 +33,8 @@ class Staging {
     Expr step;
     Expr slot;
   };
-  StatementPtr ForEachLane(
-      absl::FunctionRef<StatementPtr(const Place& start, const Place& lane)> body) const;
+  loop::StatementPtr ForEachLane(
+      absl::FunctionRef<loop::StatementPtr(const Place& start, const Place& lane)> body) const;
 
   BlockBuilder& builder_;
   BlockTile tile_;
@@ -50,4 +50,4 @@ class Staging {
   int shared_ = 0;
 };
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -7,14 +7,14 @@
 #include "compiler/tensor/integer_math.h"
 #include "support/status.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 // Wider than 2, since a barrier costs more than a load.
 constexpr int64_t kTreeWidth = 4;
 
-StatementPtr ReduceInTeams(const Job& job, const Box& box, const Team& team, const Expr& piece,
-                           BlockBuilder& builder) {
+loop::StatementPtr ReduceInTeams(const Job& job, const Box& box, const Team& team,
+                                 const Expr& piece, BlockBuilder& builder) {
   const auto [combine, term] = *MatchSimpleReduction(job.stage);
   const Expr identity = IdentityOf(combine, term.type());
   const std::vector<int64_t> reduced = job.ReducedShape();
@@ -37,7 +37,7 @@ StatementPtr ReduceInTeams(const Job& job, const Box& box, const Team& team, con
       return builder.Put(sums, lane, Accumulate(combine, builder.Get(sums, lane), value));
     };
     return builder.When(Less(first, steps),
-                        builder.Loop(team.vector, LoopKind::kVectorized, add_step));
+                        builder.Loop(team.vector, loop::LoopKind::kVectorized, add_step));
   };
   const auto gather = [&](int buffer, const Expr& first, int64_t count, int64_t stride) {
     Expr total = builder.Get(buffer, first);
@@ -47,24 +47,24 @@ StatementPtr ReduceInTeams(const Job& job, const Box& box, const Team& team, con
     return total;
   };
   const int partial = builder.AddShared(term.type(), builder.threads());
-  std::vector<StatementPtr> statements = {
-      builder.Loop(team.vector, LoopKind::kUnrolled,
+  std::vector<loop::StatementPtr> statements = {
+      builder.Loop(team.vector, loop::LoopKind::kUnrolled,
                    [&](const Expr& lane) { return builder.Put(sums, lane, identity); }),
       builder.When(has_element, builder.Loop(CeilDivInt(steps, team.size * team.vector),
-                                             LoopKind::kSerial, add_steps)),
+                                             loop::LoopKind::kSerial, add_steps)),
       builder.Put(partial, thread, gather(sums, 0, team.vector, 1))};
   for (int64_t left = team.size; left > 1;) {
     const int64_t width = std::min(left, kTreeWidth);
     left /= width;
     const Expr total = gather(partial, thread, width, left * (team.interleaved ? teams : 1));
-    statements.push_back(MakeBarrier());
+    statements.push_back(loop::MakeBarrier());
     statements.push_back(builder.When(Less(member, left), builder.Put(partial, thread, total)));
   }
   Expr result = builder.Get(partial, thread);
   if (job.stage.initial[0] != identity) result = Binary(combine, job.stage.initial[0], result);
   statements.push_back(
       builder.When(And(has_element, Equal(member, 0)), builder.Finish(job, point, {&result, 1})));
-  return MakeBlock(statements);
+  return loop::MakeBlock(statements);
 }
 
 }  // namespace
@@ -86,4 +86,4 @@ absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const Team& 
                 }};
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -5,7 +5,7 @@
 
 #include "compiler/tensor/edit.h"
 
-namespace hone {
+namespace hone::schedule {
 
 bool IsMadeOfConstants(const Expr& expr, const std::vector<bool>& constant) {
   return Contains(expr, [](const Expr& e) { return e.Is(ExprKind::kRead); }) &&
@@ -61,4 +61,4 @@ SplitWorkload SplitOffConstants(const Workload& workload) {
   return split;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -5,7 +5,7 @@
 
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // For each tensor, whether it is a constant or a temporary of fixed size made from constants alone.
 std::vector<bool> ConstantTensors(const Workload& workload);
@@ -23,4 +23,4 @@ struct SplitWorkload {
 };
 SplitWorkload SplitOffConstants(const Workload& workload);
 
-}  // namespace hone
+}  // namespace hone::schedule

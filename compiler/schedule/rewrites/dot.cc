@@ -12,7 +12,7 @@
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/size.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
@@ -327,4 +327,4 @@ void ApplyDot(Workload& workload, int stage, DotForm form) {
   workload = DotWriter(std::move(workload), stage, form).Write();
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

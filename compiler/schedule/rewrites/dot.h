@@ -9,7 +9,7 @@
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Whether the stage sums products of two tensors' elements, of types that the form can take.
 bool CanUseDot(const Stage& stage, DotForm form);
@@ -28,4 +28,4 @@ DotForm ChooseDotForm(const std::vector<DotForm>& forms, std::string name, Decid
 // becomes a correction of the sums, and is no longer a reduction.
 void ApplyDot(Workload& workload, int stage, DotForm form);
 
-}  // namespace hone
+}  // namespace hone::schedule

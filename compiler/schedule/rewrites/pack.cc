@@ -7,7 +7,7 @@
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 void ReplaceFactor(Stage& stage, int factor, const Expr& value) {
@@ -116,4 +116,4 @@ int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width
   return std::ranges::max_element(copies, {}, elements)->second.id;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

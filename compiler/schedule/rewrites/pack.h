@@ -6,7 +6,7 @@
 
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // The two operands of a simple reduction's term if that is a product or a dot product, else the
 // term alone. Empty for any other stage.
@@ -29,4 +29,4 @@ bool CanPackReads(const Expr& factor, int axis);
 // so that weights which are stored compressed stay so. Returns the largest new tensor.
 int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width);
 
-}  // namespace hone
+}  // namespace hone::schedule

@@ -18,7 +18,7 @@
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/linear_form.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
@@ -293,4 +293,4 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   }
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

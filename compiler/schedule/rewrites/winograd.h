@@ -6,7 +6,7 @@
 
 #include "compiler/tensor/workload.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // The tile sizes that the stage allows: 12 is 1 high and 2 wide. There are none unless it sums,
 // over square windows that overlap and over channels, data times constant weights. Both are
@@ -17,4 +17,4 @@ std::vector<int> WinogradSizes(const Workload& workload, int stage);
 // Replaces the stage by the transforms and the product. The last of them defines the same tensor.
 void ApplyWinograd(Workload& workload, int stage, int size);
 
-}  // namespace hone
+}  // namespace hone::schedule

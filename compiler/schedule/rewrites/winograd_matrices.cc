@@ -8,7 +8,7 @@
 
 #include "compiler/tensor/integer_math.h"
 
-namespace hone {
+namespace hone::schedule {
 namespace {
 
 // Where the polynomials are evaluated, besides infinity. With these a layer errs by under 1e-6,
@@ -175,4 +175,4 @@ Expr Transform(const GroupedMatrix& grouped, const Expr& row,
   return chain;
 }
 
-}  // namespace hone
+}  // namespace hone::schedule

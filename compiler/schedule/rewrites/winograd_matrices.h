@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "compiler/tensor/expr.h"
 
-namespace hone {
+namespace hone::schedule {
 
 // Points come in pairs p and -p, so rows share sums: over inputs of equal parity, and over the two
 // points of a pair. Columns with the same group are summed first.
@@ -38,4 +38,4 @@ WinogradTransforms MakeIntegerTransforms(int size, int window, int stride);
 // unrolling resolves.
 Expr Transform(const GroupedMatrix& grouped, const Expr& row, absl::FunctionRef<Expr(int)> element);
 
-}  // namespace hone
+}  // namespace hone::schedule

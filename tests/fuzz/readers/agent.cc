@@ -11,9 +11,9 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_split.h"
+#include "host/library_file.h"
 #include "rpc/agent/service.h"
 #include "rpc/protocol.h"
-#include "rpc/worker/library_file.h"
 #include "rpc/worker/trial_server.h"
 #include "support/files.h"
 #include "tests/fuzz/readers/readers.h"
@@ -84,7 +84,7 @@ class LocalAgent {
       rpc::ClientMessage message;
       if (!message.ParseFromString(part)) break;
       if (message.has_job()) Admit(*message.mutable_job());
-      if (message.has_piece()) CheckModelFile(message.piece()).IgnoreError();
+      if (message.has_piece()) host::CheckModelFile(message.piece()).IgnoreError();
       if (!stream->Write(message)) break;
     }
     stream->WritesDone();
@@ -95,7 +95,7 @@ class LocalAgent {
  private:
   static std::unique_ptr<grpc::ClientContext> NewContext() {
     auto context = std::make_unique<grpc::ClientContext>();
-    context->AddMetadata(kProtocolKey, kProtocolVersion);
+    context->AddMetadata(rpc::kProtocolKey, rpc::kProtocolVersion);
     return context;
   }
 
@@ -107,12 +107,12 @@ class LocalAgent {
     trial::Request request;
     if (!request.ParseFromString(job.request())) return;
     Tame(request);
-    TrialServer().Handle(request, {});
+    rpc::TrialServer().Handle(request, {});
     job.clear_request();
   }
 
-  AgentService service_{{.time_limit_seconds = 10},
-                        UploadCache(std::filesystem::temp_directory_path(), 1 << 20)};
+  rpc::AgentService service_{{.time_limit_seconds = 10},
+                             rpc::UploadCache(std::filesystem::temp_directory_path(), 1 << 20)};
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<rpc::Agent::Stub> stub_;
   uint64_t instance_ = 0;

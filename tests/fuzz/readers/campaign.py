@@ -35,7 +35,7 @@ def fuzz(reader, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="tools/fuzz", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/dev/fuzz", description=__doc__)
     parser.add_argument("readers", nargs="*", metavar="READER", help=f"default: {', '.join(SEEDS)}")
     parser.add_argument("--seconds", type=int, default=600, help="for each (default: 600)")
     parser.add_argument("--folder", type=Path, help="for corpora, logs and failing inputs")

@@ -10,14 +10,14 @@
 #include "autotuner/database/frozen.h"
 #include "autotuner/database/json_lines.h"
 #include "autotuner/database/schema.h"
+#include "compiler/frontend/arrays/npz.h"
+#include "compiler/frontend/arrays/parameter_files.h"
 #include "compiler/frontend/model_format.h"
-#include "compiler/frontend/npz.h"
 #include "compiler/frontend/onnx/data_locations.h"
 #include "compiler/frontend/onnx/import.h"
-#include "compiler/frontend/parameter_files.h"
 #include "compiler/frontend/relay/dialect.h"
-#include "compiler/graph/parser.h"
-#include "compiler/graph/printer.h"
+#include "compiler/graph/text/parser.h"
+#include "compiler/graph/text/printer.h"
 #include "compiler/ops/ops.h"
 #include "support/descriptor.h"
 #include "tests/fuzz/readers/readers.h"
@@ -36,7 +36,7 @@ Descriptor PipeOf(std::string_view bytes) {
 }
 
 absl::StatusOr<Module> ParseRelay(std::string_view text) {
-  return ParseModule(text, CheckCall, {.must_run = false, .dialect = &TvmDialect()});
+  return ParseModule(text, ops::CheckCall, {.must_run = false, .dialect = &frontend::TvmDialect()});
 }
 
 // What hone has accepted, it must be able to save and read again.
@@ -48,10 +48,11 @@ void CheckReadsBack(const Module& module) {
 }  // namespace
 
 void FuzzOnnx(std::string_view bytes) {
-  DetectModelFormat(bytes).IgnoreError();
-  ExternalDataLocations(bytes);
-  const absl::StatusOr<OnnxModel> model = DecodeOnnx(bytes, "no-such-folder/model.onnx");
-  if (model.ok()) ImportOnnx(*model, {}).IgnoreError();
+  frontend::DetectModelFormat(bytes).IgnoreError();
+  frontend::ExternalDataLocations(bytes);
+  const absl::StatusOr<frontend::OnnxModel> model =
+      frontend::DecodeOnnx(bytes, "no-such-folder/model.onnx");
+  if (model.ok()) frontend::ImportOnnx(*model, {}).IgnoreError();
 }
 
 void FuzzRelay(std::string_view text) {
@@ -59,7 +60,8 @@ void FuzzRelay(std::string_view text) {
 }
 
 void FuzzArrays(std::string_view bytes) {
-  const absl::StatusOr<std::vector<NamedArray>> arrays = ReadParameters(PipeOf(bytes).Path());
+  const absl::StatusOr<std::vector<frontend::NamedArray>> arrays =
+      frontend::ReadParameters(PipeOf(bytes).Path());
   if (!arrays.ok()) return;
   for (const auto& [name, array] : *arrays) {
     if (array.size() != 0) array.GetFloat(array.size() - 1);
@@ -67,16 +69,19 @@ void FuzzArrays(std::string_view bytes) {
 }
 
 void FuzzRecords(std::string_view text) {
-  ReadFrozenFile(PipeOf(text).Path()).IgnoreError();
-  SqlConnection sql = *ConnectToMemory("fuzzed");
+  autotuner::ReadFrozenFile(PipeOf(text).Path()).IgnoreError();
+  autotuner::SqlConnection sql = *autotuner::ConnectToMemory("fuzzed");
   const auto import = [&] {
-    return MergeItems(sql, [&](ItemSink sink) { return ReadJsonLines(PipeOf(text).Path(), sink); });
+    return MergeItems(sql, [&](autotuner::ItemSink sink) {
+      return autotuner::ReadJsonLines(PipeOf(text).Path(), sink);
+    });
   };
   if (!import().ok()) return;
-  const absl::StatusOr<MergeCounts> again = import();
+  const absl::StatusOr<autotuner::MergeCounts> again = import();
   CHECK_OK(again.status());
   CHECK_EQ(again->added, 0);
-  CHECK_OK(ReadItems(sql, [](const ArchiveItem&) { return absl::OkStatus(); }));
+  CHECK_OK(
+      autotuner::ReadItems(sql, [](const autotuner::ArchiveItem&) { return absl::OkStatus(); }));
 }
 
 }  // namespace hone

@@ -22,7 +22,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
       {"onnx", hone::FuzzOnnx},       {"relay", hone::FuzzRelay}, {"arrays", hone::FuzzArrays},
       {"records", hone::FuzzRecords}, {"trace", hone::FuzzTrace}, {"agent", hone::FuzzAgent}};
   for (std::string_view argument : std::span(*arguments, *count)) {
-    if (argument == hone::kWorkerArgument) std::exit(hone::RunWorker());
+    if (argument == hone::rpc::kWorkerArgument) std::exit(hone::rpc::RunWorker());
     if (absl::ConsumePrefix(&argument, "--reader=") && readers.contains(argument))
       reader = readers.at(argument);
   }

@@ -10,9 +10,10 @@ namespace hone {
 void FuzzTrace(std::string_view text) {
   const std::string_view definition = text.substr(0, text.find("hone-trace"));
   const absl::StatusOr<Workload> workload = ParseWorkload(definition);
-  const absl::StatusOr<Trace> trace = ParseTrace(text.substr(definition.size()));
+  const absl::StatusOr<schedule::Trace> trace =
+      schedule::ParseTrace(text.substr(definition.size()));
   if (!workload.ok() || !trace.ok()) return;
-  const absl::StatusOr<LoweredWorkload> lowered = Lower(*workload, *trace);
+  const absl::StatusOr<schedule::LoweredWorkload> lowered = schedule::Lower(*workload, *trace);
   if (lowered.ok()) CHECK_OK(Verify(lowered->kernel));
 }
 

@@ -71,7 +71,7 @@ clang_tidy = aspect(
     _clang_tidy_impl,
     attrs = {
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
-        "_clang_tidy": attr.label(default = "@programs//:clang-tidy", allow_single_file = True),
+        "_clang_tidy": attr.label(default = "@lint//:clang-tidy", allow_single_file = True),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
     },
     fragments = ["cpp"],

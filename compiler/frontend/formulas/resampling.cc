@@ -1,0 +1,126 @@
+#include "compiler/frontend/formulas/resampling.h"
+
+#include <cmath>
+
+#include "support/status.h"
+
+namespace hone::frontend {
+namespace {
+
+using enum Op;
+
+// The cubic is Keys's.
+Term WeightAt(const Term& distance, const Filter& filter) {
+  if (!filter.is_cubic) return (1 - distance).With(kMaximum, 0);
+  const double a = filter.cubic_coefficient;
+  const Term inner = (distance * (a + 2) - (a + 3)) * distance * distance + 1;
+  const Term outer = (((distance - 5) * distance + 8) * distance - 4) * a;
+  return (distance <= 1).Choose(inner, (distance < 2).Choose(outer, 0));
+}
+
+Term IsInside(const Term& place, const Size& size) { return (place >= 0) & (place < size); }
+
+}  // namespace
+
+Term SourcePlaces(NetworkWriter& writer, std::string_view mode, const Size& from, const Size& to,
+                  const std::optional<Term>& scale) {
+  const Term index = Count(writer, to, DType::kFloat64);
+  const auto unscale = [&](const Term& x) {
+    return scale ? (x.Cast(DType::kFloat32) / *scale).Cast(DType::kFloat64) : x * from / to;
+  };
+  if (mode == "asymmetric") return unscale(index);
+  if (mode == "tf_half_pixel_for_nn") return unscale(index + 0.5);
+  if (mode == "align_corners") return index * (from - 1) / Max(to - 1, 1);
+  Term centred = unscale(index + 0.5) - 0.5;
+  if (mode == "half_pixel") return centred;
+  if (mode == "pytorch_half_pixel") return (index.Like(to) > 1).Choose(centred, 0);
+  if (mode == "half_pixel_symmetric")
+    return centred + (index.Like(from) - unscale(index.Like(to))) / 2;
+  return {writer,
+          UnsupportedError("coordinate_transformation_mode=\"", mode, "\" is not supported")};
+}
+
+Term NearestPlaces(const Term& sources, std::string_view mode, double slack) {
+  if (mode == "floor") return (slack == 0 ? sources : sources + slack).Apply(kFloor);
+  if (mode == "ceil") return (slack == 0 ? sources : sources - slack).Apply(kCeil);
+  if (mode == "round" || mode == "round_prefer_ceil") return (sources + 0.5).Apply(kFloor);
+  if (mode == "round_prefer_floor") return (sources - 0.5).Apply(kCeil);
+  return {sources.writer(), UnsupportedError("rounding_method=\"", mode, "\" is not supported")};
+}
+
+std::vector<Tap> TapsAround(const Term& sources, const Filter& filter) {
+  const auto reach = static_cast<int>(std::ceil((filter.is_cubic ? 2 : 1) * filter.stretch));
+  const Term below = sources.Apply(kFloor);
+  std::vector<Tap> taps;
+  for (int offset = 1 - reach; offset <= reach; ++offset) {
+    const Term place = below + offset;
+    const Term distance = (sources - place).Apply(kAbs);
+    taps.push_back(
+        {place, WeightAt(filter.stretch == 1 ? distance : distance / filter.stretch, filter)});
+  }
+  return taps;
+}
+
+Term ResampleAxis(const Term& x, int64_t axis, const Term& sources, const Filter& filter,
+                  bool excludes_outside) {
+  constexpr size_t kMostSeparateTaps = 4;
+  if (!x.ok()) return x;
+  std::vector<Term> places;
+  std::vector<Term> weights;
+  for (const auto& [place, weight] : TapsAround(sources, filter)) {
+    places.push_back(place.Cast(DType::kInt64));
+    weights.push_back(excludes_outside ? IsInside(place, x->sizes()[axis]).Choose(weight, 0)
+                                       : weight);
+  }
+  const Term table = Stack(weights, 0);
+  const Term shares = (table / table.Reduce(kSum, {0})).Cast(x->dtype());
+  if (places.size() > kMostSeparateTaps) {
+    const Term spread =
+        shares.Apply(kExpandDims, {{"axis", 2}, {"num_newaxis", x->rank() - axis - 1}});
+    return (x.Take(axis, Stack(places, 0)) * spread).Reduce(kSum, {axis});
+  }
+  Term sum = x;
+  for (int64_t tap = 0; tap < std::ssize(places); ++tap) {
+    const Term term = x.Take(axis, places[tap]) * shares.At(0, tap).AlongAxis(axis, x->rank());
+    sum = tap == 0 ? term : sum + term;
+  }
+  return sum;
+}
+
+std::vector<Term> WeightedNeighbours(const Term& x, const std::vector<std::vector<Tap>>& axes) {
+  if (!x.ok()) return {x};
+  struct Neighbour {
+    Term place;
+    Term weight;
+    Term is_inside;
+  };
+  const Sizes& shape = x->sizes();
+  std::vector<Neighbour> neighbours;
+  for (size_t k = 0; k < axes.size(); ++k) {
+    const std::vector<Neighbour> earlier = std::exchange(neighbours, {});
+    for (const Tap& tap : axes[k]) {
+      const Neighbour own = {tap.place.Cast(DType::kInt64), tap.weight,
+                             IsInside(tap.place, shape[2 + k])};
+      if (k == 0) neighbours.push_back(own);
+      for (const auto& [place, weight, is_inside] : earlier)
+        neighbours.push_back(
+            {place * shape[2 + k] + own.place, weight * own.weight, is_inside & own.is_inside});
+    }
+  }
+  const Term rows = x.Reshape({shape[0], shape[1], shape.Product(2, x->rank())});
+  std::vector<Term> terms;
+  for (const auto& [place, weight, is_inside] : neighbours) {
+    const Term value = rows.Take(2, place, /*batch_axes=*/1) * weight.Cast(x->dtype()).Unsqueeze(1);
+    terms.push_back(is_inside.Unsqueeze(1).Choose(value, 0));
+  }
+  return terms;
+}
+
+Term Interpolate(const Term& x, const std::vector<std::vector<Tap>>& axes) {
+  const std::vector<Term> terms = WeightedNeighbours(x, axes);
+  Term sum = terms[0];
+  for (size_t i = 1; i < terms.size(); ++i) sum = sum + terms[i];
+  return sum;
+}
+
+}  // namespace hone::frontend

@@ -1,0 +1,194 @@
+// The operators that read an image at coordinates, or within boxes, that are data.
+
+#include <limits>
+#include <string>
+
+#include "compiler/frontend/formulas/resampling.h"
+#include "compiler/frontend/onnx/operators.h"
+#include "support/status.h"
+
+namespace hone::frontend {
+namespace {
+
+using enum OnnxAttributeRule::Kind;
+using enum Op;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Term Reflected(const Term& place, const Size& size, bool aligns_corners) {
+  const Size period = Max(aligns_corners ? 2 * size - 2 : 2 * size, 1);
+  const Term phase = place.With(kFloorMod, period);
+  return phase.With(kMinimum, -phase + (aligns_corners ? period : period - 1));
+}
+
+// `unit` is -1 to 1 within the image.
+std::vector<Tap> GridTaps(const NodeWriter& node, const Term& unit, const Size& size) {
+  const bool aligns_corners = node.Flag("align_corners");
+  const Term source = aligns_corners ? (unit + 1) / 2 * (size - 1) : ((unit + 1) * size - 1) / 2;
+  const std::string mode = node.String("mode", "linear");
+  const std::string padding = node.String("padding_mode", "zeros");
+  std::vector<Tap> taps =
+      mode == "nearest" ? std::vector<Tap>{{source.Apply(kRoundEven), source.Like(1).Unsqueeze(0)}}
+                        : TapsAround(source, {.is_cubic = mode.ends_with("cubic")});
+  for (Tap& tap : taps) {
+    if (padding == "border") tap.place = tap.place.Clamp(0, size - 1);
+    if (padding == "reflection") tap.place = Reflected(tap.place, size, aligns_corners);
+  }
+  return taps;
+}
+
+// The grid has the coordinate of the last axis first.
+ValueOr GridSample(NodeWriter& node) {
+  const TypedValue& x = node.input(0);
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3, 5));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(1, x.rank()));
+  const int64_t last = x.rank() - 1;
+  if (Differ(node.input(1).sizes()[last], last - 1))
+    return InvalidError("its grid needs a coordinate for each spatial axis");
+  std::vector<std::vector<Tap>> axes;
+  for (int64_t axis = 2; axis <= last; ++axis)
+    axes.push_back(GridTaps(node, node.In(1).At(last, last - axis), x.sizes()[axis]));
+  return Interpolate(node.In(0).Cast(IsFloat(x.dtype()) ? x.dtype() : DType::kFloat64), axes)
+      .Cast(x.dtype());
+}
+
+ValueOr AffineGrid(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
+  HONE_ASSIGN_OR_RETURN(const Sizes shape, node.SizeList(1, "size"));
+  const int64_t rank = std::ssize(shape);
+  if (rank != 4 && rank != 5) return InvalidError("its size must have 4 or 5 elements");
+  const DType type = node.input(0).dtype();
+  Sizes spread(rank, 1);
+  spread.front() = shape[0];
+  spread.back() = rank - 2;
+  const auto column = [&](int64_t k) {
+    return node.In(0).At(2, k).Reshape(spread).Cast(DType::kFloat64);
+  };
+  Term grid = column(rank - 2);
+  for (int64_t axis = 2; axis < rank; ++axis) {
+    const Term doubled = Count(node, shape[axis], DType::kFloat64) * 2;
+    const Term unit = (node.Flag("align_corners") ? doubled / Max(shape[axis] - 1, 1)
+                                                  : (doubled + 1) / shape[axis]) -
+                      1;
+    grid = grid + unit.AlongAxis(axis - 1, rank) * column(rank - 1 - axis);
+  }
+  return grid.Cast(type);
+}
+
+// The samples along one axis of each bin of each box. Their terms broadcast to
+// [1, boxes, rows, columns, samples down, samples across].
+struct Samples {
+  std::vector<Tap> taps;
+  Term count;
+  Term is_used;  // Boxes with fewer samples than the largest leave the rest unused.
+};
+
+absl::StatusOr<Samples> SampleBoxes(NodeWriter& node, int64_t axis, int64_t bins) {
+  constexpr int64_t kRank = 6;
+  const DType type = node.input(1).dtype();
+  const Size size = node.input(0).sizes()[2 + axis];
+  const bool is_centred = node.String("coordinate_transformation_mode",
+                                      node.opset() < 16 ? "" : "half_pixel") == "half_pixel";
+  const auto edge = [&](int64_t k) {
+    return (node.In(1).At(1, k - axis) * node.Float("spatial_scale", 1) - (is_centred ? 0.5 : 0))
+        .AlongAxis(1, kRank)
+        .Unsqueeze(0);
+  };
+  const Term start = edge(1);
+  const Term bin = (is_centred ? edge(3) - start : (edge(3) - start).With(kMaximum, 1)) / bins;
+  Sizes most = {node.Int("sampling_ratio", 0)};
+  const Term count = most[0].IsAtLeast(1) ? bin.Like(most[0]) : bin.Apply(kCeil).With(kMaximum, 0);
+  if (most[0].IsAtMost(0)) {
+    HONE_ASSIGN_OR_RETURN(most,
+                          node.SizesIn(count.Cast(DType::kInt64).Apply(kMax).With(kMaximum, 1)));
+  }
+  const Term sample = Count(node, most[0], type).AlongAxis(4 + axis, kRank);
+  const Term source = start + Count(node, bins, type).AlongAxis(2 + axis, kRank) * bin +
+                      (sample + 0.5) * bin / count.With(kMaximum, 1);
+  Samples samples = {TapsAround(source.Clamp(0, size - 1), {}), count, sample < count};
+  for (Tap& tap : samples.taps)
+    tap.weight = ((source < -1) | (source > size)).Choose(0, tap.weight);
+  return samples;
+}
+
+// The batch counts as one more spatial axis, on which each box has one tap.
+ValueOr RoiAlign(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 4));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(1, 2));
+  HONE_ASSIGN_OR_RETURN(const int64_t height, node.Positive("output_height", 1));
+  HONE_ASSIGN_OR_RETURN(const int64_t width, node.Positive("output_width", 1));
+  HONE_ASSIGN_OR_RETURN(const Samples down, SampleBoxes(node, 0, height));
+  HONE_ASSIGN_OR_RETURN(const Samples across, SampleBoxes(node, 1, width));
+  const Term samples = node.In(2).Within(0, node.input(0).sizes()[0], "the batch index");
+  const Term images = node.In(0).Transpose({1, 0, 2, 3}).Unsqueeze(0);
+  const std::vector<std::vector<Tap>> axes = {
+      {{samples.AlongAxis(1, 6).Unsqueeze(0), images.Like(1)}}, down.taps, across.taps};
+  const Term is_used = down.is_used & across.is_used;
+  const Term count = down.count * across.count;
+  Term pooled =
+      (is_used.Choose(Interpolate(images, axes), 0) / count.With(kMaximum, 1)).Reduce(kSum, {5, 6});
+  if (node.String("mode", "avg") == "max") {
+    // ONNX takes the largest of the weighted neighbours, and not of their sums.
+    const Term largest = Stack(WeightedNeighbours(images, axes), 0).Reduce(kMax, {0});
+    pooled = count.Equals(0).Choose(0, is_used.Choose(largest, -kInfinity)).Reduce(kMax, {5, 6});
+  }
+  return pooled.At(0, 0).Transpose({1, 0, 2, 3});
+}
+
+// [boxes, bins, elements]: whether a bin of a box covers an element of this axis.
+Term BinCovers(NodeWriter& node, int64_t axis, int64_t bins) {
+  const DType type = node.input(1).dtype();
+  const auto edge = [&](int64_t k) {
+    return (node.In(1).At(1, k - axis) * node.Float("spatial_scale", 1))
+        .Apply(kRound)
+        .AlongAxis(0, 3);
+  };
+  const Term length = (edge(4) - edge(2) + 1).With(kMaximum, 1) / bins;
+  const Term bin = Count(node, bins, type).Unsqueeze(1);
+  const Term place = Count(node, node.input(0).sizes()[2 + axis], type) - edge(2);
+  return (place >= (bin * length).Apply(kFloor)) & (place < ((bin + 1) * length).Apply(kCeil));
+}
+
+ValueOr MaxRoiPool(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 4));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(1, 2));
+  HONE_ASSIGN_OR_RETURN(const Ints bins, node.Require<Ints>("pooled_shape"));
+  if (bins.size() != 2) return InvalidError("its pooled_shape must have two sizes");
+  const Term down = BinCovers(node, 0, bins[0]).Unsqueeze(1);
+  const Term across = BinCovers(node, 1, bins[1]).Unsqueeze(1).Unsqueeze(1);
+  const Term images =
+      node.In(0).LookUp(0, node.In(1).At(1, 0).Cast(DType::kInt64), "the batch index");
+  const Term rows = down.Unsqueeze(4).Choose(images.Unsqueeze(2), -kInfinity).Reduce(kMax, {3});
+  const Term maxima = across.Choose(rows.Unsqueeze(3), -kInfinity).Reduce(kMax, {4});
+  return (down.Reduce(kAny, {3}, true) & across.Reduce(kAny, {4})).Choose(maxima, 0);
+}
+
+}  // namespace
+
+std::vector<OnnxOperator> OnnxSampling() {
+  const OnnxAttributeRule align_corners = {"align_corners", kInt};
+  const OnnxAttributeRule spatial_scale = {"spatial_scale", kFloat};
+  return {
+      {"AffineGrid", AffineGrid, 2, 2, {align_corners}},
+      {"GridSample",
+       InFloat32<GridSample>,
+       2,
+       2,
+       {align_corners,
+        {"mode", kString, "nearest linear bilinear cubic bicubic"},
+        {"padding_mode", kString, "zeros border reflection"}}},
+      {"MaxRoiPool", InFloat32<MaxRoiPool>, 2, 2, {{"pooled_shape", kInts}, spatial_scale}},
+      {"RoiAlign",
+       InFloat32<RoiAlign>,
+       3,
+       3,
+       {{"coordinate_transformation_mode", kString, "half_pixel output_half_pixel"},
+        {"mode", kString, "avg max"},
+        {"output_height", kInt},
+        {"output_width", kInt},
+        {"sampling_ratio", kInt},
+        spatial_scale}},
+  };
+}
+
+}  // namespace hone::frontend
