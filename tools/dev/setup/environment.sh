@@ -99,6 +99,7 @@ pip_install() {
 
 # Replaces this process by a Python module of the checkout, run by the environment at $1.
 exec_python() {
-  ORT_DISABLE_TELEMETRY=1 PYTHONPATH=$root PYTHONSAFEPATH=1 PYTHONNOUSERSITE=1 PYTHONDONTWRITEBYTECODE=1 \
-    exec "$1/bin/python" -m "${@:2}"
+  # An idle pool of NumPy's would spin beside what is timed.
+  OPENBLAS_NUM_THREADS=1 ORT_DISABLE_TELEMETRY=1 PYTHONPATH=$root PYTHONSAFEPATH=1 \
+    PYTHONNOUSERSITE=1 PYTHONDONTWRITEBYTECODE=1 exec "$1/bin/python" -m "${@:2}"
 }

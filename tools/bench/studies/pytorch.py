@@ -1,0 +1,60 @@
+"""The PyTorch backend
+
+All run in one process, untuned, and are checked against eager mode. A frozen engine takes the
+weights as constants. By default hone compares them on each call, which reads them twice. The
+speed-up is that default's, over the best of PyTorch's.
+"""
+
+import statistics
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from models.suite import NETWORKS
+from tools.bench.accuracy import tolerance_used
+from tools.bench.bench import Bench
+from tools.bench.engine import BenchError
+from tools.bench.rounds import ratio, time_in_process
+from tools.bench.tables import Row, table
+
+
+def _row(bench: Bench, name: str) -> Row:
+    options = {"db": bench.database("empty"), "cache": bench.folder / "cache", "fallback": False}
+    network, frozen = NETWORKS[name](1), {"freezing": True}
+    inputs = list(network.inputs.values())
+    peers = {
+        "eager": network.module,
+        "Inductor": torch.compile(network.module),
+        "frozen Inductor": torch.compile(network.module, options=frozen),
+    }
+    engines = {
+        "hone": torch.compile(network.module, backend="hone", options=options),
+        "frozen hone": torch.compile(network.module, backend="hone", options=options | frozen),
+    } | peers
+    # Dynamo must know of the freezing too, or it makes the weights inputs.
+    with torch._inductor.config.patch(freezing=True):
+        engines["frozen Inductor"](*inputs)
+
+    def outputs(engine: Any) -> dict[str, Any]:
+        return {str(i): np.asarray(tensor) for i, tensor in enumerate(engine(*inputs))}
+
+    for label, engine in engines.items():
+        if max(tolerance_used(outputs(engine), outputs(network.module)).values()) > 1:
+            raise BenchError(f"{name}: the outputs of {label} differ")
+    calls = {label: partial(engine, *inputs) for label, engine in engines.items()}
+    times = time_in_process(calls, bench.rounds, bench.seconds)
+    torch.compiler.reset()
+    medians = {label: statistics.median(each) for label, each in times.items()}
+    return {
+        "Network": name,
+        **medians,
+        "Speed-up": min(ratio(times[p], times["hone"]) for p in peers),
+    }
+
+
+def run(bench: Bench) -> str:
+    torch.set_num_threads(bench.threads)
+    with torch.no_grad():
+        return table([_row(bench, name) for name in ("resnet18", "minilm")])
