@@ -11,6 +11,7 @@
 #include "compiler/loop/gpu/limits.h"
 #include "compiler/loop/prefetch.h"
 #include "compiler/loop/words.h"
+#include "compiler/schedule/access.h"
 #include "compiler/schedule/cpu/accumulators.h"
 #include "compiler/schedule/gpu/lower_gpu.h"
 #include "compiler/schedule/loop_builder.h"
@@ -128,16 +129,23 @@ class Lowerer {
     for (const Expr& operand : expr.operands()) {
       Expr inner = guard;
       if (expr.Is(kSelect) && !operands.empty() && !facts.guarded_reads.empty()) {
-        inner = And(guard, facts.GuardOf(operands[0], operands.size() == 1));
+        inner = And(guard, GuardOf(operands[0], operands.size() == 1));
       }
       operands.push_back(Flatten(operand, facts, point, inner));
     }
     if (expr.Is(kWord)) return loop::LowerWord(expr.WithOperands(std::move(operands)));
     if (expr.Is(kAdd) && expr[1].Is(kDot)) return AddTerm(operands[0], operands[1]);
     if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
+    Expr mask = facts.IsGuarded(expr) ? guard : BoolConstant(true);
+    const bool clamps = std::ranges::count(facts.reads_to_clamp, expr) != 0;
+    for (size_t d = 0; clamps && d < operands.size(); ++d) {
+      if (!IsData(expr[d])) continue;
+      const Expr& extent = workload_.tensors[expr.id()].shape[d];
+      operands[d] = Min(Max(operands[d], 0), extent - 1);
+      mask = And(mask, Less(0, extent));
+    }
     const BufferView& view = storage_.view(expr.id());
-    return loop::Load(view.buffer, expr.type(), view.Offset(operands),
-                      facts.IsGuarded(expr) ? guard : BoolConstant(true));
+    return loop::Load(view.buffer, expr.type(), view.Offset(operands), mask);
   }
 
   // Produces the stages that are placed in the host's loop at `position`.

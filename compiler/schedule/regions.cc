@@ -110,14 +110,14 @@ StageFacts::StageFacts(const Workload& workload, const Stage& stage)
                 [&](const Expr& read) { return std::ranges::count(unconditional, read) != 0; });
   for (const Expr& read : guarded_reads) {
     for (size_t d = 0; d < read.operands().size(); ++d) {
-      guards_data |=
-          IsData(read[d]) && !IsClamped(read[d], workload.tensors[read.id()].shape[d], simplifier);
+      if (IsData(read[d]) && !IsClamped(read[d], workload.tensors[read.id()].shape[d], simplifier))
+        AddOnce(reads_to_clamp, read);
     }
   }
 }
 
-Expr StageFacts::GuardOf(const Expr& condition, bool truth) const {
-  if (guards_data || !IsData(condition)) return truth ? condition : Not(condition);
+Expr GuardOf(const Expr& condition, bool truth) {
+  if (!IsData(condition)) return truth ? condition : Not(condition);
   if (condition.Is(kNot)) return GuardOf(condition[0], !truth);
   if (!condition.Is(truth ? kAnd : kOr)) return BoolConstant(true);
   return And(GuardOf(condition[0], truth), GuardOf(condition[1], truth));

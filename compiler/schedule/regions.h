@@ -16,17 +16,19 @@ struct StageFacts {
 
   // A read that only a select keeps within its tensor.
   bool IsGuarded(const Expr& read) const;
-  // What guarded reads need of the fact that `condition` is `truth`. A guard is a copy, reads and
-  // all, so nested ones would multiply if they kept conditions on data needlessly.
-  Expr GuardOf(const Expr& condition, bool truth) const;
 
   const Stage* stage;
   std::optional<Padding> padding;
   std::vector<Expr> values;  // Without the border, which lowering fills separately.
   std::vector<Expr> reads;   // Of `values`, each once.
   std::vector<Expr> guarded_reads;
-  bool guards_data = false;  // A guarded read has an index that is data, and is not clamped.
+  // Those of them with an index that is data, and that only a condition on data keeps inside.
+  std::vector<Expr> reads_to_clamp;
 };
+
+// What guarded reads need of the fact that `condition` is `truth`. A guard is a copy, reads and
+// all, so nested ones would multiply if they kept conditions on data.
+Expr GuardOf(const Expr& condition, bool truth);
 
 Region WholeRegion(std::span<const Expr> extents);
 
