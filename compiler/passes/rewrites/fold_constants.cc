@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -42,7 +43,7 @@ std::vector<bool> FindWeights(const Function& function) {
 }
 
 // The constants, and the calls that will become constants.
-std::vector<bool> FindKnownValues(const Function& function) {
+std::vector<bool> FindKnownValues(const Function& function, std::span<const ValueId> failing) {
   const std::vector<bool> is_weight = FindWeights(function);
   // Quantised weights stay narrow, for UseIntegerProducts.
   std::vector<bool> stays(function.size());
@@ -53,6 +54,7 @@ std::vector<bool> FindKnownValues(const Function& function) {
     for (const ValueId operand : binding.operands)
       stays[operand] = WidensQuantized(function[operand]);
   }
+  for (const ValueId value : failing) stays[value] = true;
   std::vector<bool> known(function.size());
   for (ValueId value = 0; value < function.size(); ++value) {
     const Binding& binding = function[value];
@@ -78,21 +80,34 @@ std::vector<bool> FindKnownValues(const Function& function) {
 
 class Folder {
  public:
-  Folder(const Function& function, Evaluator evaluate)
+  Folder(const Function& function, Evaluator evaluate, std::span<const ValueId> failing)
       : function_(function),
         evaluate_(evaluate),
-        known_(FindKnownValues(function)),
+        known_(FindKnownValues(function, failing)),
         users_(FindUsers(function)),
         uses_left_(CountUses(function)),
         arrays_(function.size()),
         chain_length_(function.size()) {}
+
+  absl::StatusOr<Function> Fold() {
+    return ops::RewriteFunction(
+        function_, [&](ops::GraphBuilder& builder, const Binding& binding, ValueId old) {
+          return Rewrite(builder, binding, old);
+        });
+  }
+
+  // The calls that were folded though their checks fail.
+  const std::vector<ValueId>& failing() const { return failing_; }
+
+ private:
+  static constexpr ValueId kNoBinding = -1;
 
   absl::StatusOr<ValueId> Rewrite(ops::GraphBuilder& builder, const Binding& binding,
                                   ValueId value) {
     if (!known_[value]) return builder.Add(binding);
     if (const std::optional<ops::Demand> demand = ops::DemandOf(function_, function_[value])) {
       const ValueId tested = function_[value].operands[demand->operand];
-      HONE_RETURN_IF_ERROR(ops::Enforce(*demand, arrays_[tested].value_or(Array())));
+      if (!ops::Enforce(*demand, arrays_[tested].value_or(Array())).ok()) failing_.push_back(value);
     }
     if (const Array* constant = ConstantOf(binding)) {
       arrays_[value] = *constant;
@@ -104,9 +119,6 @@ class Folder {
     const bool needed = !std::ranges::all_of(users_[value], [&](ValueId u) { return IsKnown(u); });
     return array && needed ? builder.Constant(*array) : kNoBinding;
   }
-
- private:
-  static constexpr ValueId kNoBinding = -1;
 
   bool IsKnown(ValueId user) const { return user < function_.size() && known_[user]; }
   bool IsReshape(ValueId value) const {
@@ -170,16 +182,17 @@ class Folder {
   std::vector<int> uses_left_;
   std::vector<std::optional<Array>> arrays_;
   std::vector<int> chain_length_;  // Of the calls that are deferred.
+  std::vector<ValueId> failing_;
 };
 
 }  // namespace
 
 absl::StatusOr<Function> FoldConstants(const Function& function, Evaluator evaluate) {
-  Folder folder(function, evaluate);
-  return ops::RewriteFunction(function,
-                              [&](ops::GraphBuilder& builder, const Binding& binding, ValueId old) {
-                                return folder.Rewrite(builder, binding, old);
-                              });
+  Folder folder(function, evaluate, {});
+  absl::StatusOr<Function> folded = folder.Fold();
+  if (folder.failing().empty()) return folded;
+  // Only a run may fail, since the function may be a branch that is never taken.
+  return Folder(function, evaluate, folder.failing()).Fold();
 }
 
 }  // namespace hone::passes
