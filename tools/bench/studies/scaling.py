@@ -102,7 +102,7 @@ CASES: dict[str, tuple[Callable[[int], Command], int]] = {
     "Branches that are concatenated": (joined_branches, 1000),
     "Branches that are summed": (summed_branches, 1000),
     "Relay bindings": (relay_chain, 4000),
-    "Elements of a list": (list_elements, 300_000),
+    "Elements of a list": (list_elements, 100_000),
     "Megabytes of weights": (weights, 60),
     "Records imported": (imported_records, 20_000),
 }
