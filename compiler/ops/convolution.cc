@@ -9,13 +9,16 @@
 namespace hone::ops {
 namespace {
 
-absl::StatusOr<int64_t> ReadGroups(OpCall& call, const Size& channels, const Shape& kernel) {
+absl::StatusOr<int64_t> ReadGroups(OpCall& call, const Size& channels, const Sizes& kernel) {
   HONE_ASSIGN_OR_RETURN(const int64_t groups, call.Int("groups", 1));
-  if (groups < 1 || channels.AsInt().value_or(0) % groups != 0 || kernel[0] % groups != 0) {
+  if (groups > 1 && !kernel.IsFixed())
+    return UnsupportedError("with groups, the sizes of its weights must be fixed");
+  if (groups < 1 || channels.AsInt().value_or(0) % groups != 0 ||
+      kernel[0].AsInt().value_or(0) % groups != 0) {
     return InvalidError("groups=", groups, " must divide the ", channels, " input and ", kernel[0],
                         " output channels");
   }
-  if (!call.checks().Equal(channels, Size(kernel[1]) * groups)) {
+  if (!call.checks().Equal(channels, kernel[1] * groups)) {
     return InvalidError("the data has ", FloorDiv(channels, groups),
                         " channels in a group, but the weight takes ", kernel[1]);
   }
@@ -36,9 +39,10 @@ absl::Status DefineConvolution(OpCall& call, int rank) {
   if (out_order.name() == data_order.name()) call.Record("out_layout", {});
 
   const Sizes data = ToSizes(data_order.ToStandard(call[0].shape));
-  if (!call.shape(1).IsFixed()) return UnsupportedError("the sizes of its weights must be fixed");
-  const Shape kernel = ToSizes(kernel_order.ToStandard(call[1].shape)).values();
-  const Ints sizes(kernel.begin() + kFirstSpatialAxis, kernel.end());
+  const Sizes kernel = ToSizes(kernel_order.ToStandard(call[1].shape));
+  const Sizes taps(kernel.begin() + kFirstSpatialAxis, kernel.end());
+  if (!taps.IsFixed()) return UnsupportedError("the sizes of its window must be fixed");
+  const Ints sizes = taps.values();
   HONE_RETURN_IF_ERROR(call.ExpectRedundant("channels", kernel[0]));
   HONE_RETURN_IF_ERROR(call.ExpectRedundant("kernel_size", sizes));
   HONE_ASSIGN_OR_RETURN(const int64_t groups, ReadGroups(call, data[1], kernel));
@@ -54,7 +58,8 @@ absl::Status DefineConvolution(OpCall& call, int rank) {
   const auto term = [&](const Indices& ordered, const Indices& r) {
     const Indices i = out_order.ToStandard(ordered);
     const Expr channel =
-        groups == 1 ? r.back() : FloorDiv(i[1], kernel[0] / groups) * kernel[1] + r.back();
+        groups == 1 ? r.back()
+                    : FloorDiv(i[1], kernel[0].value() / groups) * kernel[1].value() + r.back();
     Indices pixel = {i[0], channel};
     Indices tap = {i[1], r.back()};
     for (int k = 0; k < rank; ++k) {

@@ -24,6 +24,7 @@ namespace hone::frontend {
 struct TypedValue {
   ValueId id = 0;
   Type type;
+  int narrow = 0;  // The file's code for an element type that hone holds in a wider one.
 
   // Of a tensor.
   DType dtype() const { return type.dtype(); }

@@ -1,6 +1,6 @@
 #include "compiler/frontend/formulas/resampling.h"
 
-#include <cmath>
+#include <utility>
 
 #include "support/status.h"
 
@@ -49,21 +49,19 @@ Term NearestPlaces(const Term& sources, std::string_view mode, double slack) {
 }
 
 std::vector<Tap> TapsAround(const Term& sources, const Filter& filter) {
-  const auto reach = static_cast<int>(std::ceil((filter.is_cubic ? 2 : 1) * filter.stretch));
+  const int reach = filter.Reach();
   const Term below = sources.Apply(kFloor);
   std::vector<Tap> taps;
   for (int offset = 1 - reach; offset <= reach; ++offset) {
     const Term place = below + offset;
     const Term distance = (sources - place).Apply(kAbs);
-    taps.push_back(
-        {place, WeightAt(filter.stretch == 1 ? distance : distance / filter.stretch, filter)});
+    taps.push_back({place, WeightAt(distance, filter)});
   }
   return taps;
 }
 
 Term ResampleAxis(const Term& x, int64_t axis, const Term& sources, const Filter& filter,
                   bool excludes_outside) {
-  constexpr size_t kMostSeparateTaps = 4;
   if (!x.ok()) return x;
   std::vector<Term> places;
   std::vector<Term> weights;
@@ -74,17 +72,25 @@ Term ResampleAxis(const Term& x, int64_t axis, const Term& sources, const Filter
   }
   const Term table = Stack(weights, 0);
   const Term shares = (table / table.Reduce(kSum, {0})).Cast(x->dtype());
-  if (places.size() > kMostSeparateTaps) {
-    const Term spread =
-        shares.Apply(kExpandDims, {{"axis", 2}, {"num_newaxis", x->rank() - axis - 1}});
-    return (x.Take(axis, Stack(places, 0)) * spread).Reduce(kSum, {axis});
-  }
   Term sum = x;
   for (int64_t tap = 0; tap < std::ssize(places); ++tap) {
     const Term term = x.Take(axis, places[tap]) * shares.At(0, tap).AlongAxis(axis, x->rank());
     sum = tap == 0 ? term : sum + term;
   }
   return sum;
+}
+
+Term ResampleAxisWidely(const Term& x, int64_t axis, const Term& sources, const Filter& filter,
+                        bool excludes_outside, const Term& stretch, const Size& reach) {
+  if (!x.ok()) return x;
+  const Term offsets = Count(x.writer(), 2 * reach, DType::kFloat64) + (1 - reach);
+  const Term places = sources.Apply(kFloor) + offsets.Unsqueeze(1);
+  Term weights = WeightAt((sources - places).Apply(kAbs) / stretch, filter);
+  if (excludes_outside) weights = IsInside(places, x->sizes()[axis]).Choose(weights, 0);
+  const Term shares = (weights / weights.Reduce(kSum, {0}))
+                          .Cast(x->dtype())
+                          .Apply(kExpandDims, {{"axis", 2}, {"num_newaxis", x->rank() - axis - 1}});
+  return (x.Take(axis, places.Cast(DType::kInt64)) * shares).Reduce(kSum, {axis});
 }
 
 std::vector<Term> WeightedNeighbours(const Term& x, const std::vector<std::vector<Tap>>& axes) {

@@ -13,8 +13,8 @@ namespace hone::frontend {
 struct Filter {
   bool is_cubic = false;  // Or else linear.
   double cubic_coefficient = -0.75;
-  // Above 1, the filter is this much wider, against aliasing.
-  double stretch = 1;
+
+  int Reach() const { return is_cubic ? 2 : 1; }
 };
 
 // An element's place, as a float, and its weight.
@@ -39,6 +39,10 @@ std::vector<Tap> TapsAround(const Term& sources, const Filter& filter);
 // `sources` is a vector of floats. A tap outside reads the edge, unless it is excluded.
 Term ResampleAxis(const Term& x, int64_t axis, const Term& sources, const Filter& filter,
                   bool excludes_outside);
+
+// The same with a filter that is `stretch` times as wide, and so has `reach` taps on each side.
+Term ResampleAxisWidely(const Term& x, int64_t axis, const Term& sources, const Filter& filter,
+                        bool excludes_outside, const Term& stretch, const Size& reach);
 
 // `x` is [batch, channels, spatial...]. The taps of each spatial axis broadcast to [batch,
 // rest...], and those outside read 0. Gives a term of [batch, channels, rest...] for each way to

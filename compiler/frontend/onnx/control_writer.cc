@@ -9,31 +9,18 @@ namespace {
 constexpr int64_t kMostUnrolledSteps = 256;
 constexpr int kMostUnrolledBindings = 20000;
 
-// A place in the function to come back to.
-struct Mark {
-  explicit Mark(const NodeWriter& node)
-      : bindings(node.builder().function().size()), symbols(node.symbol_count()) {}
-
-  void Rewind(NodeWriter& node) const {
-    node.builder().Truncate(bindings);
-    node.known().Truncate(bindings);
+// With `?` for the sizes that have a later symbol, which means nothing outside its block.
+Type Forget(const Mark& mark, const Type& type) {
+  if (type.IsTuple()) return type.MapFields([&](const Type& field) { return Forget(mark, field); });
+  const auto is_later = [&](const Expr& e) {
+    return e.Is(ExprKind::kSymbol) && e.id() >= mark.symbols;
+  };
+  Sizes sizes = type.sizes();
+  for (Size& size : sizes) {
+    if (Contains(size, is_later)) size = kOpenSize;
   }
-
-  // With `?` for the sizes that have a later symbol, which means nothing outside its block.
-  Type Forget(const Type& type) const {
-    if (type.IsTuple()) return type.MapFields([&](const Type& field) { return Forget(field); });
-    Sizes sizes = type.sizes();
-    for (Size& size : sizes) {
-      if (Contains(size,
-                   [&](const Expr& e) { return e.Is(ExprKind::kSymbol) && e.id() >= symbols; }))
-        size = kOpenSize;
-    }
-    return Type::Tensor(type.dtype(), sizes);
-  }
-
-  int bindings;
-  int symbols;
-};
+  return Type::Tensor(type.dtype(), sizes);
+}
 
 Type TypeOf(const Values& values) {
   std::vector<Type> types;
@@ -43,8 +30,7 @@ Type TypeOf(const Values& values) {
 
 // With `?` for the sizes that differ.
 absl::StatusOr<Type> Cover(const Type& a, const Type& b) {
-  if (a.kind() != b.kind() || a.fields().size() != b.fields().size())
-    return UnsupportedError("a sequence whose length depends on the run");
+  if (a.kind() != b.kind() || a.fields().size() != b.fields().size()) return LengthVaries();
   if (a.IsTuple()) {
     std::vector<Type> fields;
     for (size_t i = 0; i < a.fields().size(); ++i) {
@@ -54,8 +40,7 @@ absl::StatusOr<Type> Cover(const Type& a, const Type& b) {
   }
   if (a.dtype() != b.dtype())
     return InvalidError("a value is both ", DTypeName(a.dtype()), " and ", DTypeName(b.dtype()));
-  if (a.rank() != b.rank())
-    return UnsupportedError("a rank that depends on the run; --input-shapes may fix it");
+  if (a.rank() != b.rank()) return RankVaries();
   Sizes sizes = a.sizes();
   for (int axis = 0; axis < a.rank(); ++axis) {
     if (sizes[axis] != b.sizes()[axis]) sizes[axis] = kOpenSize;
@@ -190,7 +175,7 @@ class Halving {
     results.insert(results.end(), step.state.begin(), step.state.end());
     for (const TypedValue& row : step.rows) {
       HONE_ASSIGN_OR_RETURN(results.emplace_back(), node_.Of(row).Unsqueeze(0));
-      Sizes sizes = mark_.Forget(results.back().type).sizes();
+      Sizes sizes = Forget(mark_, results.back().type).sizes();
       sizes[0] = kOpenSize;
       stacks_.push_back(Type::Tensor(row.dtype(), sizes));
     }
@@ -233,6 +218,15 @@ absl::StatusOr<Values> AllOf(const std::vector<ValueOr>& values) {
   return all;
 }
 
+absl::StatusOr<bool> Decide(NodeWriter& node, const ValueOr& condition) {
+  HONE_ASSIGN_OR_RETURN(const TypedValue test, AsCondition(node, condition));
+  if (const std::optional<bool> truth = KnownTruth(node, test)) return *truth;
+  Decisions& decisions = node.decisions();
+  if (decisions.taken < decisions.given.size()) return bool{decisions.given[decisions.taken++]};
+  decisions.wanted = test;
+  return RankVaries();
+}
+
 absl::StatusOr<Values> WriteIf(NodeWriter& node, const ValueOr& condition, ArmWriter then,
                                ArmWriter otherwise) {
   HONE_ASSIGN_OR_RETURN(const TypedValue test, AsCondition(node, condition));
@@ -247,7 +241,7 @@ absl::StatusOr<Values> WriteIf(NodeWriter& node, const ValueOr& condition, ArmWr
   HONE_ASSIGN_OR_RETURN(const Values arms, AllOf({first, write_arm(otherwise)}));
   if (arms[0].type.fields().size() != arms[1].type.fields().size())
     return InvalidError("its branches differ in their number of outputs");
-  HONE_ASSIGN_OR_RETURN(const Type type, Cover(mark.Forget(arms[0].type), arms[1].type));
+  HONE_ASSIGN_OR_RETURN(const Type type, Cover(Forget(mark, arms[0].type), arms[1].type));
   return FieldsOf(node,
                   {Append(node, BranchNode{}, {test.id, arms[0].id, arms[1].id}, type), type});
 }

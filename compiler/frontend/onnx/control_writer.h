@@ -8,6 +8,32 @@
 
 namespace hone::frontend {
 
+// A place in the function to come back to.
+struct Mark {
+  explicit Mark(const NodeWriter& node)
+      : bindings(node.builder().function().size()), symbols(node.symbol_count()) {}
+
+  void Rewind(NodeWriter& node) const {
+    node.builder().Truncate(bindings);
+    node.known().Truncate(bindings);
+  }
+
+  int bindings;
+  int symbols;
+};
+
+// What WriteIf and WriteLoop give for values that no one type covers.
+inline absl::Status RankVaries() {
+  return UnsupportedError("a rank that depends on the run; --input-shapes may fix it");
+}
+inline absl::Status LengthVaries() {
+  return UnsupportedError("a sequence whose length depends on the run, other than by appending");
+}
+
+// For a condition on which a rank depends. If only the run knows it, this fails, and the node is
+// then converted again in a version of the graph for each answer. See versions.h.
+absl::StatusOr<bool> Decide(NodeWriter& node, const ValueOr& condition);
+
 using ArmWriter = absl::FunctionRef<absl::StatusOr<Values>()>;
 
 // The arms' values may differ in their sizes, but not in their ranks or types.

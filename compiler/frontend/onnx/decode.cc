@@ -22,6 +22,7 @@
 #include "compiler/frontend/input_shapes.h"
 #include "compiler/frontend/onnx/external_data.h"
 #include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/narrow_types.h"
 #include "compiler/graph/type.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
@@ -112,12 +113,20 @@ absl::StatusOr<Array> DecodeData(TensorProto& tensor, DType type, const Shape& s
 }
 
 OnnxTensor DecodeTensor(TensorProto& tensor, ExternalData& external) {
-  HONE_ASSIGN_OR_RETURN(const DType type, DecodeOnnxType(tensor.data_type()));
+  const NarrowType* narrow = FindNarrowType(tensor.data_type());
+  HONE_ASSIGN_OR_RETURN(const DType type,
+                        narrow != nullptr ? narrow->holder : DecodeOnnxType(tensor.data_type()));
   if (tensor.has_segment()) return UnsupportedError("a tensor stored in segments");
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
     return InvalidError("it has a negative dimension");
   HONE_RETURN_IF_ERROR(Type::Tensor(type, shape).Check());
+  if (narrow != nullptr) {
+    const int64_t per_byte = 8 / narrow->bits;
+    const Shape packed = {(ElementCount(shape) + per_byte - 1) / per_byte};
+    HONE_ASSIGN_OR_RETURN(const Array bytes, DecodeData(tensor, DType::kUInt8, packed, external));
+    return Widen(*narrow, bytes, shape);
+  }
   HONE_ASSIGN_OR_RETURN(Array array, DecodeData(tensor, type, shape, external));
   if (type != DType::kBool) return array;
   Array booleans(type, shape);  // A file may write true as any byte but 0.
@@ -126,11 +135,16 @@ OnnxTensor DecodeTensor(TensorProto& tensor, ExternalData& external) {
   return booleans;
 }
 
+int NarrowCodeOf(const TensorProto& tensor) {
+  return FindNarrowType(tensor.data_type()) != nullptr ? tensor.data_type() : 0;
+}
+
 // Protobuf's parser bounds the depth of this recursion.
 OnnxGraph DecodeGraph(onnx::GraphProto& proto, ExternalData& external);
 
 OnnxTensor DecodeSparseTensor(onnx::SparseTensorProto& tensor, ExternalData& external) {
   constexpr int64_t kMostElements = int64_t{1} << 28U;
+  HONE_RETURN_IF_ERROR(DecodeOnnxType(tensor.values().data_type()).status());
   HONE_ASSIGN_OR_RETURN(const Array values, DecodeTensor(*tensor.mutable_values(), external));
   HONE_ASSIGN_OR_RETURN(const Array indices, DecodeTensor(*tensor.mutable_indices(), external));
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
@@ -173,7 +187,8 @@ OnnxAttribute DecodeAttribute(onnx::AttributeProto& attribute, ExternalData& ext
     case onnx::AttributeProto::FLOATS:
       return {name, std::vector<double>(attribute.floats().begin(), attribute.floats().end())};
     case onnx::AttributeProto::TENSOR:
-      return {name, DecodeTensor(*attribute.mutable_t(), external)};
+      return {name, DecodeTensor(*attribute.mutable_t(), external), "",
+              NarrowCodeOf(attribute.t())};
     case onnx::AttributeProto::SPARSE_TENSOR:
       return {name, DecodeSparseTensor(*attribute.mutable_sparse_tensor(), external)};
     case onnx::AttributeProto::STRINGS:
@@ -253,7 +268,8 @@ std::vector<std::string> FindCaptures(const OnnxGraph& graph) {
 OnnxGraph DecodeGraph(onnx::GraphProto& proto, ExternalData& external) {
   OnnxGraph graph;
   for (TensorProto& tensor : *proto.mutable_initializer())
-    graph.initializers.push_back({tensor.name(), DecodeTensor(tensor, external)});
+    graph.initializers.push_back(
+        {tensor.name(), DecodeTensor(tensor, external), NarrowCodeOf(tensor)});
   for (onnx::SparseTensorProto& tensor : *proto.mutable_sparse_initializer())
     graph.initializers.push_back({tensor.values().name(), DecodeSparseTensor(tensor, external)});
   absl::flat_hash_set<std::string_view> initialized;
@@ -264,7 +280,12 @@ OnnxGraph DecodeGraph(onnx::GraphProto& proto, ExternalData& external) {
   }
   for (onnx::NodeProto& node : *proto.mutable_node())
     graph.nodes.push_back(DecodeNode(node, external));
-  for (const onnx::ValueInfoProto& output : proto.output()) graph.outputs.push_back(output.name());
+  for (const onnx::ValueInfoProto& output : proto.output()) {
+    graph.outputs.push_back(output.name());
+    const onnx::TypeProto::Tensor& type = output.type().tensor_type();
+    graph.output_ranks.push_back(type.has_shape() ? std::optional(type.shape().dim_size())
+                                                  : std::nullopt);
+  }
   graph.captures = FindCaptures(graph);
   return graph;
 }
@@ -341,6 +362,7 @@ absl::StatusOr<OnnxModel> DecodeOnnx(std::string_view bytes, const std::string& 
 OnnxTensor DecodeOnnxTensor(std::string_view bytes) {
   TensorProto tensor;
   if (!tensor.ParseFromString(bytes)) return InvalidError("this is not an ONNX tensor");
+  HONE_RETURN_IF_ERROR(DecodeOnnxType(tensor.data_type()).status());
   ExternalData external("");
   return DecodeTensor(tensor, external);
 }

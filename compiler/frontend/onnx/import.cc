@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -11,9 +12,11 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/frontend/onnx/faults.h"
 #include "compiler/frontend/onnx/known_values.h"
+#include "compiler/frontend/onnx/narrow_types.h"
 #include "compiler/frontend/onnx/node_order.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
+#include "compiler/frontend/onnx/versions.h"
 #include "compiler/graph/typing/type_inference.h"
 #include "compiler/ops/graph_builder.h"
 #include "compiler/ops/ops.h"
@@ -25,6 +28,7 @@ namespace {
 // Functions are inlined and loops unrolled, so a small file may stand for a huge graph.
 constexpr int kDeepestNesting = 100;
 constexpr int64_t kMostNodes = 1'000'000;
+constexpr int kMostVersions = 1000;  // That are written, counting those that are only tried.
 
 // The names that a graph or a function's body can read. A value that a fault kept from being
 // written is missing, and the nodes that read it are checked but not converted.
@@ -50,7 +54,7 @@ OnnxNode Instantiate(OnnxNode node, const Scope& scope) {
   for (OnnxAttribute& attribute : node.attributes) {
     const auto found = std::ranges::find(given, attribute.reference, &OnnxAttribute::name);
     if (!attribute.reference.empty() && found != given.end())
-      attribute = {attribute.name, found->value};
+      attribute = {attribute.name, found->value, "", found->narrow};
   }
   std::erase_if(node.attributes,
                 [](const OnnxAttribute& attribute) { return !attribute.reference.empty(); });
@@ -133,17 +137,33 @@ class Importer {
     if (!orders_.contains(&graph)) orders_.emplace(&graph, OrderNodes(graph));
     const absl::StatusOr<std::vector<const OnnxNode*>>& order = orders_.at(&graph);
     HONE_RETURN_IF_ERROR(order.status());
-    for (const auto& [name, tensor] : graph.initializers)
-      scope.values.emplace(name,
-                           tensor.ok() ? ValueOr(writer_.Constant(*tensor)) : tensor.status());
-    for (const OnnxNode* node : *order) {
+    for (const auto& [name, tensor, narrow] : graph.initializers) {
+      ValueOr value = tensor.ok() ? ValueOr(writer_.Constant(*tensor)) : tensor.status();
+      if (value.ok()) value->narrow = narrow;
+      scope.values.emplace(name, std::move(value));
+    }
+    return WriteNodes(graph, *order, scope, {});
+  }
+
+  // `answers` are for the first node.
+  absl::StatusOr<Values> WriteNodes(const OnnxGraph& graph, std::span<const OnnxNode* const> nodes,
+                                    Scope& scope, std::vector<bool> answers) {
+    for (size_t place = 0; place < nodes.size(); ++place) {
+      const OnnxNode* node = nodes[place];
       if (++node_count_ > kMostNodes)
         return InvalidError("with its functions and loops, the model has over ", kMostNodes,
                             " nodes");
       const std::optional<OnnxNode> instance =
           scope.call != nullptr ? std::optional(Instantiate(*node, scope)) : std::nullopt;
-      const absl::StatusOr<Values> outputs = WriteNode(instance ? *instance : *node, scope);
-      if (!outputs.ok()) faults_.Add(instance ? *instance : *node, outputs.status());
+      const OnnxNode& written = instance ? *instance : *node;
+      Decisions decisions = {std::exchange(answers, {})};
+      absl::StatusOr<Values> outputs = WriteNode(written, scope, decisions);
+      if (decisions.wanted && version_count_ < kMostVersions) {
+        outputs = WriteEachVersion(graph, nodes.subspan(place), scope, decisions);
+        faults_.Add(written, outputs.status());
+        return outputs.ok() ? outputs : Faults::Reported();
+      }
+      if (!outputs.ok()) faults_.Add(written, outputs.status());
       for (size_t i = 0; i < node->outputs.size(); ++i) {
         if (!node->outputs[i].empty())
           scope.values.emplace(node->outputs[i],
@@ -152,10 +172,37 @@ class Importer {
     }
     Values outputs;
     for (const std::string& name : graph.outputs) {
-      if (const std::optional<TypedValue> value = Read(name, &scope)) outputs.push_back(*value);
+      const std::optional<TypedValue> value = Read(name, &scope);
+      // A function is inlined, so its outputs keep their types.
+      const bool is_function = scope.call != nullptr && scope.outer == nullptr;
+      if (value && value->narrow != 0 && !is_function) {
+        faults_.Add(absl::StrCat("output '", name, "'"), DecodeOnnxType(value->narrow).status());
+      } else if (value) {
+        outputs.push_back(*value);
+      }
     }
     if (outputs.size() != graph.outputs.size()) return Faults::Reported();
     return outputs;
+  }
+
+  // The first of `nodes` has asked a question.
+  absl::StatusOr<Values> WriteEachVersion(const OnnxGraph& graph,
+                                          std::span<const OnnxNode* const> nodes,
+                                          const Scope& scope, Decisions& asked) {
+    const auto write_rest = [&](bool truth) {
+      ++version_count_;
+      Scope own = scope;
+      std::vector<bool> answers = asked.given;
+      answers.push_back(truth);
+      absl::StatusOr<Values> outputs = WriteNodes(graph, nodes, own, answers);
+      builder_.SetSources({nodes[0]->name});
+      return outputs;
+    };
+    const auto no_graph = [](const OnnxGraph&, const Values&) -> absl::StatusOr<Values> {
+      return BugError("a version has no subgraph");
+    };
+    NodeWriter writer(writer_, {known_, scope.opset, asked, no_graph}, *nodes[0], {});
+    return WriteVersions(writer, graph, *asked.wanted, faults_, write_rest);
   }
 
   // With no inputs, this only looks for what is unsupported.
@@ -195,7 +242,7 @@ class Importer {
     return outputs;
   }
 
-  absl::StatusOr<Values> WriteNode(const OnnxNode& node, const Scope& scope) {
+  absl::StatusOr<Values> WriteNode(const OnnxNode& node, const Scope& scope, Decisions& decisions) {
     NodeInputs inputs;
     bool complete = true;
     for (const std::string& name : node.inputs) {
@@ -210,7 +257,7 @@ class Importer {
         op != nullptr ? CheckNode(node, *op) : std::vector<absl::Status>();
     for (const absl::Status& fault : faults) faults_.Add(node, fault);
     if (op != nullptr && complete && faults.empty())
-      return Convert(node, *op, std::move(inputs), scope);
+      return Convert(node, *op, std::move(inputs), scope, decisions);
     for (const OnnxAttribute& attribute : node.attributes) {
       if (const auto* graph = std::get_if<OnnxSubgraph>(&attribute.value))
         faults_.Add(node, WriteSubgraph(**graph, nullptr, scope).status());
@@ -219,20 +266,22 @@ class Importer {
   }
 
   absl::StatusOr<Values> Convert(const OnnxNode& node, const OnnxOperator& op, NodeInputs inputs,
-                                 const Scope& scope) {
+                                 const Scope& scope, Decisions& decisions) {
     if (scope.opset < 1 && !node.op.starts_with("com."))
       return InvalidError("the model names no opset for it");
     for (const std::optional<TypedValue>& input : inputs) {
       if (input && !input->type.IsTensor() && !op.takes_sequences)
         return InvalidError("its inputs must be tensors");
     }
+    HONE_ASSIGN_OR_RETURN(const std::optional<int> narrow, NarrowResultOf(node, inputs));
     const auto write_graph = [&](const OnnxGraph& graph, const Values& arguments) {
       absl::StatusOr<Values> outputs = WriteSubgraph(graph, &arguments, scope);
       builder_.SetSources({node.name});
       return outputs;
     };
     builder_.SetSources({node.name});
-    NodeWriter writer(writer_, {known_, scope.opset, write_graph}, node, std::move(inputs));
+    NodeWriter writer(writer_, {known_, scope.opset, decisions, write_graph}, node,
+                      std::move(inputs));
     HONE_ASSIGN_OR_RETURN(const TypedValue result, op.convert(writer));
     Values outputs(node.outputs.size());
     for (int i = 0; i < std::ssize(outputs); ++i) {
@@ -241,6 +290,7 @@ class Importer {
         return InvalidError("it has no output ", i);
       HONE_ASSIGN_OR_RETURN(outputs[i], result.type.IsTensor() ? result : writer_.Field(result, i));
       outputs[i] = ConstantIfFixed(outputs[i]);
+      outputs[i].narrow = narrow.value_or(result.narrow);
     }
     return outputs;
   }
@@ -259,6 +309,7 @@ class Importer {
   KnownValues known_{builder_};
   absl::node_hash_map<const OnnxGraph*, absl::StatusOr<std::vector<const OnnxNode*>>> orders_;
   int64_t node_count_ = 0;
+  int version_count_ = 0;
   Faults faults_;
 };
 

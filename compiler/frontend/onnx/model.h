@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -30,6 +31,7 @@ struct OnnxAttribute {
       value;
   // In a function's body, the caller's attribute that has the value.
   std::string reference = {};
+  int narrow = 0;  // Of a tensor, as in TypedValue.
 };
 
 struct OnnxNode {
@@ -50,6 +52,7 @@ struct OnnxInput {
 struct OnnxInitializer {
   std::string name;
   OnnxTensor value;
+  int narrow = 0;  // As in TypedValue.
 };
 
 struct OnnxGraph {
@@ -57,7 +60,8 @@ struct OnnxGraph {
   std::vector<OnnxInitializer> initializers;
   std::vector<OnnxNode> nodes;
   std::vector<std::string> outputs;
-  std::vector<std::string> captures;  // What it reads and does not define.
+  std::vector<std::optional<int>> output_ranks;  // As declared. A function has none.
+  std::vector<std::string> captures;             // What it reads and does not define.
 };
 
 struct OnnxFunction : OnnxGraph {

@@ -24,6 +24,13 @@ namespace hone::frontend {
 using Values = std::vector<TypedValue>;
 using NodeInputs = std::vector<std::optional<TypedValue>>;
 
+// The answers that a node has been given to Decide, and the question that it asked beyond those.
+struct Decisions {
+  std::vector<bool> given;
+  size_t taken = 0;
+  std::optional<TypedValue> wanted = {};
+};
+
 // The node has passed CheckNode, so its required inputs are there and its attributes have the kinds
 // that its operator lists.
 class NodeWriter : public NetworkWriter {
@@ -31,6 +38,7 @@ class NodeWriter : public NetworkWriter {
   struct Context {
     KnownValues& known;
     int64_t opset;
+    Decisions& decisions;
     // Writes one of the node's subgraphs on these inputs, and gives its outputs.
     absl::FunctionRef<absl::StatusOr<Values>(const OnnxGraph&, const Values&)> write_graph;
   };
@@ -42,6 +50,7 @@ class NodeWriter : public NetworkWriter {
   const std::string& op() const { return node_.op; }
   int64_t opset() const { return context_.opset; }
   KnownValues& known() const { return context_.known; }
+  Decisions& decisions() const { return context_.decisions; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool HasInput(int index) const { return index < input_count() && inputs_[index].has_value(); }

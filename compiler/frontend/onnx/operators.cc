@@ -46,9 +46,11 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Resizing and sampling", OnnxSampling},
     {"Attention", OnnxAttention},
     {"Recurrent layers", OnnxRecurrent},
+    {"Recurrent layers", OnnxStateSpaces},
     {"Losses", OnnxLosses},
     {"Quantisation", OnnxQuantization},
     {"Quantisation", OnnxMicrosoftQuantization},
+    {"Quantisation", OnnxPacking},
     {"Signals", OnnxSignals},
     {"Control flow", OnnxControlFlow},
     {"Sequences and optional values", OnnxSequences},
@@ -81,7 +83,9 @@ absl::Status CheckAttribute(const OnnxAttribute& attribute, const OnnxOperator& 
 }
 
 absl::Status CheckInputs(const OnnxNode& node, const OnnxOperator& op) {
-  const auto count = static_cast<int>(node.inputs.size());
+  auto count = static_cast<int>(node.inputs.size());
+  // A later version of the operator may have more inputs, which a file then leaves blank.
+  while (count > op.most_inputs && node.inputs[count - 1].empty()) --count;
   if (count > op.most_inputs) {
     return InvalidError("it has ", count, " inputs, but takes at most ", op.most_inputs);
   }

@@ -72,6 +72,7 @@ std::vector<OnnxOperator> OnnxGathers();
 std::vector<OnnxOperator> OnnxLosses();
 std::vector<OnnxOperator> OnnxMovement();
 std::vector<OnnxOperator> OnnxNormalizations();
+std::vector<OnnxOperator> OnnxPacking();
 std::vector<OnnxOperator> OnnxPools();
 std::vector<OnnxOperator> OnnxProducts();
 std::vector<OnnxOperator> OnnxQuantization();
@@ -86,6 +87,7 @@ std::vector<OnnxOperator> OnnxSampling();
 std::vector<OnnxOperator> OnnxSelections();
 std::vector<OnnxOperator> OnnxSequences();
 std::vector<OnnxOperator> OnnxSignals();
+std::vector<OnnxOperator> OnnxStateSpaces();
 
 // Null if there is none.
 const OnnxOperator* FindOnnxOperator(std::string_view name);

@@ -421,10 +421,11 @@ TEST(OnnxOperatorsTest, RefusesWhatIsNotImplemented) {
   }
 }
 
-TEST(OnnxOperatorsTest, RefusesASequenceWhoseLengthDependsOnTheRun) {
+TEST(OnnxOperatorsTest, RefusesASequenceThatALoopChangesOtherThanByAppending) {
   const std::string body = Input("i", DType::kInt64, "") + Input("c", DType::kBool, "") +
                            "input { name: 's' } " + Node("Identity", "c", "d") +
-                           Node("SequenceInsert", "s,i", "t") + Outputs("d,t");
+                           Node("SequenceInsert", "s,i", "r") + Node("SequenceInsert", "r,i", "t") +
+                           Outputs("d,t");
   const std::string graph =
       Input("n", DType::kInt64, "") + Node("SequenceConstruct", "n", "one") +
       Node("Loop", "n,,one", "all", "attribute { name: 'body' type: GRAPH g { " + body + " } }") +

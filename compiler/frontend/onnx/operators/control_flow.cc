@@ -1,9 +1,11 @@
 // If, Loop and Scan.
 
+#include <algorithm>
 #include <limits>
 
 #include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
+#include "compiler/frontend/onnx/operators/sequences.h"
 #include "support/status.h"
 
 namespace hone::frontend {
@@ -40,9 +42,14 @@ absl::StatusOr<LoopStep> StepOf(std::span<const TypedValue> outputs, size_t coun
 ValueOr If(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const OnnxSubgraph then, node.Require<OnnxSubgraph>("then_branch"));
   HONE_ASSIGN_OR_RETURN(const OnnxSubgraph otherwise, node.Require<OnnxSubgraph>("else_branch"));
-  return TupleOf(node, WriteIf(
-                           node, node.input(0), [&] { return node.WriteGraph(*then, {}); },
-                           [&] { return node.WriteGraph(*otherwise, {}); }));
+  const Mark mark(node);
+  const absl::StatusOr<Values> joined = WriteIf(
+      node, node.input(0), [&] { return node.WriteGraph(*then, {}); },
+      [&] { return node.WriteGraph(*otherwise, {}); });
+  if (joined.status() != RankVaries()) return TupleOf(node, joined);
+  mark.Rewind(node);
+  HONE_ASSIGN_OR_RETURN(const bool truth, Decide(node, node.input(0)));
+  return TupleOf(node, node.WriteGraph(truth ? *then : *otherwise, {}));
 }
 
 // A body may declare its counter and its condition as vectors of one element.
@@ -59,6 +66,51 @@ ValueOr WithRows(NodeWriter& node, const TypedValue& x, const Size& rows) {
   Sizes shape = x.sizes();
   shape[0] = rows;
   return node.Reshape(x, shape);
+}
+
+// Whether all that a Loop's body does with a value of its state is to append one item.
+bool OnlyAppends(const OnnxGraph& body, size_t state) {
+  const std::string& name = body.inputs[2 + state].declared.name;
+  const auto uses = [&](const std::string& value) {
+    int64_t count = std::ranges::count(body.outputs, value);
+    for (const OnnxNode& user : body.nodes)
+      count += std::ranges::count(user.inputs, value) + std::ranges::count(user.captures, value);
+    return count;
+  };
+  const std::string& result = body.outputs[1 + state];
+  return uses(name) == 1 && uses(result) == 1 &&
+         std::ranges::any_of(body.nodes, [&](const OnnxNode& user) {
+           return user.op == "SequenceInsert" && user.outputs == std::vector{result} &&
+                  user.inputs[0] == name && (user.inputs.size() == 2 || user.inputs[2].empty());
+         });
+}
+
+// Each step gets the sequences that it appends to empty, and their new items become rows.
+absl::StatusOr<Values> WriteAppendingLoop(NodeWriter& node, const OnnxGraph& body,
+                                          const ValueOr& trips, const ValueOr& starts,
+                                          const Values& start, StepWriter write_step) {
+  HONE_ASSIGN_OR_RETURN(const TypedValue empty, node.Tuple({}));
+  std::vector<size_t> growing;
+  Values state = start;
+  for (size_t i = 0; i < start.size(); ++i) {
+    if (start[i].type.IsTensor() || !OnlyAppends(body, i)) continue;
+    growing.push_back(i);
+    state[i] = empty;
+  }
+  const auto step = [&](const Term& index, const Values& before) -> absl::StatusOr<LoopStep> {
+    HONE_ASSIGN_OR_RETURN(LoopStep next, write_step(index, before));
+    for (const size_t i : growing) {
+      HONE_ASSIGN_OR_RETURN(next.rows.emplace_back(), node.Field(next.state[i], 0));
+      next.state[i] = before[i];
+    }
+    return next;
+  };
+  HONE_ASSIGN_OR_RETURN(Values results, WriteLoop(node, trips, starts, state, step));
+  for (; !growing.empty(); growing.pop_back(), results.pop_back()) {
+    const size_t i = growing.back();
+    HONE_ASSIGN_OR_RETURN(results[i], Extended(node, start[i], node.Of(results.back())));
+  }
+  return results;
 }
 
 // Without a first condition, that of the body is ignored.
@@ -82,7 +134,12 @@ ValueOr Loop(NodeWriter& node) {
   };
   const Term trips =
       node.InOr(0, node.SizeScalar(DType::kInt64, std::numeric_limits<int64_t>::max()));
-  return TupleOf(node, WriteLoop(node, trips, node.InOr(1, truth), start, step));
+  const Term starts = node.InOr(1, truth);
+  const Mark mark(node);
+  const absl::StatusOr<Values> results = WriteLoop(node, trips, starts, start, step);
+  if (results.status() != LengthVaries()) return TupleOf(node, results);
+  mark.Rewind(node);
+  return TupleOf(node, WriteAppendingLoop(node, *body, trips, starts, start, step));
 }
 
 // Moves the scanned axis of a tensor to the front and into order, or else back.

@@ -19,7 +19,7 @@ using enum Op;
 absl::StatusOr<Ints> KernelOfWeights(const NodeWriter& node) {
   const TypedValue& weights = node.input(1);
   if (weights.rank() < 3) return InvalidError("its weights must have rank 3 or more");
-  HONE_RETURN_IF_ERROR(FixedSize(weights.sizes().Product(), "a kernel").status());
+  HONE_RETURN_IF_ERROR(FixedSize(weights.sizes().Product(2, weights.rank()), "a kernel").status());
   Ints kernel(weights.shape().begin() + 2, weights.shape().end());
   if (node.IntList("kernel_shape", kernel) != kernel) {
     return InvalidError("its kernel_shape does not fit weights of shape ",
@@ -77,6 +77,7 @@ ValueOr ConvTranspose(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const std::vector<TransposedAxis> axes, ReadTransposedAxes(node));
   const TypedValue& x = node.input(0);
   const TypedValue& weights = node.input(1);
+  HONE_RETURN_IF_ERROR(FixedSize(weights.sizes().Product(), "a kernel").status());
   const int64_t channels = weights.shape()[0];
   const int64_t groups = node.Int("group", 1);
   if (groups < 1 || groups > channels || channels % groups != 0 || Differ(x.sizes()[1], channels)) {

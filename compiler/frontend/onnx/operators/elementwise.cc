@@ -10,6 +10,7 @@
 #include "compiler/frontend/formulas/formulas.h"
 #include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/narrow_types.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/op.h"
@@ -133,13 +134,23 @@ ValueOr Where(NodeWriter& node) {
   return node.Call(Op::kWhere, {node.input(0), node.input(1), node.input(2)});
 }
 
-ValueOr Cast(NodeWriter& node) {
-  HONE_ASSIGN_OR_RETURN(const int64_t code, node.Require<int64_t>("to"));
-  HONE_ASSIGN_OR_RETURN(const DType type, DecodeOnnxType(code));
-  return node.Cast(node.input(0), type);
+ValueOr CastTo(NodeWriter& node, int64_t code, const absl::StatusOr<DType>& type) {
+  if (const NarrowType* narrow = FindNarrowType(code))
+    return Narrowed(*narrow, node.In(0), node.Flag("saturate", true));
+  HONE_RETURN_IF_ERROR(type.status());
+  HONE_ASSIGN_OR_RETURN(TypedValue result, node.Cast(node.input(0), *type));
+  result.narrow = 0;
+  return result;
 }
 
-ValueOr CastLike(NodeWriter& node) { return node.Cast(node.input(0), node.input(1).dtype()); }
+ValueOr Cast(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const int64_t code, node.Require<int64_t>("to"));
+  return CastTo(node, code, DecodeOnnxType(code));
+}
+
+ValueOr CastLike(NodeWriter& node) {
+  return CastTo(node, node.input(1).narrow, node.input(1).dtype());
+}
 
 ValueOr BitCast(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t code, node.Require<int64_t>("to"));
@@ -175,7 +186,7 @@ ValueOr Dropout(NodeWriter& node) {
 std::vector<OnnxOperator> OnnxElementwise() {
   constexpr int kAny = OnnxOperator::kAnyNumber;
   const std::vector<OnnxAttributeRule> old_broadcast = {{"broadcast", kInt}, {"axis", kInt}};
-  // `saturate` and `round_mode` matter only for the 8-bit floats, which are refused.
+  // `round_mode` matters only for casts to FLOAT8E8M0, which are refused.
   const OnnxAttributeRule saturate = {"saturate", kInt};
   const OnnxAttributeRule round_mode = {"round_mode", kString};
   return {

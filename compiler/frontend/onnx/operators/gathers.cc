@@ -41,6 +41,11 @@ template <Op kOp>
 ValueOr Read(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(0));
   HONE_RETURN_IF_ERROR(CheckKnownIndices(node, {node.input(0).sizes()[axis]}));
+  // Only the run can fail, since this may be in a loop that takes no step.
+  if (node.input(0).sizes()[axis] == 0 && node.input(1).sizes().Product() != 0)
+    return node.In(0)
+        .Pad(axis, 0, 1)
+        .With(kOp, node.In(1).Within(0, 0), {{"axis", axis}, {"mode", "fast"}});
   HONE_ASSIGN_OR_RETURN(const std::string mode, ReadingMode(node, axis));
   return node.In(0).With(kOp, node.In(1), {{"axis", axis}, {"mode", mode}});
 }

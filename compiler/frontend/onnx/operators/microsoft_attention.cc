@@ -88,6 +88,27 @@ ValueOr Attention(NodeWriter& node) {
   return node.HasOutput(1) ? node.Tuple({result, Stack({heads.keys, heads.values}, 0)}) : result;
 }
 
+// Attention whose projection is a product of integers.
+ValueOr QAttention(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(1, 2));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(8, 5));
+  HONE_ASSIGN_OR_RETURN(const int64_t count, node.Positive("num_heads"));
+  const auto zero = [&](int index) { return node.InOr(index, node.Scalar(DType::kInt32, 0)); };
+  const Term all = SplitHeads(
+      node.As("com.microsoft.MatMulIntegerToFloat",
+              {node.In(0), node.In(1), node.In(3), node.In(4), zero(6), zero(7), node.In(2)}),
+      3 * count);
+  const auto part = [&](int index) {
+    const Term x = all.Part(1, index * count, count);
+    return index > 0 && node.HasInput(8) ? Concatenate({node.In(8).At(0, index - 1), x}, 2) : x;
+  };
+  const Heads heads = {part(0), part(1), part(2)};
+  const ValueOr result = Attend(node, heads, 5, /*bias=*/node.input_count(),
+                                node.HasInput(8) ? node.input(8).sizes()[3] : 0);
+  return node.HasOutput(1) ? node.Tuple({result, Stack({heads.keys, heads.values}, 0)}) : result;
+}
+
 ValueOr MultiHeadAttention(NodeWriter& node) {
   if (!node.HasInput(1) || !node.HasInput(2)) return UnsupportedError("packed inputs");
   HONE_RETURN_IF_ERROR(node.ExpectRank(3, 1));
@@ -123,9 +144,22 @@ ValueOr RotaryEmbedding(NodeWriter& node) {
                  {{"num_heads", count}});
 }
 
+// A smooth softmax has one more score, 0 or the head's sink, whose weight goes nowhere.
+Term GroupWeights(NodeWriter& node, const Term& scores) {
+  constexpr int kSinks = 11;
+  if (!scores.ok() || (node.Int("smooth_softmax", 0) != 1 && !node.HasInput(kSinks)))
+    return scores.Apply(kSoftmax);
+  const Term sinks = node.HasInput(kSinks) ? node.In(kSinks).AlongAxis(1, 4) : scores.Like(0);
+  const Term top = scores.Reduce(kMax, {3}, true).With(kMaximum, sinks);
+  const Term weights = (scores - top).Apply(kExp);
+  return weights / (weights.Reduce(kSum, {3}, true) + (sinks - top).Apply(kExp));
+}
+
 // The cache has room for total_sequence_length keys, or is as long as the past. New keys go after
 // those that each sample has, whose number with them is seqlens_k + 1.
 ValueOr GroupQueryAttention(NodeWriter& node) {
+  if (node.HasInput(9)) return UnsupportedError("the input position_ids");
+  HONE_RETURN_IF_ERROR(node.ExpectRank(10, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
   HONE_RETURN_IF_ERROR(node.ExpectRank(3, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(4, 4));
@@ -158,12 +192,13 @@ ValueOr GroupQueryAttention(NodeWriter& node) {
   Term scores = Scores(node, heads.queries, heads.keys);
   if (const double cap = node.Float("softcap", 0); cap > 0)
     scores = (scores / cap).Apply(kTanh) * cap;
+  if (node.HasInput(10)) scores = scores + node.In(10).Pad(3, 0, room - node.input(10).sizes()[3]);
   Term is_seen = IsVisible(node, length, room, starts.AlongAxis(0, 4));
   if (const int64_t reach = node.Int("local_window_size", -1); reach >= 0)
     is_seen = is_seen & ~IsVisible(node, length, room, starts.AlongAxis(0, 4) - reach);
-  return node.Tuple(
-      {MergeHeads(WeightedValues(is_seen.Choose(scores, kHidden).Apply(kSoftmax), heads.values)),
-       heads.keys, heads.values});
+  return node.Tuple({MergeHeads(WeightedValues(GroupWeights(node, is_seen.Choose(scores, kHidden)),
+                                               heads.values)),
+                     heads.keys, heads.values});
 }
 
 }  // namespace
@@ -189,7 +224,7 @@ std::vector<OnnxOperator> OnnxMicrosoftAttention() {
       {"com.microsoft.GroupQueryAttention",
        InFloat32<GroupQueryAttention>,
        1,
-       9,
+       12,
        {heads,
         scale,
         {"kv_num_heads", kInt},
@@ -197,7 +232,7 @@ std::vector<OnnxOperator> OnnxMicrosoftAttention() {
         {"rotary_interleaved", kInt},
         {"local_window_size", kInt},
         {"softcap", kFloat},
-        {"smooth_softmax", kInt, "-1 0"},
+        {"smooth_softmax", kInt, "-1 0 1"},
         {"qk_output", kInt, "0"}},
        3},
       {"com.microsoft.MultiHeadAttention",
@@ -206,6 +241,17 @@ std::vector<OnnxOperator> OnnxMicrosoftAttention() {
        8,
        {heads, scale, filter, causal},
        3},
+      {"com.microsoft.QAttention",
+       QAttention,
+       5,
+       9,
+       {heads,
+        scale,
+        filter,
+        causal,
+        {"do_rotary", kInt, "0"},
+        {"past_present_share_buffer", kInt, "0"}},
+       2},
       {"com.microsoft.RotaryEmbedding",
        RotaryEmbedding,
        4,

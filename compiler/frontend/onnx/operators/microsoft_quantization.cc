@@ -105,19 +105,68 @@ ValueOr WeightWords(NodeWriter& node, int64_t rows, int64_t bytes_in_row) {
   return node.Constant(words);
 }
 
-// One for each block. As bytes they are packed like the weights.
-Term BlockZeros(NodeWriter& node, int64_t rows, int64_t blocks, int64_t bits) {
-  if (node.input(3).dtype() != DType::kUInt8) return node.In(3).Reshape({rows, blocks});
-  const int64_t in_byte = 8 / bits;
-  const Term place = Count(node, blocks);
-  const Term bytes =
-      node.In(3).Reshape({rows, CeilDiv(Size(blocks), in_byte)}).Take(1, place / in_byte);
-  return bytes.With(kRightShift, (place.With(kMod, in_byte) * bits).Cast(DType::kUInt8))
+// The first `count` fields of each row of bytes, from the lowest bits.
+Term Fields(const Term& bytes, int64_t bits, const Size& count) {
+  if (!bytes.ok()) return bytes;
+  const Term place = Count(bytes.writer(), count);
+  return bytes.Take(bytes->rank() - 1, place / (8 / bits))
+      .With(kRightShift, (place.With(kMod, 8 / bits) * bits).Cast(DType::kUInt8))
       .With(kBitwiseAnd, (int64_t{1} << bits) - 1);
 }
 
+// One for each block. As bytes they are packed like the weights.
+Term BlockZeros(NodeWriter& node, int64_t rows, int64_t blocks, int64_t bits) {
+  if (node.input(3).dtype() != DType::kUInt8) return node.In(3).Reshape({rows, blocks});
+  return Fields(node.In(3).Reshape({rows, CeilDiv(Size(blocks), 8 / bits)}), bits, blocks);
+}
+
+// g_idx names the block of each column.
+Term ReorderedWeights(NodeWriter& node, int64_t rows, int64_t depth, int64_t block, int64_t bits) {
+  const int64_t blocks = (depth + block - 1) / block;
+  const auto by_column = [&](const Term& x) {
+    return x.LookUp(1, node.In(4).Flatten().Part(0, 0, depth), "the block");
+  };
+  const Term integers = Fields(node.In(1).Reshape({rows, blocks * block * bits / 8}), bits, depth);
+  return Dequantize(integers, by_column(node.In(2).Reshape({rows, blocks})),
+                    node.HasInput(3) ? by_column(BlockZeros(node, rows, blocks, bits))
+                                     : integers.Like(int64_t{1} << (bits - 1)));
+}
+
+// Bytes hold one field or several along the last axis, whose zero is mid-range unless it is given.
+ValueOr GatherBlockQuantized(NodeWriter& node) {
+  const TypedValue& data = node.input(0);
+  HONE_RETURN_IF_ERROR(node.ExpectRank(2, data.rank()));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(3, data.rank()));
+  HONE_ASSIGN_OR_RETURN(const int64_t gathered,
+                        ResolveOnnxAxis(node.Int("gather_axis", 0), data.rank()));
+  HONE_ASSIGN_OR_RETURN(const int64_t blocked,
+                        ResolveOnnxAxis(node.Int("quantize_axis", 1), data.rank()));
+  HONE_ASSIGN_OR_RETURN(const int64_t block, node.Positive("block_size", 128));
+  const int64_t bits = node.Int("bits", 4);
+  const bool is_packed = data.narrow == 0;
+  if (is_packed && (data.dtype() != DType::kUInt8 || blocked != data.rank() - 1 || gathered != 0 ||
+                    blocked == 0))
+    return InvalidError("bytes must be gathered along the first axis, with blocks along the last");
+  const Size length = data.sizes()[blocked] * (is_packed ? 8 / bits : 1);
+  const auto gather = [&](const Term& x) {
+    return node.As("Gather", {x, node.In(1)}, {{"axis", gathered}});
+  };
+  const auto spread = [&](const Term& by_block) {
+    const Term blocks = Count(node, length) / block;
+    if (gathered == blocked) return gather(by_block.LookUp(blocked, blocks, "the block"));
+    const int64_t moved = blocked > gathered ? node.input(1).rank() - 1 : 0;
+    return gather(by_block).LookUp(blocked + moved, blocks, "the block");
+  };
+  const Term values = is_packed ? Fields(gather(node.In(0)), bits, length) : gather(node.In(0));
+  Term zeros = values.Like(is_packed ? int64_t{1} << (bits - 1) : 0);
+  if (node.HasInput(3))
+    zeros = spread(is_packed ? Fields(node.In(3), bits, node.input(2).sizes().back()) : node.In(3));
+  return ((values.Cast(DType::kFloat32) - zeros.Cast(DType::kFloat32)) *
+          spread(node.In(2)).Cast(DType::kFloat32))
+      .Cast(node.input(2).dtype());
+}
+
 ValueOr MatMulNBits(NodeWriter& node) {
-  if (node.HasInput(4)) return UnsupportedError("the input g_idx");
   HONE_ASSIGN_OR_RETURN(const int64_t depth, node.Positive("K"));
   HONE_ASSIGN_OR_RETURN(const int64_t rows, node.Positive("N"));
   HONE_ASSIGN_OR_RETURN(const int64_t block, node.Positive("block_size"));
@@ -129,8 +178,10 @@ ValueOr MatMulNBits(NodeWriter& node) {
   std::vector<NetworkWriter::Operand> parts = {WeightWords(node, rows, blocks * block * bits / 8),
                                                ValueOr(node.In(2).Reshape({rows, blocks}))};
   if (node.HasInput(3)) parts.emplace_back(ValueOr(BlockZeros(node, rows, blocks, bits)));
-  const ValueOr weights = node.Call(kDequantizeBlocks, parts,
-                                    {{"bits", bits}, {"block_size", block}, {"depth", depth}});
+  const ValueOr weights =
+      node.HasInput(4) ? ReorderedWeights(node, rows, depth, block, bits)
+                       : node.Call(kDequantizeBlocks, parts,
+                                   {{"bits", bits}, {"block_size", block}, {"depth", depth}});
   const Term product = node.In(0).Cast(DType::kFloat32).With(kDense, weights);
   return (node.HasInput(5) ? product + node.In(5).Cast(DType::kFloat32) : product)
       .Cast(node.input(0).dtype());
@@ -141,6 +192,14 @@ ValueOr MatMulNBits(NodeWriter& node) {
 std::vector<OnnxOperator> OnnxMicrosoftQuantization() {
   const OnnxAttributeRule channels_last = {"channels_last", kInt};
   return {
+      {"com.microsoft.GatherBlockQuantized",
+       GatherBlockQuantized,
+       3,
+       4,
+       {{"bits", kInt, "2 4 8"},
+        {"block_size", kInt},
+        {"gather_axis", kInt},
+        {"quantize_axis", kInt}}},
       {"com.microsoft.MatMulNBits",
        MatMulNBits,
        3,

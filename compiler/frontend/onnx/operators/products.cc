@@ -87,6 +87,17 @@ ValueOr Determinant(NodeWriter& node) {
   return node.Reshape(end[2], batch);
 }
 
+// Each row meets the matrices that its indices name.
+ValueOr GroupedMatMul(NodeWriter& node) {
+  for (const int index : {0, 2, 3}) HONE_RETURN_IF_ERROR(node.ExpectRank(index, 2));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(1, 3));
+  const auto chosen = [&](int index) { return node.In(index).LookUp(0, node.In(2), "the group"); };
+  const Term rows = node.In(0).Unsqueeze(1).Unsqueeze(1);
+  const Term products =
+      rows.With(Op::kMatmul, chosen(1), {{"transpose_b", node.Flag("transB")}}).At(2, 0);
+  return node.HasInput(3) ? products + chosen(3) : products;
+}
+
 }  // namespace
 
 std::vector<OnnxOperator> OnnxProducts() {
@@ -103,6 +114,11 @@ std::vector<OnnxOperator> OnnxProducts() {
         {"transB", kInt},
         {"broadcast", kInt}}},
       {"MatMul", MatMul, 2},
+      {"GroupedMatMul",
+       InFloat32<GroupedMatMul>,
+       3,
+       4,
+       {{"transB", OnnxAttributeRule::Kind::kInt}}},
   };
 }
 

@@ -1,6 +1,7 @@
 // Between floats and integers, and products of integers. Their sums are exact, in int32.
 
 #include "compiler/frontend/formulas/quantized_terms.h"
+#include "compiler/frontend/onnx/narrow_types.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/frontend/onnx/operators/window.h"
 #include "support/status.h"
@@ -32,23 +33,39 @@ Term Spread(NodeWriter& node, int index) {
                                "the block");
 }
 
+Term QuantizedAs(NodeWriter& node, DType type, bool is_narrow) {
+  const DType scale_type = node.input(1).dtype();
+  const absl::StatusOr<DType> precision =
+      node.ElementType("precision", IsFloat(scale_type) ? scale_type : DType::kFloat64);
+  if (!precision.ok()) return node.Of(precision.status());
+  if (*precision == DType::kFloat32 && IsInteger(type) && ByteWidth(type) <= 2)
+    return Quantize(node.In(0), Spread(node, 1), Spread(node, 2), type);
+  const Term scaled = node.In(0).Cast(*precision) / Spread(node, 1).Cast(*precision);
+  if (is_narrow && IsFloat(type)) return scaled + Spread(node, 2).Cast(*precision);
+  return Quantized(scaled, Spread(node, 2), type);
+}
+
 ValueOr QuantizeLinear(NodeWriter& node) {
+  const int64_t asked = node.Int("output_dtype", 0);
+  const int64_t code = asked == 0 && node.HasInput(2) ? node.input(2).narrow : asked;
+  if (const NarrowType* narrow = FindNarrowType(code)) {
+    const Term wide = QuantizedAs(node, narrow->holder, /*is_narrow=*/true);
+    return Narrowed(*narrow,
+                    IsFloat(narrow->holder) ? wide : wide.Clamp(narrow->least, narrow->greatest),
+                    node.Flag("saturate", true));
+  }
   HONE_ASSIGN_OR_RETURN(
       const DType type,
       node.ElementType("output_dtype", node.HasInput(2) ? node.input(2).dtype() : DType::kUInt8));
-  const DType scale_type = node.input(1).dtype();
-  HONE_ASSIGN_OR_RETURN(
-      const DType precision,
-      node.ElementType("precision", IsFloat(scale_type) ? scale_type : DType::kFloat64));
-  if (precision == DType::kFloat32 && IsInteger(type) && ByteWidth(type) <= 2)
-    return Quantize(node.In(0), Spread(node, 1), Spread(node, 2), type);
-  return Quantized(node.In(0).Cast(precision) / Spread(node, 1).Cast(precision), Spread(node, 2),
-                   type);
+  return QuantizedAs(node, type, /*is_narrow=*/false);
 }
 
 ValueOr DequantizeLinear(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const DType type, node.ElementType("output_dtype", node.input(1).dtype()));
-  return Dequantize(node.In(0), Spread(node, 1), Spread(node, 2)).Cast(type);
+  if (node.input(0).narrow == 0 || !IsFloat(node.input(0).dtype()))
+    return Dequantize(node.In(0), Spread(node, 1), Spread(node, 2)).Cast(type);
+  const auto real = [&](int index) { return Spread(node, index).Cast(DType::kFloat32); };
+  return ((node.In(0) - real(2)) * real(1)).Cast(type);
 }
 
 struct Quantization {

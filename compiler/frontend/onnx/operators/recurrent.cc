@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/match.h"
+#include "compiler/frontend/formulas/quantized_terms.h"
 #include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "support/status.h"
@@ -214,6 +215,22 @@ ValueOr Lstm(NodeWriter& node) {
   return WriteLayer(node, {LstmStep, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
 }
 
+// Its weights are transposed bytes. It runs in floats, so it rounds no activation.
+ValueOr QuantizedLstm(NodeWriter& node) {
+  for (const int weights : {1, 2}) {
+    HONE_RETURN_IF_ERROR(node.ExpectRank(weights, 3));
+    const auto by_column = [&](int index) {
+      return node.In(index).Apply(kReshape, {{"newshape", Ints{0, 1, -1}}});
+    };
+    const int scale = kPeepholes + 2 * weights - 1;
+    HONE_ASSIGN_OR_RETURN(
+        const TypedValue real,
+        Dequantize(node.In(weights), by_column(scale), by_column(scale + 1)).Transpose({0, 2, 1}));
+    node.SetInput(weights, real);
+  }
+  return Lstm(node);
+}
+
 std::vector<OnnxAttributeRule> WithLayer(std::vector<OnnxAttributeRule> rules) {
   rules.insert(rules.end(), {{"activation_alpha", kFloats},
                              {"activation_beta", kFloats},
@@ -233,6 +250,8 @@ std::vector<OnnxOperator> OnnxRecurrent() {
       {"GRU", InFloat32<Gru>, 3, 6, WithLayer({{"linear_before_reset", kInt}}), 2},
       {"LSTM", InFloat32<Lstm>, 3, 8, WithLayer({{"input_forget", kInt}}), 3},
       {"RNN", InFloat32<Rnn>, 3, 6, WithLayer({}), 2},
+      {"com.microsoft.DynamicQuantizeLSTM", QuantizedLstm, 3, 12,
+       WithLayer({{"input_forget", kInt}}), 3},
   };
 }
 

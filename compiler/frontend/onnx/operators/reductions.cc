@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/frontend/formulas/formulas.h"
 #include "compiler/frontend/formulas/network_writer.h"
+#include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/attributes.h"
@@ -93,6 +94,31 @@ ValueOr Cumulative(NodeWriter& node) {
       RunningSum(directed(node.In(0)), axis, node.op() == "CumProd", node.Flag("exclusive")));
 }
 
+// Each step doubles the window that an element has summed, in the domain of logarithms.
+ValueOr LogCumSumExp(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Axis(0));
+  const Size& length = node.input(0).sizes()[axis];
+  const Term place = Count(node, length);
+  const auto step = [&](const Term& index, const Values& state) -> absl::StatusOr<LoopStep> {
+    const Term window = index.Like(1).With(Op::kLeftShift, index);
+    const Term own = node.Of(state[0]);
+    const Term earlier = own.Take(axis, place - window);
+    const Term high = own.With(Op::kMaximum, earlier);
+    const Term sum =
+        high + ((own.With(Op::kMinimum, earlier) - high).Apply(Op::kExp) + 1).Apply(Op::kLog);
+    const Term next = (place < window)
+                          .AlongAxis(axis, state[0].rank())
+                          .Choose(own, high.Apply(Op::kIsInf).Choose(high, sum));
+    HONE_ASSIGN_OR_RETURN(const Values after,
+                          AllOf({next.Reshape(state[0].sizes()), window * 2 < length}));
+    return LoopStep{{after[0]}, {}, after[1]};
+  };
+  constexpr int64_t kMostDoublings = 62;
+  HONE_ASSIGN_OR_RETURN(const TypedValue start, node.In(0).Cast(DType::kFloat64));
+  HONE_ASSIGN_OR_RETURN(const Values sums, WriteLoop(node, kMostDoublings, {start}, step));
+  return node.Cast(sums[0], node.input(0).dtype());
+}
+
 }  // namespace
 
 std::vector<OnnxOperator> OnnxReductions() {
@@ -116,6 +142,7 @@ std::vector<OnnxOperator> OnnxReductions() {
       {"ReduceProd", Plain<Op::kProd>, 1, 2, reduce},
       {"ReduceSum", Plain<Op::kSum>, 1, 2, reduce},
       {"ReduceSumSquare", InFloat32<SumSquare>, 1, 2, reduce},
+      {"LogCumSumExp", LogCumSumExp, 1, 1, {{"axis", OnnxAttributeRule::Kind::kInt}}},
   };
 }
 

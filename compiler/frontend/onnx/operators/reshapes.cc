@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/frontend/formulas/layer_parts.h"
 #include "compiler/frontend/formulas/network_writer.h"
+#include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/attributes.h"
@@ -46,9 +47,17 @@ ValueOr Squeeze(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes", Ints{}));
   HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
   if (x.type.HasOpenSize()) {
-    if (axes.empty())
-      return UnsupportedError("no axes, on sizes that vary; --input-shapes may fix them");
-    return node.Call(Op::kSqueeze, {x}, {{"axis", axes}});
+    const bool takes_all = axes.empty();
+    for (int64_t axis = 0; takes_all && axis < x.rank(); ++axis) {
+      const Size& size = x.sizes()[axis];
+      HONE_ASSIGN_OR_RETURN(
+          const bool is_one,
+          size.IsFixed() || size.IsAtLeast(2)
+              ? size == 1
+              : Decide(node, node.Of(node.SizeScalar(DType::kInt64, size)).Equals(1)));
+      if (is_one) axes.push_back(axis);
+    }
+    return axes.empty() ? x : node.Call(Op::kSqueeze, {x}, {{"axis", axes}});
   }
   Shape shape;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {

@@ -51,16 +51,15 @@ Term Nearest(const NodeWriter& node, const ResizedAxis& resized, const Term& sou
       .Choose(sources.Apply(kCeil), sources.Apply(kFloor));
 }
 
-absl::StatusOr<Filter> FilterOf(const NodeWriter& node, const ResizedAxis& resized) {
-  constexpr double kMostStretch = 512;
-  Filter filter = {node.String("mode", "") == "cubic", node.Float("cubic_coeff_a", -0.75)};
-  if (!node.Flag("antialias")) return filter;
-  if (!resized.known_scale)
-    return UnsupportedError("antialias=1 at a scale that varies; --input-shapes may fix it");
-  filter.stretch = resized.to == 0 ? 1 : std::max(1 / *resized.known_scale, 1.0);
-  if (filter.stretch > kMostStretch)
-    return UnsupportedError("antialias=1 at a scale below 1/", kMostStretch);
-  return filter;
+// Against aliasing, the filter is as much wider as the axis shrinks.
+ValueOr ResampleSmoothly(NodeWriter& node, const Term& x, const ResizedAxis& resized,
+                         const Term& sources, const Filter& filter) {
+  const Term shrinking = resized.scale ? 1 / resized.scale->Cast(DType::kFloat64)
+                                       : sources.Like(resized.from) / Max(resized.to, 1);
+  // With a scale, `to` was rounded down, so this is no less than the filter needs.
+  const Size reach = CeilDiv(Max(resized.from, resized.to) * filter.Reach(), Max(resized.to, 1));
+  return ResampleAxisWidely(x, resized.axis, sources, filter, node.Flag("exclude_outside"),
+                            shrinking.With(kMaximum, 1), Max(reach, 1));
 }
 
 ValueOr ResizeAxis(NodeWriter& node, const Term& x, const ResizedAxis& resized) {
@@ -70,18 +69,14 @@ ValueOr ResizeAxis(NodeWriter& node, const Term& x, const ResizedAxis& resized) 
     return x;
   if (resized.from == 0 || resized.to.IsAtMost(-1))
     return InvalidError("cannot resize ", resized.from, " elements to ", resized.to);
-  // ONNX's own tests and ONNX Runtime disagree on what these mean.
+  // ONNX's own tests and ONNX Runtime disagree on what this means.
   if (crops && resized.scale) return UnsupportedError("tf_crop_and_resize with scales");
-  if (mode == "align_corners" && resized.scale) {
-    const double length = static_cast<float>(resized.from.AsInt().value_or(1)) *
-                          static_cast<float>(resized.known_scale.value_or(0.5));
-    if (!resized.known_scale || length != std::floor(length))
-      return UnsupportedError("align_corners and scales that may give a fractional size");
-  }
   const Term sources = Sources(node, resized);
-  HONE_ASSIGN_OR_RETURN(const Filter filter, FilterOf(node, resized));
   if (node.String("mode", "nearest") == "nearest")
     return x.Take(resized.axis, Nearest(node, resized, sources).Cast(DType::kInt64));
+  const Filter filter = {node.String("mode", "") == "cubic", node.Float("cubic_coeff_a", -0.75)};
+  if (node.Flag("antialias") && !(resized.known_scale >= 1))
+    return ResampleSmoothly(node, x, resized, sources, filter);
   return ResampleAxis(x, resized.axis, sources, filter, node.Flag("exclude_outside"));
 }
 

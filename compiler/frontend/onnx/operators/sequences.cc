@@ -1,5 +1,4 @@
-// A sequence is a tuple, so its length is known and it costs nothing. An optional value is the
-// value itself, or else a tuple of one empty tuple, which no sequence is.
+#include "compiler/frontend/onnx/operators/sequences.h"
 
 #include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
@@ -14,10 +13,18 @@ bool IsNothing(const Type& type) {
   return type.IsTuple() && type.fields().size() == 1 && type.fields()[0].IsTuple();
 }
 
+std::optional<Term> StackOf(NodeWriter& node, const TypedValue& sequence) {
+  const Type& type = sequence.type;
+  if (!type.IsTuple() || type.fields().size() != 2 || !type.fields()[0].IsTuple())
+    return std::nullopt;
+  return node.Of(node.Field(sequence, 1));
+}
+
 absl::StatusOr<std::vector<Term>> Items(NodeWriter& node, int index) {
   const Type& type = node.input(index).type;
   if (!type.IsTuple() || IsNothing(type))
     return InvalidError("input ", index, " must be a sequence");
+  if (StackOf(node, node.input(index))) return LengthVaries();
   std::vector<Term> items;
   for (int i = 0; i < std::ssize(type.fields()); ++i)
     items.push_back(node.Of(node.Field(node.input(index), i)));
@@ -49,6 +56,8 @@ ValueOr Construct(NodeWriter& node) {
 }
 
 ValueOr Insert(NodeWriter& node) {
+  if (StackOf(node, node.input(0)) && !node.HasInput(2))
+    return node.Tuple({Extended(node, node.input(0), node.In(1).Unsqueeze(0))});
   HONE_ASSIGN_OR_RETURN(std::vector<Term> items, Items(node, 0));
   HONE_ASSIGN_OR_RETURN(const int64_t place,
                         Position(node, 2, std::ssize(items), std::ssize(items)));
@@ -66,6 +75,8 @@ ValueOr Erase(NodeWriter& node) {
 
 // Items of one shape can be chosen among by the run.
 ValueOr ItemAt(NodeWriter& node) {
+  if (const auto stack = StackOf(node, node.input(0)); stack && node.input(1).type.IsTensor())
+    return node.As("Gather", {*stack, node.In(1).Reshape({})});
   HONE_ASSIGN_OR_RETURN(const std::vector<Term> items, Items(node, 0));
   const std::span<const Type> types = node.input(0).type.fields();
   const bool are_alike = !types.empty() && std::ranges::count(types, types[0]) == std::ssize(types);
@@ -77,13 +88,26 @@ ValueOr ItemAt(NodeWriter& node) {
 }
 
 ValueOr Length(NodeWriter& node) {
+  if (const auto stack = StackOf(node, node.input(0)))
+    return node.SizeScalar(DType::kInt64, stack->value().sizes()[0]);
   HONE_ASSIGN_OR_RETURN(const std::vector<Term> items, Items(node, 0));
   return node.SizeScalar(DType::kInt64, std::ssize(items));
 }
 
+ValueOr JoinRows(const Term& stack, int64_t given_axis, bool is_new_axis) {
+  HONE_ASSIGN_OR_RETURN(const int64_t axis,
+                        ResolveOnnxAxis(given_axis, stack->rank() - (is_new_axis ? 0 : 1)));
+  if (is_new_axis) return stack.MoveAxis(0, axis);
+  Sizes shape(stack->sizes().begin() + 1, stack->sizes().end());
+  shape[axis] *= stack->sizes()[0];
+  return stack.MoveAxis(0, axis).Reshape(shape);
+}
+
 ValueOr Join(NodeWriter& node) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<Term> items, Items(node, 0));
   HONE_ASSIGN_OR_RETURN(const int64_t axis, node.Require<int64_t>("axis"));
+  if (const auto stack = StackOf(node, node.input(0)))
+    return JoinRows(*stack, axis, node.Flag("new_axis"));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Term> items, Items(node, 0));
   if (items.empty()) return InvalidError("its sequence is empty");
   return node.Flag("new_axis") ? Stack(items, axis) : Concatenate(items, axis);
 }
@@ -124,6 +148,7 @@ ValueOr Map(NodeWriter& node) {
     Values arguments;
     for (int i = 0; i < node.input_count(); ++i) {
       HONE_ASSIGN_OR_RETURN(const TypedValue input, node.In(i));
+      if (StackOf(node, input)) return LengthVaries();
       HONE_ASSIGN_OR_RETURN(arguments.emplace_back(),
                             input.type.IsTensor() ? input : node.Field(input, place));
     }
@@ -149,6 +174,18 @@ ValueOr GetElement(NodeWriter& node) {
 }
 
 }  // namespace
+
+ValueOr Extended(NodeWriter& node, const TypedValue& sequence, const Term& rows) {
+  std::vector<Term> parts;
+  if (const std::optional<Term> stack = StackOf(node, sequence)) {
+    parts.push_back(*stack);
+  } else {
+    for (int i = 0; i < std::ssize(sequence.type.fields()); ++i)
+      parts.push_back(node.Of(node.Field(sequence, i)).Unsqueeze(0));
+  }
+  parts.push_back(rows);
+  return node.Tuple({node.Tuple({}), Concatenate(parts, 0)});
+}
 
 std::vector<OnnxOperator> OnnxSequences() {
   constexpr int kAny = OnnxOperator::kAnyNumber;

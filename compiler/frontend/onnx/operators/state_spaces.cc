@@ -1,0 +1,134 @@
+// Layers that carry a small state from token to token, in place of a cache of keys.
+
+#include <string>
+
+#include "compiler/frontend/onnx/control_writer.h"
+#include "compiler/frontend/onnx/operators.h"
+#include "support/status.h"
+
+namespace hone::frontend {
+namespace {
+
+using enum OnnxAttributeRule::Kind;
+using enum Op;
+
+ValueOr CausalConvolution(NodeWriter& node) {
+  for (const int index : {0, 1, 3}) HONE_RETURN_IF_ERROR(node.ExpectRank(index, 3));
+  HONE_ASSIGN_OR_RETURN(const int64_t dilation, node.Positive("dilation", 1));
+  HONE_ASSIGN_OR_RETURN(const int64_t channels, FixedSize(node.input(1).sizes()[0], "a kernel"));
+  const Size history = (node.input(1).sizes()[2] - 1) * dilation;
+  const Size& length = node.input(0).sizes()[2];
+  const Term samples = node.HasInput(3)
+                           ? Concatenate({node.In(3), node.In(0)}, 2)
+                                 .Reshape({node.input(0).sizes()[0], channels, history + length})
+                           : node.In(0).Pad(2, history, 0);
+  // One more sample gives the convolution a window even if there is no new one.
+  std::vector<ValueOr> operands = {samples.Pad(2, 0, length.IsAtLeast(1) ? 0 : 1), node.In(1)};
+  if (node.HasInput(2)) operands.push_back(node.In(2));
+  const Term sums = node.As("Conv", operands, {{"group", channels}, {"dilations", Ints{dilation}}})
+                        .Part(2, 0, length);
+  return node.Tuple(
+      {node.String("activation", "none") == "none" ? sums : sums * sums.Apply(kSigmoid),
+       samples.Part(2, length, history)});
+}
+
+// Input `index` as [time, batch, groups, heads in a group, depth], in float32.
+Term ByHead(NodeWriter& node, int index, int64_t groups, int64_t heads) {
+  if (!node.HasInput(index)) return node.In(index);
+  const Sizes& shape = node.input(index).sizes();
+  return node.In(index)
+      .Cast(DType::kFloat32)
+      .Reshape({shape[0], shape[1], groups, heads, FloorDiv(shape[2], groups * heads)})
+      .MoveAxis(1, 0);
+}
+
+// A group shares a key, and has either several queries or several values, each with its state.
+// A state is [batch, groups, values in a group, depth of keys, depth of values].
+ValueOr LinearAttention(NodeWriter& node) {
+  constexpr int kPast = 3;
+  constexpr int kDecay = 4;
+  constexpr int kRate = 5;
+  for (const int index : {0, 1, 2, kDecay, kRate}) HONE_RETURN_IF_ERROR(node.ExpectRank(index, 3));
+  HONE_ASSIGN_OR_RETURN(const int64_t groups, node.Positive("kv_num_heads"));
+  HONE_ASSIGN_OR_RETURN(const int64_t query_heads, node.Positive("q_num_heads"));
+  HONE_ASSIGN_OR_RETURN(const int64_t value_heads,
+                        node.Flag("v_num_heads") ? node.Positive("v_num_heads") : groups);
+  if (query_heads % groups != 0 || value_heads % groups != 0 ||
+      (node.Flag("v_num_heads") && query_heads != groups))
+    return InvalidError("its numbers of heads do not fit each other");
+  const std::string rule = node.String("update_rule", "gated_delta");
+  if (node.HasInput(kDecay) != rule.starts_with("gated") ||
+      node.HasInput(kRate) != rule.ends_with("delta"))
+    return InvalidError("its decay and beta do not fit update_rule=", rule);
+
+  const int64_t states = value_heads / groups;
+  const Size batch = node.input(0).sizes()[0];
+  const Size steps = node.input(0).sizes()[1];
+  const Size key_depth = FloorDiv(node.input(1).sizes()[2], groups);
+  const Size value_depth = FloorDiv(node.input(2).sizes()[2], value_heads);
+  const bool shares_rate = node.HasInput(kRate) && node.input(kRate).sizes()[2] == 1;
+  const Term queries = ByHead(node, 0, groups, query_heads / groups).Unsqueeze(5);
+  const Term keys = ByHead(node, 1, groups, 1).Unsqueeze(5);
+  const Term values = ByHead(node, 2, groups, states).Unsqueeze(4);
+  const Term decays = ByHead(node, kDecay, groups, states).Apply(kExp).Unsqueeze(5);
+  const Term rates =
+      ByHead(node, kRate, shares_rate ? 1 : groups, shares_rate ? 1 : states).Unsqueeze(5);
+  const auto step = [&](const Term& time, const Values& before) -> absl::StatusOr<LoopStep> {
+    Term state = node.Of(before[0]);
+    if (node.HasInput(kDecay)) state = state * decays.Take(0, time);
+    const Term key = keys.Take(0, time);
+    Term update = values.Take(0, time);
+    if (node.HasInput(kRate))
+      update = rates.Take(0, time) * (update - (state * key).Reduce(kSum, {3}, true));
+    state = (state + key * update).Reshape(before[0].sizes());
+    HONE_ASSIGN_OR_RETURN(const Values after,
+                          AllOf({state, (state * queries.Take(0, time)).Reduce(kSum, {3})}));
+    return LoopStep{{after[0]}, node.HasOutput(2) ? Values{after[1], after[0]} : Values{after[1]}};
+  };
+
+  const Sizes grouped = {batch, groups, states, key_depth, value_depth};
+  const Term zero = node.Of(node.Scalar(DType::kFloat32, 0));
+  HONE_ASSIGN_OR_RETURN(const TypedValue start,
+                        node.HasInput(kPast) ? node.In(kPast).Cast(DType::kFloat32).Reshape(grouped)
+                                             : zero.BroadcastTo(grouped));
+  HONE_ASSIGN_OR_RETURN(const Values results,
+                        steps == 0 ? AllOf({start}) : WriteLoop(node, steps, {start}, step));
+  const auto by_token = [&](size_t index, const Sizes& shape) {
+    return index < results.size() ? node.Of(results[index]).MoveAxis(0, 1).Reshape(shape)
+                                  : zero.BroadcastTo(shape);
+  };
+  const double given = node.Float("scale", 0);
+  const Term scale = given != 0 ? zero.Like(given) : zero.Like(key_depth).Apply(kRsqrt);
+  const DType state_type = node.input(node.HasInput(kPast) ? kPast : 0).dtype();
+  return node.Tuple(
+      {(by_token(1, {batch, steps, std::max(query_heads, value_heads) * value_depth}) * scale)
+           .Cast(node.input(0).dtype()),
+       node.Of(results[0]).Reshape({batch, value_heads, key_depth, value_depth}).Cast(state_type),
+       by_token(2, {batch, steps, value_heads, key_depth, value_depth}).Cast(state_type)});
+}
+
+}  // namespace
+
+std::vector<OnnxOperator> OnnxStateSpaces() {
+  return {
+      {"CausalConvWithState",
+       InFloat32<CausalConvolution>,
+       2,
+       4,
+       {{"activation", kString, "none silu swish"}, {"dilation", kInt}},
+       2},
+      {"LinearAttention",
+       LinearAttention,
+       3,
+       6,
+       {{"chunk_size", kInt},
+        {"kv_num_heads", kInt},
+        {"q_num_heads", kInt},
+        {"v_num_heads", kInt},
+        {"scale", kFloat},
+        {"update_rule", kString, "linear gated delta gated_delta"}},
+       3},
+  };
+}
+
+}  // namespace hone::frontend
