@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "compiler/codegen/cpu/emit.h"
 #include "compiler/schedule/trace.h"
 #include "nlohmann/json.hpp"
