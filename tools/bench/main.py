@@ -16,8 +16,8 @@ PAGE = (
 
 INTRODUCTION = """# Performance
 
-This page is the output of `tools/bench/run FOLDER`, which [has further
-studies](benchmarks.md#studies).
+This page is the output of `tools/bench/run FOLDER --time {0.time}`, which
+[has further studies](benchmarks.md#studies).
 
 A machine's speed drifts, so engines take turns, in {0.rounds} rounds of {0.seconds:g} s each, on
 {0.threads} threads. Times are medians in ms. A speed-up is the faster peer's time over hone's, as
