@@ -120,6 +120,15 @@ Term BlockZeros(NodeWriter& node, int64_t rows, int64_t blocks, int64_t bits) {
   return Fields(node.In(3).Reshape({rows, CeilDiv(Size(blocks), 8 / bits)}), bits, blocks);
 }
 
+ValueOr BlockedWeights(NodeWriter& node, int64_t rows, int64_t depth, int64_t block, int64_t bits) {
+  const int64_t blocks = (depth + block - 1) / block;
+  std::vector<NetworkWriter::Operand> parts = {WeightWords(node, rows, blocks * block * bits / 8),
+                                               ValueOr(node.In(2).Reshape({rows, blocks}))};
+  if (node.HasInput(3)) parts.emplace_back(ValueOr(BlockZeros(node, rows, blocks, bits)));
+  return node.Call(kDequantizeBlocks, parts,
+                   {{"bits", bits}, {"block_size", block}, {"depth", depth}});
+}
+
 // g_idx names the block of each column.
 Term ReorderedWeights(NodeWriter& node, int64_t rows, int64_t depth, int64_t block, int64_t bits) {
   const int64_t blocks = (depth + block - 1) / block;
@@ -174,14 +183,8 @@ ValueOr MatMulNBits(NodeWriter& node) {
   if (block < 16 || !std::has_single_bit(static_cast<uint64_t>(block))) {
     return InvalidError("block_size must be a power of 2, and 16 or more");
   }
-  const int64_t blocks = (depth + block - 1) / block;
-  std::vector<NetworkWriter::Operand> parts = {WeightWords(node, rows, blocks * block * bits / 8),
-                                               ValueOr(node.In(2).Reshape({rows, blocks}))};
-  if (node.HasInput(3)) parts.emplace_back(ValueOr(BlockZeros(node, rows, blocks, bits)));
-  const ValueOr weights =
-      node.HasInput(4) ? ReorderedWeights(node, rows, depth, block, bits)
-                       : node.Call(kDequantizeBlocks, parts,
-                                   {{"bits", bits}, {"block_size", block}, {"depth", depth}});
+  const ValueOr weights = node.HasInput(4) ? ReorderedWeights(node, rows, depth, block, bits)
+                                           : BlockedWeights(node, rows, depth, block, bits);
   const Term product = node.In(0).Cast(DType::kFloat32).With(kDense, weights);
   return (node.HasInput(5) ? product + node.In(5).Cast(DType::kFloat32) : product)
       .Cast(node.input(0).dtype());
