@@ -18,7 +18,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kHeaderType = "hone-records";
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kJsonLinesVersion = 1;
 
 Json ToJson(const Platform& p) {
   return {{"kind", p.kind},
@@ -30,7 +30,7 @@ Json ToJson(const Platform& p) {
 }
 
 Json ToJson(const StartItem& /*item*/) {
-  return {{"type", kHeaderType}, {"version", kFormatVersion}};
+  return {{"type", kHeaderType}, {"version", kJsonLinesVersion}};
 }
 
 Json ToJson(const WorkloadItem& item) {
@@ -162,9 +162,9 @@ ArchiveItem ParseItem(const std::string& type, const Fields& fields) {
 
 absl::Status CheckHeader(const Fields& fields) {
   const int64_t version = fields.Count("version");
-  if (version <= kFormatVersion) return absl::OkStatus();
+  if (version <= kJsonLinesVersion) return absl::OkStatus();
   return UnsupportedError("written by a newer hone (format ", version, "; this one reads ",
-                          kFormatVersion, "); upgrade hone");
+                          kJsonLinesVersion, "); upgrade hone");
 }
 
 // Copying a value recurses, and no item nests more deeply than this.

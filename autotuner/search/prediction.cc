@@ -23,7 +23,7 @@ constexpr int kPatience = 4;  // Generations that gain less than kLeastGain.
 constexpr double kLeastGain = 0.003;
 // No schedule of a shorter kernel matters to a network. Each doubling earns two generations.
 constexpr double kShortestSeconds = 2e-6;
-constexpr size_t kParents = 4;
+constexpr size_t kBestToVary = 4;
 // Another algorithm is bred from while its best is within this many logarithms of the best.
 constexpr double kContention = 0.15;
 
@@ -91,7 +91,7 @@ class Evolution {
     std::erase_if(parents, [&](const Scored* champion) {
       return champion->score > population_[0].score + kContention;
     });
-    for (size_t i = 0; i < std::min(kParents, population_.size()); ++i) {
+    for (size_t i = 0; i < std::min(kBestToVary, population_.size()); ++i) {
       parents.push_back(&population_[i]);
     }
     std::vector<schedule::Trace> children;

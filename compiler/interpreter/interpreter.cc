@@ -14,33 +14,33 @@ namespace hone::interpreter {
 namespace {
 
 // A value is the tensors in it, from left to right.
-using Value = std::vector<Array>;
+using Results = std::vector<Array>;
 
-Value Project(const Value& tuple, const Type& type, int index) {
+Results Project(const Results& tuple, const Type& type, int index) {
   const std::span fields(type.fields());
   auto begin = tuple.begin();
   for (const Type& field : fields.first(index)) begin += field.LeafCount();
   return {begin, begin + fields[index].LeafCount()};
 }
 
-absl::StatusOr<Value> InterpretStatic(const Workload& workload, std::span<const Array> inputs) {
+absl::StatusOr<Results> InterpretStatic(const Workload& workload, std::span<const Array> inputs) {
   return InterpretWorkload(workload, inputs);
 }
 
-absl::StatusOr<Value> Evaluate(const Function& function, const Binding& binding,
-                               const std::vector<Value>& values, WorkloadRunner run) {
-  if (const auto* constant = binding.As<ConstantNode>()) return Value{constant->value};
+absl::StatusOr<Results> Evaluate(const Function& function, const Binding& binding,
+                                 const std::vector<Results>& values, WorkloadRunner run) {
+  if (const auto* constant = binding.As<ConstantNode>()) return Results{constant->value};
   if (const auto* projection = binding.As<ProjectionNode>()) {
     const ValueId tuple = binding.operands[0];
     return Project(values[tuple], function[tuple].type, projection->index);
   }
-  Value operands;
+  Results operands;
   for (const ValueId operand : binding.operands) {
     operands.insert(operands.end(), values[operand].begin(), values[operand].end());
   }
   const auto* call = binding.As<CallNode>();
   if (call == nullptr) return operands;
-  absl::StatusOr<Value> results = InterpretCall(*call, operands, run);
+  absl::StatusOr<Results> results = InterpretCall(*call, operands, run);
   return results.ok() ? results : At(ops::PlaceOf(binding), results.status());
 }
 
@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<con
   if (inputs.size() != parameters.size()) {
     return InvalidError("the model takes ", parameters.size(), " inputs, not ", inputs.size());
   }
-  std::vector<Value> values;
+  std::vector<Results> values;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!Matches(Type::Of(inputs[i]), parameters[i].type)) {
       return InvalidError("input '", parameters[i].As<ParameterNode>()->name, "' must be ",
@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<Array>> Interpret(const Module& module, std::span<con
   if (!IsDataflow(function)) return InterpretProgram(module, inputs, run);
   std::vector<int> uses_left = CountUses(function);
   for (const Binding& binding : std::span(function.bindings).subspan(inputs.size())) {
-    HONE_ASSIGN_OR_RETURN(Value value, Evaluate(function, binding, values, run));
+    HONE_ASSIGN_OR_RETURN(Results value, Evaluate(function, binding, values, run));
     values.push_back(std::move(value));
     for (const ValueId operand : binding.operands) {
       if (--uses_left[operand] == 0) values[operand].clear();

@@ -16,7 +16,7 @@ using Element = absl::FunctionRef<Expr(const Indices&)>;
 
 constexpr int kFractionBits = 52;
 
-Expr Double(double value) { return Constant(DType::kFloat64, value); }
+Expr Float64(double value) { return Constant(DType::kFloat64, value); }
 Expr PowerOfTwo(const Expr& biased) {
   return Bitcast(DType::kFloat64, Binary(kShiftLeft, biased, kFractionBits));
 }
@@ -32,7 +32,7 @@ TensorRef OfNarrowFloats(WorkloadBuilder& builder, const std::vector<Expr>& shap
     const Expr unit = b(i) * PowerOfTwo(1023 + (kDigits - 1 - r[0]) * kDigitBits);
     return std::vector{Select(Less(rest, unit), rest, rest - Unary(kFloor, rest / unit) * unit)};
   };
-  return builder.Fold(shape, {kDigits}, {Double(0)}, step)[0];
+  return builder.Fold(shape, {kDigits}, {Float64(0)}, step)[0];
 }
 
 // x = Digits(x) * 2^(Exponent(x) - 1075), for a positive float64.
@@ -63,10 +63,11 @@ TensorRef OfDoubles(WorkloadBuilder& builder, const std::vector<Expr>& shape, El
   const TensorRef power = builder.Fold(shape, {kExponentBits}, {1}, step)[0];
   return builder.Compute(shape, [&](const Indices& i) {
     const Expr digits = ProductModulo(Digits(a(i)), power(i), Digits(b(i)));
-    const Expr exact = Cast(DType::kFloat64, digits) * Double(0x1p-52) * PowerOfTwo(Exponent(b(i)));
-    const Expr is_defined = And(Less(a(i), Highest(DType::kFloat64)), Less(Double(0), b(i)));
+    const Expr exact =
+        Cast(DType::kFloat64, digits) * Float64(0x1p-52) * PowerOfTwo(Exponent(b(i)));
+    const Expr is_defined = And(Less(a(i), Highest(DType::kFloat64)), Less(Float64(0), b(i)));
     return Select(is_defined, Select(Less(a(i), b(i)), a(i), exact),
-                  Double(std::numeric_limits<double>::quiet_NaN()));
+                  Float64(std::numeric_limits<double>::quiet_NaN()));
   });
 }
 

@@ -12,7 +12,7 @@ namespace {
 void AppendLocation(std::string* text, const Location& location) {
   constexpr std::array kPrefixes = {"in", "out", "c", "t", "slot", "report"};  // By StorageKind.
   absl::StrAppend(text, kPrefixes[static_cast<size_t>(location.kind)], location.index);
-  if (location.byte_offset != 0) absl::StrAppend(text, "+", ToString(location.byte_offset));
+  if (location.byte_offset != 0) absl::StrAppend(text, "+", ToString(Expr(location.byte_offset)));
 }
 
 }  // namespace

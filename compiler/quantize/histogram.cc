@@ -9,7 +9,7 @@
 namespace hone::quantize {
 namespace {
 
-constexpr int kMiddle = Histogram::kBins / 2;
+constexpr int kMiddleBin = Histogram::kBins / 2;
 constexpr int kLevels = 256;
 // Keeps every scale a normal float32.
 constexpr double kLeastLimit = 0x1p-100;
@@ -28,9 +28,11 @@ Window ByPercentile(const Histogram& histogram, double percentile) {
   const auto total = static_cast<double>(Count(histogram, 0, Histogram::kBins) + histogram.zeros);
   const auto allowed = static_cast<int64_t>(total * (100 - percentile) / 100);
   Window window;
-  for (int64_t cut = 0; window.first < kMiddle && (cut += histogram.bins[window.first]) <= allowed;)
+  for (int64_t cut = 0;
+       window.first < kMiddleBin && (cut += histogram.bins[window.first]) <= allowed;)
     ++window.first;
-  for (int64_t cut = 0; window.end > kMiddle && (cut += histogram.bins[window.end - 1]) <= allowed;)
+  for (int64_t cut = 0;
+       window.end > kMiddleBin && (cut += histogram.bins[window.end - 1]) <= allowed;)
     --window.end;
   return window;
 }
@@ -68,9 +70,9 @@ Window ByEntropy(const Histogram& histogram) {
   const Window whole = ByPercentile(histogram, 100);
   Window best = whole;
   double least = std::numeric_limits<double>::infinity();
-  for (int bound = kMiddle; bound > 0; bound -= 4) {
-    const Window window = {std::max(whole.first, kMiddle - bound),
-                           std::min(whole.end, kMiddle + bound)};
+  for (int bound = kMiddleBin; bound > 0; bound -= 4) {
+    const Window window = {std::max(whole.first, kMiddleBin - bound),
+                           std::min(whole.end, kMiddleBin + bound)};
     if (window.end - window.first < 2 * kLevels) break;
     if (const double divergence = Divergence(histogram, window); divergence < least) {
       least = divergence;
@@ -96,15 +98,15 @@ bool Histogram::Add(std::span<const float> values) {
   high = std::max<double>(high, most);
   for (limit = std::max(limit, kLeastLimit); limit <= std::max(-low, high); limit *= 2) {
     std::vector<int64_t> merged(kBins);
-    for (int bin = 0; bin < kBins; ++bin) merged[(kMiddle + bin) / 2] += bins[bin];
+    for (int bin = 0; bin < kBins; ++bin) merged[(kMiddleBin + bin) / 2] += bins[bin];
     bins = std::move(merged);
   }
-  const double bins_in_unit = kMiddle / limit;
+  const double bins_in_unit = kMiddleBin / limit;
   for (const float value : values) {
     if (value == 0) {
       ++zeros;
     } else {
-      ++bins[kMiddle + static_cast<int>(std::floor(value * bins_in_unit))];
+      ++bins[kMiddleBin + static_cast<int>(std::floor(value * bins_in_unit))];
     }
   }
   return true;
@@ -118,9 +120,9 @@ Quantization ChooseQuantization(const Histogram& histogram, const Calibration& c
   }
   // A tensor that is nearly all zeros keeps its few values.
   if (window.first == window.end) window = {};
-  const double width = histogram.limit / kMiddle;
-  const double low = std::max(histogram.low, (window.first - kMiddle) * width);
-  const double high = std::min(histogram.high, (window.end - kMiddle) * width);
+  const double width = histogram.limit / kMiddleBin;
+  const double low = std::max(histogram.low, (window.first - kMiddleBin) * width);
+  const double high = std::min(histogram.high, (window.end - kMiddleBin) * width);
   if (high - low < kLeastLimit) return {};
   const double scale = static_cast<float>((high - low) / (kLevels - 1));
   return {.scale = scale, .zero = std::nearbyint(std::abs(low) / scale)};

@@ -43,7 +43,7 @@ bool IsNeverNegative(const Size& size, int cases_left) {
   return false;
 }
 
-std::optional<Size> Apply(ExprKind kind, const Size& a, const Size& b) {
+std::optional<Size> ApplyToIntegers(ExprKind kind, const Size& a, const Size& b) {
   const auto truncated = [&] {
     const Size magnitude = FloorDiv(Max(a, -a), Max(b, -b));
     return (-(a * b)).IfPositive(-magnitude, magnitude);
@@ -82,7 +82,7 @@ std::optional<Size> Apply(ExprKind kind, const Size& a, const Size& b) {
 
 std::optional<Size> ApplyToBooleans(ExprKind kind, const Size& a, const Size& b) {
   if (kind == kAnd || kind == kOr) return kind == kAnd ? Min(a, b) : Max(a, b);
-  return Apply(kind == kXor ? kNotEqual : kind, a, b);
+  return ApplyToIntegers(kind == kXor ? kNotEqual : kind, a, b);
 }
 
 std::optional<Size> ApplyToOne(const Expr& expr, const Size& a) {
@@ -134,8 +134,8 @@ std::optional<Size> Size::TryOf(const Expr& expr, Lookup known) {
                               : OfFormula(truth[0][0]).IfZero(then, otherwise);
   }
   if (operands.size() == 1) return ApplyToOne(expr, operands[0]);
-  return (expr[0].type() == DType::kBool ? ApplyToBooleans : Apply)(expr.kind(), operands[0],
-                                                                    operands[1]);
+  return (expr[0].type() == DType::kBool ? ApplyToBooleans : ApplyToIntegers)(
+      expr.kind(), operands[0], operands[1]);
 }
 
 int64_t Size::value() const {

@@ -1,5 +1,7 @@
 """The layers of docs/architecture.md. Visibility lets each use only those before it."""
 
+load(":units.bzl", "in_units")
+
 _LAYERS = [
     "support",
     "runtime",
@@ -55,18 +57,19 @@ def later_layers():
     later = [name for name in _LAYERS[_LAYERS.index(own) + 1:] if not name.startswith(hidden)]
     return ["//%s:__pkg__" % name for name in later] + ["//tests:__subpackages__", "//tools:__subpackages__"]
 
-def layer(deps = [], hdrs = None, exclude = [], **kwargs):
+def layer(deps = [], hdrs = None, exclude = [], apart = [], **kwargs):
     """Makes the package's sources a library of its name. Any test may use it as `:for_tests`.
 
     Args:
       deps: As for cc_library.
       hdrs: The headers that other layers may include. The default is all.
       exclude: Patterns of other files than tests that are no part of it.
+      apart: Sources that cannot share a unit with the others.
       **kwargs: Passed to cc_library.
     """
     name = native.package_name().rpartition("/")[2]
     exclude = exclude + ["**/*_test.cc", "**/test_*", "**/testing.*"]
     hdrs = hdrs or native.glob(["**/*.h"], exclude)
-    srcs = native.glob(["**/*.cc", "**/*.h"], exclude + hdrs)
+    srcs = in_units(name, native.glob(["**/*.cc", "**/*.h"], exclude + hdrs + apart)) + apart
     native.cc_library(name = name, srcs = srcs, hdrs = hdrs, deps = deps, visibility = later_layers(), **kwargs)
     native.cc_library(name = "for_tests", testonly = True, deps = [name], visibility = ["//visibility:public"])

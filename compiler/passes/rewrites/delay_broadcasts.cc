@@ -6,7 +6,8 @@
 namespace hone::passes {
 namespace {
 
-absl::StatusOr<ValueId> Delay(ops::GraphBuilder& builder, const Binding& binding, ValueId /*old*/) {
+absl::StatusOr<ValueId> DelayBroadcast(ops::GraphBuilder& builder, const Binding& binding,
+                                       ValueId /*old*/) {
   const bool is_broadcast = binding.AsCall(Op::kBroadcastTo) != nullptr;
   if (!is_broadcast && !IsCallOf(binding, ops::OpFamily::kElementwise)) return builder.Add(binding);
   Binding narrow = binding;
@@ -26,7 +27,7 @@ absl::StatusOr<ValueId> Delay(ops::GraphBuilder& builder, const Binding& binding
 }  // namespace
 
 absl::StatusOr<Function> DelayBroadcasts(const Function& function) {
-  return ops::RewriteFunction(function, Delay);
+  return ops::RewriteFunction(function, DelayBroadcast);
 }
 
 }  // namespace hone::passes

@@ -36,7 +36,8 @@ std::optional<Sizes> OperandShape(const Sizes& operand, const Sizes& after, cons
   return shape;
 }
 
-absl::StatusOr<ValueId> Delay(ops::GraphBuilder& builder, const Binding& binding, ValueId /*old*/) {
+absl::StatusOr<ValueId> DelayReshape(ops::GraphBuilder& builder, const Binding& binding,
+                                     ValueId /*old*/) {
   if (binding.AsCall(Op::kReshape) != nullptr) {
     return AddReshape(builder, binding.operands[0], binding.type.sizes());
   }
@@ -62,7 +63,7 @@ absl::StatusOr<ValueId> Delay(ops::GraphBuilder& builder, const Binding& binding
 }  // namespace
 
 absl::StatusOr<Function> DelayReshapes(const Function& function) {
-  return ops::RewriteFunction(function, Delay);
+  return ops::RewriteFunction(function, DelayReshape);
 }
 
 }  // namespace hone::passes

@@ -78,9 +78,9 @@ std::vector<bool> FindKnownValues(const Function& function, std::span<const Valu
   return known;
 }
 
-class Folder {
+class ConstantFolder {
  public:
-  Folder(const Function& function, Evaluator evaluate, std::span<const ValueId> failing)
+  ConstantFolder(const Function& function, Evaluator evaluate, std::span<const ValueId> failing)
       : function_(function),
         evaluate_(evaluate),
         known_(FindKnownValues(function, failing)),
@@ -188,11 +188,11 @@ class Folder {
 }  // namespace
 
 absl::StatusOr<Function> FoldConstants(const Function& function, Evaluator evaluate) {
-  Folder folder(function, evaluate, {});
+  ConstantFolder folder(function, evaluate, {});
   absl::StatusOr<Function> folded = folder.Fold();
   if (folder.failing().empty()) return folded;
   // Only a run may fail, since the function may be a branch that is never taken.
-  return Folder(function, evaluate, folder.failing()).Fold();
+  return ConstantFolder(function, evaluate, folder.failing()).Fold();
 }
 
 }  // namespace hone::passes

@@ -86,9 +86,10 @@ absl::Status Fold(ops::GraphBuilder& builder, Linear& linear, Op op, ValueId con
   return absl::OkStatus();
 }
 
-class Folder {
+class ScaleFolder {
  public:
-  explicit Folder(const Function& function) : function_(function), uses_(CountUses(function)) {}
+  explicit ScaleFolder(const Function& function)
+      : function_(function), uses_(CountUses(function)) {}
 
   absl::StatusOr<ValueId> Rewrite(ops::GraphBuilder& builder, const Binding& binding, ValueId old) {
     std::optional<Linear> linear = MatchLinear(builder, binding);
@@ -130,7 +131,7 @@ class Folder {
 }  // namespace
 
 absl::StatusOr<Function> FoldScaleAndShift(const Function& function) {
-  Folder folder(function);
+  ScaleFolder folder(function);
   return ops::RewriteFunction(function,
                               [&](ops::GraphBuilder& builder, const Binding& binding, ValueId old) {
                                 return folder.Rewrite(builder, binding, old);

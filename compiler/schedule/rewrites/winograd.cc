@@ -102,7 +102,7 @@ std::optional<Convolution> MatchConvolution(const Workload& workload, const Stag
 // Tiles are numbered along one axis, which becomes the rows of the product. The elements of a
 // dilated convolution's tile lie a dilation apart, so the last transform writes the tiles side by
 // side, and the result is gathered from there.
-struct Tiling {
+struct OutputTiles {
   int64_t count = 1;
   std::vector<Expr> corner;  // By axis: the first element of tile Axis(2).
   // By the result's axis, for the tiles side by side: their shape, and where an element is.
@@ -111,9 +111,9 @@ struct Tiling {
   Expr tile_of_place = 0;
 };
 
-Tiling CutIntoTiles(const Stage& direct, const Convolution& conv, std::array<int, 2> sizes) {
-  Tiling tiling{.corner = std::vector<Expr>(direct.axis_count()),
-                .shape = {direct.extents.begin(), direct.extents.begin() + direct.rank}};
+OutputTiles CutIntoTiles(const Stage& direct, const Convolution& conv, std::array<int, 2> sizes) {
+  OutputTiles tiling{.corner = std::vector<Expr>(direct.axis_count()),
+                     .shape = {direct.extents.begin(), direct.extents.begin() + direct.rank}};
   for (int axis = 0; axis < direct.rank; ++axis) tiling.place.push_back(Axis(axis));
   const auto cut = [&](int axis, int64_t step, int64_t dilation) {
     const int64_t reach = step * dilation;
@@ -203,7 +203,7 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
   const auto [down, across] = TransformsOf(direct, conv, size);
   const DType operand_type = conv.IsOfBytes() ? DType::kInt16 : DType::kFloat32;
   const DType sum_type = direct.initial[0].type();
-  const Tiling tiling = CutIntoTiles(direct, conv, sizes);
+  const OutputTiles tiling = CutIntoTiles(direct, conv, sizes);
   const int64_t tiles = tiling.count;
 
   const size_t old_stages = workload.stages.size();

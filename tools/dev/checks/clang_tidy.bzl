@@ -2,6 +2,7 @@
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("//third_party:precompiled_headers.bzl", "NO_PRECOMPILED_HEADERS")
+load("//tools/dev:units.bzl", "UnitInfo")
 
 def _stem(file):
     return file.path.removesuffix("." + file.extension)
@@ -62,6 +63,7 @@ def _clang_tidy_impl(target, ctx):
     # Merging drops the local defines, so merge only where there is something to add.
     context = contexts[0] if len(contexts) == 1 else cc_common.merge_compilation_contexts(compilation_contexts = contexts)
     files = [f for f in ctx.rule.files.srcs + getattr(ctx.rule.files, "hdrs", []) if f.is_source]
+    files += [f for unit in ctx.rule.attr.srcs if UnitInfo in unit for f in unit[UnitInfo].sources]
     sources = [f for f in files if f.extension in ("c", "cc")]
     stems = [_stem(source) for source in sources]
     lone_headers = [f for f in files if f.extension == "h" and _stem(f) not in stems]

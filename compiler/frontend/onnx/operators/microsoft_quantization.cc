@@ -51,11 +51,11 @@ ValueOr Binary(NodeWriter& node) {
   return Result(node, node.As(Namesake(node), {Real(node, 0), Real(node, 3)}), 6);
 }
 
-ValueOr Where(NodeWriter& node) {
+ValueOr QLinearWhere(NodeWriter& node) {
   return Result(node, node.In(0).Choose(Real(node, 1), Real(node, 4)), 7);
 }
 
-ValueOr Concat(NodeWriter& node) {
+ValueOr QLinearConcat(NodeWriter& node) {
   if (node.input_count() % 3 != 2) return InvalidError("each part needs a scale and a zero point");
   std::vector<ValueOr> parts;
   for (int first = 2; first < node.input_count(); first += 3) parts.push_back(Real(node, first));
@@ -216,13 +216,13 @@ std::vector<OnnxOperator> OnnxMicrosoftQuantization() {
       {"com.microsoft.QLinearAdd", Binary, 2, 8},
       {"com.microsoft.QLinearAveragePool", Unary, 2, 5,
        WithWindow({{"ceil_mode", kInt}, {"count_include_pad", kInt}, channels_last})},
-      {"com.microsoft.QLinearConcat", Concat, 5, OnnxOperator::kAnyNumber, {{"axis", kInt}}},
+      {"com.microsoft.QLinearConcat", QLinearConcat, 5, OnnxOperator::kAnyNumber, {{"axis", kInt}}},
       {"com.microsoft.QLinearGlobalAveragePool", Unary, 5, 5, {channels_last}},
       {"com.microsoft.QLinearLeakyRelu", Unary, 2, 5, {{"alpha", kFloat}}},
       {"com.microsoft.QLinearMul", Binary, 2, 8},
       {"com.microsoft.QLinearSigmoid", Unary, 2, 5},
       {"com.microsoft.QLinearSoftmax", Softmax, 2, 5, {{"axis", kInt}, {"opset", kInt}}},
-      {"com.microsoft.QLinearWhere", Where, 9},
+      {"com.microsoft.QLinearWhere", QLinearWhere, 9},
   };
 }
 
