@@ -111,7 +111,7 @@ absl::StatusOr<Compilation> CompileFor(const CompileOptions& options,
   HONE_ASSIGN_OR_RETURN(outputs.code, OpenOutput(options, /*executable=*/!is_bundle));
   HONE_ASSIGN_OR_RETURN(
       outputs.header, OpenOutput(options, Destination{.flag = "-o", .path = HeaderPath(options)}));
-  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
+  HONE_ASSIGN_OR_RETURN(Module module, is_bundle ? LoadWithDefaults(options) : LoadModule(options));
   if (options.emit == Emit::kGraph) {
     HONE_ASSIGN_OR_RETURN(result.listing,
                           Naming(options.model, ListGraph(module, options.lists_weights)));

@@ -19,7 +19,7 @@ absl::StatusOr<SourceInC> CompileToC(const CompileOptions& options) {
   if (!options.database.empty())
     options.listener->Warn(absl::StrCat("C is not tuned, so ", options.database, " is not used"));
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/false));
-  HONE_ASSIGN_OR_RETURN(const Module module, LoadModule(options));
+  HONE_ASSIGN_OR_RETURN(const Module module, LoadWithDefaults(options));
   HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, module));
   const absl::StatusOr<driver::EmbeddedC> code = CompileToC(network, options.module_name);
   HONE_RETURN_IF_ERROR(At(options.model, code.status()));

@@ -48,7 +48,7 @@ absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
   const passes::KernelGraph& graph = network.graph;
   double flops = 0;
   for (const passes::WorkloadCall& call : graph.calls)
-    flops += CountFlops(graph.workloads[call.workload]);
+    flops += call.is_fallback ? 0 : CountFlops(graph.workloads[call.workload]);
   int64_t bytes = 0;
   for (const Array& constant : graph.constants) bytes += constant.byte_size();
   json["weight_bytes"] = bytes;

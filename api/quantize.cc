@@ -103,7 +103,7 @@ absl::StatusOr<QuantizeResult> Quantize(const QuantizeOptions& options) {
   HONE_ASSIGN_OR_RETURN(
       std::optional<OutputFile> saved_profile,
       OpenOutput(options, {.flag = "--save-profile", .path = options.saved_profile}, in_use));
-  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
+  HONE_ASSIGN_OR_RETURN(Module module, LoadWithDefaults(options));
   HONE_ASSIGN_OR_RETURN(module, language::Simplify(std::move(module)));
   HONE_ASSIGN_OR_RETURN(const std::vector<quantize::Sample> samples,
                         ReadSamples(files, InputsOf(module)));

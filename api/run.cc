@@ -1,6 +1,7 @@
 #include "api/run.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -19,6 +20,7 @@
 #include "autotuner/measure/machine_limits.h"
 #include "compiler/codegen/link/model.h"
 #include "compiler/frontend/arrays/npz.h"
+#include "compiler/language/bytecode.h"
 #include "host/loaded_model.h"
 #include "support/status.h"
 
@@ -34,14 +36,32 @@ struct Prepared {
   std::vector<Array> inputs;
 };
 
+// Takes the arrays for these inputs out of `given`.
+absl::StatusOr<std::map<size_t, Array>> TakeOptionalInputs(
+    std::span<const codegen::ModelTensor> optional, std::vector<frontend::NamedArray>& given) {
+  std::map<size_t, Array> arrays;
+  for (size_t number = 0; number < optional.size(); ++number) {
+    const auto found = std::ranges::find(given, optional[number].name, &frontend::NamedArray::name);
+    if (found == given.end()) continue;
+    HONE_ASSIGN_OR_RETURN(const std::vector<Array> matched,
+                          MatchInputs(optional.subspan(number, 1), {&*found, 1}));
+    arrays[number] = matched[0];
+    given.erase(found);
+  }
+  return arrays;
+}
+
 absl::StatusOr<Prepared> PrepareLibrary(const RunOptions& options,
-                                        std::span<const frontend::NamedArray> given) {
+                                        std::vector<frontend::NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(options));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
                         machine->Load(options.model, options.threads));
   HONE_ASSIGN_OR_RETURN(std::vector<codegen::ModelTensor> tensors,
                         ToTensors(model->description().inputs));
   HONE_ASSIGN_OR_RETURN(tensors, WithShapes(std::move(tensors), options.input_shapes));
+  HONE_ASSIGN_OR_RETURN(const auto optional, ToTensors(model->description().optional_inputs));
+  HONE_ASSIGN_OR_RETURN(auto arrays, TakeOptionalInputs(optional, given));
+  model->SetOptionalInputs(std::move(arrays));
   HONE_ASSIGN_OR_RETURN(const driver::TestingNotes notes, TestingNotesOf(options.model));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
                         ChooseInputs(options, tensors, notes.seeds, given));
@@ -49,11 +69,15 @@ absl::StatusOr<Prepared> PrepareLibrary(const RunOptions& options,
 }
 
 absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
-                                       std::span<const frontend::NamedArray> given) {
+                                       std::vector<frontend::NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(options));
   const Target& target = records.target;
   HONE_RETURN_IF_ERROR(CheckCanRun(*records.machine, target));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options, given));
+  std::vector<codegen::ModelTensor> optional;
+  for (const auto& [name, type, shape] : language::OptionalInputsOf(module))
+    optional.push_back({name, type, shape});
+  HONE_ASSIGN_OR_RETURN(auto arrays, TakeOptionalInputs(optional, given));
   HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
                         ChooseInputs(options, InputsOf(module), SeedsOf(module), given));
 
@@ -63,6 +87,7 @@ absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
       FindSchedules(options, *records.database, network.graph, target, /*strict=*/false));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<RunnableModel> model,
                         CompileAndLoad(options, network, *records.machine, target, schedules));
+  model->SetOptionalInputs(std::move(arrays));
   return Prepared{std::move(records.machine), std::move(model), std::move(inputs)};
 }
 

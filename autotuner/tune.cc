@@ -69,6 +69,7 @@ std::vector<TuningTask> MakeTasks(const passes::KernelGraph& network, const Targ
     task.measurer = MakeKernelMeasurer(workload, target, device, measuring);
   }
   for (const passes::WorkloadCall& call : network.calls) {
+    if (call.is_fallback && tasks[call.workload].calls > 0) continue;
     if (tasks[call.workload].calls++ == 0) tasks[call.workload].name = call.description;
   }
   return tasks;

@@ -80,6 +80,11 @@ ModelDescription Describe(const Api& api) {
   ModelDescription model;
   for (size_t i = 0; i < info.input_count; ++i)
     model.inputs.push_back(Describe(*api.input_info(i)));
+  // Libraries from before there were any lack the function.
+  const auto optional_info = reinterpret_cast<decltype(&hone_optional_input_info)>(
+      dlsym(api.library.get(), "hone_optional_input_info"));
+  for (size_t i = 0; optional_info != nullptr && optional_info(i) != nullptr; ++i)
+    model.optional_inputs.push_back(Describe(*optional_info(i)));
   for (size_t i = 0; i < info.output_count; ++i) {
     model.outputs.push_back(Describe(*api.output_info(i)));
   }

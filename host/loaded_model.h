@@ -35,6 +35,7 @@ struct KernelDescription {
 
 struct ModelDescription {
   std::vector<TensorDescription> inputs;
+  std::vector<TensorDescription> optional_inputs;
   std::vector<TensorDescription> outputs;
   std::vector<KernelDescription> kernels;
   std::string cpu;

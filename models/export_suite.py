@@ -16,9 +16,12 @@ import onnxruntime
 import torch
 
 from models import suite
+from models.further_networks import FURTHER_NETWORKS
 from models.open_networks import OPEN_NETWORKS
+from models.published_networks import PUBLISHED_NETWORKS, variants
 from models.reduced_networks import REDUCED_NETWORKS, float_name, reduce_precision
 
+AS_PEOPLE_GET_THEM = PUBLISHED_NETWORKS | FURTHER_NETWORKS
 PUBLISHED_MINILM = "Xenova/all-MiniLM-L6-v2"
 # Of an output's norm. Two float32 engines differ by far less.
 TOLERANCE = 1e-4
@@ -114,7 +117,7 @@ def parse_arguments() -> argparse.Namespace:
         nargs="*",
         metavar="NAME",
         help=f"default: all of {', '.join(suite.NETWORKS)}; also"
-        f" {', '.join([*OPEN_NETWORKS, *REDUCED_NETWORKS])}",
+        f" {', '.join([*OPEN_NETWORKS, *REDUCED_NETWORKS, *AS_PEOPLE_GET_THEM])}",
     )
     parser.add_argument(
         "--exporter",
@@ -133,7 +136,7 @@ def parse_arguments() -> argparse.Namespace:
     known = ["minilm"] if published else list(suite.NETWORKS)
     arguments.names = arguments.names or list(known)
     if arguments.exporter == "torchscript":
-        known += [*OPEN_NETWORKS, *REDUCED_NETWORKS]
+        known += [*OPEN_NETWORKS, *REDUCED_NETWORKS, *AS_PEOPLE_GET_THEM]
     if unknown := [name for name in arguments.names if name not in known]:
         parser.error(f"unknown network {', '.join(unknown)}; choose from {', '.join(known)}")
     if arguments.batch < 1:
@@ -151,6 +154,9 @@ def main() -> None:
         path = arguments.folder / f"{name}.onnx"
         if arguments.exporter == "published":
             fetch_published_minilm(path, arguments.batch)
+        elif name in AS_PEOPLE_GET_THEM:
+            for file, inputs in zip(variants(path), AS_PEOPLE_GET_THEM[name](path), strict=True):
+                np.savez(file, allow_pickle=False, **inputs)
         else:
             network = (suite.NETWORKS | OPEN_NETWORKS)[float_name(name)](arguments.batch)
             if arguments.perturb:

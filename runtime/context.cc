@@ -1,6 +1,5 @@
 // The API's contexts: the memory of a run, and where each kernel's arguments are.
 #include <algorithm>
-#include <cinttypes>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -93,7 +92,9 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
       .open_arena_bytes = 0,
       .new_outputs = carver.Take<VmValue*>(info.output_count),
       .outputs = carver.Take<VmValue*>(info.output_count),
-      .spare_outputs = carver.Take<VmValue*>(info.output_count)};
+      .spares = {},
+      .optional_inputs = carver.Take<std::byte*>(ThisProgram().optional_count),
+      .runs = 0};
   if (mapping == nullptr) return carver.used();
 
   if (ThisProgram().vm != nullptr)
@@ -189,6 +190,19 @@ HoneStatus SetTensor(HoneContext& context, size_t tensor, const HoneTensor& give
   return HONE_OK;
 }
 
+HoneStatus SetOptionalInput(HoneContext& context, size_t index, const HoneTensor* given,
+                            HoneError* error) {
+  std::byte*& data = context.vm.optional_inputs[index];
+  if (given == nullptr) {
+    data = nullptr;
+    return HONE_OK;
+  }
+  const HoneStatus status =
+      CheckTensor("input", ThisProgram().optional_inputs[index], *given, -1, error);
+  if (status == HONE_OK) data = static_cast<std::byte*>(given->data) + given->byte_offset;
+  return status;
+}
+
 bool Overlap(const HoneContext& context, size_t a, size_t b) {
   const auto start = [&](size_t tensor) {
     return reinterpret_cast<uintptr_t>(Data(context, tensor));
@@ -199,25 +213,6 @@ bool Overlap(const HoneContext& context, size_t a, size_t b) {
   return std::max(start(a), start(b)) < std::min(end(a), end(b));
 }
 
-// Compares a size of an input with the first one that has the same name.
-HoneStatus CheckNamedSize(const HoneContext& context, size_t input, int32_t axis,
-                          HoneError* error) {
-  const HoneTensorInfo* infos = ThisProgram().tensors;
-  const char* name = infos[input].size_names[axis];
-  const int64_t size = context.tensors[input].shape[axis];
-  for (size_t other = 0; *name != 0; ++other) {
-    for (int32_t k = 0; infos[other].size_names != nullptr && k < infos[other].tensor.ndim; ++k) {
-      if (strcmp(infos[other].size_names[k], name) != 0) continue;
-      const int64_t first = context.tensors[other].shape[k];
-      if (first == size) return HONE_OK;
-      return Fail(error, HONE_INVALID_ARGUMENT,
-                  "the size '%s' is %" PRId64 " in input '%s', but %" PRId64 " in input '%s'", name,
-                  first, infos[other].name, size, infos[input].name);
-    }
-  }
-  return HONE_OK;
-}
-
 // Checks the inputs and outputs together and points the kernels at them, if any has moved.
 HoneStatus Resolve(HoneContext& context, HoneError* error) {
   if (context.resolved) return HONE_OK;
@@ -225,10 +220,6 @@ HoneStatus Resolve(HoneContext& context, HoneError* error) {
   for (size_t input = 0; input < ThisProgram().info.input_count; ++input) {
     if (Data(context, input) == nullptr)
       return Fail(error, HONE_INVALID_ARGUMENT, "input '%s' has not been set", tensors[input].name);
-    for (int32_t axis = 0;
-         tensors[input].size_names != nullptr && axis < tensors[input].tensor.ndim; ++axis) {
-      if (CheckNamedSize(context, input, axis, error) != HONE_OK) return HONE_INVALID_ARGUMENT;
-    }
   }
   for (size_t output = ThisProgram().info.input_count; output < ThisProgram().tensor_count();
        ++output) {
@@ -304,8 +295,12 @@ void hone_context_release(HoneContext* context) {
 
 HoneStatus hone_set_input(HoneContext* context, const char* name, const HoneTensor* tensor,
                           HoneError* error) {
-  if (context == nullptr || name == nullptr || tensor == nullptr)
-    return FailOnNull(error, __func__);
+  if (context == nullptr || name == nullptr) return FailOnNull(error, __func__);
+  for (size_t i = 0; i < ThisProgram().optional_count; ++i) {
+    if (strcmp(ThisProgram().optional_inputs[i].name, name) == 0)
+      return runtime::SetOptionalInput(*context, i, tensor, error);
+  }
+  if (tensor == nullptr) return FailOnNull(error, __func__);
   size_t index = 0;
   if (!runtime::FindTensor(/*is_input=*/true, name, index, error)) return HONE_INVALID_ARGUMENT;
   return runtime::SetTensor(*context, index, *tensor, error);

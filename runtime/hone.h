@@ -94,8 +94,8 @@ typedef struct HoneTensorInfo {
   const char* name;
   HoneTensor tensor; /* Complete but for `data`: copy it and point it at your own. */
   int64_t bytes;
-  /* NULL, unless a size is HONE_ANY_SIZE. Then each axis has a name, which may be "", and the
-   * inputs' sizes that share a name must be equal. */
+  /* NULL, unless a size is HONE_ANY_SIZE. Then each axis has a name, which may be "". Runs are
+   * fastest when the inputs' sizes that share a name are equal. */
   const char* const* size_names;
 } HoneTensorInfo;
 
@@ -113,6 +113,9 @@ int hone_api_version(void);
  * the one that it chose when it was opened. */
 const HoneModelInfo* hone_model_info(void);
 const HoneTensorInfo* hone_input_info(size_t index);
+/* Those that need not be set, and that `input_count` leaves out: inputs that have a default, and
+ * the int64 "hone_seed" of a model that draws random numbers. */
+const HoneTensorInfo* hone_optional_input_info(size_t index);
 const HoneTensorInfo* hone_output_info(size_t index);
 const HoneKernelInfo* hone_kernel_info(size_t index);
 
@@ -137,7 +140,8 @@ void hone_context_release(HoneContext* context);
 
 /* Later runs read the input from `tensor`'s data, which is not copied and must outlive them. It
  * must be aligned for its type; 64 bytes is fastest. A model for a GPU copies the host's memory in
- * each run. One for CUDA also takes memory of its own device, aligned to 16 bytes, with no copy. */
+ * each run. One for CUDA also takes memory of its own device, aligned to 16 bytes, with no copy.
+ * A NULL `tensor` unsets an optional input. */
 HoneStatus hone_set_input(HoneContext* context, const char* name, const HoneTensor* tensor,
                           HoneError* error);
 

@@ -63,6 +63,10 @@ const HoneTensorInfo* hone_input_info(size_t index) {
   return index < ThisProgram().info.input_count ? &ThisProgram().tensors[index] : nullptr;
 }
 
+const HoneTensorInfo* hone_optional_input_info(size_t index) {
+  return index < ThisProgram().optional_count ? &ThisProgram().optional_inputs[index] : nullptr;
+}
+
 const HoneTensorInfo* hone_output_info(size_t index) {
   const HoneModelInfo& info = ThisProgram().info;
   return index < info.output_count ? &ThisProgram().tensors[info.input_count + index] : nullptr;

@@ -16,6 +16,7 @@ VERSION {
       hone_model_info;
       hone_model_load;
       hone_model_release;
+      hone_optional_input_info;
       hone_output_info;
       hone_pool_create;
       hone_pool_release;

@@ -51,7 +51,9 @@ struct GpuProgram {
 
 struct Program {
   HoneModelInfo info;
-  const HoneTensorInfo* tensors;  // The inputs, then the outputs.
+  const HoneTensorInfo* tensors;          // The inputs, then the outputs.
+  const HoneTensorInfo* optional_inputs;  // Only the VM reads them.
+  size_t optional_count;
   const HoneKernelInfo* kernels;
   const ProgramPhase* phases;
   size_t phase_count;

@@ -65,7 +65,7 @@ class Machine {
   VmValue*& TakeRegister() { return registers_.items[base_ + Take()]; }
 
   HoneStatus Store(VmValue*& place, VmValue* value) {
-    VmHeap::Assign(place, value);
+    heap_.Assign(place, value);
     return value == nullptr ? FailOnMemory() : HONE_OK;
   }
 
@@ -85,7 +85,7 @@ class Machine {
   }
 
   HoneStatus Step(Opcode opcode) {
-    if (opcode == kRunKernels) return RunKernels(NearestVariant(vm_.segments[Take()]));
+    if (opcode == kRunKernels) return RunSegment(vm_.segments[Take()]);
     if (opcode == kCall || opcode == kTailCall) return Call(opcode == kTailCall);
     if (opcode == kJump) return JumpUnless(false);
     if (opcode == kFailToMatch)
@@ -102,6 +102,13 @@ class Machine {
         const auto [offset, shape] = vm_.constants[Take()];
         return Borrow(first, host_.regions[kWeightRegion] + offset, sizes_ + shape);
       }
+      case kInputOrDefault: {
+        std::byte* given = host_.memory.optional_inputs[Take()];
+        VmValue* fallback = TakeRegister();
+        return given == nullptr ? Store(first, fallback) : Borrow(first, given, fallback->shape);
+      }
+      case kNextSeed:
+        return DrawSeed(first);
       case kMake:
         return Make(first);
       case kField: {
@@ -113,7 +120,7 @@ class Machine {
       case kMove:
         return Store(first, TakeRegister());
       case kDrop:
-        VmHeap::Assign(first, nullptr);
+        heap_.Assign(first, nullptr);
         return HONE_OK;
       case kJumpUnlessTrue:
         return JumpUnless(*first->data != std::byte{0});
@@ -147,6 +154,18 @@ class Machine {
     return HONE_OK;
   }
 
+  // Each draw of a run differs, so that a loop does not repeat its noise.
+  HoneStatus DrawSeed(VmValue*& place) {
+    const std::byte* given = host_.memory.optional_inputs[Take()];
+    uint64_t seed = Take() != 0 ? host_.memory.runs : static_cast<uint64_t>(Nanoseconds());
+    if (given != nullptr) memcpy(&seed, given, sizeof(seed));
+    constexpr uint64_t kOddAndIrregular = 0x9e3779b97f4a7c15U;
+    seed += ++draws_ * kOddAndIrregular;
+    VmValue* value = heap_.NewTensor(sizeof(seed), sizes_, 0);
+    if (value != nullptr) memcpy(value->data, &seed, sizeof(seed));
+    return Store(place, value);
+  }
+
   HoneStatus Make(VmValue*& place) {
     const int32_t tag = Take();
     VmValue* value = heap_.New(tag, Take());
@@ -156,7 +175,7 @@ class Machine {
   }
 
   void ClearFrame() {
-    for (size_t i = base_; i < top_; ++i) VmHeap::Assign(registers_.items[i], nullptr);
+    for (size_t i = base_; i < top_; ++i) heap_.Assign(registers_.items[i], nullptr);
   }
 
   HoneStatus Call(bool is_tail) {
@@ -170,7 +189,7 @@ class Machine {
     if (!registers_.Reserve(top_ + function.registers) || !callers_.Reserve(depth_ + 1))
       return FailOnMemory();
     VmValue** const arguments = registers_.items + top_;
-    for (size_t i = 0; i < count; ++i) VmHeap::Assign(arguments[i], TakeRegister());
+    for (size_t i = 0; i < count; ++i) heap_.Assign(arguments[i], TakeRegister());
     if (is_tail) {
       ClearFrame();
       for (size_t i = 0; i < count; ++i) std::swap(registers_.items[base_ + i], arguments[i]);
@@ -185,7 +204,7 @@ class Machine {
 
   HoneStatus Return(VmValue* value) {
     const Caller caller = depth_ == 0 ? Caller{} : callers_.items[--depth_];
-    VmHeap::Assign(registers_.items[caller.base + caller.result], value);
+    heap_.Assign(registers_.items[caller.base + caller.result], value);
     ClearFrame();
     top_ = base_;
     base_ = caller.base;
@@ -238,10 +257,20 @@ class Machine {
     return *nearest;
   }
 
+  HoneStatus RunSegment(const VmSegment& first) {
+    const auto fit = [&](const VmSegment& segment) {
+      return ComputeSizes(segment, registers_.items + base_, next_, sizes_, error_);
+    };
+    const VmSegment* segment = &NearestVariant(first);
+    HoneStatus status = fit(*segment);
+    if (status != HONE_OK && first.fallback != 0) {
+      segment = &vm_.segments[first.fallback];
+      status = fit(*segment);
+    }
+    return status == HONE_OK ? RunKernels(*segment) : status;
+  }
+
   HoneStatus RunKernels(const VmSegment& segment) {
-    const HoneStatus status =
-        ComputeSizes(segment, registers_.items + base_, next_, sizes_, error_);
-    if (status != HONE_OK) return status;
     Job job = host_.job;
     if (!ReserveMemory(segment, job)) return FailOnMemory();
     std::byte** slot = host_.regions + kFirstTensorRegion + ThisProgram().tensor_count();
@@ -275,10 +304,11 @@ class Machine {
   const VmHost& host_;
   int64_t* sizes_ = host_.memory.sizes;
   HoneError* error_;
-  VmHeap heap_{{host_.memory.spare_outputs, ThisProgram().info.output_count}};
+  VmHeap heap_{host_.memory.spares};
   Stack<VmValue*> registers_;
   Stack<Caller> callers_;
   size_t depth_ = 0;
+  uint64_t draws_ = 0;
   // The running function's registers, and its next instruction.
   size_t base_ = 0;
   size_t top_ = 0;
@@ -290,20 +320,20 @@ class Machine {
 HoneStatus RunVm(const VmHost& host, HoneError* error) {
   if (host.nanoseconds != nullptr) std::fill_n(host.nanoseconds, ThisProgram().phase_count, 0);
   const HoneStatus status = Machine(host, error).Run();
-  const VmMemory& memory = host.memory;
+  VmMemory& memory = host.memory;
   for (size_t i = 0; i < ThisProgram().info.output_count; ++i) {
     if (status == HONE_OK) std::swap(memory.outputs[i], memory.new_outputs[i]);
-    free(std::exchange(memory.spare_outputs[i], std::exchange(memory.new_outputs[i], nullptr)));
+    memory.spares.Free(std::exchange(memory.new_outputs[i], nullptr));
   }
+  memory.spares.EndRun(/*patience=*/1);
+  ++memory.runs;
   return status;
 }
 
 void VmMemory::Release() {
   UnmapPages(std::exchange(open_arena, nullptr), open_arena_bytes);
-  for (size_t i = 0; i < ThisProgram().info.output_count; ++i) {
-    free(outputs[i]);
-    free(spare_outputs[i]);
-  }
+  for (size_t i = 0; i < ThisProgram().info.output_count; ++i) free(outputs[i]);
+  spares.EndRun(/*patience=*/0);
 }
 
 }  // namespace hone::runtime

@@ -25,7 +25,9 @@ struct VmMemory {
   // may be among this run's inputs.
   VmValue** new_outputs;
   VmValue** outputs;
-  VmValue** spare_outputs;  // Those of the run before that, whose memory this run may reuse.
+  SpareBlocks spares;
+  std::byte** optional_inputs;  // Null where one is not set.
+  uint64_t runs;
 
   void Release();
 };

@@ -14,6 +14,8 @@ enum class Opcode : int32_t {  // NOLINT(performance-enum-size)
   kInput,                      // TO INPUT
   kOutput,                     // FROM OUTPUT
   kConstant,                   // TO CONSTANT
+  kInputOrDefault,             // TO OPTIONAL DEFAULT, which is a register
+  kNextSeed,                   // TO OPTIONAL IS_REPEATABLE
   kRunKernels,      // SEGMENT, a register for each of its inputs, then for each of its outputs
   kMake,            // TO TAG LIST
   kField,           // TO FROM FIELD
@@ -91,6 +93,7 @@ struct VmSegment {
   size_t open_arena_bytes;  // A size register.
   size_t scratch_bytes;     // Another, with the most that one of its tasks needs.
   size_t next_variant;      // A segment that does the same for other typical sizes, or 0.
+  size_t fallback;          // One for sizes that no variant takes, or 0.
   size_t first_typical_size;
   size_t end_typical_size;
   size_t first_check;

@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <span>
 #include <utility>
 
 namespace hone::runtime {
@@ -25,24 +24,61 @@ struct VmValue {
   VmValue** fields() { return reinterpret_cast<VmValue**>(this + 1); }
 };
 
+// malloc takes large blocks fresh from the system, and faulting their pages in costs more than
+// filling them. So a context keeps those that its runs let go of.
+class SpareBlocks {
+ public:
+  // Some slack lets a block serve a tensor that creeps up, as a cache of keys does.
+  VmValue* Allocate(size_t bytes) {
+    if (bytes < kLarge) return static_cast<VmValue*>(malloc(bytes));
+    for (VmValue** link = &first_; *link != nullptr; link = &(*link)->next) {
+      const size_t room = malloc_usable_size(*link);
+      if (room >= bytes && room / 2 <= bytes) return std::exchange(*link, (*link)->next);
+    }
+    return static_cast<VmValue*>(malloc(bytes + bytes / 4));
+  }
+
+  // It may be null.
+  void Free(VmValue* block) {
+    if (malloc_usable_size(block) < kLarge) return free(block);
+    block->tag = 0;
+    block->next = std::exchange(first_, block);
+  }
+
+  // Frees those that this many runs have had no use for.
+  void EndRun(int32_t patience) {
+    for (VmValue** link = &first_; *link != nullptr;) {
+      if ((*link)->tag++ >= patience) {
+        free(std::exchange(*link, (*link)->next));
+      } else {
+        link = &(*link)->next;
+      }
+    }
+  }
+
+ private:
+  static constexpr size_t kLarge = 64 << 10;
+
+  VmValue* first_ = nullptr;  // Their tags count runs.
+};
+
 // Keeps its values in a ring, so that even those in a cycle of cells end with it.
 class VmHeap {
  public:
-  // Each of `spares` is null, or a block from malloc that the heap may take for a large tensor.
-  explicit VmHeap(std::span<VmValue*> spares) : spares_(spares) {}
+  explicit VmHeap(SpareBlocks& blocks) : blocks_(blocks) {}
   VmHeap(const VmHeap&) = delete;
   VmHeap& operator=(const VmHeap&) = delete;
   ~VmHeap() {
     for (VmValue* value = ring_.next; value != &ring_;) {
       VmValue* next = value->next;
-      free(value);
+      blocks_.Free(value);
       value = next;
     }
   }
 
   // These give null if there is no memory. The value has no reference yet.
   VmValue* New(int32_t tag, int32_t field_count, size_t extra_bytes = 0) {
-    VmValue* value = Allocate(sizeof(VmValue) + field_count * sizeof(void*) + extra_bytes);
+    VmValue* value = blocks_.Allocate(sizeof(VmValue) + field_count * sizeof(void*) + extra_bytes);
     if (value == nullptr) return nullptr;
     *value = {&ring_, ring_.next, 0, tag, field_count, nullptr, nullptr};
     return ring_.next = ring_.next->previous = value;
@@ -71,7 +107,7 @@ class VmHeap {
   }
 
   // Either may be null.
-  static void Assign(VmValue*& place, VmValue* value) {
+  void Assign(VmValue*& place, VmValue* value) {
     if (value != nullptr) ++value->references;
     VmValue* dead = nullptr;  // A stack, since a list may be too long for recursion.
     Release(place, dead);
@@ -80,24 +116,12 @@ class VmHeap {
       VmValue* top = dead;
       dead = top->next;
       for (int32_t i = 0; i < top->field_count; ++i) Release(top->fields()[i], dead);
-      free(top);
+      blocks_.Free(top);
     }
   }
 
  private:
   static constexpr int32_t kOwnsData = 1;  // A tensor's tag.
-
-  // malloc takes large blocks fresh from the system, and faulting their pages in costs more than
-  // filling them. Some slack lets a block serve a tensor that creeps up, as a cache of keys does.
-  VmValue* Allocate(size_t bytes) {
-    constexpr size_t kLarge = 64 << 10;
-    if (bytes < kLarge) return static_cast<VmValue*>(malloc(bytes));
-    for (VmValue*& spare : spares_) {
-      const size_t room = malloc_usable_size(spare);
-      if (room >= bytes && room / 2 <= bytes) return std::exchange(spare, nullptr);
-    }
-    return static_cast<VmValue*>(malloc(bytes + bytes / 4));
-  }
 
   static void Unlink(VmValue* value) {
     value->previous->next = value->next;
@@ -111,7 +135,7 @@ class VmHeap {
     dead = value;
   }
 
-  std::span<VmValue*> spares_;
+  SpareBlocks& blocks_;
   VmValue ring_ = {&ring_, &ring_, 0, 0, 0, nullptr, nullptr};
 };
 

@@ -69,7 +69,8 @@ class LimitsTest(unittest.TestCase):
     def test_constants_that_would_fill_the_memory(self):
         filled = f"s = Constant<value_ints=[{2**40}]>() c = ConstantOfShape(s)"
         self.refuses(
-            model(f"{filled} a = Constant<value_int=0>() y = CumSum(c, a)"), "bytes|memory"
+            model(f"{filled} a = Constant<value_int=0>() z = CumSum(c, a) y = CumSum(z, a)"),
+            "bytes|memory",
         )
 
     def test_nesting_in_relay(self):

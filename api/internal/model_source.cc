@@ -123,9 +123,14 @@ absl::Status ChooseEntry(Module& module, std::string_view entry) {
   return absl::OkStatus();
 }
 
+enum class Purpose : uint8_t { kLibrary, kStaticGraph, kAsWritten };
+
 absl::StatusOr<Module> Load(const CommonOptions& options,
-                            std::span<const frontend::NamedArray> inputs, bool must_run) {
-  frontend::LoadOptions shapes{.input_shapes = options.input_shapes};
+                            std::span<const frontend::NamedArray> inputs, Purpose purpose) {
+  const bool must_run = purpose != Purpose::kAsWritten;
+  frontend::LoadOptions shapes{
+      .input_shapes = options.input_shapes,
+      .keeps_optional_inputs = purpose == Purpose::kLibrary && !NamesGpu(options.target)};
   for (const frontend::NamedArray& input : inputs) {
     shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
     shapes.arrays.emplace(input.name, input.array);
@@ -187,11 +192,15 @@ bool IsLibrary(const std::string& model) {
 
 absl::StatusOr<Module> LoadModule(const CommonOptions& options,
                                   std::span<const frontend::NamedArray> inputs) {
-  return Load(options, inputs, /*must_run=*/true);
+  return Load(options, inputs, Purpose::kLibrary);
+}
+
+absl::StatusOr<Module> LoadWithDefaults(const CommonOptions& options) {
+  return Load(options, {}, Purpose::kStaticGraph);
 }
 
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options) {
-  return Load(options, {}, /*must_run=*/false);
+  return Load(options, {}, Purpose::kAsWritten);
 }
 
 bool NamesOnnxFile(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".onnx"); }

@@ -17,6 +17,9 @@ namespace hone::api {
 absl::StatusOr<Module> LoadModule(const CommonOptions& options,
                                   std::span<const frontend::NamedArray> inputs = {});
 
+// The same, but inputs that have defaults become constants, as a static graph needs.
+absl::StatusOr<Module> LoadWithDefaults(const CommonOptions& options);
+
 // The same, but the module need not be one that can run, and @main keeps its own types.
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);
 

@@ -26,6 +26,8 @@ class LocalModel final : public RunnableModel {
       HONE_RETURN_IF_ERROR(
           model_.SetInput({input.name, input.type, inputs[i].shape()}, inputs[i].data()));
     }
+    for (const auto& [number, array] : optional_inputs())
+      HONE_RETURN_IF_ERROR(model_.SetInput(description().optional_inputs[number], array.data()));
     ModelRun run;
     HONE_ASSIGN_OR_RETURN(run.times, model_.Run(plan));
     HONE_ASSIGN_OR_RETURN(const std::vector<codegen::ModelTensor> tensors,

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -36,6 +38,15 @@ class RunnableModel {
   // `inputs` are in the model's order.
   virtual absl::StatusOr<ModelRun> Run(std::span<const Array> inputs,
                                        const host::RunPlan& plan) = 0;
+
+  // For later runs, by their places in the description.
+  void SetOptionalInputs(std::map<size_t, Array> arrays) { optional_inputs_ = std::move(arrays); }
+
+ protected:
+  const std::map<size_t, Array>& optional_inputs() const { return optional_inputs_; }
+
+ private:
+  std::map<size_t, Array> optional_inputs_;
 };
 
 class Machine {

@@ -56,8 +56,10 @@ class RemoteModel final : public RunnableModel {
     HONE_ASSIGN_OR_RETURN(const trial::Response response,
                           device_.Call(request_, kNoTimeout, std::span(files_).first(1)));
     const trial::Model& model = response.model();
-    description_ = {
-        .inputs = Decode(model.inputs()), .outputs = Decode(model.outputs()), .cpu = model.cpu()};
+    description_ = {.inputs = Decode(model.inputs()),
+                    .optional_inputs = Decode(model.optional_inputs()),
+                    .outputs = Decode(model.outputs()),
+                    .cpu = model.cpu()};
     for (const trial::Kernel& kernel : model.kernels()) {
       description_.kernels.push_back(
           {kernel.name(), kernel.description(), kernel.flops(), kernel.bytes()});
@@ -72,7 +74,13 @@ class RemoteModel final : public RunnableModel {
   absl::StatusOr<ModelRun> Run(std::span<const Array> inputs, const host::RunPlan& plan) override {
     HONE_ASSIGN_OR_RETURN(files_[1], Descriptor::InMemory(""));
     request_.mutable_run_model()->clear_inputs();
-    for (const Array& input : inputs) {
+    request_.mutable_run_model()->clear_optional_inputs();
+    std::vector<Array> all(inputs.begin(), inputs.end());
+    for (const auto& [number, array] : optional_inputs()) {
+      request_.mutable_run_model()->add_optional_inputs(number);
+      all.push_back(array);
+    }
+    for (const Array& input : all) {
       request_.mutable_run_model()->add_inputs()->mutable_shape()->Add(input.shape().begin(),
                                                                        input.shape().end());
       const auto size = static_cast<size_t>(input.byte_size());

@@ -44,14 +44,15 @@ std::vector<int64_t> IndexedExtents(const Workload& workload) {
     const auto find_indices = [&](const Expr& e) {
       for (size_t k = 0; e.Is(kRead) && k < e.operands().size(); ++k)
         mark(e[k], EvaluateExtent(workload.tensors[e.id()].shape[k]));
-      // A scatter compares its indices with an axis.
+      // A one-hot compares its indices with an axis.
       for (int side = 0; e.Is(kEqual) && side < 2; ++side) {
         if (e[side].Is(kAxis)) mark(e[1 - side], EvaluateExtent(stage.extents[e[side].id()]));
       }
     };
     for (size_t k = 0; k < stage.values.size(); ++k) {
       Visit(stage.values[k], find_indices);
-      if (!stage.IsReduction()) mark(stage.values[k], extents[stage.results[k]]);
+      if (!stage.IsReduction() && !stage.IsRoutine())
+        mark(stage.values[k], extents[stage.results[k]]);
     }
   }
   return extents;

@@ -1,9 +1,11 @@
 #include "compiler/driver/weights.h"
 
 #include <cstddef>
+#include <set>
 #include <string_view>
 
 #include "compiler/driver/memory_plan.h"
+#include "compiler/tensor/edit.h"
 #include "support/status.h"
 
 namespace hone::driver {
@@ -13,14 +15,42 @@ std::string_view BytesOf(const Array& array) {
   return {reinterpret_cast<const char*>(array.data()), static_cast<size_t>(array.byte_size())};
 }
 
+// Drops all that one output does not need. Gives the places of the inputs that are left.
+std::vector<size_t> KeepOnly(int output, Workload& workload) {
+  const auto demote = [&](int id) {
+    workload.tensors[id] = {.type = workload.tensors[id].type, .shape = workload.tensors[id].shape};
+  };
+  for (const int other : workload.Outputs()) {
+    if (other != output) demote(other);
+  }
+  RemoveDeadStages(workload);
+  std::set<int> read;
+  for (const Stage& stage : workload.stages) {
+    for (const Expr& one : ReadsOf(stage)) read.insert(one.id());
+  }
+  std::vector<size_t> kept;
+  for (size_t place = 0; const int input : workload.Inputs()) {
+    read.contains(input) ? kept.push_back(place) : demote(input);
+    ++place;
+  }
+  RemoveDeadStages(workload);
+  return kept;
+}
+
 }  // namespace
 
 Weights::Weights(const passes::KernelGraph& graph, std::span<const CompiledKernel> kernels)
     : graph_(graph), kernels_(kernels) {
-  std::map<std::string, int> first;
-  for (const CompiledKernel& kernel : kernels)
-    preparers_.push_back(
-        first.try_emplace(ToString(kernel.prepare), preparers_.size()).first->second);
+  std::map<std::string, int> numbers;
+  for (const CompiledKernel& kernel : kernels) {
+    std::vector<Recipe>& recipes = recipes_.emplace_back();
+    for (const int output : kernel.prepare.Outputs()) {
+      Workload part = kernel.prepare;
+      std::vector<size_t> sources = KeepOnly(output, part);
+      recipes.push_back(
+          {numbers.try_emplace(ToString(part), numbers.size()).first->second, std::move(sources)});
+    }
+  }
 }
 
 Weights::Slot Weights::Append(int64_t bytes) {
@@ -40,10 +70,13 @@ int64_t Weights::PlacePrepared(const passes::WorkloadCall& call, const KernelArg
   for (const passes::Location& input : call.inputs) {
     if (input.kind == passes::StorageKind::kConstant) constants.push_back(input.index);
   }
-  const auto [entry, is_new] =
-      prepared_[{preparers_[call.workload], std::move(constants)}].try_emplace(argument.source);
-  if (is_new) entry->second = Append(argument.bytes);
-  return entry->second.offset;
+  const Recipe& recipe = recipes_[call.workload][argument.source];
+  std::vector<int> sources;
+  for (const size_t place : recipe.sources) sources.push_back(constants[place]);
+  const auto [entry, is_new] = packings_.try_emplace({recipe.number, std::move(sources)}, bytes_);
+  if (is_new)
+    prepared_[{call.workload, std::move(constants)}][argument.source] = Append(argument.bytes);
+  return entry->second;
 }
 
 absl::Status Weights::Write(HostExecutor& executor, const codegen::WeightSink& sink) const {

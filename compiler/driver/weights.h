@@ -39,11 +39,18 @@ class Weights {
     int64_t bytes = 0;
   };
 
+  // How one output of a kernel's preparation is made, and from which of the kernel's constants.
+  struct Recipe {
+    int number = 0;  // The same for all that are made alike.
+    std::vector<size_t> sources;
+  };
+
   Slot Append(int64_t bytes);
 
   const passes::KernelGraph& graph_;
   std::span<const CompiledKernel> kernels_;
-  std::vector<int> preparers_;  // For each workload, the first that prepares its weights alike.
+  std::vector<std::vector<Recipe>> recipes_;                      // By workload and output.
+  std::map<std::pair<int, std::vector<int>>, int64_t> packings_;  // By recipe and constants.
   std::map<int, Slot> constants_;
   std::map<Preparation, std::map<int64_t, Slot>> prepared_;  // Then by the number of the output.
   int64_t bytes_ = 0;

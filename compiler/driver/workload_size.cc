@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "compiler/tensor/routine.h"
+
 namespace hone::driver {
 namespace {
 
@@ -14,18 +16,22 @@ double Volume(std::span<const Expr> extents) {
   return volume;
 }
 
+double PointsOf(const Stage& stage) {
+  return stage.IsRoutine() ? CountSteps(stage) : Volume(stage.extents);
+}
+
 }  // namespace
 
 double CountPoints(const Workload& workload) {
   double points = 0;
-  for (const Stage& stage : workload.stages) points += Volume(stage.extents);
+  for (const Stage& stage : workload.stages) points += PointsOf(stage);
   return points;
 }
 
 double CountBytes(const Workload& workload) {
   std::vector<double> reads(workload.tensors.size());
   for (const Stage& stage : workload.stages) {
-    for (const Expr& read : ReadsOf(stage)) reads[read.id()] += Volume(stage.extents);
+    for (const Expr& read : ReadsOf(stage)) reads[read.id()] += PointsOf(stage);
   }
   double bytes = 0;
   for (size_t id = 0; id < reads.size(); ++id) {

@@ -101,7 +101,7 @@ class CallWriter {
       case ops::OpFamily::kMovement:
         return Movement();
       case ops::OpFamily::kGather:
-      case ops::OpFamily::kWholeAxis:
+      case ops::OpFamily::kRoutine:
       case ops::OpFamily::kCheck:
         return Indexing();
       case ops::OpFamily::kReduction:

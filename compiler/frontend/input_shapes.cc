@@ -77,11 +77,6 @@ class Resolver {
   }
 
  private:
-  struct FixedSymbol {
-    int64_t extent;
-    std::string_view input;
-  };
-
   absl::Status Take(const NamedShape& given) {
     size_t position = 0;
     if (const auto found = positions_.find(given.name); found != positions_.end()) {
@@ -111,11 +106,7 @@ class Resolver {
         if (!extent || *extent == shape[axis]) continue;
         return InvalidError("its dimension ", axis, " is fixed at ", *extent);
       }
-      const FixedSymbol& fixed =
-          symbols_.try_emplace(symbol, FixedSymbol{shape[axis], input.name}).first->second;
-      if (fixed.extent != shape[axis]) {
-        return InvalidError("'", symbol, "' is already ", fixed.extent, " in '", fixed.input, "'");
-      }
+      symbols_.try_emplace(symbol, shape[axis]);
     }
     return absl::OkStatus();
   }
@@ -124,7 +115,7 @@ class Resolver {
     Shape shape;
     for (const auto& [extent, symbol] : dimensions) {
       const auto fixed = symbols_.find(symbol);
-      shape.push_back(fixed == symbols_.end() ? extent.value_or(-1) : fixed->second.extent);
+      shape.push_back(fixed == symbols_.end() ? extent.value_or(-1) : fixed->second);
     }
     return shape;
   }
@@ -132,7 +123,7 @@ class Resolver {
   std::span<const DeclaredInput> inputs_;
   absl::flat_hash_map<std::string_view, size_t> positions_;
   std::vector<std::optional<Shape>> given_;
-  absl::flat_hash_map<std::string_view, FixedSymbol> symbols_;
+  absl::flat_hash_map<std::string_view, int64_t> symbols_;
 };
 
 }  // namespace

@@ -35,12 +35,15 @@ struct LoadOptions {
   // The arrays themselves. A model may be specialised on those whose values decide its shapes.
   std::map<std::string, Array> arrays = {};
 
+  // Whether an input that has a default stays one that callers may set. Only the VM can do that.
+  bool keeps_optional_inputs = false;
+
   // Both kinds of shape together.
   std::map<std::string, Shape> ShapesByName() const;
 };
 
 // Fixed if it has only an extent, and open if it has none. Dimensions with the same symbol are
-// equal; an extent beside a symbol is its default.
+// equal unless they are given; an extent beside a symbol is its default.
 struct DeclaredDimension {
   std::optional<int64_t> extent = std::nullopt;
   std::string symbol = {};

@@ -71,7 +71,6 @@ TEST(ResolveInputShapesTest, ListsTheInputsOnAConflict) {
       {{"", {2, 7}}, "with no name"},
       {{"state", {2}}, "its rank is 2"},
       {{"state", {2, 5}}, "dimension 1 is fixed at 4"},
-      {{"state", {3, 4}}, "'batch' is already 2 in 'ids'"},
   };
   for (const auto& [given, message] : cases) {
     EXPECT_THAT(

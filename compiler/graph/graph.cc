@@ -54,6 +54,7 @@ bool IsDataflow(const Function& function) {
   return !HasOpenSize(function) &&
          std::ranges::all_of(function.bindings, [](const Binding& binding) {
            if (binding.As<ParameterNode>() != nullptr) return binding.type.IsTensor();
+           if (const auto* call = binding.As<CallNode>()) return !ReadsContext(call->op);
            return binding.node.index() <= Node(ProjectionNode{}).index();
          });
 }

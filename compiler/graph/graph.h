@@ -28,7 +28,7 @@ using ValueId = int;
 // A value that the caller passes.
 struct ParameterNode {
   std::string name;  // The model's own: any text, unique in its function.
-  // None, or one for each axis. The `?` sizes of @main's inputs that share a name must be equal.
+  // None, or one for each axis. The `?` sizes of @main's inputs that share a name are likely equal.
   std::vector<std::string> size_names = {};
   friend bool operator==(const ParameterNode&, const ParameterNode&) = default;
 };

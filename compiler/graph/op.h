@@ -106,6 +106,10 @@ namespace hone {
   X(kCheckRange, "check_range", 1, 1)                                                             \
   /* (data, booleans): what. Gives the data, or fails the run with that text if one is false. */  \
   X(kCheckAll, "check_all", 2, 2)                                                                 \
+  /* (constant): name. What the caller has set under that name, or else the constant. */          \
+  X(kOptionalInput, "optional_input", 1, 1)                                                       \
+  /* repeatable=False. A uint64 that differs each time, unless the caller sets "hone_seed". */    \
+  X(kDrawSeed, "draw_seed", 0, 0)                                                                 \
   /* (integers): low, end. What a check compiles to: the four int64 of runtime::CheckReport. */   \
   X(kRangeReport, "range_report", 1, 1)                                                           \
   /* (uint32 rows, scales, zeros): bits, block_size, depth. Unpacks `depth` float32s from each */ \
@@ -119,6 +123,17 @@ namespace hone {
   /* axis=-1, is_ascend=True, k=all. Gives the int64 places of the first k in a stable order. */  \
   X(kArgSort, "stable_order", 1, 1)                                                               \
   X(kCumulativeSum, "running_sum", 1, 1) /* axis, product=False */                                \
+  /* (a vector of booleans): count. The int64 places of the first `count` true ones, then 0s. */  \
+  X(kTruePlaces, "true_places", 1, 1)                                                             \
+  /* (boxes [b, n, 4] by low and high corner, scores [b, c, n], overlap, least score): most. */   \
+  /* Gives [b, c, most] int32s: the boxes that non-maximum suppression keeps, and then -1. */     \
+  X(kSuppressBoxes, "suppress_boxes", 3, 4)                                                       \
+  /* (NHWC images, boxes [n, 4] as top, left, height and width, their images): bins=[h, w], */    \
+  /* samples=0, mode="avg" or "max". ONNX's RoiAlign, giving [n, h, w, C]. */                     \
+  X(kPoolBoxes, "pool_boxes", 3, 3)                                                               \
+  /* ([rows, 2, n], the first n / 2 powers of a root of 1 as [2, n / 2]). The real parts come */  \
+  /* first, and n is a power of two. */                                                           \
+  X(kFourier, "fourier", 2, 2)                                                                    \
   /* Reductions: axis=[all], keepdims=False. They also take exclude. */                           \
   X(kSum, "sum", 1, 1)                                                                            \
   X(kMean, "mean", 1, 1)                                                                          \
@@ -173,6 +188,10 @@ enum class Op : uint8_t {
 
 std::string_view OpName(Op op);
 std::optional<Op> FindOp(std::string_view name);
+
+// Whether its result comes from the caller's context. Only the VM can run it, and it never folds.
+constexpr bool ReadsContext(Op op) { return op == Op::kOptionalInput || op == Op::kDrawSeed; }
+inline constexpr std::string_view kSeedInput = "hone_seed";
 
 struct OperandCount {
   int fewest;

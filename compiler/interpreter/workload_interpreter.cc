@@ -1,6 +1,7 @@
 #include "compiler/interpreter/workload_interpreter.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -48,7 +49,7 @@ class WorkloadInterpreter {
     }
     for (const Stage& stage : workload_.stages) {
       for (const int result : stage.results) HONE_RETURN_IF_ERROR(Allocate(result));
-      RunStage(stage);
+      stage.IsRoutine() ? RunSteps(stage, stage.steps) : RunStage(stage);
       HONE_RETURN_IF_ERROR(status_);
     }
     std::vector<Array> outputs;
@@ -127,6 +128,28 @@ class WorkloadInterpreter {
     } while (status_.ok() && Advance(element, shape));
   }
 
+  // Tasks take turns, so one copy of each private tensor serves them all.
+  void RunSteps(const Stage& routine, std::span<const RoutineStep> steps) {
+    for (const RoutineStep& step : steps) {
+      const Expr& first = routine.values[step.first];
+      if (step.Counts()) {
+        const int64_t count = Evaluate(first).integer;
+        for (variables_.push_back(0); variables_.back() < count && status_.ok();
+             ++variables_.back())
+          RunSteps(routine, step.body);
+        variables_.pop_back();
+      } else if (step.kind != RoutineStep::Kind::kWrite) {
+        for (bool may = true; may && status_.ok() && Evaluate(first).integer != 0;
+             may = step.kind == RoutineStep::Kind::kWhile) {
+          RunSteps(routine, step.body);
+        }
+      } else if (const std::optional<int64_t> position = Locate(first)) {
+        StoreScalar(tensors_[first.id()].array, *position,
+                    Evaluate(routine.values[step.first + 1]));
+      }
+    }
+  }
+
   Scalar Evaluate(const Expr& expr) {
     switch (expr.kind()) {
       case ExprKind::kInt:
@@ -139,8 +162,12 @@ class WorkloadInterpreter {
         return {.integer = axes_[expr.id()]};
       case ExprKind::kAccumulator:
         return accumulators_[expr.id()];
-      case ExprKind::kRead:
-        return EvaluateRead(expr);
+      case ExprKind::kVariable:
+        return {.integer = variables_[expr.id()]};
+      case ExprKind::kRead: {
+        const std::optional<int64_t> position = Locate(expr);
+        return position ? LoadScalar(tensors_[expr.id()].array, *position) : Scalar();
+      }
       case ExprKind::kCast:
         return CastScalar(expr[0].type(), expr.type(), Evaluate(expr[0]));
       case ExprKind::kBitcast:
@@ -157,7 +184,7 @@ class WorkloadInterpreter {
     }
   }
 
-  Scalar EvaluateRead(const Expr& read) {
+  std::optional<int64_t> Locate(const Expr& read) {
     const Storage& tensor = tensors_[read.id()];
     int64_t position = 0;
     for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
@@ -165,22 +192,23 @@ class WorkloadInterpreter {
       if (index < 0 || index >= tensor.shape[axis]) return OutOfBounds(read, axis, index);
       position += index * tensor.strides[axis];
     }
-    return LoadScalar(tensor.array, position);
+    return position;
   }
 
-  Scalar OutOfBounds(const Expr& read, size_t axis, int64_t index) {
+  std::nullopt_t OutOfBounds(const Expr& read, size_t axis, int64_t index) {
     if (status_.ok()) {
       status_ = absl::OutOfRangeError(absl::StrCat(
           ToString(read), " is out of bounds at [", absl::StrJoin(axes_, ", "), "]: index ", index,
           " on axis ", axis, " of extent ", tensors_[read.id()].shape[axis]));
     }
-    return {};
+    return std::nullopt;
   }
 
   const Workload& workload_;
   std::span<const int64_t> symbols_;
   std::vector<Storage> tensors_;
   std::vector<int64_t> axes_;
+  std::vector<int64_t> variables_;
   std::vector<Scalar> accumulators_;
   absl::Status status_;
 };

@@ -24,12 +24,54 @@ bool IsStatic(const Binding& binding) {
   return binding.As<ConstantNode>() != nullptr || binding.As<GlobalNode>() != nullptr;
 }
 
+// Whether a kernel computes it.
+bool IsOperator(const Binding& binding) {
+  return binding.As<CallNode>() != nullptr && !ReadsContext(binding.As<CallNode>()->op);
+}
+
+OptionalInput InputReadBy(const Binding& binding) {
+  if (binding.AsCall(Op::kDrawSeed) != nullptr) return {std::string(kSeedInput), DType::kInt64, {}};
+  return {binding.As<CallNode>()->attributes["name"].AsString(), binding.type.dtype(),
+          binding.type.shape()};
+}
+
+// A segment makes its own copy of what follows from constants, and of each dequantisation. So
+// weights fold, and quantised layers stay integer, in whatever branch or loop they are used.
+std::vector<bool> FindRemadeValues(const Function& function) {
+  constexpr int kLongestChain = 64;
+  std::vector<int> lengths(function.size(), kLongestChain);
+  std::vector<bool> is_remade(function.size());
+  for (ValueId value = 0; value < function.size(); ++value) {
+    const Binding& binding = function[value];
+    if (binding.As<ConstantNode>() != nullptr) lengths[value] = 0;
+    if ((!IsOperator(binding) && binding.As<ProjectionNode>() == nullptr) ||
+        ops::CanHoldSizes(binding.type)) {
+      continue;
+    }
+    const auto longest = [&](std::span<const ValueId> operands) {
+      int length = 0;
+      for (const ValueId operand : operands) length = std::max(length, lengths[operand] + 1);
+      return length;
+    };
+    lengths[value] = std::min(longest(binding.operands), kLongestChain);
+    is_remade[value] = lengths[value] < kLongestChain ||
+                       (binding.AsCall(Op::kDequantize) != nullptr &&
+                        longest(std::span(binding.operands).subspan(1)) < kLongestChain);
+  }
+  return is_remade;
+}
+
 struct Source {
-  explicit Source(const Function& code) : function(code), tree(code), last_uses(code.size()) {
+  explicit Source(const Function& code)
+      : function(code),
+        tree(code),
+        is_remade(FindRemadeValues(code)),
+        is_held(code.size()),
+        last_uses(code.size()) {
     for (ValueId user = 0; user < function.size(); ++user) {
       last_uses[user] = user;
       const bool closes = function[user].As<CloseNode>() != nullptr;
-      for (const ValueId operand : function[user].operands) {
+      for (const ValueId operand : Needs(user)) {
         if (function[operand].As<OpenNode>() != nullptr) continue;
         ValueId statement = closes ? kNever : user;
         for (ValueId block = closes ? function[user].operands[0] : tree.BlockOf(user);
@@ -37,13 +79,30 @@ struct Source {
           statement = tree.OwnerOf(block);
         }
         last_uses[operand] = std::max(last_uses[operand], statement);
+        is_held[operand] = true;
       }
     }
     last_uses[function.result] = kNever;
+    is_held[function.result] = true;
+  }
+
+  // The values that the binding takes from registers.
+  std::vector<ValueId> Needs(ValueId user) const {
+    const bool remakes = is_remade[user] || IsOperator(function[user]);
+    std::vector<ValueId> needs;
+    for (ValueId operand : function[user].operands) {
+      if (remakes && is_remade[operand] && function[operand].AsCall(Op::kDequantize) != nullptr)
+        operand = function[operand].operands[0];
+      if (!(remakes && is_remade[operand]) && !IsStatic(function[operand]))
+        needs.push_back(operand);
+    }
+    return needs;
   }
 
   const Function& function;
   BlockTree tree;
+  std::vector<bool> is_remade;
+  std::vector<bool> is_held;  // In a register.
   std::vector<ValueId>
       last_uses;  // A statement of the value's own block, or kNever for its result.
   std::map<ValueId, int> constants;
@@ -110,9 +169,13 @@ class FunctionWriter {
   }
 
   std::vector<ValueId> Captures(ValueId block) const {
-    std::vector<ValueId> captures = tree_.Captures(block);
-    std::erase_if(captures, [&](ValueId value) { return IsStatic(function_[value]); });
-    return captures;
+    std::set<ValueId> captures;
+    for (ValueId user = block + 1; block != kWholeBody && user <= tree_.EndOf(block); ++user) {
+      for (const ValueId value : source_.Needs(user)) {
+        if (value < block) captures.insert(value);
+      }
+    }
+    return {captures.begin(), captures.end()};
   }
 
   void WriteBlock(ValueId block) {
@@ -123,9 +186,9 @@ class FunctionWriter {
       const Binding& binding = function_[value];
       const bool needs_gathered =
           std::ranges::any_of(binding.operands, [&](ValueId v) { return gathered_.contains(v); });
-      if (IsStatic(binding)) continue;
+      if (IsStatic(binding) || (source_.is_remade[value] && !source_.is_held[value])) continue;
       deaths.emplace(source_.last_uses[value], value);
-      if (binding.As<CallNode>() != nullptr ||
+      if (IsOperator(binding) || source_.is_remade[value] ||
           (needs_gathered && binding.As<ProjectionNode>() != nullptr)) {
         const auto* call = binding.As<CallNode>();
         if (call != nullptr && call->IsDynamic() && opaque_.contains(binding.operands.back()))
@@ -162,6 +225,15 @@ class FunctionWriter {
     }
   }
 
+  // With those of its operands that the segment lacks.
+  ValueId Copy(ValueId value, Function& segment, std::map<ValueId, ValueId>& copies) const {
+    if (const auto found = copies.find(value); found != copies.end()) return found->second;
+    Binding binding = function_[value];
+    for (ValueId& operand : binding.operands) operand = Copy(operand, segment, copies);
+    segment.bindings.push_back(std::move(binding));
+    return copies[value] = segment.size() - 1;
+  }
+
   // Runs the gathered operators, for the statements from `next` on.
   void WriteSegment(ValueId next) {
     const std::set<ValueId> members = std::exchange(gathered_, {});
@@ -170,9 +242,8 @@ class FunctionWriter {
     std::map<ValueId, ValueId> copies;
     std::vector<int> ports;
     for (const ValueId member : members) {
-      for (const ValueId operand : function_[member].operands) {
-        if (members.contains(operand) || copies.contains(operand) || IsStatic(function_[operand]))
-          continue;
+      for (const ValueId operand : source_.Needs(member)) {
+        if (members.contains(operand) || copies.contains(operand)) continue;
         ParameterNode parameter{absl::StrCat(operand)};
         if (const auto* input = function_[operand].As<ParameterNode>())
           parameter.size_names = input->size_names;
@@ -182,19 +253,16 @@ class FunctionWriter {
     }
     std::vector<ValueId> results;
     std::vector<Type> types;
+    std::vector<std::string> names;
     std::map<ValueId, std::vector<int>> tuples;
     for (const ValueId member : members) {
-      Binding binding = function_[member];
-      for (ValueId& operand : binding.operands) {
-        if (!copies.contains(operand))
-          copies[operand] = segment.Add(function_[operand].node, {}, function_[operand].type);
-        operand = copies[operand];
-      }
-      copies[member] = segment.size();
-      segment.bindings.push_back(binding);
+      const Binding& binding = function_[member];
+      Copy(member, segment, copies);
       if (source_.last_uses[member] < next) continue;
       results.push_back(copies[member]);
       types.push_back(binding.type);
+      names.insert(names.end(), binding.type.Leaves().size(),
+                   binding.type.IsTensor() ? absl::StrCat(member) : "");
       if (binding.type.IsTensor()) ports.push_back(Register(member));
       for (size_t i = 0; i < binding.type.fields().size(); ++i)
         tuples[member].push_back(ports.emplace_back(register_count_++));
@@ -203,6 +271,7 @@ class FunctionWriter {
     segment.result = segment.Add(TupleNode{}, results, Type::Tuple(types));
     Emit(kRunKernels, {static_cast<int>(out_.segments.size())}, ports);
     out_.segments.push_back(std::move(segment));
+    out_.output_names.push_back(std::move(names));
     for (const auto& [member, fields] : tuples)
       Emit(kMake, {Register(member), 0, static_cast<int>(fields.size())}, fields);
   }
@@ -214,6 +283,13 @@ class FunctionWriter {
     const auto* reference = binding.As<ReferenceNode>();
     if (binding.As<BranchNode>() != nullptr) {
       WriteBranch(binding, result);
+    } else if (const auto* call = binding.As<CallNode>()) {
+      const auto input = static_cast<int>(
+          std::ranges::find(out_.optional_inputs, InputReadBy(binding).name, &OptionalInput::name) -
+          out_.optional_inputs.begin());
+      if (call->op == Op::kDrawSeed)
+        Emit(kNextSeed, {result, input, call->attributes["repeatable"] == true ? 1 : 0});
+      if (call->op != Op::kDrawSeed) Emit(kInputOrDefault, {result, input, Use(operands[0])});
     } else if (binding.As<CloseNode>() != nullptr) {
       blocks_.emplace_back(number_, operands[0]);
       Emit(kMake, {result, static_cast<int>(blocks_.size())}, UseAll(Captures(operands[0])));
@@ -311,6 +387,17 @@ void WriteEntry(const Function& main, int number, Bytecode& out) {
 
 }  // namespace
 
+std::vector<OptionalInput> OptionalInputsOf(const Module& module) {
+  std::set<OptionalInput> inputs;
+  for (const Function& function : module.functions) {
+    for (const Binding& binding : function.bindings) {
+      if (binding.As<CallNode>() != nullptr && !IsOperator(binding))
+        inputs.insert(InputReadBy(binding));
+    }
+  }
+  return {inputs.begin(), inputs.end()};
+}
+
 absl::StatusOr<Bytecode> CompileToBytecode(const Module& module) {
   const Function& main = module.main();
   if (!main.result_type().IsTensors() ||
@@ -324,7 +411,7 @@ absl::StatusOr<Bytecode> CompileToBytecode(const Module& module) {
     blocks.emplace_back(sources.size(), kWholeBody);
     sources.emplace_back(function);
   }
-  Bytecode bytecode;
+  Bytecode bytecode{.optional_inputs = OptionalInputsOf(module)};
   WriteEntry(main, 1 + index.PositionOf("main"), bytecode);
   for (size_t i = 0; i < blocks.size(); ++i) {
     const auto [function, block] = blocks[i];

@@ -275,7 +275,8 @@ class Specializer {
         arrays.push_back(operand->tensor);
     }
     const Type& type = binding.type;
-    if (arrays.size() == operands.size() && type.IsTensor() && !type.HasOpenSize() &&
+    if (!ReadsContext(binding.As<CallNode>()->op) && arrays.size() == operands.size() &&
+        type.IsTensor() && !type.HasOpenSize() &&
         ElementCount(type.shape()) <= kMostFoldedElements) {
       const absl::StatusOr<std::vector<Array>> results =
           interpreter::InterpretCall(*binding.As<CallNode>(), arrays);

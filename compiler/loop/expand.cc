@@ -95,7 +95,7 @@ StatementPtr ExpandStatement(const StatementPtr& statement, Simplifier& simplifi
     return MakePrefetch(prefetch->buffer, simplifier.Simplify(prefetch->offset));
   }
   if (const auto* branch = statement->As<If>()) {
-    return MakeIf(simplifier.Simplify(branch->condition), expand(branch->body));
+    return MakeIf(simplifier.Simplify(branch->condition), expand(branch->body), branch->repeats);
   }
   const auto* loop = statement->As<For>();
   if (loop == nullptr) return MapChildren(statement, expand);

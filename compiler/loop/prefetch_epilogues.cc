@@ -59,6 +59,7 @@ class EpiloguePrefetcher {
     const Buffer& buffer = kernel_.buffers[number];
     const int64_t bytes = ByteWidth(buffer.type);
     if (!buffer.IsArgument() || !offset.Is(ExprKind::kRamp) || offset[1] != 1 ||
+        Contains(offset, [](const Expr& e) { return e.Is(ExprKind::kLoad); }) ||
         buffer.elements.AsInt().value_or(0) * bytes <= target_.l2_bytes / 2) {
       return;
     }

@@ -19,7 +19,7 @@ void Print(const Statement& statement, size_t depth, std::string& text) {
     absl::StrAppend(&text, kLoops[static_cast<size_t>(loop->kind)], " ", ToString(loop->variable),
                     " < ", ToString(loop->count), ":\n");
   } else if (const auto* branch = statement.As<If>()) {
-    absl::StrAppend(&text, "if ", ToString(branch->condition), ":\n");
+    absl::StrAppend(&text, branch->repeats ? "while " : "if ", ToString(branch->condition), ":\n");
   } else if (const auto* store = statement.As<Store>()) {
     absl::StrAppend(&text, "b", store->buffer, "[", ToString(store->offset),
                     "] = ", ToString(store->value), "\n");

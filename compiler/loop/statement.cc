@@ -22,9 +22,9 @@ StatementPtr MakeFor(const Expr& variable, const Expr& count, LoopKind kind, Sta
   return Make(For{variable, count, kind, std::move(body)});
 }
 
-StatementPtr MakeIf(const Expr& condition, StatementPtr body) {
+StatementPtr MakeIf(const Expr& condition, StatementPtr body, bool repeats) {
   if (body == nullptr || condition.AsInt() == 0) return nullptr;
-  return condition.Is(kInt) ? body : Make(If{condition, std::move(body)});
+  return condition.Is(kInt) ? body : Make(If{condition, std::move(body), repeats});
 }
 
 StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value) {
@@ -68,10 +68,15 @@ std::vector<int> BuffersOf(const Statement& statement) {
   if (const auto* product = statement.As<MatrixProduct>()) {
     return {product->a.buffer, product->b.buffer, product->sums.buffer};
   }
-  const auto* store = statement.As<Store>();
-  if (store == nullptr) return {};
-  std::vector<int> buffers = {store->buffer};
-  for (const Expr& expr : {store->offset, store->value}) {
+  std::vector<int> buffers;
+  std::vector<Expr> operands;
+  if (const auto* loop = statement.As<For>()) operands = {loop->count};
+  if (const auto* branch = statement.As<If>()) operands = {branch->condition};
+  if (const auto* store = statement.As<Store>()) {
+    buffers = {store->buffer};
+    operands = {store->offset, store->value};
+  }
+  for (const Expr& expr : operands) {
     Visit(expr, [&](const Expr& node) {
       if (node.Is(kLoad)) buffers.push_back(node.id());
     });
@@ -87,7 +92,8 @@ StatementPtr MapChildren(const StatementPtr& statement,
   if (const auto* loop = statement->As<For>()) {
     return MakeFor(loop->variable, loop->count, loop->kind, children[0]);
   }
-  if (const auto* branch = statement->As<If>()) return MakeIf(branch->condition, children[0]);
+  if (const auto* branch = statement->As<If>())
+    return MakeIf(branch->condition, children[0], branch->repeats);
   return MakeBlock(children);
 }
 

@@ -42,6 +42,7 @@ struct For {
 struct If {
   Expr condition;
   StatementPtr body;
+  bool repeats = false;  // For as long as the condition holds.
 };
 
 // A vector's offset is a kRamp or a kLanes.
@@ -89,7 +90,7 @@ struct Statement {
 
 // These leave out what would do nothing.
 StatementPtr MakeFor(const Expr& variable, const Expr& count, LoopKind kind, StatementPtr body);
-StatementPtr MakeIf(const Expr& condition, StatementPtr body);
+StatementPtr MakeIf(const Expr& condition, StatementPtr body, bool repeats = false);
 StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value);
 StatementPtr MakePrefetch(int buffer, const Expr& offset);
 StatementPtr MakeBarrier();

@@ -9,8 +9,6 @@
 namespace hone::ops {
 namespace {
 
-using enum Op;
-
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 
 absl::Status DefineCheckRange(OpCall& call) {
@@ -47,14 +45,33 @@ absl::Status DefineRangeReport(OpCall& call) {
   }));
 }
 
+// These are what the interpreter gives, which has no caller's context.
+absl::Status DefineOptionalInput(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(const std::string name, call.String("name", ""));
+  if (name.empty() || !call.shape(0).IsFixed())
+    return InvalidError("it needs a name, and fixed sizes");
+  return call.Return(call[0]);
+}
+
+absl::Status DefineSeed(OpCall& call) {
+  HONE_RETURN_IF_ERROR(call.Bool("repeatable", false).status());
+  return call.Return(
+      call.builder().Compute({}, [](const Indices&) { return IntConstant(DType::kUInt64, 0); }));
+}
+
 }  // namespace
 
 Definition FindCheck(Op op) {
+  using enum Op;
   switch (op) {
     case kCheckRange:
       return DefineCheckRange;
     case kCheckAll:
       return DefineCheckAll;
+    case kOptionalInput:
+      return DefineOptionalInput;
+    case kDrawSeed:
+      return DefineSeed;
     case kRangeReport:
       return DefineRangeReport;
     default:
@@ -63,6 +80,7 @@ Definition FindCheck(Op op) {
 }
 
 std::optional<Demand> DemandOf(const CallNode& call, const Sizes& data) {
+  using enum Op;
   const Attributes& attributes = call.attributes;
   const auto text = [&](std::string_view name, const std::string& fallback) {
     return attributes[name].IsNone() ? fallback : attributes[name].AsString();

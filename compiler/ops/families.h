@@ -14,7 +14,7 @@ Definition FindAlongAxis(Op op);
 Definition FindReshape(Op op);
 Definition FindMovement(Op op);
 Definition FindGather(Op op);
-Definition FindWholeAxis(Op op);
+Definition FindRoutine(Op op);
 Definition FindCheck(Op op);
 Definition FindReduction(Op op);
 Definition FindNormalization(Op op);

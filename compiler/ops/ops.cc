@@ -24,7 +24,7 @@ constexpr std::array kFamilies = {
     Family{OpFamily::kReshape, FindReshape},
     Family{OpFamily::kMovement, FindMovement},
     Family{OpFamily::kGather, FindGather},
-    Family{OpFamily::kWholeAxis, FindWholeAxis},
+    Family{OpFamily::kRoutine, FindRoutine},
     Family{OpFamily::kCheck, FindCheck},
     Family{OpFamily::kReduction, FindReduction},
     Family{OpFamily::kNormalization, FindNormalization},

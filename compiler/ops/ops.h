@@ -40,8 +40,8 @@ enum class OpFamily : uint8_t {
   kReshape,      // Keeps the elements in row-major order.
   kMovement,     // Copies or fills: transpose, slices, concatenate, pad and the like.
   kGather,       // Reads at indices that are data.
-  kWholeAxis,    // Each result depends on a whole axis: scatter, order and running sum.
-  kCheck,        // Can fail the run. See checks.h.
+  kRoutine,      // No formula of each element: scatter, order, running sum and the like.
+  kCheck,        // Can fail the run (see checks.h), or reads its context.
   kReduction,
   kNormalization,
   kProduct,

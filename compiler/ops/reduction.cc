@@ -77,21 +77,21 @@ absl::Status DefineArgExtreme(OpCall& call) {
     return call.Return(
         call.builder().Compute(rows.shape(), [&](const Indices& /*i*/) { return zero; }));
   }
-  const bool highest = call.op() == Op::kArgMax;
-  const DType type = SumType(call[0].type);
-  const auto step = [&](const Indices& row, const Indices& r, const std::vector<Expr>& best) {
-    const Expr value = Widen(call[0](rows.ElementOf(row, r)));
-    Expr wins = Binary(last ? ExprKind::kLessEqual : ExprKind::kLess, highest ? best[0] : value,
-                       highest ? value : best[0]);
-    if (IsFloat(type)) {
-      const Expr is_nan = NotEqual(value, value);
-      wins = Or(wins, last ? is_nan : And(is_nan, Equal(best[0], best[0])));
-    }
-    const Expr position = Cast(DType::kInt32, Flatten(r, ToSizes(rows.over())));
-    return std::vector{Select(wins, value, best[0]), Select(wins, position, best[1])};
+  // The extreme first, and then its place: unlike one pass for both, each of these vectorises.
+  const auto value = [&](const Indices& row, const Indices& r) {
+    return Widen(call[0](rows.ElementOf(row, r)));
   };
-  const Expr worst = highest ? Lowest(type) : Highest(type);
-  return call.Return(call.builder().Fold(rows.shape(), rows.over(), {worst, zero}, step)[1]);
+  const TensorRef best = call.builder().Reduce(
+      call.op() == Op::kArgMax ? ExprKind::kMax : ExprKind::kMin, rows.shape(), rows.over(), value);
+  const ExprKind choice = last ? ExprKind::kMax : ExprKind::kMin;
+  return call.Return(call.builder().Reduce(
+      choice, rows.shape(), rows.over(), [&](const Indices& row, const Indices& r) {
+        const Expr x = value(row, r);
+        const Expr wins = Equal(x, best(row));
+        return Select(IsFloat(x.type()) ? Or(wins, NotEqual(x, x)) : wins,
+                      Cast(DType::kInt32, Flatten(r, ToSizes(rows.over()))),
+                      IdentityOf(choice, DType::kInt32));
+      }));
 }
 
 }  // namespace

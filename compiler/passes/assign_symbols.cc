@@ -29,24 +29,24 @@ bool HasSymbol(const Size& size, absl::FunctionRef<bool(const Expr&)> matches) {
 // A symbol for each axis of each parameter, and for each element of those that can hold sizes.
 class InputSymbols {
  public:
-  InputSymbols(const Function& function, const TypicalSizes& listed) {
+  InputSymbols(const Function& function, const SizeAssumptions& assumed) {
     std::map<std::string, Size> named;
     for (int input = 0; const Binding& parameter : function.parameters()) {
       const Type& type = parameter.type;
       const std::vector<std::string>& names = parameter.As<ParameterNode>()->size_names;
       first_.push_back(std::ssize(sources_));
-      const Shape typical = TypicalShape(type.shape());
+      const Shape typical = assumed.typical_shapes.empty() ? TypicalShape(type.shape())
+                                                           : assumed.typical_shapes[input];
       for (int axis = 0; axis < type.rank(); ++axis) {
-        const auto found = names.empty() ? listed.end() : listed.find(names[axis]);
-        Add({kDimension, input, axis}, found == listed.end() ? typical[axis] : found->second);
+        Add({kDimension, input, axis}, typical[axis]);
         if (type.shape()[axis] != kOpenSize) {
           values_.back() = type.shape()[axis];
-        } else if (!names.empty() && !names[axis].empty()) {
+        } else if (assumed.trusts_names && !names.empty() && !names[axis].empty()) {
           values_.back() = named.try_emplace(names[axis], values_.back()).first->second;
         }
       }
       for (int64_t k = 0; ops::CanHoldSizes(type) && k < ElementCount(type.shape()); ++k)
-        Add({kElement, input, k, type.dtype()}, kTypicalElement);
+        Add({kElement, input, k, type.dtype()}, assumed.typical_element);
       ++input;
     }
     first_.push_back(std::ssize(sources_));
@@ -88,8 +88,6 @@ class InputSymbols {
   }
 
  private:
-  static constexpr int64_t kTypicalElement = 16;
-
   void Add(const SymbolSource& source, int64_t typical) {
     symbols_.push_back(
         Size::Of(Symbol(static_cast<int>(sources_.size()), typical, source.kind == kElement)));
@@ -269,10 +267,10 @@ class Rewriter {
 }  // namespace
 
 absl::StatusOr<SymbolicFunction> AssignSymbols(const Function& function,
-                                               const TypicalSizes& typical) {
+                                               const SizeAssumptions& assumptions) {
   // What one round learns, such as that two lengths are equal, may simplify the next one's checks.
   constexpr int kMostRounds = 8;
-  InputSymbols inputs(function, typical);
+  InputSymbols inputs(function, assumptions);
   for (int round = 1;; ++round) {
     Rewriter rewriter(function, inputs);
     HONE_ASSIGN_OR_RETURN(Function rewritten,

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
@@ -11,8 +10,13 @@
 
 namespace hone::passes {
 
-// By the names in ParameterNode::size_names.
-using TypicalSizes = std::map<std::string, int64_t>;
+struct SizeAssumptions {
+  // For each parameter. Without them, it has its TypicalShape.
+  std::vector<Shape> typical_shapes = {};
+  int64_t typical_element = 64;  // Of a small tensor of integers.
+  // Whether sizes that share a name are equal, which the run then checks.
+  bool trusts_names = true;
+};
 
 struct SymbolicFunction {
   Function function;
@@ -23,6 +27,6 @@ struct SymbolicFunction {
 // follows from parameters, constants and sizes_of by size arithmetic. In the result no call is
 // dynamic, and only broadcast_to has an operand whose size may or may not be 1.
 absl::StatusOr<SymbolicFunction> AssignSymbols(const Function& function,
-                                               const TypicalSizes& typical = {});
+                                               const SizeAssumptions& assumptions = {});
 
 }  // namespace hone::passes

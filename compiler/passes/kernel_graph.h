@@ -38,6 +38,7 @@ struct WorkloadCall {
   std::vector<std::string> nodes;  // The names of the model's nodes that it computes.
   std::string description;         // Such as "nn.matmul(8x64, 64x32) add nn.relu -> 8x32".
   Sizes symbols = {};              // The values of the workload's.
+  bool is_fallback = false;        // It runs only when sizes that share a name differ.
 
   // Whether it only tests values, for one of the graph's checks.
   bool IsCheck() const { return !outputs.empty() && outputs[0].kind == StorageKind::kReport; }

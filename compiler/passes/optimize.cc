@@ -23,6 +23,7 @@
 #include "compiler/passes/rewrites/recognize_layer_norm.h"
 #include "compiler/passes/rewrites/simplify_arithmetic.h"
 #include "compiler/passes/rewrites/simplify_movement.h"
+#include "compiler/passes/rewrites/skip_padded_taps.h"
 #include "support/status.h"
 
 namespace hone::passes {
@@ -38,6 +39,7 @@ constexpr Pass kFold = {"folding constants", nullptr};
 // These change no arithmetic.
 constexpr auto kNormalizing = std::to_array<Pass>({
     {"normalising operators", NormalizeOperators},
+    {"merging common constants", MergeCommonConstants},
     // Before folding, which would otherwise store small broadcasts in full.
     {"delaying broadcasts", DelayBroadcasts},
     kFold,
@@ -64,6 +66,8 @@ constexpr auto kForKernels = std::to_array<Pass>({
     {"folding scales and shifts", FoldScaleAndShift},
     {"hoisting average pools", HoistAveragePools},
     {"using channels-last", UseChannelsLast},
+    kFold,
+    {"skipping padded taps", SkipPaddedTaps},
     {"merging rearrangements", MergeRearrangements},
     {"delaying reshapes", DelayReshapes},
     {"merging rearrangements", MergeRearrangements},

@@ -9,6 +9,7 @@
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/schedule/routines.h"
 #include "compiler/schedule/space.h"
 #include "support/status.h"
 
@@ -36,6 +37,7 @@ struct Estimate {
 bool KeepsAlgorithm(std::string_view decision) { return !decision.starts_with(kAlgorithmDecision); }
 
 Trace TrivialSchedule(const Workload& workload, const Target& target) {
+  if (workload.HasRoutine()) return ScheduleRoutines(target);
   return target.gpu ? TrivialGpuSchedule(workload) : Trace();
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "compiler/loop/gpu/limits.h"
 #include "compiler/loop/prefetch.h"
 #include "compiler/loop/words.h"
@@ -17,6 +18,7 @@
 #include "compiler/schedule/loop_builder.h"
 #include "compiler/schedule/regions.h"
 #include "compiler/schedule/rewrites/constants.h"
+#include "compiler/schedule/routines.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/storage.h"
 #include "support/status.h"
@@ -108,6 +110,7 @@ class Lowerer {
 
   loop::StatementPtr ComputeElement(const Nest& nest, const std::vector<Expr>& point) {
     std::vector<Expr> values;
+    flattened_.clear();
     for (const Expr& value : nest.facts.values) {
       values.push_back(loops_.Simplify(Flatten(value, nest.facts, point, BoolConstant(true))));
     }
@@ -122,9 +125,14 @@ class Lowerer {
 
   // Puts `point` for the axes and loads for the reads. `guard` holds where `expr` is needed.
   Expr Flatten(const Expr& expr, const StageFacts& facts, const std::vector<Expr>& point,
-               const Expr& guard) const {
+               const Expr& guard) {
     if (expr.Is(kAxis)) return point[expr.id()];
     if (expr.operands().empty() && !expr.Is(kRead)) return expr;
+    if (expr.type() == DType::kBool && !IsData(expr)) {
+      Expr& condition = flattened_[expr];
+      if (!condition.defined()) condition = Substitute(expr, kAxis, point);
+      return condition;
+    }
     std::vector<Expr> operands;
     for (const Expr& operand : expr.operands()) {
       Expr inner = guard;
@@ -145,7 +153,11 @@ class Lowerer {
       mask = And(mask, Less(0, extent));
     }
     const BufferView& view = storage_.view(expr.id());
-    return loop::Load(view.buffer, expr.type(), view.Offset(operands), mask);
+    if (std::ranges::any_of(expr.operands(), IsData))
+      return loop::Load(view.buffer, expr.type(), view.Offset(operands), mask);
+    Expr& offset = flattened_[expr];
+    if (!offset.defined()) offset = view.Offset(operands);
+    return loop::Load(view.buffer, expr.type(), offset, mask);
   }
 
   // Produces the stages that are placed in the host's loop at `position`.
@@ -230,6 +242,8 @@ class Lowerer {
   Storage& storage_;
   std::map<int, StageFacts> facts_;
   LoopBuilder loops_;
+  // At the current point: conditions on indices, and the offsets of reads.
+  absl::flat_hash_map<Expr, Expr> flattened_;
   std::map<int, DType> prefetched_;  // By buffer, in the current phase.
 };
 
@@ -242,6 +256,7 @@ Expr CountTasks(const loop::Statement& body) {
 }  // namespace
 
 absl::StatusOr<LoweredWorkload> Lower(const Workload& workload, const Trace& trace) {
+  if (workload.HasRoutine()) return LowerRoutines(workload, trace);
   if (IsGpuTrace(trace)) return LowerForGpu(workload, trace);
   Schedule schedule(workload);
   for (const Step& step : trace.steps) schedule.Replay(step);

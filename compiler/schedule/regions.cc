@@ -4,6 +4,7 @@
 
 #include "compiler/schedule/access.h"
 #include "compiler/tensor/linear_form.h"
+#include "compiler/tensor/size.h"
 
 namespace hone::schedule {
 namespace {
@@ -16,6 +17,32 @@ void AddOnce(std::vector<Expr>& exprs, const Expr& expr) {
 
 bool IsInside(const Expr& index, const Expr& extent, const Simplifier& simplifier) {
   return simplifier.BoundsOf(index).low >= 0 && simplifier.BoundsOf(extent - index).low > 0;
+}
+
+// The most that an index can be, if it never falls as an axis rises.
+std::optional<Size> LargestOf(const Expr& index, const Stage& stage) {
+  const LinearForm form = LinearForm::Of(index);
+  Size sum = form.constant;
+  for (const auto& [atom, coefficient] : form.terms) {
+    std::optional<Size> term;
+    if (atom.Is(kAxis)) term = Size::Of(stage.extents[atom.id()]) - 1;
+    if (atom.Is(kFloorMod) && atom[1].AsInt() > 0) term = atom[1].int_value() - 1;
+    if (atom.Is(kFloorDiv) && atom[1].AsInt() > 0) {
+      if (const std::optional<Size> dividend = LargestOf(atom[0], stage))
+        term = FloorDiv(*dividend, Size(atom[1].int_value()));
+    }
+    if (!term || coefficient < 0) return std::nullopt;
+    sum += *term * coefficient;
+  }
+  return sum;
+}
+
+// The simplifier knows only numbers as bounds.
+bool IsInsideOpenAxis(const Expr& index, const Expr& extent, const Stage& stage,
+                      const Simplifier& simplifier) {
+  if (extent.Is(kInt) || simplifier.BoundsOf(index).low < 0) return false;
+  const std::optional<Size> largest = LargestOf(index, stage);
+  return largest && largest->IsAtMost(Size::Of(extent) - 1);
 }
 
 // Whether it is min(x, extent - 1) for an x that is not negative, or is plainly inside.
@@ -61,9 +88,8 @@ class RangeFinder {
     if (!atom.Is(kMul) && (atom.kind() < kFloorDiv || atom.kind() > kMax)) return std::nullopt;
     const std::optional<Range> a = Find(atom[0]);
     const std::optional<Range> b = Find(atom[1]);
-    if (a && b && a->extent.AsInt() == 1 && b->extent.AsInt() == 1) {
+    if (a && b && a->extent.AsInt() == 1 && b->extent.AsInt() == 1)
       return Range{Binary(atom.kind(), a->min, b->min), 1};
-    }
     const bool has_divisor = atom[1].AsInt() > 0;
     if (!atom.Is(kFloorDiv)) is_tight_ = false;
     if (atom.Is(kFloorMod) && has_divisor) return Range{0, atom[1]};
@@ -90,16 +116,20 @@ StageFacts::StageFacts(const Workload& workload, const Stage& stage)
   const Simplifier simplifier(stage);
   const auto is_always_inside = [&](const Expr& read) {
     for (size_t d = 0; d < read.operands().size(); ++d) {
-      if (!IsInside(read[d], workload.tensors[read.id()].shape[d], simplifier)) return false;
+      const Expr& extent = workload.tensors[read.id()].shape[d];
+      if (!IsInside(read[d], extent, simplifier) &&
+          !IsInsideOpenAxis(read[d], extent, stage, simplifier))
+        return false;
     }
     return true;
   };
   std::vector<Expr> unconditional;
   const auto collect = [&](const auto& self, const Expr& expr, bool in_branch) -> void {
     if (expr.Is(kRead)) {
-      AddOnce(reads, expr);
+      const bool is_new = std::ranges::count(reads, expr) == 0;
+      if (is_new) reads.push_back(expr);
       if (!in_branch) AddOnce(unconditional, expr);
-      if (in_branch && !is_always_inside(expr)) AddOnce(guarded_reads, expr);
+      if (is_new && in_branch && !is_always_inside(expr)) AddOnce(guarded_reads, expr);
     }
     for (size_t i = 0; i < expr.operands().size(); ++i) {
       self(self, expr[i], in_branch || (expr.Is(kSelect) && i > 0));

@@ -20,6 +20,7 @@
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/dot.h"
 #include "compiler/schedule/rewrites/winograd.h"
+#include "compiler/schedule/routines.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
@@ -213,6 +214,7 @@ Choices ChoicesOf(const Trace& trace) {
 
 absl::StatusOr<Trace> DeriveSchedule(const Workload& workload, const Target& target,
                                      const Choices& choices, Random* random) {
+  if (workload.HasRoutine()) return ScheduleRoutines(target);
   Decider decider(choices, random);
   if (target.gpu) return DeriveGpuSchedule(workload, *target.gpu, decider);
   Schedule schedule(workload);

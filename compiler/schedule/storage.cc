@@ -93,6 +93,14 @@ int Storage::AllocateScratch(DType type, const Size& elements) {
   return AddBuffer(buffer);
 }
 
+void Storage::AllocateWhole(int tensor) {
+  const Tensor& whole = workload_.tensors[tensor];
+  const Size elements = ToSizes(whole.shape).Product();
+  views_[tensor] = {whole.shape.empty() ? AllocateRegisters(whole.type, 1)
+                                        : AllocateScratch(whole.type, elements),
+                    std::vector<Expr>(whole.shape.size(), 0), DenseStrides(whole.shape)};
+}
+
 void Storage::Allocate(int tensor, const Region& region, bool prefer_registers,
                        LoopBuilder& loops) {
   BufferView& view = views_[tensor] = {};

@@ -31,6 +31,8 @@ class Storage {
 
   // Gives a task's own memory to part of a tensor, until Release.
   void Allocate(int tensor, const Region& region, bool prefer_registers, LoopBuilder& loops);
+  // The same for all of it, for good.
+  void AllocateWhole(int tensor);
   int AllocateRegisters(DType type, int64_t elements);
 
   // Scratch is a stack.

@@ -59,6 +59,8 @@ class WorkloadBuilder {
   Workload Finish() && { return std::move(workload_); }
 
  private:
+  friend class RoutineWriter;
+
   TensorRef AddTensor(TensorRole role, DType type, std::vector<Expr> shape,
                       std::vector<Expr> strides = {});
 

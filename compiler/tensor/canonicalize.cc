@@ -37,6 +37,23 @@ bool IsCompressedWeights(const Workload& workload, int index) {
          Dequantizes(stage.values[0]) && std::ranges::all_of(ReadsOf(stage), is_constant);
 }
 
+// Whether its indices take more than strides to find, as those of a reflection or a gather do.
+bool IsIrregular(const Expr& read) {
+  return std::ranges::any_of(read.operands(), [](const Expr& index) {
+    return Contains(index, [](const Expr& e) {
+      return (e.Is(kRead) || e.Is(kSelect) || e.Is(kMin) || e.Is(kMax) || e.Is(kAbs)) &&
+             Contains(e, [](const Expr& leaf) { return leaf.Is(kAxis); });
+    });
+  });
+}
+
+bool SlidesWindow(const Stage& stage, const Expr& read) {
+  return std::ranges::any_of(read.operands(), [&](const Expr& index) {
+    return Contains(index, [&](const Expr& e) { return e.Is(kAxis) && e.id() < stage.rank; }) &&
+           Contains(index, [&](const Expr& e) { return e.Is(kAxis) && e.id() >= stage.rank; });
+  });
+}
+
 bool ShouldInline(const Workload& workload, int index) {
   const Stage& stage = workload.stages[index];
   const int result = stage.results[0];
@@ -50,6 +67,7 @@ bool ShouldInline(const Workload& workload, int index) {
     int64_t size = consumer.values[0].size();
     for (const Expr& read : ReadsOf(consumer)) {
       if (read.id() != result) continue;
+      if (value.Is(kRead) && IsIrregular(value) && SlidesWindow(consumer, read)) return false;
       distinct.insert(read);
       size += static_cast<int64_t>(value.size()) * read.size() / (stage.rank + 1);
     }
@@ -69,6 +87,13 @@ bool ShouldInline(const Workload& workload, int index) {
     }
   }
   return IsIndexMap(value) || evaluations <= PointCount(stage.extents);
+}
+
+// Anything more would be evaluated in a routine's scalar loops, and perhaps many times.
+bool IsViewForRoutine(const Workload& workload, int index) {
+  const Stage& stage = workload.stages[index];
+  return !stage.IsRoutine() && workload.tensors[stage.results[0]].role != TensorRole::kOutput &&
+         IsIndexMap(stage.values[0]) && ReadsOf(stage).size() <= 1;
 }
 
 // Consumers first: once they are merged, a value that several of them read has a single use.
@@ -132,7 +157,7 @@ void RemoveOutputCopies(Workload& workload) {
     const Stage copy = workload.stages[s];
     const Expr& source = copy.values[0];
     const int output = copy.results[0];
-    if (copy.IsReduction() || !source.Is(kRead) ||
+    if (copy.IsReduction() || copy.IsRoutine() || !source.Is(kRead) ||
         workload.tensors[output].role != TensorRole::kOutput ||
         workload.tensors[source.id()].role != TensorRole::kTemporary ||
         workload.tensors[source.id()].shape != copy.extents) {
@@ -171,6 +196,11 @@ Workload Canonicalize(Workload workload) {
   RemoveDeadStages(workload);
   RemoveOutputCopies(workload);
   DropUnitAxes(workload);
+  if (workload.HasRoutine()) {
+    InlineStages(workload, IsViewForRoutine);
+    RemoveDeadStages(workload);
+    return workload;
+  }
   RemoveEmptyReductions(workload);
   InlineStages(workload);
   InlineStages(workload, IsCompressedWeights);

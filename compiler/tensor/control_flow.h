@@ -18,6 +18,14 @@ struct RunCheck {
   bool shows_range = true;
 };
 
+struct OptionalInput {
+  std::string name;
+  DType type = DType::kFloat32;
+  Shape shape;
+
+  friend auto operator<=>(const OptionalInput&, const OptionalInput&) = default;
+};
+
 struct ControlFlow {
   struct Output {
     DType type = DType::kFloat32;
@@ -33,12 +41,14 @@ struct ControlFlow {
     SymbolTable symbols;     // Those in its calls and outputs.
     // As in runtime::VmSegment.
     size_t next_variant = 0;
+    size_t fallback = 0;
     std::vector<runtime::VmTypicalSize> typical_sizes;
   };
 
   std::vector<int32_t> code;
   std::vector<runtime::VmFunction> functions;
   size_t constant_count = 0;  // The code's own, which are the model's first.
+  std::vector<OptionalInput> optional_inputs;
   std::vector<Segment> segments;
   std::vector<std::vector<Shape>> typical_shapes;  // Of the inputs, in each variant.
 };

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "compiler/tensor/routine.h"
 #include "support/status.h"
 
 namespace hone {
@@ -180,6 +181,7 @@ class WorkloadParser {
     std::string_view word = TakeWord();
     if (const std::optional<Expr> symbol = SymbolNamed(word)) return *symbol;
     if (const std::optional<int> axis = Numbered(word, "i")) return Axis(*axis);
+    if (const std::optional<int> id = Numbered(word, "v")) return Variable(*id);
     if (const std::optional<int> id = Numbered(word, "acc"); id && *id < std::ssize(initial_)) {
       return Accumulator(*id, initial_[*id].type());
     }
@@ -230,6 +232,22 @@ class WorkloadParser {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<std::vector<RoutineStep>> ParseSteps(std::vector<Expr>& values, size_t depth) {
+    constexpr size_t kDeepest = 32;
+    std::vector<RoutineStep> steps;
+    while (depth <= kDeepest && Accept("\n" + std::string(2 * depth, ' '))) {
+      const auto* name = std::ranges::find(kStepNames, TakeWord());
+      if (name == kStepNames.end() || !Accept(" ")) return InvalidError("a step is unknown");
+      RoutineStep& step =
+          steps.emplace_back(static_cast<RoutineStep::Kind>(name - kStepNames.begin()),
+                             static_cast<int>(values.size()));
+      HONE_ASSIGN_OR_RETURN(const std::vector<Expr> operands, ParseList());
+      values.insert(values.end(), operands.begin(), operands.end());
+      HONE_ASSIGN_OR_RETURN(step.body, ParseSteps(values, depth + 1));
+    }
+    return steps;
+  }
+
   absl::Status ParseStage() {
     Stage stage;
     TakeUntil(":");
@@ -238,6 +256,12 @@ class WorkloadParser {
       HONE_RETURN_IF_ERROR(Expect(" "));
       HONE_ASSIGN_OR_RETURN(stage.results.emplace_back(), TensorNamed(TakeWord()));
     } while (rest_.starts_with(" t"));
+    if (Accept(" private ")) {
+      stage.private_count = Numbered(TakeWord(), "").value_or(0);
+      HONE_ASSIGN_OR_RETURN(stage.steps, ParseSteps(stage.values, 1));
+      workload_.stages.push_back(std::move(stage));
+      return absl::OkStatus();
+    }
     stage.extents = workload_.tensors[stage.results[0]].shape;
     stage.rank = stage.axis_count();
     initial_.clear();

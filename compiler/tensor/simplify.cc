@@ -57,6 +57,23 @@ std::optional<int64_t> ConstantDivisor(const Expr& atom, ExprKind kind) {
   return divisor > 0 && divisor <= LinearForm::kLargest ? std::optional(divisor) : std::nullopt;
 }
 
+// Both conditions, less each bound in the first that the second has tighter.
+Expr BothWithoutLooserBounds(const Expr& first, const Expr& second) {
+  const std::vector<Expr> others = Conjuncts(second);
+  const auto is_implied = [&](const Expr& bound) {
+    return bound.Is(kLess) && IsScalarIndex(bound[0]) && !bound[1].Is(kInt) &&
+           std::ranges::any_of(others, [&](const Expr& other) {
+             if (!other.Is(kLess) || other[0] != bound[0]) return false;
+             const LinearForm slack = LinearForm::Of(bound[1] - other[1]);
+             return slack.terms.empty() && slack.constant >= 0 &&
+                    !Contains(bound[1], [](const Expr& e) { return e.Is(kRead) || e.Is(kLoad); });
+           });
+  };
+  std::vector<Expr> bounds = Conjuncts(first);
+  if (std::erase_if(bounds, is_implied) == 0) return And(first, second);
+  return std::accumulate(bounds.begin(), bounds.end(), second, And);
+}
+
 }  // namespace
 
 Simplifier::Simplifier(const Stage& stage) {
@@ -64,6 +81,7 @@ Simplifier::Simplifier(const Stage& stage) {
 }
 
 Bounds& Simplifier::SlotOf(const Expr& leaf) {
+  memo_.clear();
   std::vector<Bounds>& slots = leaf.Is(kAxis) ? axes_ : variables_;
   if (leaf.id() >= std::ssize(slots)) slots.resize(leaf.id() + 1);
   return slots[leaf.id()];
@@ -254,12 +272,20 @@ Expr Simplifier::SimplifySelect(const Expr& select) const {
   const auto is_memory = [](const Expr& e) { return e.Is(kRead) || e.Is(kLoad); };
   if (if_true.Is(kSelect) && if_true[2] == if_false && if_true[0].lanes() == condition.lanes() &&
       !Contains(if_true[0], is_memory)) {
-    return Select(And(condition, if_true[0]), if_true[1], if_false);
+    return Select(BothWithoutLooserBounds(condition, if_true[0]), if_true[1], if_false);
   }
   return Select(condition, if_true, if_false);
 }
 
 Expr Simplifier::Simplify(const Expr& expr) const {
+  constexpr int kLong = 12;
+  if (expr.size() < kLong || IsFloat(expr.type())) return SimplifyAnew(expr);
+  if (const auto found = memo_.find(expr); found != memo_.end()) return found->second;
+  Expr simple = SimplifyAnew(expr);
+  return memo_[expr] = std::move(simple);
+}
+
+Expr Simplifier::SimplifyAnew(const Expr& expr) const {
   if (expr.Is(kInt) || expr.Is(kFloat)) return expr;
   if (IsScalarIndex(expr)) return Linearize(expr).ToExpr();
   if (expr.Is(kSelect)) return SimplifySelect(expr);

@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "compiler/tensor/expr.h"
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/workload.h"
@@ -19,6 +20,7 @@ struct Bounds {
   int64_t high = kNone;
 };
 
+// For one thread.
 class Simplifier {
  public:
   Simplifier() = default;
@@ -44,11 +46,20 @@ class Simplifier {
   LinearForm Divide(const LinearForm& dividend, int64_t divisor, ExprKind kind) const;
   LinearForm Choose(ExprKind kind, const LinearForm& a, const LinearForm& b) const;
   void JoinQuotientsAndRemainders(LinearForm& form) const;
+  Expr SimplifyAnew(const Expr& expr) const;
   Expr Compare(const Expr& comparison) const;
   Expr SimplifySelect(const Expr& select) const;
 
   std::vector<Bounds> axes_;
   std::vector<Bounds> variables_;
+
+  // The cases of a transform repeat the same long indices. A copy starts empty.
+  struct Memo : absl::flat_hash_map<Expr, Expr> {
+    Memo() = default;
+    Memo(const Memo& /*other*/) {}
+    Memo& operator=(const Memo&) = delete;
+  };
+  mutable Memo memo_;
 };
 
 // The operands of nested logical ands.

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/tensor/routine.h"
 #include "support/sha256.h"
 #include "support/status.h"
 
@@ -42,15 +43,27 @@ bool IsInScope(const Workload& workload, const Stage& stage, const std::vector<b
                                  [](const Expr& index) { return index.type() == kIndexType; });
     }
     default:
-      return !node.Is(kVariable) && !node.Is(kLoad) && node.lanes() == 1;
+      return (!node.Is(kVariable) || stage.IsRoutine()) && !node.Is(kLoad) && node.lanes() == 1;
   }
 }
 
+absl::Status Define(const Stage& stage, std::vector<bool>& defined) {
+  for (const int id : stage.results) {
+    if (id < 0 || id >= std::ssize(defined) || defined[id]) return BugError("it redefines t", id);
+    defined[id] = true;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status VerifyStage(const Workload& workload, const Stage& stage, std::vector<bool>& defined) {
-  if (stage.results.empty() || stage.values.size() != stage.results.size() ||
-      stage.rank > stage.axis_count() ||
-      (stage.IsReduction() ? stage.initial.size() != stage.results.size()
-                           : stage.results.size() != 1 || stage.rank != stage.axis_count())) {
+  if (stage.IsRoutine()) {
+    HONE_RETURN_IF_ERROR(VerifyRoutine(stage));
+    HONE_RETURN_IF_ERROR(Define(stage, defined));
+  } else if (stage.results.empty() || stage.values.size() != stage.results.size() ||
+             stage.rank > stage.axis_count() ||
+             (stage.IsReduction()
+                  ? stage.initial.size() != stage.results.size()
+                  : stage.results.size() != 1 || stage.rank != stage.axis_count())) {
     return BugError("its results, values and axes do not agree in number");
   }
   for (const Expr& value : stage.values) {
@@ -60,15 +73,15 @@ absl::Status VerifyStage(const Workload& workload, const Stage& stage, std::vect
     });
     if (stray.defined()) return BugError(ToString(stray), " is ill-typed or out of scope");
   }
+  if (stage.IsRoutine()) return absl::OkStatus();
+  HONE_RETURN_IF_ERROR(Define(stage, defined));
   for (size_t i = 0; i < stage.results.size(); ++i) {
     const int id = stage.results[i];
-    if (id < 0 || id >= std::ssize(defined) || defined[id]) return BugError("it redefines t", id);
     const Tensor& tensor = workload.tensors[id];
     if (tensor.type != stage.values[i].type() ||
         !std::ranges::equal(tensor.shape, std::span(stage.extents).first(stage.rank))) {
       return BugError("it does not give t", id, " its type and shape");
     }
-    defined[id] = true;
   }
   return absl::OkStatus();
 }
@@ -134,6 +147,8 @@ std::vector<int> Workload::Consumers(int stage) const {
   }
   return consumers;
 }
+
+bool Workload::HasRoutine() const { return std::ranges::any_of(stages, &Stage::IsRoutine); }
 
 std::vector<Expr> ReadsOf(const Stage& stage) {
   std::vector<Expr> reads;
@@ -214,6 +229,10 @@ std::string ToString(const Workload& workload) {
     const Stage& stage = workload.stages[s];
     absl::StrAppend(&text, "s", s, ":");
     for (const int result : stage.results) absl::StrAppend(&text, " t", result);
+    if (stage.IsRoutine()) {
+      absl::StrAppend(&text, " private ", stage.private_count, PrintSteps(stage), "\n");
+      continue;
+    }
     if (stage.IsReduction()) {
       absl::StrAppend(&text, " over [",
                       ToString({stage.extents.begin() + stage.rank, stage.extents.end()}),
@@ -229,6 +248,10 @@ std::string WorkloadKey(const Workload& workload) { return Sha256(ToString(workl
 double CountFlops(const Workload& workload, std::span<const int64_t> symbols) {
   double flops = 0;
   for (const Stage& stage : workload.stages) {
+    if (stage.IsRoutine()) {
+      flops += CountSteps(stage, symbols);
+      continue;
+    }
     double points = 1;
     for (const Expr& extent : stage.extents) {
       points *= static_cast<double>(EvaluateExtent(extent, symbols));

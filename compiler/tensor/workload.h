@@ -34,16 +34,41 @@ struct Tensor {
 
 std::vector<Expr> DenseStrides(std::span<const Expr> shape);
 
+// A statement of a routine. Its operands are its stage's values, from `first` on. A counted loop's
+// variable is Variable(the number of those around it), and its body leaves its count alone.
+struct RoutineStep {
+  enum class Kind : uint8_t {
+    kTasks,  // (count, rough steps in each). Outermost, and in any order.
+    kFor,    // (count)
+    kLanes,  // (count). Only writes, which are independent or else are `total = total op term`.
+    kWhile,  // (condition)
+    kIf,     // (condition)
+    kWrite,  // (the read of an element, its new value)
+  };
+
+  Kind kind = Kind::kWrite;
+  int first = 0;
+  std::vector<RoutineStep> body = {};
+
+  bool Counts() const { return kind <= Kind::kLanes; }
+};
+
 // Defines tensors of one shape. Axis(0) to Axis(rank - 1) index the element. In a reduction the
 // later axes are reduced over, in row-major order: the accumulators start as `initial`, and each
 // step replaces all of them at once by `values`.
+//
+// A *routine* is a stage without axes, for what is no formula of each element: a small program that
+// writes its results in any order, and may read them back. Its outermost steps run one by one.
 struct Stage {
   std::vector<int> results;   // Tensors. Several only in a reduction over tuples.
   std::vector<Expr> extents;  // Of all axes.
   int rank = 0;
   std::vector<Expr> initial;  // Constants, one for each result. Empty unless a reduction.
   std::vector<Expr> values;   // One for each result.
+  std::vector<RoutineStep> steps = {};
+  int private_count = 0;  // Each task of a routine has its own copy of so many last results.
 
+  bool IsRoutine() const { return !steps.empty(); }
   bool IsReduction() const { return !initial.empty(); }
   int axis_count() const { return static_cast<int>(extents.size()); }
 };
@@ -60,6 +85,8 @@ struct Workload {
   int Producer(int tensor) const;
   // The stages that read any result of `stage`.
   std::vector<int> Consumers(int stage) const;
+  // If so, it has no reduction.
+  bool HasRoutine() const;
 };
 
 // Every read in the stage's values, in order.

@@ -69,6 +69,8 @@ void Encode(const host::LoadedModel& model, trial::Model& encoded) {
   const host::ModelDescription& description = model.description();
   for (const host::TensorDescription& input : description.inputs)
     Encode(input, *encoded.add_inputs());
+  for (const host::TensorDescription& input : description.optional_inputs)
+    Encode(input, *encoded.add_optional_inputs());
   for (const host::TensorDescription& output : description.outputs)
     Encode(output, *encoded.add_outputs());
   for (const host::KernelDescription& kernel : description.kernels) {
@@ -138,8 +140,13 @@ absl::Status ServeRunModel(const trial::RunModel& request, std::span<const Descr
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(files[1].Path()));
   std::string_view rest = file.bytes;
   std::vector<std::shared_ptr<std::byte>> inputs;
-  HONE_ASSIGN_OR_RETURN(const std::vector<host::TensorDescription> tensors,
+  HONE_ASSIGN_OR_RETURN(std::vector<host::TensorDescription> tensors,
                         InputsOf(*model, request.inputs()));
+  for (const size_t number : request.optional_inputs()) {
+    const std::vector<host::TensorDescription>& optional = model->description().optional_inputs;
+    if (number >= optional.size()) return InvalidError("the model has no such optional input");
+    tensors.push_back(optional[number]);
+  }
   for (const host::TensorDescription& input : tensors) {
     const int64_t bytes = host::BytesOf(input);
     if (std::ssize(rest) < bytes) return InvalidError("the inputs are too short");

@@ -16,6 +16,7 @@ SIZES = [1, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 64,
 ROUNDING = re.compile(
     r".*(Attention|Average|Conv|Mean|Normalization|Log|Soft|Sigmoid|Swish).*"
     r"|Cos|Div|Elu|Erf|Exp|Gelu|LeakyRelu|Pow|Reciprocal|ReduceL2|ReduceProd|Resize|Sin|Sqrt|Tanh"
+    r"|DFT|GRU|If|Loop|LSTM|RoiAlign"
 )
 
 
@@ -45,7 +46,7 @@ class Builder:
         self.values = []  # Those that later moves may start from or share.
         self._count = 0
 
-    def _name(self):
+    def name(self):
         self._count += 1
         return f"v{self._count}"
 
@@ -69,7 +70,7 @@ class Builder:
                 return shape
 
     def constant(self, values, dtype=np.int64):
-        return Value(self._name(), np.array(values, dtype), is_constant=True)
+        return Value(self.name(), np.array(values, dtype), is_constant=True)
 
     def fresh(self, shape, dtype, low=-2, high=2, scale=1, constant=0.5):
         """Floats are eighths, times `scale`. `constant` is the chance that it is one."""
@@ -84,7 +85,7 @@ class Builder:
         else:
             low = max(low, 0) if dtype.kind == "u" else low
             array = self._numbers.integers(3 * low, 3 * high + 1, shape)
-        return Value(self._name(), np.array(array, dtype), is_constant=self.chance(constant))
+        return Value(self.name(), np.array(array, dtype), is_constant=self.chance(constant))
 
     def _whole_range(self, shape, dtype):
         """Of every magnitude, and often an end of the type."""
@@ -106,7 +107,7 @@ class Builder:
         return self.fresh(shape[self.pick(0, 0, 1, 2, 9) :], dtype, **limits)
 
     def add(self, op, *inputs, outputs=1, **attributes):
-        results = [Value(self._name(), None) for _ in range(outputs)]
+        results = [Value(self.name(), None) for _ in range(outputs)]
         node = Node(op, list(inputs), results, attributes)
         try:
             arrays = Graph([node], results).run_on_onnxruntime()

@@ -30,6 +30,8 @@ class Node:
 
     def proto(self):
         inputs = [value.name if value else "" for value in self.inputs]
+        if self.op == "If":  # Its branches read the others by name.
+            del inputs[1:]
         return helper.make_node(self.op, inputs, [v.name for v in self.outputs], **self.attributes)
 
 
@@ -45,6 +47,11 @@ class Graph:
         made = {value for node in self.nodes for value in node.outputs}
         read = [value for node in self.nodes for value in node.inputs if value]
         return [value for value in dict.fromkeys(read) if value not in made]
+
+    def is_static(self):
+        """Whether its shapes and its path are known before it runs."""
+        varying = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
+        return not varying & {node.op for node in self.nodes}
 
     def feed(self):
         return {value.name: value.array for value in self.sources() if not value.is_constant}

@@ -1,7 +1,9 @@
 """Runs a graph on hone and on ONNX Runtime, and shrinks one on which they differ."""
 
 import math
+import os
 import random
+import resource
 import select
 import subprocess
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from tests.fuzz.graph import Graph
 
 PROGRAM = "tests/fuzz/run_graphs"
 SECONDS_FOR_A_GRAPH = 120
+MOST_BYTES = 2 << 30
 # In percent. A graph takes several times as long on the others.
 SHARES = {"x86-64": 88, "aarch64": 6, "c": 4, "opencl": 2}
 
@@ -83,6 +86,8 @@ class Judge:
         if self._process is None:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self._process = subprocess.Popen([PROGRAM], bufsize=0, **pipes)
+            if "ASAN_OPTIONS" not in os.environ:  # The sanitizer maps terabytes.
+                resource.prlimit(self._process.pid, resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
         self._process.stdin.write(f"{seed} {kind} {self.folder}\n".encode())
         target = self._process.stdout.readline().decode().strip()
         answered = select.select([self._process.stdout], [], [], SECONDS_FOR_A_GRAPH)[0]
@@ -97,6 +102,8 @@ class Judge:
     def find_fault(self, graph, seed):
         """`seed` picks the target, the threads and the schedules."""
         machine = self.machine_of(seed)
+        if machine in ("c", "opencl") and not graph.is_static():
+            machine = "x86-64"
         if machine in ("c", "opencl"):  # They need fixed sizes.
             graph = Graph(graph.nodes, graph.outputs)
         names = [value.name for value in graph.outputs]
@@ -112,7 +119,8 @@ class Judge:
         target, answer = self._ask(seed, machine)
         target = f"{machine} ({target})"
         kind, _, reason = answer.partition(":")
-        if kind == "refused" and any(graph.open_axes.get(name) for name in graph.feed()):
+        is_open = any(graph.open_axes.get(name) for name in graph.feed()) or not graph.is_static()
+        if kind == "refused" and is_open:
             self.refusals += 1  # docs/sizes.md lists what needs fixed sizes.
             return None
         if kind != "ok":

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from onnx import helper
 from onnx.helper import np_dtype_to_tensor_dtype
 
 from tests.fuzz.builder import Builder, RejectedError, is_float, is_modest, require
@@ -404,6 +405,99 @@ def gate(g, x):
     return g.add("Mul", x, g.add("Sigmoid", g.pick(x, g.partner(x))))
 
 
+@move(2)
+def select(g, x):
+    require(x.is_exact and x.array.size > 0 and x.array.ndim > 0)
+    if (op := g.pick("NonZero", "Compress", "Unique")) == "NonZero":
+        return g.add(op, x)
+    if op == "Unique":
+        return g.add(op, x, outputs=4, sorted=g.pick(0, 1), **g.pick({}, {"axis": g.axis(x)}))
+    axis = g.axis(x)
+    return g.add(op, x, g.fresh([x.array.shape[axis]], np.bool_), axis=axis)
+
+
+@move(1)
+def detect(g, x):
+    require(x.array.dtype == np.float32)
+    if g.chance(0.5):
+        require(x.is_exact)
+        x = with_rank(g, x, 3)
+        boxes = g.fresh([x.array.shape[0], x.array.shape[2], 4], np.float32)
+        limits = [g.constant([g.pick(0, 2, 99)]), g.constant([g.pick(0, 0.3011)], np.float32)]
+        least = [g.constant([0.5], np.float32)] * g.pick(0, 1)
+        return g.add("NonMaxSuppression", boxes, x, *limits, *least)
+    x, count = with_rank(g, x, 4), g.size()
+    require(x.array.size > 0)
+    boxes = g.fresh([count, 4], np.float32, low=0, high=5)
+    boxes.array[:, 2:] += boxes.array[:, :2]
+    options = {
+        "output_height": g.pick(1, 2),
+        "output_width": g.pick(1, 4),
+        "mode": g.pick("avg", "max"),
+    }
+    return g.add(
+        "RoiAlign", x, boxes, g.constant([0] * count), sampling_ratio=g.pick(1, 2), **options
+    )
+
+
+@move(1)
+def transform(g, x):
+    require(x.array.dtype == np.float32 and x.array.size > 0)
+    x = g.add("Unsqueeze", with_rank(g, x, 2), g.constant([2]))
+    x = g.add("Mul", x, g.constant(scale_for(x.array.shape[1]), np.float32))
+    return g.add("DFT", x, g.pick(None, g.constant(g.pick(64, 128, 256))), onesided=g.pick(0, 1))
+
+
+@move(1)
+def recur(g, x):
+    require(x.array.dtype == np.float32 and x.array.size > 0)
+    x, width = with_rank(g, x, 3), g.pick(1, 3, 16)
+    (op, gates), ways = g.pick(("GRU", 3), ("LSTM", 4)), g.pick(1, 2)
+    weights = [
+        g.fresh([ways, gates * width, size], np.float32, scale=scale_for(size) / 2, constant=0.8)
+        for size in (x.array.shape[2], width)
+    ]
+    direction = "bidirectional" if ways == 2 else g.pick("forward", "reverse")
+    return g.add(op, x, *weights, outputs=2, hidden_size=width, direction=direction)
+
+
+def subgraph(g, inputs, nodes, outputs):
+    def declare(name, array):
+        return helper.make_tensor_value_info(name, np_dtype_to_tensor_dtype(array.dtype), None)
+
+    nodes = [helper.make_node(op, operands, [result]) for result, op, *operands in nodes]
+    return helper.make_graph(
+        nodes, g.name(), *([declare(*p) for p in ps] for ps in (inputs, outputs))
+    )
+
+
+@move(2)
+def branch(g, x):
+    require(x.array.dtype == np.float32)
+    other, first, second = g.partner(x), g.name(), g.name()
+    require(other is not x)
+    both = [(first, g.pick("Add", "Max", "Mul"), x.name, other.name)]
+    alone = [(second, g.pick("Neg", "Relu", "Identity"), x.name)]
+    arms = {
+        "then_branch": subgraph(g, [], both, [(first, x.array)]),
+        "else_branch": subgraph(g, [], alone, [(second, x.array)]),
+    }
+    return g.add("If", g.fresh([], np.bool_, constant=0.1), x, other, **arms)
+
+
+@move(1)
+def loop(g, x):
+    require(x.array.dtype == np.float32)
+    step, goes, state, goes_on, after, row = (g.name() for _ in range(6))
+    trips, yes = g.fresh([], np.int64, low=1, high=2, constant=0.3), g.constant(True, np.bool_)
+    nodes = [(goes_on, "Identity", goes), (after, "Cos", state), (row, "Sub", after, state)]
+    inputs = [(step, trips.array), (goes, yes.array), (state, x.array)]
+    body = subgraph(g, inputs, nodes, [(goes_on, yes.array), (after, x.array), (row, x.array)])
+    for scalar in body.input[:2]:
+        scalar.type.tensor_type.shape.SetInParent()
+    return g.add("Loop", trips, yes, x, outputs=2, body=body)
+
+
 def generate(seed):
     g = Builder(seed)
     wanted = g.pick(1, 2, 3, 5, 8, 12, 16)
@@ -423,7 +517,7 @@ def generate(seed):
     graph = Graph(g.nodes, [value for value in made if value not in read or g.chance(0.1)])
     indexing = [n for n in g.nodes if len(n.inputs) > 1 and n.inputs[1] and n.inputs[1].bad_index]
     graph.outputs += [n.outputs[0] for n in indexing[:1] if n.outputs[0] not in graph.outputs]
-    if g.chance(0.2):
+    if g.chance(0.35):
         for name, array in graph.feed().items():
             graph.open_axes[name] = {axis for axis in range(array.ndim) if g.chance(0.5)}
     return graph

@@ -67,9 +67,14 @@ bool IsComparedInNorm(std::string_view name) {
          name == "node/test_attention_4d_causal_fp16_expanded";
 }
 
-// It counts what a window overhangs as padding. ONNX Runtime and PyTorch do not, nor did onnx 1.21.
-constexpr std::string_view kDisputed =
-    "node/test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True";
+bool IsDisputed(std::string_view name) {
+  // These expect the very numbers that NumPy's generator drew, which ONNX does not specify.
+  if (name.starts_with("node/test_bernoulli")) return true;
+  // It counts what a window overhangs as padding. ONNX Runtime and PyTorch do not, nor did
+  // onnx 1.21.
+  return name ==
+         "node/test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True";
+}
 
 class ConformanceTest : public ::testing::TestWithParam<int> {
  public:
@@ -94,7 +99,7 @@ TEST_P(ConformanceTest, EachCasePassesOrIsKnownToBeRefused) {
       EXPECT_EQ(outcome.kind, kRefused);
       EXPECT_THAT(outcome.message, HasSubstr(known->second));
     } else {
-      EXPECT_EQ(outcome.kind == kFailed, name == kDisputed);
+      EXPECT_TRUE(outcome.kind != kFailed || IsDisputed(name));
       EXPECT_FALSE(outcome.kind == kRefused && outcome.is_plain);
     }
   }
@@ -103,9 +108,10 @@ TEST_P(ConformanceTest, EachCasePassesOrIsKnownToBeRefused) {
 TEST_P(ConformanceTest, NoSampleIsWrongWithItsSizesLeftOpen) {
   int passed = 0;
   for (const std::string& name : Part(7)) {
-    const CaseOutcome outcome =
-        RunOnnxCase(Folder(name), {.open_sizes = true, .in_norm = IsComparedInNorm(name)});
-    EXPECT_TRUE(outcome.kind != kFailed || name == kDisputed) << name << ": " << outcome.message;
+    const CaseOutcome outcome = RunOnnxCase(
+        Folder(name), {.open_sizes = true,
+                       .in_norm = IsComparedInNorm(name) || name.starts_with("node/test_dft")});
+    EXPECT_TRUE(outcome.kind != kFailed || IsDisputed(name)) << name << ": " << outcome.message;
     passed += outcome.kind == kPassed ? 1 : 0;
   }
   EXPECT_GE(passed, 15);

@@ -61,7 +61,7 @@ class ProviderTest(InFolder):
 
     def test_sizes_that_do_not_fit_are_an_error(self):
         session = provider.session(build(AFFINE))
-        with self.assertRaisesRegex(Exception, "hone: the size 'K' is 3"):
+        with self.assertRaisesRegex(Exception, "hone: the sizes do not suit .*[34] must be [34]"):
             session.run(None, {"x": floats(2, 3), "a": floats(4, 5), "b": floats(5)})
 
     def test_an_index_out_of_range_is_an_error(self):

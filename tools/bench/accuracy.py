@@ -37,6 +37,21 @@ def quantized_tolerances(reference: Arrays, exact: Arrays) -> dict[str, float]:
     return {name: max(RELATIVE, QUANTIZED_MARGIN * float(error)) for name, error in errors.items()}
 
 
+def _in_order_of(actual: Arrays, expected: Arrays) -> Arrays:
+    """Detections are a set: those whose scores all but tie may come in either order."""
+    if any(
+        name not in actual or actual[name].shape != array.shape for name, array in expected.items()
+    ):
+        return actual
+    distances = np.abs(expected["boxes"][:, None] - actual["boxes"]).sum(-1)
+    distances += np.abs(expected["scores"][:, None] - actual["scores"])
+    distances[expected["labels"][:, None] != actual["labels"]] = np.inf
+    order = distances.argmin(1) if distances.size else []
+    if len(set(order)) != len(order):
+        return actual
+    return {name: actual[name][order] for name in expected}
+
+
 def tolerance_used(
     actual: Arrays, expected: Arrays, relative: Mapping[str, float] | None = None
 ) -> dict[str, float]:
@@ -46,6 +61,8 @@ def tolerance_used(
 
     Infinite if the output is missing, or differs in shape, type, an integer, a NaN or an infinity.
     """
+    if expected.keys() >= {"boxes", "scores", "labels"}:
+        actual = _in_order_of(actual, expected)
     return {
         name: _tolerance_used(actual[name], array, (relative or {}).get(name, RELATIVE))
         if name in actual

@@ -3,6 +3,7 @@
 import math
 import pkgutil
 import statistics
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import numpy as np
 
 from tools.bench import rounds
 from tools.bench.accuracy import quantized_tolerances, tolerance_used
-from tools.bench.engine import Arrays, Case, Load
+from tools.bench.engine import Arrays, BenchError, Case, Load
 from tools.bench.worker import Worker
 
 HONE = "hone"
@@ -96,6 +97,21 @@ def _start(name: str, case: Case, load: Load) -> "closing[Worker]":
     return closing(Worker(name, module, case, load))
 
 
+def peers_that_run(case: Case) -> list[str]:
+    """The reference must, and each other may refuse the model."""
+
+    def runs(name: str) -> bool:
+        with _start(name, case, Load(1)) as worker:
+            try:
+                worker.take_turn(0)
+            except BenchError as error:
+                print(f"Leaving out {str(error).splitlines()[0]}", file=sys.stderr)
+                return False
+        return True
+
+    return [name for name in PEERS if name == REFERENCE or runs(name)]
+
+
 def measure(
     case: Case,
     peers: Sequence[str],
@@ -108,7 +124,10 @@ def measure(
 
     Other libraries of the same model count as peers, under their names.
     """
-    cases = {name: Case(case.model, path) for name, path in (other_libraries or {}).items()}
+    cases = {
+        name: Case(case.model, path, variant=case.variant)
+        for name, path in (other_libraries or {}).items()
+    }
     result = Result(case, {name: Measurement() for name in [HONE, REFERENCE, *peers, *cases]})
     with ExitStack() as stack:
         workers = {

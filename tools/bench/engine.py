@@ -20,15 +20,17 @@ class Case:
     library: Path
     # The relative error that the library may have, if it runs a float model in less precision.
     tolerance: float | None = None
+    # Some models have inputs of further sizes, in files whose names end with this.
+    variant: str = ""
 
     @property
     def exact_outputs(self) -> Path:
         """For a quantised model, those of the float model that it came from."""
-        return self.model.with_suffix(".exact.npz")
+        return self.inputs.with_suffix(".exact.npz")
 
     @property
     def inputs(self) -> Path:
-        return self.model.with_suffix(".npz")
+        return self.model.with_name(f"{self.model.stem}{self.variant}.npz")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count, takewhile
 from tempfile import NamedTemporaryFile
@@ -76,6 +76,9 @@ class _Loaded:
     def __init__(self, file: LibraryFile, threads: int | None) -> None:
         self._api = api = Api(file)
         self.inputs = [_Port(p[0]) for p in takewhile(bool, map(api.input_info, count()))]
+        self.optional_inputs = [
+            _Port(p[0]) for p in takewhile(bool, map(api.optional_input_info, count()))
+        ]
         self.outputs = [_Port(p[0]) for p in takewhile(bool, map(api.output_info, count()))]
         self._model = ctypes.c_void_p()
         self._pool = ctypes.c_void_p()
@@ -98,22 +101,35 @@ class _Loaded:
         self._contexts.append(context)
         return context
 
-    def run(self, inputs: Sequence[object], given: Mapping[str, object] | None) -> list[Any]:
+    def run(
+        self,
+        first: tuple[object, ...],
+        named: Mapping[str, object],
+        given: Mapping[str, object] | None,
+    ) -> list[Any]:
+        optional = [port for port in self.optional_inputs if port.info.name in named]
+        ports = self.inputs + optional if optional else self.inputs
+        inputs = _arrange(ports, first, named) if named or len(first) != len(ports) else first
         try:
             context = self._idle.pop()
         except IndexError:
             context = self._new_context()
         try:
-            return self._run_in(context, inputs, given)
+            return self._run_in(context, zip(ports, inputs, strict=True), given)
         finally:
+            for port in optional:
+                self._api.set_input(context.handle, port.name, None, None)
             self._idle.append(context)
 
     def _run_in(
-        self, context: _Context, inputs: Sequence[object], given: Mapping[str, object] | None
+        self,
+        context: _Context,
+        inputs: Iterable[tuple[_Port, object]],
+        given: Mapping[str, object] | None,
     ) -> list[Any]:
         api, handle, error = self._api, context.handle, context.error_address
         borrowed = []
-        for port, value in zip(self.inputs, inputs, strict=True):
+        for port, value in inputs:
             try:
                 address, owner = tensors.borrow(value)
             except (AttributeError, BufferError, RuntimeError, TypeError):
@@ -217,6 +233,11 @@ class Model:
         return tuple(port.info for port in self._load().inputs)
 
     @property
+    def optional_inputs(self) -> tuple[TensorInfo, ...]:
+        """Those that a call may give by name, or leave out."""
+        return tuple(port.info for port in self._load().optional_inputs)
+
+    @property
     def outputs(self) -> tuple[TensorInfo, ...]:
         return tuple(port.info for port in self._load().outputs)
 
@@ -227,9 +248,7 @@ class Model:
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Gives the only output as a NumPy array, or several as a tuple."""
         loaded = self._loaded or self._load()
-        if named or len(inputs) != len(loaded.inputs):
-            inputs = _arrange(loaded.inputs, inputs, named)
-        results = loaded.run(inputs, None)
+        results = loaded.run(inputs, named, None)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(
@@ -240,7 +259,7 @@ class Model:
         names = [port.info.name for port in loaded.outputs]
         if outputs:
             _check_names("output", names, outputs)
-        results = loaded.run(_arrange(loaded.inputs, (), inputs), outputs)
+        results = loaded.run((), inputs, outputs)
         return dict(zip(names, results, strict=True))
 
     def __reduce__(self) -> tuple[Any, ...]:

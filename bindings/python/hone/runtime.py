@@ -128,6 +128,12 @@ class Api:
 
         pointer = c_void_p
         self.input_info = declare("input_info", POINTER(Description), c_size_t)
+        # Libraries from before there were any lack the function.
+        self.optional_input_info = (
+            declare("optional_input_info", POINTER(Description), c_size_t)
+            if hasattr(library, "hone_optional_input_info")
+            else lambda _: None
+        )
         self.output_info = declare("output_info", POINTER(Description), c_size_t)
         self.model_load = declare("model_load", c_int, pointer, pointer, slow=True)
         self.model_release = declare("model_release", None, pointer)

@@ -127,7 +127,7 @@ void Print(const loop::Statement& statement, ValuePrinter& out) {
     out.Open(absl::Substitute("for ($0 $1 = 0; $1 < $2; ++$1)", type,
                               out.Introduce(loop->variable, loop->count), count));
   }
-  if (branch != nullptr) out.Open(absl::StrCat("if (", out.Inline(branch->condition), ")"));
+  if (branch != nullptr) out.Open(*branch);
   for (const loop::StatementPtr& child : loop::Children(statement)) Print(*child, out);
   if (loop != nullptr || branch != nullptr) out.Close();
 }

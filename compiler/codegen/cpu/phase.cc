@@ -69,6 +69,7 @@ class BodyEmitter {
     if (const auto* loop = statement.As<loop::For>()) {
       EmitLoop(*loop);
     } else if (const auto* branch = statement.As<loop::If>()) {
+      if (branch->repeats) return EmitWhile(*branch);
       EmitIf(Emit(branch->condition), [&] { Emit(*branch->body); });
     } else if (const auto* store = statement.As<loop::Store>()) {
       EmitStore(*store);
@@ -102,6 +103,19 @@ class BodyEmitter {
     builder_.CreateBr(after);
     after->moveAfter(builder_.GetInsertBlock());
     builder_.SetInsertPoint(after);
+  }
+
+  void EmitWhile(const loop::If& loop) {
+    EmitIf(Emit(loop.condition), [&] {
+      llvm::BasicBlock* head = NewBlock("while");
+      builder_.CreateBr(head);
+      builder_.SetInsertPoint(head);
+      Emit(*loop.body);
+      Value* goes_on = Emit(loop.condition);
+      llvm::BasicBlock* done = NewBlock("done");
+      builder_.CreateCondBr(goes_on, head, done);
+      builder_.SetInsertPoint(done);
+    });
   }
 
   void EmitLoop(const loop::For& loop) {

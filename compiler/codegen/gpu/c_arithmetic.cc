@@ -16,10 +16,10 @@ namespace {
 
 using enum ExprKind;
 
-bool IsHalf(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
+bool IsStoredInHalf(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
 
 std::string Round(DType type, std::string_view value) {
-  return IsHalf(type) ? FromStorage(type, ToStorage(type, value)) : std::string(value);
+  return IsStoredInHalf(type) ? FromStorage(type, ToStorage(type, value)) : std::string(value);
 }
 
 std::string Convert(DType from, DType to, const std::string& operand) {
@@ -116,7 +116,7 @@ std::string_view IntegerPattern(ExprKind kind, DType type) {
 
 std::string_view ValueType(DType type) {
   if (type == DType::kBool) return "bool";
-  return IsHalf(type) ? "float" : StorageType(type);
+  return IsStoredInHalf(type) ? "float" : StorageType(type);
 }
 
 std::string_view StorageType(DType type) {
@@ -127,11 +127,13 @@ std::string_view StorageType(DType type) {
 }
 
 std::string FromStorage(DType type, std::string_view text) {
-  return IsHalf(type) ? absl::StrCat("from_", DTypeName(type), "(", text, ")") : std::string(text);
+  return IsStoredInHalf(type) ? absl::StrCat("from_", DTypeName(type), "(", text, ")")
+                              : std::string(text);
 }
 
 std::string ToStorage(DType type, std::string_view text) {
-  return IsHalf(type) ? absl::StrCat("to_", DTypeName(type), "(", text, ")") : std::string(text);
+  return IsStoredInHalf(type) ? absl::StrCat("to_", DTypeName(type), "(", text, ")")
+                              : std::string(text);
 }
 
 std::string Literal(const Expr& constant) {

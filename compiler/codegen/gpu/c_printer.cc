@@ -97,14 +97,15 @@ class PhasePrinter {
                                loop->kind == loop::LoopKind::kThread ? "THREAD;" : "BLOCK;"));
         return print_children();
       }
-      PrintUnrolling(*loop);
-      const int64_t count = loop->count.int_value();
-      out_.Open(absl::Substitute("for ($0 $1 = 0; $1 < $2; ++$1)",
-                                 count <= INT32_MAX ? "int" : "i64", variable, count));
+      const std::string count = out_.Name(loop->count);
+      if (loop->count.Is(kInt)) PrintUnrolling(*loop);
+      out_.Open(absl::Substitute(
+          "for ($0 $1 = 0; $1 < $2; ++$1)",
+          loop->count.AsInt().value_or(INT64_MAX) <= INT32_MAX ? "int" : "i64", variable, count));
       print_children();
       out_.Close();
     } else if (const auto* branch = statement.As<loop::If>()) {
-      out_.Open(absl::StrCat("if (", out_.Inline(branch->condition), ")"));
+      out_.Open(*branch);
       print_children();
       out_.Close();
     } else if (const auto* store = statement.As<loop::Store>()) {

@@ -34,6 +34,12 @@ void ValuePrinter::Open(std::string_view header) {
   ForgetWritableMemory();
 }
 
+void ValuePrinter::Open(const loop::If& branch) {
+  if (!branch.repeats) return Open(absl::StrCat("if (", Inline(branch.condition), ")"));
+  Open("for (;;)");
+  Line(absl::StrCat("if (!(", Inline(branch.condition), ")) break;"));
+}
+
 void ValuePrinter::Close() {
   scopes_.pop_back();
   ForgetWritableMemory();

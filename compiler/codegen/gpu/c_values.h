@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/loop/kernel.h"
+#include "compiler/loop/statement.h"
 #include "compiler/tensor/simplify.h"
 
 namespace hone::codegen {
@@ -21,6 +22,7 @@ class ValuePrinter {
   void Line(std::string_view text);
   // Values that are named inside the braces end with them.
   void Open(std::string_view header);
+  void Open(const loop::If& branch);
   void Close();
   const std::string& text() const { return text_; }
 

@@ -79,9 +79,7 @@ size_t AddStrings(const std::vector<std::string>& strings, DataObject& object) {
   return start;
 }
 
-size_t AddTensors(const ModelImage& image, DataObject& object) {
-  std::vector<ModelTensor> tensors = image.inputs;
-  tensors.insert(tensors.end(), image.outputs.begin(), image.outputs.end());
+size_t AddTensors(const std::vector<ModelTensor>& tensors, DataObject& object) {
   std::vector<HoneTensorInfo> table;
   for (const ModelTensor& tensor : tensors) {
     table.push_back({.tensor = {.device = {HONE_CPU, 0},
@@ -217,7 +215,16 @@ size_t AddVmProgram(const ModelImage& image, DataObject& object) {
 
 absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset,
                                   DataObject& object) {
-  HONE_RETURN_IF_ERROR(CheckNames(image.inputs, "input"));
+  const auto joined = [](std::vector<ModelTensor> first, const std::vector<ModelTensor>& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+  };
+  std::vector<ModelTensor> optional;
+  if (image.control) {
+    for (const auto& [name, type, shape] : image.control->optional_inputs)
+      optional.push_back({name, type, shape});
+  }
+  HONE_RETURN_IF_ERROR(CheckNames(joined(image.inputs, optional), "input"));
   HONE_RETURN_IF_ERROR(CheckNames(image.outputs, "output"));
 
   std::vector<ProgramPhase> phases;
@@ -244,6 +251,7 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
                .threads = image.target.threads,
                .weight_bytes = image.weight_bytes,
                .arena_bytes = image.arena_bytes},
+      .optional_count = optional.size(),
       .phase_count = phases.size(),
       .argument_count = arguments.size(),
       .scratch_bytes = static_cast<size_t>(scratch_bytes),
@@ -252,7 +260,9 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
   object.Point(program + offsetof(Program, info.cpu), object.AddString(image.target.cpu));
   object.Point(program + offsetof(Program, info.features),
                object.AddString(absl::StrJoin(image.target.InstructionSets(), " ")));
-  object.Point(program + offsetof(Program, tensors), AddTensors(image, object));
+  object.Point(program + offsetof(Program, tensors),
+               AddTensors(joined(image.inputs, image.outputs), object));
+  object.Point(program + offsetof(Program, optional_inputs), AddTensors(optional, object));
   object.Point(program + offsetof(Program, kernels), AddKernels(image, object));
   object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));
   object.Point(program + offsetof(Program, arguments), object.AddArray(arguments));

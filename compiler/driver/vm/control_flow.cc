@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 
-#include "absl/hash/hash.h"
+#include "compiler/driver/vm/typical_sizes.h"
 #include "compiler/language/bytecode.h"
 #include "compiler/passes/assign_symbols.h"
+#include "compiler/passes/constant_pool.h"
 #include "support/status.h"
 
 namespace hone::driver {
@@ -26,7 +28,7 @@ class SegmentJoiner {
     for (const passes::Port& output : part.outputs)
       segment.outputs.push_back({output.type, output.shape});
     std::vector<int> constants;
-    for (const Array& constant : part.constants) constants.push_back(Intern(constant));
+    for (const Array& constant : part.constants) constants.push_back(constants_.Add(constant));
     const auto relocate = [&](passes::Location& location) {
       if (location.kind == passes::StorageKind::kConstant)
         location.index = constants[location.index];
@@ -53,30 +55,14 @@ class SegmentJoiner {
   }
 
  private:
-  int Intern(const Array& constant) {
-    constexpr int64_t kHashedBytes = 4096;
-    const std::string_view start(reinterpret_cast<const char*>(constant.data()),
-                                 std::min(constant.byte_size(), kHashedBytes));
-    std::vector<int>& alike = constants_of_hash_[absl::HashOf(constant.shape(), start)];
-    for (const int index : alike) {
-      const Array& known = whole_.constants[index];
-      const bool is_shared =
-          known.data() == constant.data() && Type::Of(known) == Type::Of(constant);
-      if (is_shared || known == constant) return index;
-    }
-    whole_.constants.push_back(constant);
-    return alike.emplace_back(std::ssize(whole_.constants) - 1);
-  }
-
   passes::KernelGraph& whole_;
   std::map<std::string, int> workload_of_key_;
-  std::map<size_t, std::vector<int>> constants_of_hash_;
+  passes::ConstantPool constants_{whole_.constants};
 };
 
 // Gives each of the inputs' open sizes a name, by which segments find its typical values.
-std::vector<passes::TypicalSizes> NameSizes(Function& main,
-                                            std::span<const std::vector<Shape>> typical) {
-  std::vector<passes::TypicalSizes> variants(typical.size());
+std::vector<NamedSizes> NameSizes(Function& main, std::span<const std::vector<Shape>> typical) {
+  std::vector<NamedSizes> variants(typical.size());
   for (int input = 0; !typical.empty() && input < std::ssize(main.parameters()); ++input) {
     const Shape& shape = main[input].type.shape();
     std::vector<std::string>& names = std::get<ParameterNode>(main.bindings[input].node).size_names;
@@ -92,8 +78,7 @@ std::vector<passes::TypicalSizes> NameSizes(Function& main,
 }
 
 // Those that a segment's inputs have, each once.
-std::vector<runtime::VmTypicalSize> FindSizes(const Function& segment,
-                                              passes::TypicalSizes typical) {
+std::vector<runtime::VmTypicalSize> FindSizes(const Function& segment, NamedSizes typical) {
   std::vector<runtime::VmTypicalSize> sizes;
   for (int input = 0; input < std::ssize(segment.parameters()); ++input) {
     for (int axis = 0; const std::string& name : segment[input].As<ParameterNode>()->size_names) {
@@ -104,20 +89,40 @@ std::vector<runtime::VmTypicalSize> FindSizes(const Function& segment,
   return sizes;
 }
 
+struct Versions {
+  passes::SymbolicFunction usual;
+  std::optional<passes::SymbolicFunction> fallback = {};
+};
+
+// Sizes that share a name are only likely to be equal. That matters where they meet in a broadcast,
+// since code that allows for either being 1 is slower.
+absl::StatusOr<Versions> WriteVersions(const Function& segment, passes::SizeAssumptions assumed) {
+  HONE_ASSIGN_OR_RETURN(passes::SymbolicFunction trusting, passes::AssignSymbols(segment, assumed));
+  const auto has_names = [](const Binding& input) {
+    return !input.As<ParameterNode>()->size_names.empty();
+  };
+  if (std::ranges::none_of(segment.parameters(), has_names)) return Versions{std::move(trusting)};
+  assumed.trusts_names = false;
+  HONE_ASSIGN_OR_RETURN(passes::SymbolicFunction wary, passes::AssignSymbols(segment, assumed));
+  const auto count_doubts = [](const passes::SymbolicFunction& version) {
+    return std::ranges::count(version.symbols.checks, SizeCheck::Relation::kBroadcastsTo,
+                              &SizeCheck::relation);
+  };
+  if (count_doubts(wary) <= count_doubts(trusting)) return Versions{std::move(wary)};
+  return Versions{std::move(trusting), std::move(wary)};
+}
+
 }  // namespace
 
 absl::StatusOr<passes::KernelGraph> BuildWithControlFlow(
     Module module, std::span<const std::vector<Shape>> typical,
     absl::FunctionRef<absl::StatusOr<passes::KernelGraph>(Function)> build) {
   passes::KernelGraph graph;
-  std::vector<Shape> typical_shapes;
   for (const Binding& input : module.main().parameters()) {
     graph.inputs.push_back(
         {input.type.dtype(), input.type.shape(), input.As<ParameterNode>()->size_names});
-    typical_shapes.push_back(input.type.shape());
   }
-  std::ranges::transform(typical_shapes, typical_shapes.begin(), TypicalShape);
-  std::vector<passes::TypicalSizes> variants = NameSizes(module.main(), typical);
+  std::vector<NamedSizes> variants = NameSizes(module.main(), typical);
   if (variants.empty()) variants.emplace_back();
   HONE_ASSIGN_OR_RETURN(language::Bytecode bytecode, language::CompileToBytecode(module));
   for (const Type& output : module.main().result_type().Leaves())
@@ -125,30 +130,52 @@ absl::StatusOr<passes::KernelGraph> BuildWithControlFlow(
   graph.control = {.code = std::move(bytecode.code),
                    .functions = std::move(bytecode.functions),
                    .constant_count = bytecode.constants.size(),
-                   .typical_shapes = typical.empty() ? std::vector(1, typical_shapes)
-                                                     : std::vector(typical.begin(), typical.end())};
+                   .optional_inputs = std::move(bytecode.optional_inputs),
+                   .typical_shapes = {typical.begin(), typical.end()}};
   graph.constants = std::move(bytecode.constants);
 
   // Then even a fixed size must be checked, since the value may have come through a `?`.
   const bool has_open_size = std::ranges::any_of(module.functions, HasOpenSize);
   SegmentJoiner joiner(graph);
   std::vector<ControlFlow::Segment>& segments = graph.control->segments;
-  for (const passes::TypicalSizes& variant : variants) {
+  const auto append = [&](passes::SymbolicFunction segment) -> absl::Status {
+    HONE_ASSIGN_OR_RETURN(passes::KernelGraph part, build(std::move(segment.function)));
+    joiner.Append(std::move(part), std::move(segment.symbols));
+    return absl::OkStatus();
+  };
+  std::map<size_t, passes::SymbolicFunction> fallbacks;
+  for (const NamedSizes& variant : variants) {
     const bool is_first = &variant == variants.data();
+    TypicalSizes chooser(variant);
     for (size_t number = 0; number < bytecode.segments.size(); ++number) {
       passes::SymbolicFunction segment = {bytecode.segments[number]};
       std::vector<runtime::VmTypicalSize> sizes = FindSizes(segment.function, variant);
       if (!is_first && sizes.empty()) continue;
       if (has_open_size) {
-        HONE_ASSIGN_OR_RETURN(segment, passes::AssignSymbols(segment.function, variant));
+        HONE_ASSIGN_OR_RETURN(const passes::SizeAssumptions assumed,
+                              chooser.Choose(segment.function, bytecode.output_names[number]));
+        HONE_ASSIGN_OR_RETURN(Versions versions, WriteVersions(segment.function, assumed));
+        segment = std::move(versions.usual);
+        if (versions.fallback) fallbacks.try_emplace(number, *std::move(versions.fallback));
       }
-      HONE_ASSIGN_OR_RETURN(passes::KernelGraph part, build(std::move(segment.function)));
-      ControlFlow::Segment& joined = joiner.Append(std::move(part), std::move(segment.symbols));
-      joined.typical_sizes = std::move(sizes);
+      HONE_RETURN_IF_ERROR(append(std::move(segment)));
+      segments.back().typical_sizes = std::move(sizes);
       if (!is_first)
-        joined.next_variant = std::exchange(segments[number].next_variant, segments.size() - 1);
+        segments.back().next_variant =
+            std::exchange(segments[number].next_variant, segments.size() - 1);
     }
+    if (!typical.empty()) continue;
+    std::vector<Shape>& shapes = graph.control->typical_shapes.emplace_back();
+    for (const passes::Port& input : graph.inputs)
+      shapes.push_back(chooser.ShapeOf(absl::StrCat(shapes.size()), input.shape.values()));
   }
+  const size_t usual_calls = graph.calls.size();
+  for (auto& [number, fallback] : fallbacks) {
+    segments[number].fallback = segments.size();
+    HONE_RETURN_IF_ERROR(append(std::move(fallback)));
+  }
+  for (passes::WorkloadCall& call : std::span(graph.calls).subspan(usual_calls))
+    call.is_fallback = true;
   return graph;
 }
 

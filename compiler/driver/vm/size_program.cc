@@ -101,6 +101,7 @@ class Planner {
                                   .output_count = source.outputs.size(),
                                   .first_output = program_.outputs.size(),
                                   .next_variant = source.next_variant,
+                                  .fallback = source.fallback,
                                   .first_typical_size = program_.typical_sizes.size(),
                                   .first_check = checks_,
                                   .end_check = checks_ + source.check_count};

@@ -1,6 +1,5 @@
 #include "compiler/frontend/formulas/formulas.h"
 
-#include <bit>
 #include <string>
 
 #include "support/status.h"
@@ -24,31 +23,6 @@ Term InFloat64(std::string_view name, const Term& x) {
                              ? (size + (x * x + 1).Apply(kSqrt)).Apply(kLog) * x.Apply(kSign)
                              : ((x + 1) / (1 - x)).Apply(kLog) * 0.5;
   return (size < 1e-6).Choose(x, logarithm);  // There, adding 1 would lose the digits.
-}
-
-// For each of `rows` places, the last i with places[i] equal to it, or -1.
-Term LastUpdates(const Term& places, const Size& rows) {
-  constexpr int64_t kMostToScan = 32;
-  constexpr int64_t kMostToSort = int64_t{1} << 24U;
-  NetworkWriter& writer = places.writer();
-  const Size count = places->sizes()[0];
-  if (count.IsAtMost(kMostToScan)) {
-    return {writer, writer.Call(kScatter,
-                                {places.Like(-1).BroadcastTo({rows}), places, Count(writer, count)},
-                                {{"axis", 0}, {"mode", "fast"}})};
-  }
-  // Bisects the sorted places, after one at -1 that no row has.
-  const Term order = places.Apply(kArgSort);
-  const Term sorted = places.Take(0, order).Pad(0, 1, 0, -1);
-  const Term row = Count(writer, rows);
-  Term found = row * 0;
-  for (auto step =
-           static_cast<int64_t>(std::bit_floor<uint64_t>(count.AsInt().value_or(kMostToSort)));
-       step > 0; step /= 2) {
-    const Term tried = (found + step).With(kMinimum, count);
-    found = (sorted.Take(0, tried) <= row).Choose(tried, found);
-  }
-  return sorted.Take(0, found).Equals(row).Choose(order.Pad(0, 1, 0).Take(0, found), -1);
 }
 
 Sizes StridesOf(const Sizes& shape) {
@@ -84,19 +58,23 @@ Term Triangle(const Term& x, const Term& diagonal, bool keeps_upper) {
       .Choose(x, 0);
 }
 
-// A stable order puts them first.
 Term PlacesOfNonZero(const Term& x) {
-  const Term hits = x.Flatten().Cast(DType::kBool).Cast(DType::kInt32);
-  const absl::StatusOr<Sizes> count = x.writer().SizesIn(hits.Apply(kSum));
+  Term hits = x.Flatten().Cast(DType::kBool);
+  if (!hits.ok()) return hits;
+  const absl::StatusOr<Sizes> count = x.writer().SizesIn(hits.Cast(DType::kInt32).Apply(kSum));
   if (!count.ok()) return {x.writer(), count.status()};
-  return hits.Apply(kArgSort, {{"is_ascend", false}, {"k", Max(count->front(), 0)}});
+  return hits.Apply(kTruePlaces, {{"count", Max(count->front(), 0)}});
 }
 
-Term CoordinatesOf(const Term& places, const Sizes& shape) {
-  NetworkWriter& writer = places.writer();
-  return places.Unsqueeze(1)
-      .With(kFloorDivide, writer.SizeVector(StridesOf(shape)))
-      .With(kFloorMod, writer.SizeVector(shape));
+// An axis at a time, so that a fixed size divides as a constant.
+Term CoordinatesOf(const Term& places, const Sizes& shape, int64_t axis) {
+  if (shape.empty()) return places.Unsqueeze(axis).Part(axis, 0, 0);
+  std::vector<Term> coordinates(shape.size(), places);
+  for (size_t d = shape.size() - 1; d > 0; --d) {
+    coordinates[d - 1] = coordinates[d].With(kDivide, shape[d]);
+    coordinates[d] = coordinates[d] - coordinates[d - 1] * shape[d];
+  }
+  return Stack(coordinates, axis);
 }
 
 Term PlacesAt(const Term& coordinates, const Sizes& shape) {
@@ -117,16 +95,10 @@ Term ScatterRows(const Term& data, const Term& places, const Term& updates,
   shape[0] = list->sizes()[0];
   const Term rows = updates.Reshape(shape);
   if (shape[0] == 0) return data;
-  if (reduction != "update") {
-    return {data.writer(),
-            data.writer().Call(
-                kScatter, {data, list.AlongAxis(0, data->rank()).BroadcastTo(shape), rows},
-                {{"axis", 0}, {"mode", "fast"}, {"reduction", std::string(reduction)}})};
-  }
-  const Term last = LastUpdates(list, data->sizes()[0]);
-  // A row of zeros gives `take` something to read when there turn out to be no updates.
-  const Term moved = rows.Pad(0, 0, shape[0].IsFixed() ? 0 : 1).Take(0, last);
-  return (last >= 0).AlongAxis(0, data->rank()).Choose(moved, data);
+  return {
+      data.writer(),
+      data.writer().Call(kScatter, {data, list.AlongAxis(0, data->rank()).BroadcastTo(shape), rows},
+                         {{"axis", 0}, {"mode", "fast"}, {"reduction", std::string(reduction)}})};
 }
 
 }  // namespace hone::frontend

@@ -19,8 +19,8 @@ Term Triangle(const Term& x, const Term& diagonal, bool keeps_upper);
 
 // The places in the flattened tensor, in order, of the elements that are not 0.
 Term PlacesOfNonZero(const Term& x);
-// One row for each place in a flattened tensor of this shape.
-Term CoordinatesOf(const Term& places, const Sizes& shape);
+// One row for each place in a flattened tensor of this shape, or with axis 0, one column.
+Term CoordinatesOf(const Term& places, const Sizes& shape, int64_t axis = 1);
 
 // The inverse, for coordinates along the last axis, and whether they lie within the shape.
 Term PlacesAt(const Term& coordinates, const Sizes& shape);

@@ -44,15 +44,9 @@ ValueOr NetworkWriter::Typed(const absl::StatusOr<ValueId>& value) const {
 ValueOr NetworkWriter::Parameter(std::string name, const Type& type,
                                  std::vector<std::string> size_names) {
   HONE_RETURN_IF_ERROR(At(absl::StrCat("input '", name, "'"), type.Check()));
-  TypedValue value = Adopt(
-      builder_.Append({.node = ParameterNode{std::move(name), size_names}, .type = type}), type);
-  if (size_names.empty()) return value;
-  Sizes sizes = value.sizes();
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (!sizes[axis].IsFixed() && !size_names[axis].empty())
-      sizes[axis] = symbols_->named.try_emplace(size_names[axis], sizes[axis]).first->second;
-  }
-  return TypedValue{value.id, Type::Tensor(type.dtype(), sizes)};
+  return Adopt(builder_.Append(
+                   {.node = ParameterNode{std::move(name), std::move(size_names)}, .type = type}),
+               type);
 }
 
 TypedValue NetworkWriter::Adopt(ValueId value, const Type& type) {

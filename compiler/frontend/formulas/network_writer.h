@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -44,7 +43,6 @@ class NetworkWriter {
 
   explicit NetworkWriter(ops::GraphBuilder& builder) : builder_(builder) {}
 
-  // Sizes that share a name share a symbol.
   ValueOr Parameter(std::string name, const Type& type, std::vector<std::string> size_names = {});
   // For a value that has been added to the builder. Each `?` of a tensor becomes a new symbol.
   TypedValue Adopt(ValueId value, const Type& type);
@@ -91,7 +89,6 @@ class NetworkWriter {
 
   struct Symbols {
     std::vector<Anchor> anchors;
-    std::map<std::string, Size> named;
   };
 
   ValueOr Typed(const absl::StatusOr<ValueId>& value) const;

@@ -208,6 +208,29 @@ class Halving {
   ValueId function_ = 0;
 };
 
+// `count` is the number of steps, if it is known that the loop starts.
+absl::StatusOr<Values> WriteRolledLoop(NodeWriter& node, const std::optional<Size>& count,
+                                       const ValueOr& most, const TypedValue& starts,
+                                       const Values& state, StepWriter write_step) {
+  const Mark mark(node);
+  for (Type type = TypeOf(state);;) {
+    mark.Rewind(node);
+    Halving loop(node, type);
+    HONE_ASSIGN_OR_RETURN(const Type needed, loop.Write(write_step));
+    if (std::exchange(type, needed) != needed) continue;
+    HONE_ASSIGN_OR_RETURN(Values results,
+                          WriteIf(
+                              node, node.Of(starts) & (node.Of(most) > 0),
+                              [&] { return loop.Call(node.Scalar(DType::kInt64, 0), most, state); },
+                              [&] { return loop.Skip(state); }));
+    results.erase(results.begin());
+    for (size_t i = state.size(); count && !loop.may_stop() && i < results.size(); ++i) {
+      HONE_ASSIGN_OR_RETURN(results[i], node.Of(results[i]).Part(0, 0, Max(*count, 0)));
+    }
+    return results;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Values> AllOf(const std::vector<ValueOr>& values) {
@@ -258,22 +281,9 @@ absl::StatusOr<Values> WriteLoop(NodeWriter& node, const ValueOr& trips, const V
                           Unroll(node, count->front().value(), state, write_step));
     if (unrolled) return *std::move(unrolled);
   }
-  for (Type type = TypeOf(state);;) {
-    mark.Rewind(node);
-    Halving loop(node, type);
-    HONE_ASSIGN_OR_RETURN(const Type needed, loop.Write(write_step));
-    if (std::exchange(type, needed) != needed) continue;
-    HONE_ASSIGN_OR_RETURN(Values results,
-                          WriteIf(
-                              node, node.Of(condition) & (node.Of(most) > 0),
-                              [&] { return loop.Call(node.Scalar(DType::kInt64, 0), most, state); },
-                              [&] { return loop.Skip(state); }));
-    results.erase(results.begin());
-    for (size_t i = state.size(); count && !loop.may_stop() && i < results.size(); ++i) {
-      HONE_ASSIGN_OR_RETURN(results[i], node.Of(results[i]).Part(0, 0, Max(count->front(), 0)));
-    }
-    return results;
-  }
+  mark.Rewind(node);
+  return WriteRolledLoop(node, count ? std::optional(count->front()) : std::nullopt, most,
+                         condition, state, write_step);
 }
 
 absl::StatusOr<Values> WriteLoop(NodeWriter& node, const Size& trips, const Values& state,
@@ -281,6 +291,41 @@ absl::StatusOr<Values> WriteLoop(NodeWriter& node, const Size& trips, const Valu
   HONE_ASSIGN_OR_RETURN(const TypedValue count, node.SizeScalar(DType::kInt64, trips));
   if (!trips.IsFixed()) node.known().SetElements(count.id, {trips});
   return WriteLoop(node, count, node.Scalar(DType::kBool, 1), state, write_step);
+}
+
+absl::StatusOr<Values> WriteTightLoop(NodeWriter& node, const Size& trips, const Values& state,
+                                      StepWriter write_step) {
+  constexpr int64_t kAtOnce = 16;
+  if (trips.IsAtMost(kMostUnrolledSteps)) return WriteLoop(node, trips, state, write_step);
+  const auto write_steps = [&](const Term& first, const Size& count, const Values& before) {
+    // Read from a vector, the steps' numbers leave their kernels alike.
+    const Term numbers = first + Count(node, kAtOnce);
+    return WriteLoop(node, count, before, [&](const Term& index, const Values& now) {
+      return write_step(numbers.Take(0, index), now);
+    });
+  };
+  const Size rounds = FloorDiv(trips, kAtOnce);
+  const auto rows = std::ssize(state);
+  HONE_ASSIGN_OR_RETURN(
+      const Values early,
+      WriteRolledLoop(
+          node, rounds, node.SizeScalar(DType::kInt64, rounds), node.Scalar(DType::kBool, 1), state,
+          [&](const Term& round, const Values& before) -> absl::StatusOr<LoopStep> {
+            HONE_ASSIGN_OR_RETURN(const Values all, write_steps(round * kAtOnce, kAtOnce, before));
+            return LoopStep{{all.begin(), all.begin() + rows}, {all.begin() + rows, all.end()}};
+          }));
+  const Size done = rounds * kAtOnce;
+  HONE_ASSIGN_OR_RETURN(Values late,
+                        write_steps(node.Of(node.SizeScalar(DType::kInt64, done)), trips - done,
+                                    {early.begin(), early.begin() + rows}));
+  for (size_t i = rows; i < late.size(); ++i) {
+    Sizes shape = late[i].sizes();
+    shape[0] = done;
+    HONE_ASSIGN_OR_RETURN(
+        late[i],
+        Concatenate({node.Of(early[i]).Reshape(shape), node.Of(late[i])}, 0).Part(0, 0, trips));
+  }
+  return late;
 }
 
 }  // namespace hone::frontend

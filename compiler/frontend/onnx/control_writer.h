@@ -56,6 +56,10 @@ absl::StatusOr<Values> WriteLoop(NodeWriter& node, const ValueOr& trips, const V
 absl::StatusOr<Values> WriteLoop(NodeWriter& node, const Size& trips, const Values& state,
                                  StepWriter write_step);
 
+// The same, for steps so small that the VM's own work would show. It takes several at a time.
+absl::StatusOr<Values> WriteTightLoop(NodeWriter& node, const Size& trips, const Values& state,
+                                      StepWriter write_step);
+
 // The values, or the first failure among them.
 absl::StatusOr<Values> AllOf(const std::vector<ValueOr>& values);
 

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
@@ -272,11 +273,13 @@ OnnxGraph DecodeGraph(onnx::GraphProto& proto, ExternalData& external) {
         {tensor.name(), DecodeTensor(tensor, external), NarrowCodeOf(tensor)});
   for (onnx::SparseTensorProto& tensor : *proto.mutable_sparse_initializer())
     graph.initializers.push_back({tensor.values().name(), DecodeSparseTensor(tensor, external)});
-  absl::flat_hash_set<std::string_view> initialized;
-  for (const OnnxInitializer& initializer : graph.initializers)
-    initialized.insert(initializer.name);
+  absl::flat_hash_map<std::string_view, OnnxInitializer*> initialized;
+  for (OnnxInitializer& initializer : graph.initializers)
+    initialized[initializer.name] = &initializer;
   for (const onnx::ValueInfoProto& input : proto.input()) {
-    if (!initialized.contains(input.name())) graph.inputs.push_back(DecodeInput(input));
+    const auto found = initialized.find(input.name());
+    if (found == initialized.end()) graph.inputs.push_back(DecodeInput(input));
+    if (found != initialized.end()) found->second->is_input = true;
   }
   for (onnx::NodeProto& node : *proto.mutable_node())
     graph.nodes.push_back(DecodeNode(node, external));

@@ -61,10 +61,30 @@ OnnxNode Instantiate(OnnxNode node, const Scope& scope) {
   return node;
 }
 
+// Old files had to list every weight as an input, and some exporters still do. Weights that a run
+// could replace could not be packed ahead, so there they stay constants.
+std::set<std::string_view> InputsWithDefaults(const OnnxModel& model) {
+  const auto is_matrix = [](const OnnxInitializer& weight) {
+    return weight.value.ok() && weight.value->shape().size() > 1;
+  };
+  const bool lists_all = std::ranges::all_of(model.initializers, &OnnxInitializer::is_input);
+  constexpr size_t kMostChosen = 4;
+  const bool lists_weights =
+      lists_all && (model.initializers.size() > kMostChosen ||
+                    std::ranges::count_if(model.initializers, is_matrix) > 1);
+  std::set<std::string_view> names;
+  for (const OnnxInitializer& initializer : model.initializers) {
+    if (initializer.is_input && !lists_weights && initializer.narrow == 0 && initializer.value.ok())
+      names.insert(initializer.name);
+  }
+  return names;
+}
+
 // Goes on after a fault, so as to find the others.
 class Importer {
  public:
-  explicit Importer(const OnnxModel& model) : model_(model) {}
+  Importer(const OnnxModel& model, std::set<std::string_view> optional)
+      : model_(model), optional_(std::move(optional)) {}
 
   const Faults& faults() const { return faults_; }
 
@@ -94,12 +114,15 @@ class Importer {
   }
 
  private:
-  absl::Status AddInputs(const LoadOptions& options, Scope& scope) {
+  absl::Status AddInputs(LoadOptions options, Scope& scope) {
     std::vector<DeclaredInput> declared;
     for (const OnnxInput& input : model_.inputs) {
       declared.push_back(input.declared);
       faults_.Add(absl::StrCat("input '", input.declared.name, "'"), input.type.status());
     }
+    std::erase_if(options.array_shapes, [&](const NamedShape& given) {
+      return optional_.contains(given.name) || given.name == kSeedInput;
+    });
     HONE_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, ResolveInputShapes(declared, options));
     for (size_t i = 0; i < shapes.size(); ++i) {
       const auto& [input, element_type] = model_.inputs[i];
@@ -137,8 +160,10 @@ class Importer {
     if (!orders_.contains(&graph)) orders_.emplace(&graph, OrderNodes(graph));
     const absl::StatusOr<std::vector<const OnnxNode*>>& order = orders_.at(&graph);
     HONE_RETURN_IF_ERROR(order.status());
-    for (const auto& [name, tensor, narrow] : graph.initializers) {
+    for (const auto& [name, tensor, narrow, is_input] : graph.initializers) {
       ValueOr value = tensor.ok() ? ValueOr(writer_.Constant(*tensor)) : tensor.status();
+      if (&graph == &model_ && optional_.contains(name))
+        value = writer_.Call(Op::kOptionalInput, {value}, {{"name", name}});
       if (value.ok()) value->narrow = narrow;
       scope.values.emplace(name, std::move(value));
     }
@@ -304,6 +329,7 @@ class Importer {
   }
 
   const OnnxModel& model_;
+  std::set<std::string_view> optional_;
   ops::GraphBuilder builder_;
   NetworkWriter writer_{builder_};
   KnownValues known_{builder_};
@@ -322,7 +348,13 @@ absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& opt
                             kNewestOpset, "; export it for an older one");
   }
   if (model.outputs.empty()) return InvalidError("the model has no outputs");
-  Importer importer(model);
+  // An input that must be known now, such as a list of axes, cannot be left to the run.
+  if (const auto optional = InputsWithDefaults(model);
+      options.keeps_optional_inputs && !optional.empty()) {
+    absl::StatusOr<Module> module = Importer(model, optional).Run(options);
+    if (module.ok()) return module;
+  }
+  Importer importer(model, {});
   absl::StatusOr<Module> module = importer.Run(options);
   const Faults& faults = importer.faults();
   if (refusals != nullptr)

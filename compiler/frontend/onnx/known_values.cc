@@ -32,9 +32,10 @@ KnownValues::Basis KnownValues::FindBasis(ValueId value) const {
   const Binding& binding = builder_[value];
   if (binding.As<ParameterNode>() != nullptr)
     return results_.contains(value) ? Basis::kOffers : Basis::kRun;
-  const bool is_dataflow = binding.As<ConstantNode>() != nullptr ||
-                           binding.As<CallNode>() != nullptr ||
-                           binding.As<ProjectionNode>() != nullptr;
+  const bool is_dataflow =
+      binding.As<ConstantNode>() != nullptr ||
+      (binding.As<CallNode>() != nullptr && !ReadsContext(binding.As<CallNode>()->op)) ||
+      binding.As<ProjectionNode>() != nullptr;
   const auto is_small = [](const Type& type) {
     return !type.HasOpenSize() && ElementCount(type.shape()) <= kMaxSize;
   };

@@ -52,7 +52,8 @@ struct OnnxInput {
 struct OnnxInitializer {
   std::string name;
   OnnxTensor value;
-  int narrow = 0;  // As in TypedValue.
+  int narrow = 0;         // As in TypedValue.
+  bool is_input = false;  // Then it is only a default.
 };
 
 struct OnnxGraph {

@@ -52,6 +52,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Quantisation", OnnxMicrosoftQuantization},
     {"Quantisation", OnnxPacking},
     {"Signals", OnnxSignals},
+    {"Random numbers", OnnxRandom},
     {"Control flow", OnnxControlFlow},
     {"Sequences and optional values", OnnxSequences},
     {"ONNX Runtime's fusions", OnnxMicrosoftFusions},

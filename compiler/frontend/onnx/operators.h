@@ -87,6 +87,7 @@ std::vector<OnnxOperator> OnnxSampling();
 std::vector<OnnxOperator> OnnxSelections();
 std::vector<OnnxOperator> OnnxSequences();
 std::vector<OnnxOperator> OnnxSignals();
+std::vector<OnnxOperator> OnnxRandom();
 std::vector<OnnxOperator> OnnxStateSpaces();
 
 // Null if there is none.

@@ -21,13 +21,13 @@ ValueOr OneHot(RelayCall& c) {
 }
 
 // The data with the axes that the coordinates index made one, and the places along that axis.
-struct Rows {
+struct IndexedData {
   TypedValue data;
   TypedValue places;
 };
 
-absl::StatusOr<Rows> MergeIndexedAxes(RelayCall& c, int64_t first,
-                                      const std::vector<ValueOr>& coordinates) {
+absl::StatusOr<IndexedData> MergeIndexedAxes(RelayCall& c, int64_t first,
+                                             const std::vector<ValueOr>& coordinates) {
   const Sizes& data = c.x().sizes();
   const int64_t end = first + std::ssize(coordinates);
   if (coordinates.empty() || end > c.x().rank())
@@ -46,11 +46,11 @@ absl::StatusOr<Rows> MergeIndexedAxes(RelayCall& c, int64_t first,
   Sizes shape = data;
   shape.insert(shape.erase(shape.begin() + first, shape.begin() + end), data.Product(first, end));
   HONE_ASSIGN_OR_RETURN(const TypedValue rows, c.Reshape(c.x(), shape));
-  return Rows{rows, *places};
+  return IndexedData{rows, *places};
 }
 
 // The indices' first axis lists the coordinates. The next `batch` go with the data's first.
-absl::StatusOr<Rows> RowsOfNd(RelayCall& c, int64_t batch) {
+absl::StatusOr<IndexedData> RowsOfNd(RelayCall& c, int64_t batch) {
   const TypedValue& indices = c.operands[1];
   if (batch < 0 || batch >= indices.rank() || indices.shape()[0] < 1 ||
       indices.shape()[0] + batch > c.x().rank())
@@ -63,18 +63,18 @@ absl::StatusOr<Rows> RowsOfNd(RelayCall& c, int64_t batch) {
 
 ValueOr GatherNd(RelayCall& c) {
   const int64_t batch = c.Int("batch_dims", 0);
-  HONE_ASSIGN_OR_RETURN(const Rows rows, RowsOfNd(c, batch));
+  HONE_ASSIGN_OR_RETURN(const IndexedData rows, RowsOfNd(c, batch));
   return c.Call(kTake, {rows.data, rows.places}, {{"axis", batch}, {"batch_dims", batch}});
 }
 
 ValueOr AdvancedIndex(RelayCall& c) {
-  HONE_ASSIGN_OR_RETURN(const Rows rows,
+  HONE_ASSIGN_OR_RETURN(const IndexedData rows,
                         MergeIndexedAxes(c, 0, {c.operands.begin() + 1, c.operands.end()}));
   return c.Call(kTake, {rows.data, rows.places}, {{"axis", 0}});
 }
 
 ValueOr ScatterNd(RelayCall& c) {
-  HONE_ASSIGN_OR_RETURN(const Rows rows, RowsOfNd(c, 0));
+  HONE_ASSIGN_OR_RETURN(const IndexedData rows, RowsOfNd(c, 0));
   return ScatterRows({c, rows.data}, {c, rows.places}, {c, c.operands[2]},
                      c.String("mode", "update"))
       .Reshape(c.x().sizes());

@@ -13,9 +13,9 @@
 namespace hone::loop {
 namespace {
 
-constexpr double kCyclesPerSecond = 1.4e9;
+constexpr double kGpuCyclesPerSecond = 1.4e9;
 constexpr double kLaunchCycles = 2500;  // Within a graph.
-constexpr double kBarrierCycles = 40;
+constexpr double kBlockBarrierCycles = 40;
 constexpr double kThreadsOfAUnit = 2048;
 constexpr double kBlocksOfAUnit = 32;
 constexpr double kSharedBytesOfAUnit = 100 << 10;
@@ -51,7 +51,7 @@ LaunchCost EstimateLaunch(const Kernel& kernel, const Phase& phase, const Gpu& g
   const double second_level = blocks * warps * warp.sectors / gpu.units;
   const double latency = std::ceil(blocks_of_a_unit / resident) *
                          (2 * warp.Instructions() + 16 * warp.matrix_products + warp.stalls +
-                          kBarrierCycles * warp.barriers);
+                          kBlockBarrierCycles * warp.barriers);
   // They overlap, but never perfectly.
   double cycles = std::hypot(std::hypot(issue, first_level), second_level, latency);
   const double room = std::min<double>(kRegistersOfAThread, kRegistersOfAUnit / threads);
@@ -95,7 +95,7 @@ Cost EstimateGpuCost(const Kernel& kernel, const Gpu& gpu) {
     cycles += launches.emplace_back(EstimateLaunch(kernel, phase, gpu)).cycles;
   }
   std::ranges::stable_sort(launches, std::greater(), &LaunchCost::cycles);
-  Cost cost{cycles / kCyclesPerSecond, {static_cast<float>(launches.size())}};
+  Cost cost{cycles / kGpuCyclesPerSecond, {static_cast<float>(launches.size())}};
   for (const LaunchCost& launch : launches) {
     cost.features.push_back(static_cast<float>(launch.cycles / cycles));
     cost.features.insert(cost.features.end(), launch.features.begin(), launch.features.end());

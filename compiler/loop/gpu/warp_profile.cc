@@ -23,7 +23,7 @@ constexpr double kLoadLatency = 350;
 // Iterations whose loads a compiler overlaps, in a loop with no barrier.
 constexpr double kOverlappedIterations = 4;
 
-double InstructionsFor(const Expr& node) {
+double WarpInstructionsFor(const Expr& node) {
   const double width = node.type() == DType::kFloat64 ? 4 : 1;
   if (node.kind() >= kSqrt && node.kind() <= kSigmoid) return 16 * width;
   if (node.Is(kDiv) || node.Is(kRem)) return 8 * width;
@@ -82,7 +82,7 @@ class Profiler {
     double outer = 1;
     for (const For* loop : loops_) {
       if (loop->kind == LoopKind::kParallel || loop->kind == LoopKind::kThread) continue;
-      const auto count = static_cast<double>(loop->count.int_value());
+      const auto count = static_cast<double>(loop->count.AsInt().value_or(1));
       const bool varies = !expr.defined() || Contains(expr, loop->variable);
       if (IsTileLoop(loop->kind)) {
         repeats *= varies ? count : 1;
@@ -108,9 +108,9 @@ class Profiler {
       }
       return;
     } else if (expr.type() == kIndexType || expr.type() == DType::kBool) {
-      profile_.indexing += InstructionsFor(expr) * Repeats(expr, /*is_index=*/true);
+      profile_.indexing += WarpInstructionsFor(expr) * Repeats(expr, /*is_index=*/true);
     } else {
-      profile_.arithmetic += InstructionsFor(expr) * Repeats(expr);
+      profile_.arithmetic += WarpInstructionsFor(expr) * Repeats(expr);
     }
     for (const Expr& operand : expr.operands()) Count(operand);
   }
@@ -159,7 +159,7 @@ class Profiler {
     const For* innermost = nullptr;
     for (const For* loop : loops_) {
       if (loop->kind != LoopKind::kSerial) continue;
-      iterations *= static_cast<double>(loop->count.int_value());
+      iterations *= static_cast<double>(loop->count.AsInt().value_or(1));
       innermost = loop;
     }
     profile_.loaded_words = std::max(profile_.loaded_words, words / iterations);

@@ -27,6 +27,10 @@ std::vector<std::optional<ValueView>> FindViews(const Function& function) {
     if (view && in_constant[binding.operands[0]] && !view->ReadsAll()) view.reset();
     in_constant[value] = view ? in_constant[binding.operands[0]] : ConstantOf(binding) != nullptr;
     views[value] = std::move(view);
+    // It reads each pixel many times, so its channels had better lie together.
+    if (binding.AsCall(Op::kPoolBoxes) != nullptr &&
+        function[binding.operands[0]].AsCall(Op::kTranspose) != nullptr)
+      views[binding.operands[0]].reset();
   }
   return views;
 }
@@ -67,7 +71,11 @@ class Grouper {
   Groups Run() && {
     // From the end, so that a residual sum joins the producer that runs last.
     for (ValueId value = function_.size() - 1; value >= 0; --value) {
-      if (IsAnchor(function_[value])) TakeEpilogue(value);
+      if (IsRoutine(value)) {
+        Add(value, value);
+      } else if (IsAnchor(function_[value])) {
+        TakeEpilogue(value);
+      }
     }
     for (ValueId value = 0; value < function_.size(); ++value) {
       if (IsCallOf(function_[value], ops::OpFamily::kProduct)) JoinAttention(value);
@@ -99,6 +107,10 @@ class Grouper {
   bool IsFree(ValueId value) const { return value < function_.size() && root_[value] == kNone; }
   bool IsElementwise(ValueId value) const {
     return IsCallOf(function_[value], ops::OpFamily::kElementwise);
+  }
+  // It stays alone, so that its neighbours get schedules of their own.
+  bool IsRoutine(ValueId value) const {
+    return IsCallOf(function_[value], ops::OpFamily::kRoutine);
   }
   bool IsPassable(ValueId value) const {
     const std::optional<ValueView>& view = views_[value];
@@ -190,7 +202,7 @@ class Grouper {
   // The group that holds all of a value's users and can take it, if any.
   ValueId ConsumerGroup(ValueId value) const {
     const ValueId root = users_[value].empty() ? kNone : root_[users_[value][0]];
-    if (root == kNone || members_[root].size() >= kLargestGroup) return kNone;
+    if (root == kNone || IsRoutine(root) || members_[root].size() >= kLargestGroup) return kNone;
     bool is_broadcast = false;
     for (const ValueId user : users_[value]) {
       if (root_[user] != root) return kNone;
@@ -224,9 +236,9 @@ class Grouper {
 
 bool IsAnchor(const Binding& binding) {
   return std::ranges::any_of(
-      std::initializer_list<ops::OpFamily>{
-          ops::OpFamily::kProduct, ops::OpFamily::kConvolution, ops::OpFamily::kPool,
-          ops::OpFamily::kReduction, ops::OpFamily::kNormalization, ops::OpFamily::kWholeAxis},
+      std::initializer_list<ops::OpFamily>{ops::OpFamily::kProduct, ops::OpFamily::kConvolution,
+                                           ops::OpFamily::kPool, ops::OpFamily::kReduction,
+                                           ops::OpFamily::kNormalization, ops::OpFamily::kRoutine},
       [&](ops::OpFamily family) { return IsCallOf(binding, family); });
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "compiler/passes/constant_pool.h"
 #include "compiler/passes/rewriting.h"
 
 namespace hone::passes {
@@ -137,7 +138,10 @@ class Placer {
     }
     if (granted_[value] || !(IsRoot(value) || IsConcatenation(value))) return false;
     // One copy costs less than making the other users gather their rows.
-    if (is_shared && !HasContiguousRows(place.layout)) return false;
+    // And a routine cannot turn its loops round to suit.
+    if ((is_shared || IsCallOf(function_[value], ops::OpFamily::kRoutine)) &&
+        !HasContiguousRows(place.layout))
+      return false;
     granted_[value] = std::move(place);
     return true;
   }
@@ -170,8 +174,7 @@ class Placer {
     if (binding.As<ParameterNode>() != nullptr) {
       place = Dense(StorageKind::kInput, value, value);
     } else if (const Array* constant = ConstantOf(binding)) {
-      place = Dense(StorageKind::kConstant, placement_.constants.size(), value);
-      placement_.constants.push_back(*constant);
+      place = Dense(StorageKind::kConstant, constants_.Add(*constant), value);
     } else if (const std::optional<ValueView>& view = groups_.views[value]) {
       place = PlaceView(value, *view);
     } else if (IsConcatenation(value)) {
@@ -192,6 +195,7 @@ class Placer {
   std::vector<bool> is_inner_;  // In a group, and not its root.
   std::vector<std::optional<Place>> granted_;
   Placement placement_;
+  ConstantPool constants_{placement_.constants};
 };
 
 }  // namespace

@@ -20,6 +20,22 @@ bool IsSureToHold(const ops::Demand& demand, const Function& function, ValueId t
   return range && range->least.IsAtLeast(demand.low) && range->greatest.IsAtMost(demand.end - 1);
 }
 
+// A value that has the same set of elements.
+ValueId WithoutRepeats(const ops::GraphBuilder& builder, ValueId value) {
+  const Binding& binding = builder[value];
+  if (IsCallOf(binding, ops::OpFamily::kReshape)) {
+    const ValueId source = WithoutRepeats(builder, binding.operands[0]);
+    return source == binding.operands[0] ? value : source;
+  }
+  if (binding.AsCall(Op::kBroadcastTo) == nullptr) return value;
+  const Sizes& after = binding.type.sizes();
+  const Sizes before = WithRank(builder[binding.operands[0]].type.sizes(), binding.type.rank());
+  for (size_t axis = 0; axis < after.size(); ++axis) {
+    if (after[axis] != before[axis] && !after[axis].IsAtLeast(1)) return value;
+  }
+  return binding.operands[0];
+}
+
 }  // namespace
 
 absl::StatusOr<ReportingFunction> ReportChecks(const Function& function) {
@@ -37,7 +53,7 @@ absl::StatusOr<ReportingFunction> ReportChecks(const Function& function) {
     const std::optional<ops::Demand> demand = ops::DemandOf(function, binding);
     for (ValueId& operand : binding.operands) operand = copies[operand];
     if (demand) {
-      const ValueId tested = binding.operands[demand->operand];
+      const ValueId tested = WithoutRepeats(builder, binding.operands[demand->operand]);
       if (!IsSureToHold(*demand, builder.function(), tested) &&
           seen.emplace(tested, demand->low, demand->end).second) {
         builder.SetSources(binding.sources);

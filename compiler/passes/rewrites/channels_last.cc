@@ -106,9 +106,20 @@ int ConvertCall(CallNode& call, const Function& function, const Binding& binding
   }
 }
 
-class Converter {
+class LayoutConverter {
  public:
   absl::StatusOr<ValueId> Rewrite(ops::GraphBuilder& builder, const Binding& binding) {
+    if (ShufflesPixels(builder, binding)) {
+      HONE_ASSIGN_OR_RETURN(ValueId image, builder.Add(binding));
+      HONE_ASSIGN_OR_RETURN(image, AddTranspose(builder, image, ToLast(binding.type.rank())));
+      return TransposeBack(builder, image);
+    }
+    // The model's own images may be channels-last too.
+    if (const CallNode* transpose = binding.AsCall(Op::kTranspose);
+        transpose != nullptr && binding.type.rank() > 3 &&
+        transpose->attributes["axes"].AsInts() == ToFirst(binding.type.rank())) {
+      return TransposeBack(builder, binding.operands[0]);
+    }
     const int rank = RankToConvert(builder, binding);
     if (rank == 0) return builder.Add(binding);
     Binding converted = binding;
@@ -120,13 +131,34 @@ class Converter {
                             ChannelsLast(builder, binding.operands[operand], rank));
     }
     HONE_ASSIGN_OR_RETURN(ValueId result, builder.Add(converted));
-    HONE_ASSIGN_OR_RETURN(result,
-                          builder.Call(Op::kTranspose, {result}, {{"axes", ToFirst(rank)}}));
-    transposes_back_.insert(result);
+    HONE_ASSIGN_OR_RETURN(result, TransposeBack(builder, result));
     return AddReshape(builder, result, binding.type.sizes());
   }
 
  private:
+  absl::StatusOr<ValueId> TransposeBack(ops::GraphBuilder& builder, ValueId value) {
+    HONE_ASSIGN_OR_RETURN(value, builder.Call(Op::kTranspose, {value},
+                                              {{"axes", ToFirst(builder[value].type.rank())}}));
+    transposes_back_.insert(value);
+    return value;
+  }
+
+  // Whether it ends a move from an image's channels to its pixels, as a transposed convolution has.
+  bool ShufflesPixels(const ops::GraphBuilder& builder, const Binding& binding) const {
+    if (binding.AsCall(Op::kReshape) == nullptr) return false;
+    const Binding& transpose = builder[binding.operands[0]];
+    if (transpose.AsCall(Op::kTranspose) == nullptr) return false;
+    const Binding& split = builder[transpose.operands[0]];
+    if (split.AsCall(Op::kReshape) == nullptr || !transposes_back_.contains(split.operands[0]))
+      return false;
+    const Sizes& before = builder[split.operands[0]].type.sizes();
+    const Sizes& after = binding.type.sizes();
+    bool grows = before.size() == after.size() && before[0] == after[0] && before[1] != after[1];
+    for (size_t axis = 2; grows && axis < after.size(); ++axis)
+      grows = after[axis].DividedExactly(before[axis]).has_value();
+    return grows;
+  }
+
   // The rank of the images that a call works on, or 0 if nothing suggests converting it.
   int RankToConvert(const ops::GraphBuilder& builder, const Binding& binding) const {
     if (IsCallOf(binding, ops::OpFamily::kConvolution) || IsCallOf(binding, ops::OpFamily::kPool)) {
@@ -157,7 +189,7 @@ class Converter {
 }  // namespace
 
 absl::StatusOr<Function> UseChannelsLast(const Function& function) {
-  Converter converter;
+  LayoutConverter converter;
   return ops::RewriteFunction(function,
                               [&](ops::GraphBuilder& builder, const Binding& binding, ValueId) {
                                 return converter.Rewrite(builder, binding);

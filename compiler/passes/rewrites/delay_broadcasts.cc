@@ -6,6 +6,17 @@
 namespace hone::passes {
 namespace {
 
+// Broadcasts just the axes that may or may not be 1. That takes a copy, and the rest only a view.
+absl::StatusOr<ValueId> SettleDoubts(ops::GraphBuilder& builder, ValueId value,
+                                     const Sizes& shape) {
+  Sizes settled = builder[value].type.sizes();
+  if (!MayOrMayNotBroadcast(settled, shape)) return value;
+  for (int64_t back = 1; back <= std::ssize(settled); ++back) {
+    if (settled.end()[-back] != 1) settled.end()[-back] = shape.end()[-back];
+  }
+  return AddBroadcast(builder, value, settled);
+}
+
 absl::StatusOr<ValueId> DelayBroadcast(ops::GraphBuilder& builder, const Binding& binding,
                                        ValueId /*old*/) {
   const bool is_broadcast = binding.AsCall(Op::kBroadcastTo) != nullptr;
@@ -19,7 +30,9 @@ absl::StatusOr<ValueId> DelayBroadcast(ops::GraphBuilder& builder, const Binding
     }
   }
   HONE_ASSIGN_OR_RETURN(const ValueId value,
-                        is_broadcast ? narrow.operands[0] : builder.Add(narrow));
+                        is_broadcast
+                            ? SettleDoubts(builder, narrow.operands[0], binding.type.sizes())
+                            : builder.Add(narrow));
   if (builder[value].type == binding.type) return value;
   return AddBroadcast(builder, value, binding.type.sizes());
 }

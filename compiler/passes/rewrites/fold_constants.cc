@@ -121,6 +121,9 @@ class ConstantFolder {
   }
 
   bool IsKnown(ValueId user) const { return user < function_.size() && known_[user]; }
+  bool StandsAlone(ValueId value) const {
+    return IsReshape(value) || IsCallOf(function_[value], ops::OpFamily::kRoutine);
+  }
   bool IsReshape(ValueId value) const {
     return IsCallOf(function_[value], ops::OpFamily::kReshape);
   }
@@ -130,8 +133,8 @@ class ConstantFolder {
     int length = 1;
     for (const ValueId operand : function_[value].operands) length += chain_length_[operand];
     const std::vector<ValueId>& users = users_[value];
-    if (length >= kLongestChain || users.size() != 1 || !IsKnown(users[0]) || IsReshape(value) ||
-        IsReshape(users[0])) {
+    if (length >= kLongestChain || users.size() != 1 || !IsKnown(users[0]) || StandsAlone(value) ||
+        StandsAlone(users[0])) {
       return false;
     }
     const Binding& user = function_[users[0]];

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/passes/rewriting.h"
@@ -20,6 +21,15 @@ constexpr int64_t kLargestComparedBytes = 4096;
 
 bool IsComparable(const Array& array) {
   return !IsFloat(array.type()) && array.byte_size() <= kLargestComparedBytes;
+}
+
+std::string KeyOfCall(const Binding& binding) {
+  const CallNode& call = *binding.As<CallNode>();
+  std::string key = absl::StrCat(OpName(call.op), " ", absl::StrJoin(binding.operands, " "));
+  for (const auto& [name, attribute] : call.attributes) {
+    absl::StrAppend(&key, " ", name, "=", ToString(attribute));
+  }
+  return key;
 }
 
 // Equal for bindings that are known to be equal.
@@ -36,14 +46,34 @@ std::optional<std::string> KeyOf(const ops::GraphBuilder& builder, const Binding
     return array != nullptr && IsFloat(array->type());
   };
   if (call == nullptr || std::ranges::any_of(binding.operands, is_weight)) return std::nullopt;
-  std::string key = absl::StrCat(OpName(call->op), " ", absl::StrJoin(binding.operands, " "));
-  for (const auto& [name, attribute] : call->attributes) {
-    absl::StrAppend(&key, " ", name, "=", ToString(attribute));
-  }
-  return key;
+  return KeyOfCall(binding);
 }
 
 }  // namespace
+
+absl::StatusOr<Function> MergeCommonConstants(const Function& function) {
+  absl::flat_hash_map<std::string, ValueId> seen;
+  absl::flat_hash_set<ValueId> constants;
+  return ops::RewriteFunction(
+      function,
+      [&](ops::GraphBuilder& builder, const Binding& binding, ValueId) -> absl::StatusOr<ValueId> {
+        const Array* array = ConstantOf(binding);
+        const auto is_constant = [&](ValueId operand) { return constants.contains(operand); };
+        if (array == nullptr && (binding.As<CallNode>() == nullptr ||
+                                 !std::ranges::all_of(binding.operands, is_constant)))
+          return builder.Add(binding);
+        const auto [entry, is_new] = seen.try_emplace(
+            array == nullptr ? KeyOfCall(binding)
+            : IsComparable(*array)
+                ? *KeyOf(builder, binding)
+                : absl::StrCat(reinterpret_cast<uintptr_t>(array->data()), ToString(binding.type)));
+        if (is_new) {
+          HONE_ASSIGN_OR_RETURN(entry->second, builder.Add(binding));
+          constants.insert(entry->second);
+        }
+        return entry->second;
+      });
+}
 
 absl::StatusOr<Function> MergeCommonCalls(const Function& function) {
   absl::flat_hash_map<std::string, ValueId> seen;

@@ -147,8 +147,28 @@ absl::StatusOr<ValueId> NormalizeAdaptivePool(ops::GraphBuilder& builder, const 
   return builder.Call(reduction, binding.operands, {{"axis", axes}, {"keepdims", true}});
 }
 
-absl::StatusOr<ValueId> Normalize(ops::GraphBuilder& builder, const Binding& binding,
-                                  ValueId /*old*/) {
+// A routine has its vectors along the last axis, so the axes after its own become one.
+absl::StatusOr<ValueId> JoinLastAxes(ops::GraphBuilder& builder, Binding binding) {
+  const Sizes shape = binding.type.sizes();
+  const int64_t first = binding.As<CallNode>()->attributes["axis"].AsInt() + 1;
+  const auto ends_alike = [&](ValueId operand) {
+    return std::equal(shape.begin() + first, shape.end(),
+                      builder[operand].type.sizes().begin() + first);
+  };
+  if (first + 1 >= std::ssize(shape) || !std::ranges::all_of(binding.operands, ends_alike))
+    return builder.Add(binding);
+  for (ValueId& operand : binding.operands) {
+    Sizes joined = builder[operand].type.sizes();
+    joined[first] = shape.Product(first, std::ssize(shape));
+    joined.resize(first + 1);
+    HONE_ASSIGN_OR_RETURN(operand, AddReshape(builder, operand, joined));
+  }
+  HONE_ASSIGN_OR_RETURN(const ValueId result, builder.Add(binding));
+  return AddReshape(builder, result, shape);
+}
+
+absl::StatusOr<ValueId> NormalizeCall(ops::GraphBuilder& builder, const Binding& binding,
+                                      ValueId /*old*/) {
   const std::vector<ValueId>& operands = binding.operands;
   if (const auto* projection = binding.As<ProjectionNode>()) {
     return builder.Projection(operands[0], projection->index);
@@ -168,6 +188,9 @@ absl::StatusOr<ValueId> Normalize(ops::GraphBuilder& builder, const Binding& bin
       return ExpandSplit(builder, binding);
     case Op::kTake:
       return NormalizeTake(builder, binding);
+    case Op::kScatter:
+    case Op::kCumulativeSum:
+      return JoinLastAxes(builder, binding);
     case Op::kSizesOf:
       return builder.Call(Op::kSizes, {}, {{"values", builder[operands[0]].type.sizes()}});
     case Op::kZeros:
@@ -214,7 +237,7 @@ absl::StatusOr<ValueId> Normalize(ops::GraphBuilder& builder, const Binding& bin
 }  // namespace
 
 absl::StatusOr<Function> NormalizeOperators(const Function& function) {
-  return ops::RewriteFunction(function, Normalize);
+  return ops::RewriteFunction(function, NormalizeCall);
 }
 
 }  // namespace hone::passes

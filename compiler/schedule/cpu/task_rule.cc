@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/task_rule.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <numeric>
 #include <string>
@@ -15,6 +16,7 @@ namespace hone::schedule {
 namespace {
 
 constexpr int64_t kTasksForEachThread = 4;
+constexpr int64_t kMostTilesInAnOpenBlock = 64;
 // Halos grow with each guest, and so do the expressions for them.
 constexpr size_t kMostGuests = 8;
 
@@ -159,10 +161,15 @@ class TaskFormer {
     const std::optional<int64_t> known = extent.AsInt();
     if (known && *known <= alignment) return {alignment};
     std::vector<int64_t> sizes;
-    for (int64_t tiles = 1; tiles <= (known ? 8 : 32); tiles *= 2) {
-      if (!known || tiles * alignment < *known) sizes.push_back(tiles * alignment);
+    // The estimate could not tell apart blocks beyond the typical size.
+    for (int64_t tiles = 1; !known && tiles <= kMostTilesInAnOpenBlock;
+         tiles += std::max<int64_t>(std::bit_floor<uint64_t>(tiles) / 2, 1)) {
+      sizes.push_back(tiles * alignment);
+      if (sizes.back() >= TypicalExtent(extent)) break;
     }
     if (!known) return sizes;
+    for (int64_t tiles = 1; tiles <= 8 && tiles * alignment < *known; tiles *= 2)
+      sizes.push_back(tiles * alignment);
     for (const int64_t blocks : {1, 2, 3, 4, 6, 8, 12, 16, 32, 64}) {
       for (const int64_t threads : {1, target_.threads}) {
         sizes.push_back(RoundUpInt(CeilDivInt(*known, blocks * threads), alignment));

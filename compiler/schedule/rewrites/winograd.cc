@@ -15,8 +15,8 @@
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/edit.h"
-#include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/linear_form.h"
+#include "compiler/tensor/size.h"
 
 namespace hone::schedule {
 namespace {
@@ -58,7 +58,7 @@ std::optional<Convolution> MatchConvolution(const Workload& workload, const Stag
   std::vector<Expr> factors = Factors(stage);
   if (factors.size() != 2 || !stage.values[0].Is(kAdd) || stage.values[0][1].Is(kDot) ||
       stage.axis_count() != stage.rank + 3 || !NarrowFactors(stage, factors) ||
-      !std::ranges::all_of(stage.extents, [](const Expr& e) { return e.AsInt() > 0; })) {
+      std::ranges::count(stage.extents, Expr(0)) != 0) {
     return std::nullopt;
   }
   const std::vector<bool> constant = ConstantTensors(workload);
@@ -91,6 +91,9 @@ std::optional<Convolution> MatchConvolution(const Workload& workload, const Stag
   found.filter = static_cast<int>(std::ranges::find(uses, 0) - uses.begin());
   if (found.taps.size() != 2 || found.channel < 0 || std::ranges::count(uses, 0) != 1 ||
       std::ssize(found.batch) + 3 != stage.rank ||
+      !std::ranges::all_of(
+          std::array{found.filter, found.channel, found.taps[0]},
+          [&](int axis) { return stage.extents[axis].Is(kInt); }) ||
       stage.extents[found.taps[0]] != stage.extents[found.taps[1]] ||
       found.strides[0] != found.strides[1] ||
       (found.strides[0] > 1 && std::ranges::max(found.dilations) > 1)) {
@@ -99,29 +102,41 @@ std::optional<Convolution> MatchConvolution(const Workload& workload, const Stag
   return found;
 }
 
-// Tiles are numbered along one axis, which becomes the rows of the product. The elements of a
-// dilated convolution's tile lie a dilation apart, so the last transform writes the tiles side by
-// side, and the result is gathered from there.
+// Tiles are numbered along one axis, which becomes the rows of the product. If their number is
+// open, they keep an axis for each of the image's, so that a block of them still has a known size.
+//
+// The elements of a dilated convolution's tile lie a dilation apart, so the last transform writes
+// the tiles side by side, and the result is gathered from there.
 struct OutputTiles {
-  int64_t count = 1;
-  std::vector<Expr> corner;  // By axis: the first element of tile Axis(2).
+  std::vector<Expr> counts;
+  std::vector<Expr> corner;  // By axis: the first element of the tile numbered from Axis(2) on.
   // By the result's axis, for the tiles side by side: their shape, and where an element is.
   std::vector<Expr> shape;
   Indices place;
-  Expr tile_of_place = 0;
+  Indices tile_of_place;
 };
 
 OutputTiles CutIntoTiles(const Stage& direct, const Convolution& conv, std::array<int, 2> sizes) {
   OutputTiles tiling{.corner = std::vector<Expr>(direct.axis_count()),
                      .shape = {direct.extents.begin(), direct.extents.begin() + direct.rank}};
   for (int axis = 0; axis < direct.rank; ++axis) tiling.place.push_back(Axis(axis));
+  const auto is_fixed = [&](int axis) { return direct.extents[axis].Is(kInt); };
+  const bool is_one_axis =
+      std::ranges::all_of(conv.positions, is_fixed) && std::ranges::all_of(conv.batch, is_fixed);
+  const int rank = is_one_axis ? 1 : direct.rank - 1;
+  tiling.counts.assign(rank, 1);
+  tiling.tile_of_place.assign(rank, 0);
+  int d = rank - 1;
   const auto cut = [&](int axis, int64_t step, int64_t dilation) {
     const int64_t reach = step * dilation;
-    const int64_t count = CeilDivInt(direct.extents[axis].int_value(), reach) * dilation;
-    const Expr tile = FloorMod(FloorDiv(Axis(2), tiling.count), count);
+    const Expr count = CeilDiv(Size::Of(direct.extents[axis]), reach) * dilation;
+    const Expr tile =
+        is_one_axis ? FloorMod(FloorDiv(Axis(2), tiling.counts[0]), count) : Axis(2 + d);
     tiling.corner[axis] = FloorDiv(tile, dilation) * reach + FloorMod(tile, dilation);
-    tiling.tile_of_place = tiling.tile_of_place + FloorDiv(Axis(axis), step) * tiling.count;
-    tiling.count *= count;
+    tiling.tile_of_place[d] =
+        tiling.tile_of_place[d] + FloorDiv(Axis(axis), step) * tiling.counts[d];
+    tiling.counts[d] = tiling.counts[d] * count;
+    if (!is_one_axis) --d;
     if (dilation == 1) return;
     const Expr at = Axis(axis);
     tiling.shape[axis] = count * step;
@@ -131,6 +146,13 @@ OutputTiles CutIntoTiles(const Stage& direct, const Convolution& conv, std::arra
   for (const int side : {1, 0}) cut(conv.positions[side], sizes[side], conv.dilations[side]);
   for (const int axis : conv.batch | std::views::reverse) cut(axis, 1, 1);
   return tiling;
+}
+
+// [down, across, rows..., last].
+Indices AtPoint(const Expr& down, const Expr& across, Indices rows, const Expr& last) {
+  rows.insert(rows.begin(), {down, across});
+  rows.push_back(last);
+  return rows;
 }
 
 std::array<int, 2> HeightAndWidth(int size) { return {size / kHeightFactor, size % kHeightFactor}; }
@@ -196,15 +218,14 @@ std::vector<int> WinogradSizes(const Workload& workload, int stage) {
 void ApplyWinograd(Workload& workload, int stage, int size) {
   const Stage direct = workload.stages[stage];
   const Convolution conv = *MatchConvolution(workload, direct);
-  const auto extent = [&](int axis) { return direct.extents[axis].int_value(); };
-  const int window = static_cast<int>(extent(conv.taps[0]));
+  const int window = static_cast<int>(direct.extents[conv.taps[0]].int_value());
   const int stride = static_cast<int>(conv.strides[0]);
   const std::array<int, 2> sizes = HeightAndWidth(size);
   const auto [down, across] = TransformsOf(direct, conv, size);
   const DType operand_type = conv.IsOfBytes() ? DType::kInt16 : DType::kFloat32;
   const DType sum_type = direct.initial[0].type();
   const OutputTiles tiling = CutIntoTiles(direct, conv, sizes);
-  const int64_t tiles = tiling.count;
+  const std::vector<Expr>& tiles = tiling.counts;
 
   const size_t old_stages = workload.stages.size();
   const TensorRef source{conv.data.id(), conv.data.type(), workload.tensors[conv.data.id()].shape};
@@ -216,8 +237,9 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
     for (const int side : {0, 1}) {
       if (!Contains(conv.data[d], Axis(conv.positions[side]))) continue;
       const int64_t dilation = conv.dilations[side];
-      const int64_t last = RoundUpInt(extent(conv.positions[side]), sizes[side] * dilation) - 1;
-      overhang[d] = Max(last * stride + (window - 1) * dilation + 1 - source.shape[d], 0);
+      const int64_t reach = sizes[side] * dilation;
+      const Size last = CeilDiv(Size::Of(direct.extents[conv.positions[side]]), reach) * reach - 1;
+      overhang[d] = Max(last * stride + (window - 1) * dilation + 1 - Size::Of(source.shape[d]), 0);
     }
   }
   const TensorRef padded =
@@ -225,47 +247,53 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
 
   // Both operands are indexed [point down, point across, row, channel], where a row is a tile of
   // the data or a filter. Each is transformed down, then across.
-  const auto transform_twice = [&](const Expr& operand, std::vector<Expr> axes, const Expr& rows,
+  const auto with = [](Indices i, int d, const Expr& index) {
+    i[d] = index;
+    return i;
+  };
+  const auto transform_twice = [&](const Expr& operand, std::vector<Expr> axes, const Indices& rows,
                                    GroupedMatrix WinogradTransforms::* matrix) {
     const Expr channels = direct.extents[conv.channel];
-    axes[conv.channel] = Axis(3);
+    axes[conv.channel] = Axis(2 + static_cast<int>(rows.size()));
     axes[conv.taps[1]] = Axis(1);
-    const TensorRef half =
-        builder.Compute({down.points(), std::ssize((across.*matrix).rows[0]), rows, channels},
-                        [&](const Indices& i) {
-                          return Transform(down.*matrix, i[0], [&](int j) {
-                            axes[conv.taps[0]] = j;
-                            return Cast(operand_type, Substitute(operand, kAxis, axes));
-                          });
-                        });
-    return builder.Compute({down.points(), across.points(), rows, channels}, [&](const Indices& i) {
-      return Transform(across.*matrix, i[1], [&](int j) { return half({i[0], j, i[2], i[3]}); });
-    });
+    const TensorRef half = builder.Compute(
+        AtPoint(down.points(), std::ssize((across.*matrix).rows[0]), rows, channels),
+        [&](const Indices& i) {
+          return Transform(down.*matrix, i[0], [&](int j) {
+            axes[conv.taps[0]] = j;
+            return Cast(operand_type, Substitute(operand, kAxis, axes));
+          });
+        });
+    return builder.Compute(
+        AtPoint(down.points(), across.points(), rows, channels), [&](const Indices& i) {
+          return Transform(across.*matrix, i[1], [&](int j) { return half(with(i, 1, j)); });
+        });
   };
   const Expr filters = direct.extents[conv.filter];
   std::vector<Expr> filter_axes(direct.axis_count());
   filter_axes[conv.filter] = Axis(2);
   const TensorRef weights =
-      transform_twice(conv.weight, filter_axes, filters, &WinogradTransforms::weights);
+      transform_twice(conv.weight, filter_axes, {filters}, &WinogradTransforms::weights);
   const TensorRef data = transform_twice(padded(conv.data.operands()), tiling.corner, tiles,
                                          &WinogradTransforms::data);
 
   const TensorRef product =
-      builder.Reduce(kAdd, {down.points(), across.points(), tiles, filters},
+      builder.Reduce(kAdd, AtPoint(down.points(), across.points(), tiles, filters),
                      {direct.extents[conv.channel]}, [&](const Indices& i, const Indices& r) {
-                       return Cast(sum_type, data({i[0], i[1], i[2], r[0]})) *
-                              Cast(sum_type, weights({i[0], i[1], i[3], r[0]}));
+                       return Cast(sum_type, data(with(i, static_cast<int>(i.size()) - 1, r[0]))) *
+                              Cast(sum_type, weights({i[0], i[1], i.back(), r[0]}));
                      });
   const auto sum_down = [&](const Indices& i) {
-    return Transform(down.result, i[0], [&](int j) { return product({j, i[1], i[2], i[3]}); });
+    return Transform(down.result, i[0], [&](int j) { return product(with(i, 0, j)); });
   };
   std::optional<TensorRef> half;  // A single row of outputs shares no sums.
-  if (sizes[0] > 1) half = builder.Compute({sizes[0], across.points(), tiles, filters}, sum_down);
+  if (sizes[0] > 1)
+    half = builder.Compute(AtPoint(sizes[0], across.points(), tiles, filters), sum_down);
   const auto side_by_side = [&](const Indices& /*i*/) {
     const Expr row = FloorMod(Axis(conv.positions[0]), sizes[0]);
     const Expr scaled =
         Transform(across.result, FloorMod(Axis(conv.positions[1]), sizes[1]), [&](int j) {
-          const Indices at = {row, j, tiling.tile_of_place, Axis(conv.filter)};
+          const Indices at = AtPoint(row, j, tiling.tile_of_place, Axis(conv.filter));
           return half ? (*half)(at) : sum_down(at);
         });
     return DivideExactly(scaled, static_cast<uint32_t>(down.scale * across.scale));

@@ -18,7 +18,7 @@ using enum Op;
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 // An input of rank 3 has its heads side by side.
-Term Heads(NodeWriter& node, int index, std::string_view count_name) {
+Term InputByHead(NodeWriter& node, int index, std::string_view count_name) {
   if (node.input(index).rank() == 4) return node.In(index);
   const absl::StatusOr<int64_t> count = node.Positive(count_name);
   return count.ok() ? SplitHeads(node.In(index), *count) : node.Of(count.status());
@@ -70,13 +70,13 @@ ValueOr Attention(NodeWriter& node) {
   if (node.HasInput(4) != node.HasInput(5))
     return InvalidError("it needs both past_key and past_value, or neither");
   const auto with_past = [&](int index, int past) {
-    const Term present = Heads(node, index, "kv_num_heads");
+    const Term present = InputByHead(node, index, "kv_num_heads");
     return node.HasInput(past) ? Concatenate({node.In(past), present}, 2) : present;
   };
   const Term keys = with_past(1, 4);
   const Term values = with_past(2, 5);
   const auto* scale = node.Find<double>("scale");
-  const Term scores = ScoresOf(Heads(node, 0, "q_num_heads"), keys,
+  const Term scores = ScoresOf(InputByHead(node, 0, "q_num_heads"), keys,
                                scale != nullptr ? std::optional(*scale) : std::nullopt);
   HONE_RETURN_IF_ERROR(scores.status());
   const DType type = scores->dtype();
@@ -109,7 +109,7 @@ ValueOr RotaryEmbedding(NodeWriter& node) {
                : all;
   };
   const Term result =
-      Rotate(Heads(node, 0, "num_heads"), angles(1), angles(2), node.Flag("interleaved"));
+      Rotate(InputByHead(node, 0, "num_heads"), angles(1), angles(2), node.Flag("interleaved"));
   return node.input(0).rank() == 3 ? MergeHeads(result) : result;
 }
 

@@ -12,7 +12,7 @@ namespace {
 using enum OnnxAttributeRule::Kind;
 using enum Op;
 
-constexpr double kHidden = std::numeric_limits<float>::lowest();
+constexpr double kMaskedScore = std::numeric_limits<float>::lowest();
 
 // A scale of 0 means the usual one.
 Term Scores(const NodeWriter& node, const Term& queries, const Term& keys) {
@@ -58,13 +58,13 @@ ValueOr Attend(NodeWriter& node, const Heads& heads, int mask, int bias, const S
     // ONNX Runtime hides no key from the last query, even if there are more new keys than queries.
     if (past + shape[2] != shape[3])
       is_seen = is_seen | Count(node, shape[2]).Equals(shape[2] - 1).Unsqueeze(1);
-    scores = is_seen.Choose(scores, kHidden);
+    scores = is_seen.Choose(scores, kMaskedScore);
   }
   return MergeHeads(WeightedValues(scores.Apply(kSoftmax), heads.values));
 }
 
 // It projects its input first. Past and present hold the keys and then the values.
-ValueOr Attention(NodeWriter& node) {
+ValueOr MicrosoftAttention(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
   HONE_RETURN_IF_ERROR(node.ExpectRank(1, 2));
   HONE_RETURN_IF_ERROR(node.ExpectRank(2, 1));
@@ -129,7 +129,7 @@ ValueOr MultiHeadAttention(NodeWriter& node) {
 }
 
 // One position is that of the first token.
-ValueOr RotaryEmbedding(NodeWriter& node) {
+ValueOr MicrosoftRotaryEmbedding(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(2, 2));
   const Sizes& shape = node.input(0).sizes();
@@ -196,8 +196,8 @@ ValueOr GroupQueryAttention(NodeWriter& node) {
   Term is_seen = IsVisible(node, length, room, starts.AlongAxis(0, 4));
   if (const int64_t reach = node.Int("local_window_size", -1); reach >= 0)
     is_seen = is_seen & ~IsVisible(node, length, room, starts.AlongAxis(0, 4) - reach);
-  return node.Tuple({MergeHeads(WeightedValues(GroupWeights(node, is_seen.Choose(scores, kHidden)),
-                                               heads.values)),
+  return node.Tuple({MergeHeads(WeightedValues(
+                         GroupWeights(node, is_seen.Choose(scores, kMaskedScore)), heads.values)),
                      heads.keys, heads.values});
 }
 
@@ -210,7 +210,7 @@ std::vector<OnnxOperator> OnnxMicrosoftAttention() {
   const OnnxAttributeRule causal = {"unidirectional", kInt};
   return {
       {"com.microsoft.Attention",
-       InFloat32<Attention>,
+       InFloat32<MicrosoftAttention>,
        2,
        6,
        {heads,
@@ -253,7 +253,7 @@ std::vector<OnnxOperator> OnnxMicrosoftAttention() {
         {"past_present_share_buffer", kInt, "0"}},
        2},
       {"com.microsoft.RotaryEmbedding",
-       RotaryEmbedding,
+       MicrosoftRotaryEmbedding,
        4,
        4,
        {heads,

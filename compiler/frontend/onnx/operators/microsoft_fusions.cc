@@ -16,7 +16,7 @@ Term Plus(NodeWriter& node, const Term& x, int index) {
   return node.HasInput(index) ? x + node.In(index) : x;
 }
 
-ValueOr Gelu(NodeWriter& node) { return node.As("Gelu", {Plus(node, node.In(0), 1)}); }
+ValueOr MicrosoftGelu(NodeWriter& node) { return node.As("Gelu", {Plus(node, node.In(0), 1)}); }
 
 ValueOr FastGelu(NodeWriter& node) {
   return node.As("Gelu", {Plus(node, node.In(0), 1)}, {{"approximate", std::string("tanh")}});
@@ -102,7 +102,7 @@ std::vector<OnnxOperator> OnnxMicrosoftFusions() {
   const OnnxAttributeRule alpha = {"alpha", kFloat};
   const OnnxAttributeRule epsilon = {"epsilon", kFloat};
   return {
-      {"com.microsoft.BiasGelu", Gelu, 2},
+      {"com.microsoft.BiasGelu", MicrosoftGelu, 2},
       {"com.microsoft.EmbedLayerNormalization",
        InFloat32<EmbedLayerNormalization>,
        1,
@@ -132,7 +132,7 @@ std::vector<OnnxOperator> OnnxMicrosoftFusions() {
        2,
        2,
        {alpha, {"transA", kInt}, {"transB", kInt}, {"transBatchA", kInt}, {"transBatchB", kInt}}},
-      {"com.microsoft.Gelu", Gelu},
+      {"com.microsoft.Gelu", MicrosoftGelu},
       {"com.microsoft.QuickGelu", QuickGelu, 1, 1, {alpha}},
       {"com.microsoft.SkipLayerNormalization",
        InFloat32<SkipNormalization<false>>,

@@ -1,5 +1,6 @@
 // Softmax and the normalisation layers.
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <optional>
@@ -118,6 +119,32 @@ ValueOr RmsNormalization(NodeWriter& node) {
   return (x * InverseRootMeanSquare(x, axes, Epsilon(node))).Cast(scale.dtype()) * scale;
 }
 
+// The image keeps its axes, so that it can stay channels-last between two convolutions. Only
+// numbers for each channel are grouped.
+Term NormalizeImage(NodeWriter& node, const Sizes& grouped, bool affine_by_group) {
+  const Term x = Widened(node.In(0));
+  const Ints pixels = AxesFrom(2, x->rank());
+  Sizes channels(x->rank(), 1);
+  std::copy_n(x->sizes().begin(), 2, channels.begin());
+  const auto spread = [&](const Term& by_group) {
+    return by_group.BroadcastTo(grouped).Reshape(channels);
+  };
+  const auto mean = [&](const Term& values) {
+    const Term of_channels = values.Reduce(Op::kMean, pixels, /*keeps_axes=*/true);
+    return grouped[2] == 1 ? of_channels
+                           : spread(of_channels.Reshape(grouped).Reduce(Op::kMean, {2}, true));
+  };
+  const auto parameter = [&](int index) {
+    const Term given = node.In(index).Cast(x->dtype());
+    return affine_by_group ? spread(given.AlongAxis(1, 3)) : given.AlongAxis(1, x->rank());
+  };
+  const Term centre = mean(x);
+  const Term centred = x - centre;
+  const Term scale = (mean(centred * centred) + Epsilon(node)).Apply(Op::kRsqrt) * parameter(1);
+  // Written so, it is not the same call as above, and so neither stores the centred image.
+  return ((x + -centre) * scale + parameter(2)).Cast(node.input(0).dtype());
+}
+
 // Inputs 1 and 2 scale and shift each channel, or each group if `affine_by_group`.
 ValueOr NormalizeGroups(NodeWriter& node, const std::optional<Size>& given_groups,
                         bool affine_by_group) {
@@ -129,6 +156,7 @@ ValueOr NormalizeGroups(NodeWriter& node, const std::optional<Size>& given_group
   if (Differ(each * groups, channels)) {
     return InvalidError(channels, " channels do not make ", groups, " groups");
   }
+  if (x.rank() > 3) return NormalizeImage(node, {x.sizes()[0], groups, each}, affine_by_group);
   const Sizes grouped = {x.sizes()[0], groups, each * x.sizes().Product(2, x.rank())};
   const Sizes& affine = affine_by_group ? grouped : x.sizes();
   const auto parameter = [&](int index) {

@@ -151,7 +151,10 @@ absl::StatusOr<Values> WriteDirection(const Layer& layer, const Cell& cell, cons
   // Without lengths this is a failure, which nothing reads.
   const Term lengths = node.In(kLengths).Within(0, steps + 1, "the length").Cast(DType::kInt64);
   const auto step = [&](const Term& index, const Values& state) -> absl::StatusOr<LoopStep> {
-    const Term time = is_backward ? -index + (steps - 1) : index;
+    Term time = is_backward ? -index + (steps - 1) : index;
+    // As a constant, it makes a view, and unrolled steps then share their kernels.
+    const std::optional<Sizes> known = time.ok() ? node.known().ElementsOf(time->id) : std::nullopt;
+    if (known && known->IsFixed()) time = time.Like(known->front());
     std::vector<Term> before;
     for (const TypedValue& value : state) before.push_back(node.Of(value));
     std::vector<Term> after = layer.step(cell, shares.Take(0, time), before);
@@ -170,7 +173,7 @@ absl::StatusOr<Values> WriteDirection(const Layer& layer, const Cell& cell, cons
     }
     return next;
   };
-  HONE_ASSIGN_OR_RETURN(Values results, WriteLoop(node, steps, start, step));
+  HONE_ASSIGN_OR_RETURN(Values results, WriteTightLoop(node, steps, start, step));
   if (is_backward && node.HasOutput(0)) {
     HONE_ASSIGN_OR_RETURN(results.back(), node.Of(results.back()).Reverse(0));
   }

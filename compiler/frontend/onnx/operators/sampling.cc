@@ -13,7 +13,7 @@ namespace {
 using enum OnnxAttributeRule::Kind;
 using enum Op;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 Term Reflected(const Term& place, const Size& size, bool aligns_corners) {
   const Size period = Max(aligns_corners ? 2 * size - 2 : 2 * size, 1);
@@ -75,64 +75,24 @@ ValueOr AffineGrid(NodeWriter& node) {
   return grid.Cast(type);
 }
 
-// The samples along one axis of each bin of each box. Their terms broadcast to
-// [1, boxes, rows, columns, samples down, samples across].
-struct Samples {
-  std::vector<Tap> taps;
-  Term count;
-  Term is_used;  // Boxes with fewer samples than the largest leave the rest unused.
-};
-
-absl::StatusOr<Samples> SampleBoxes(NodeWriter& node, int64_t axis, int64_t bins) {
-  constexpr int64_t kRank = 6;
-  const DType type = node.input(1).dtype();
-  const Size size = node.input(0).sizes()[2 + axis];
-  const bool is_centred = node.String("coordinate_transformation_mode",
-                                      node.opset() < 16 ? "" : "half_pixel") == "half_pixel";
-  const auto edge = [&](int64_t k) {
-    return (node.In(1).At(1, k - axis) * node.Float("spatial_scale", 1) - (is_centred ? 0.5 : 0))
-        .AlongAxis(1, kRank)
-        .Unsqueeze(0);
-  };
-  const Term start = edge(1);
-  const Term bin = (is_centred ? edge(3) - start : (edge(3) - start).With(kMaximum, 1)) / bins;
-  Sizes most = {node.Int("sampling_ratio", 0)};
-  const Term count = most[0].IsAtLeast(1) ? bin.Like(most[0]) : bin.Apply(kCeil).With(kMaximum, 0);
-  if (most[0].IsAtMost(0)) {
-    HONE_ASSIGN_OR_RETURN(most,
-                          node.SizesIn(count.Cast(DType::kInt64).Apply(kMax).With(kMaximum, 1)));
-  }
-  const Term sample = Count(node, most[0], type).AlongAxis(4 + axis, kRank);
-  const Term source = start + Count(node, bins, type).AlongAxis(2 + axis, kRank) * bin +
-                      (sample + 0.5) * bin / count.With(kMaximum, 1);
-  Samples samples = {TapsAround(source.Clamp(0, size - 1), {}), count, sample < count};
-  for (Tap& tap : samples.taps)
-    tap.weight = ((source < -1) | (source > size)).Choose(0, tap.weight);
-  return samples;
-}
-
-// The batch counts as one more spatial axis, on which each box has one tap.
 ValueOr RoiAlign(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(1, 2));
   HONE_ASSIGN_OR_RETURN(const int64_t height, node.Positive("output_height", 1));
   HONE_ASSIGN_OR_RETURN(const int64_t width, node.Positive("output_width", 1));
-  HONE_ASSIGN_OR_RETURN(const Samples down, SampleBoxes(node, 0, height));
-  HONE_ASSIGN_OR_RETURN(const Samples across, SampleBoxes(node, 1, width));
-  const Term samples = node.In(2).Within(0, node.input(0).sizes()[0], "the batch index");
-  const Term images = node.In(0).Transpose({1, 0, 2, 3}).Unsqueeze(0);
-  const std::vector<std::vector<Tap>> axes = {
-      {{samples.AlongAxis(1, 6).Unsqueeze(0), images.Like(1)}}, down.taps, across.taps};
-  const Term is_used = down.is_used & across.is_used;
-  const Term count = down.count * across.count;
-  Term pooled =
-      (is_used.Choose(Interpolate(images, axes), 0) / count.With(kMaximum, 1)).Reduce(kSum, {5, 6});
-  if (node.String("mode", "avg") == "max") {
-    // ONNX takes the largest of the weighted neighbours, and not of their sums.
-    const Term largest = Stack(WeightedNeighbours(images, axes), 0).Reduce(kMax, {0});
-    pooled = count.Equals(0).Choose(0, is_used.Choose(largest, -kInfinity)).Reduce(kMax, {5, 6});
-  }
-  return pooled.At(0, 0).Transpose({1, 0, 2, 3});
+  const bool is_centred = node.String("coordinate_transformation_mode",
+                                      node.opset() < 16 ? "" : "half_pixel") == "half_pixel";
+  const Term edges = node.In(1) * node.Float("spatial_scale", 1) - (is_centred ? 0.5 : 0);
+  const Term start = edges.Part(1, 0, 2).Reverse(1);
+  const Term length = edges.Part(1, 2, 2).Reverse(1) - start;
+  const Term boxes = Concatenate({start, is_centred ? length : length.With(kMaximum, 1)}, 1);
+  const Term images = node.In(2).Within(0, node.input(0).sizes()[0], "the batch index");
+  return node
+      .Of(node.Call(kPoolBoxes, {node.In(0).Transpose({0, 2, 3, 1}), boxes, images},
+                    {{"bins", Ints{height, width}},
+                     {"samples", node.Int("sampling_ratio", 0)},
+                     {"mode", node.String("mode", "avg")}}))
+      .Transpose({0, 3, 1, 2});
 }
 
 // [boxes, bins, elements]: whether a bin of a box covers an element of this axis.
@@ -158,8 +118,8 @@ ValueOr MaxRoiPool(NodeWriter& node) {
   const Term across = BinCovers(node, 1, bins[1]).Unsqueeze(1).Unsqueeze(1);
   const Term images =
       node.In(0).LookUp(0, node.In(1).At(1, 0).Cast(DType::kInt64), "the batch index");
-  const Term rows = down.Unsqueeze(4).Choose(images.Unsqueeze(2), -kInfinity).Reduce(kMax, {3});
-  const Term maxima = across.Choose(rows.Unsqueeze(3), -kInfinity).Reduce(kMax, {4});
+  const Term rows = down.Unsqueeze(4).Choose(images.Unsqueeze(2), -kUnbounded).Reduce(kMax, {3});
+  const Term maxima = across.Choose(rows.Unsqueeze(3), -kUnbounded).Reduce(kMax, {4});
   return (down.Reduce(kAny, {3}, true) & across.Reduce(kAny, {4})).Choose(maxima, 0);
 }
 

@@ -1,7 +1,5 @@
 // The operators that pick elements by their values. Most give sizes that only the run decides.
 
-#include <limits>
-
 #include "compiler/frontend/formulas/formulas.h"
 #include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
@@ -24,7 +22,7 @@ Term Hits(NodeWriter& node, const Term& x) {
 }
 
 ValueOr NonZero(NodeWriter& node) {
-  return CoordinatesOf(Hits(node, node.In(0)), node.input(0).sizes()).Transpose({1, 0});
+  return CoordinatesOf(Hits(node, node.In(0)), node.input(0).sizes(), 0);
 }
 
 // Without an axis, they take the flattened input.
@@ -96,58 +94,36 @@ ValueOr Unique(NodeWriter& node) {
   return node.Tuple({node.In(0).Take(axis, firsts), firsts, groups, counts});
 }
 
-// The last axis of each has the two coordinates.
-struct Boxes {
-  Term low;
-  Term high;
-
-  Term Area() const { return (high - low).With(kMaximum, 0).Reduce(kProd, {3}); }
-};
-
-// [batch, 1, boxes, 2].
-Boxes ReadBoxes(NodeWriter& node) {
-  const Term a = node.In(0).Part(2, 0, 2).Unsqueeze(1);
-  const Term b = node.In(0).Part(2, 2, 2).Unsqueeze(1);
-  if (node.Flag("center_point_box")) return {a - b / 2, a + b / 2};
-  return {a.With(kMinimum, b), a.With(kMaximum, b)};
+// By their low and high corners.
+Term ReadBoxes(NodeWriter& node) {
+  const Term a = node.In(0).Part(2, 0, 2);
+  const Term b = node.In(0).Part(2, 2, 2);
+  if (node.Flag("center_point_box")) return Concatenate({a - b / 2, a + b / 2}, 2);
+  return Concatenate({a.With(kMinimum, b), a.With(kMaximum, b)}, 2);
 }
 
-// Each step picks the best box that is left, in every class of every image, and gives -1 for none.
 ValueOr NonMaxSuppression(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
   HONE_RETURN_IF_ERROR(node.ExpectRank(1, 3));
   const Size count = node.input(1).sizes()[2];
   if (count == 0 || !node.HasInput(2)) return node.Constant(Array(DType::kInt64, {0, 3}));
-  const Boxes boxes = ReadBoxes(node);
-  const Term scores = node.In(1);
-  const Term threshold = node.InOr(3, node.Scalar(node.input(0).dtype(), 0)).Reshape({});
-  const auto step = [&](const Term& /*index*/, const Values& state) -> absl::StatusOr<LoopStep> {
-    const Term is_left = node.Of(state[0]);
-    const Term best =
-        is_left.Choose(scores, -std::numeric_limits<double>::infinity()).Reduce(kMax, {2}, true);
-    const Term pick = (is_left & (scores >= best)).Cast(DType::kInt32).ArgMax(2);
-    const Boxes picked = {boxes.low.At(1, 0).Take(1, pick, 1).Unsqueeze(2),
-                          boxes.high.At(1, 0).Take(1, pick, 1).Unsqueeze(2)};
-    const Term shared =
-        Boxes{boxes.low.With(kMaximum, picked.low), boxes.high.With(kMinimum, picked.high)}.Area();
-    const Term overlaps = shared / (boxes.Area() + picked.Area() - shared) > threshold;
-    const Term stays = is_left & ~overlaps & ~Count(node, count).Equals(pick.Unsqueeze(2));
-    HONE_ASSIGN_OR_RETURN(
-        const Values all,
-        AllOf({stays, is_left.Reduce(kAny, {2}).Choose(pick, -1), stays.Apply(kAny)}));
-    return LoopStep{{all[0]}, {all[1]}, all[2]};
+  HONE_ASSIGN_OR_RETURN(const Size most, node.OneSize(2, "max_output_boxes_per_class"));
+  std::vector<NetworkWriter::Operand> operands;
+  const auto add = [&](const Term& operand) {
+    operands.emplace_back(operand.Cast(DType::kFloat32));
   };
-  HONE_ASSIGN_OR_RETURN(const TypedValue candidates,
-                        node.HasInput(4) ? scores > node.In(4).Reshape({}) : scores.Equals(scores));
-  HONE_ASSIGN_OR_RETURN(const Values results,
-                        WriteLoop(node, node.In(2).With(kMinimum, count),
-                                  node.Scalar(DType::kBool, 1), {candidates}, step));
-  const Term picks = node.Of(results[1]).MoveAxis(0, 2);
+  add(ReadBoxes(node));
+  add(node.In(1));
+  add(node.InOr(3, node.Scalar(DType::kFloat32, 0)).Reshape({}));
+  if (node.HasInput(4)) add(node.In(4).Reshape({}));
+  const Size kept = most.IsAtLeast(INT32_MAX) ? count : Min(Max(most, 0), count);
+  const Term picks = node.Of(node.Call(kSuppressBoxes, operands, {{"most", kept}}));
   HONE_RETURN_IF_ERROR(picks.status());
   const Term places = PlacesOfNonZero(picks >= 0);
-  return Concatenate({CoordinatesOf(places, picks->sizes()).Part(1, 0, 2),
-                      picks.Flatten().Take(0, places).Unsqueeze(1)},
-                     1);
+  return Concatenate(
+      {CoordinatesOf(places.With(kDivide, kept), {picks->sizes()[0], picks->sizes()[1]}),
+       picks.Flatten().Take(0, places).Cast(DType::kInt64).Unsqueeze(1)},
+      1);
 }
 
 // How often each row of `grams` occurs in each row of `text`, with its items `step` apart.

@@ -1,8 +1,9 @@
-// Fourier transforms, their windows and mel filters. A transform is a matrix product in float64.
+// Fourier transforms, their windows and mel filters.
 
 #include <numbers>
 
 #include "compiler/frontend/onnx/operators.h"
+#include "compiler/frontend/onnx/operators/fourier.h"
 #include "support/status.h"
 
 namespace hone::frontend {
@@ -26,38 +27,6 @@ ValueOr Window(NodeWriter& node) {
   return (mean - angle.Apply(kCos) * (1 - mean)).Cast(type);
 }
 
-struct Transform {
-  Size length;
-  Size outputs;
-  bool is_inverse = false;
-};
-
-// `x` is [..., samples, 1 or 2 parts], with at most `length` samples. Gives [..., outputs, 2].
-Term Fourier(const Term& x, const Transform& transform) {
-  if (!x.ok()) return x;
-  NetworkWriter& writer = x.writer();
-  const auto& [length, outputs, is_inverse] = transform;
-  const Size samples = x->sizes().end()[-2];
-  const Size parts = x->sizes().back();
-  const Term phases =
-      (Count(writer, samples).Unsqueeze(1) * Count(writer, outputs)).With(kFloorMod, length);
-  const Term angles =
-      Count(writer, length, DType::kFloat64) * (is_inverse ? kTurn : -kTurn) / length;
-  const Term c = angles.Apply(kCos).Take(0, phases);
-  const Term s = angles.Apply(kSin).Take(0, phases);
-  const Term matrix = Stack({Stack({c, s}, 2), Stack({-s, c}, 2)}, 1)
-                          .Part(1, 0, parts)
-                          .Reshape({samples * parts, 2 * outputs});
-  Sizes shape = x->sizes();
-  shape.end()[-2] = outputs;
-  shape.back() = 2;
-  const Term sums = x.Cast(DType::kFloat64)
-                        .Reshape({shape.Product(0, x->rank() - 2), samples * parts})
-                        .With(kMatmul, matrix)
-                        .Reshape(shape);
-  return (is_inverse ? sums / length : sums).Cast(x->dtype());
-}
-
 ValueOr Dft(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2, kMaxRank));
@@ -77,11 +46,11 @@ ValueOr Dft(NodeWriter& node) {
   const Size samples = Min(given, gives_reals ? half : length);
   const Term signal = node.In(0).MoveAxis(axis, last).Part(last, 0, samples);
   if (!gives_reals)
-    return Fourier(signal, {length, node.Flag("onesided") ? half : length, is_inverse})
+    return Fourier(node, signal, {length, node.Flag("onesided") ? half : length, is_inverse})
         .MoveAxis(last, axis);
   // The other half of the spectrum mirrors this one, and so doubles the real parts.
   const Term has_mirror = ~(Count(node, samples) * 2).With(kFloorMod, length).Equals(0);
-  return Fourier(has_mirror.Unsqueeze(1).Choose(signal * 2, signal), {length, length, true})
+  return Fourier(node, has_mirror.Unsqueeze(1).Choose(signal * 2, signal), {length, length, true})
       .Part(last + 1, 0, 1)
       .MoveAxis(last, axis);
 }
@@ -96,7 +65,7 @@ ValueOr Stft(NodeWriter& node) {
                                                : node.OneSize(3, "frame_length", samples));
   const Term starts = Count(node, Max(FloorDiv(samples - length, step) + 1, 0)) * step;
   const Term frames = signal.Take(1, starts.Unsqueeze(1) + Count(node, length));
-  return Fourier(node.HasInput(2) ? frames * node.In(2).AlongAxis(0, 2) : frames,
+  return Fourier(node, node.HasInput(2) ? frames * node.In(2).AlongAxis(0, 2) : frames,
                  {length, node.Flag("onesided", true) ? FloorDiv(length, 2) + 1 : length});
 }
 
