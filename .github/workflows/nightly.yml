@@ -41,6 +41,13 @@ jobs:
             report/index.html
             report/latest.json
 
+  downloads:
+    runs-on: ${{ vars.NIGHTLY_RUNNER || 'ubuntu-latest' }}
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v4
+      - run: tools/bench/run "$RUNNER_TEMP/studies" published further operators >>"$GITHUB_STEP_SUMMARY"
+
   fuzz:
     runs-on: ubuntu-latest
     timeout-minutes: 240

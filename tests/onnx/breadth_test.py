@@ -26,6 +26,14 @@ class BreadthTest(AgreementTest):
             s = Softmax(z)  flat = Flatten<axis = 0>(s)  y = Reshape(flat, axis) }}""")
         self.agree(model, [normal(3, 1)], [normal(3, 2)], [normal(1, 1)])
 
+    def test_a_branch_that_does_not_suit_the_sizes_fails_only_if_it_is_taken(self):
+        self.write("""g (float[2,3] x, bool c) => (y) { y = If(c) <
+            then_branch = a () => (p) { p = MatMul(x, x) },
+            else_branch = b () => (q) { q = Neg(x) }> }""")
+        x = normal(2, 3)
+        assert_allclose(self.outputs_of("m.onnx", x=x, c=False)[0], -x)
+        self.assertRegex(self.error_of("m.onnx", x=x, c=True), "cannot run: .*MatMul")
+
     def test_a_run_fails_if_its_version_cannot_exist(self):
         for rest in "y = Gemm(z, w)", "y = MatMul(z, w)":
             graph = f"g (float[n,4,m] x) => (float[n,3] y) {{ {SQUEEZE_IF_ONE} {rest} }}"

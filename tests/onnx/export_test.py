@@ -8,6 +8,10 @@ from tests.command import CommandTest
 from tests.fuzz.moves import generate
 
 RANDOM = np.random.default_rng(0)
+REFUSED = {
+    **dict.fromkeys(["If", "Loop", "GRU", "LSTM"], "it branches, loops"),
+    **dict.fromkeys(["Compress", "NonMaxSuppression", "NonZero", "Unique"], "depends on data"),
+}
 
 
 def relative_error(actual, expected):
@@ -69,13 +73,14 @@ class ExportTest(CommandTest):
 
     def test_random_graphs_come_back_the_same(self):
         exported = 0
-        for seed in range(150):
+        for seed in range(170):
             graph = generate(seed)
             onnx.save(graph.model(), self.folder / "m.onnx")
             with self.subTest(seed, graph=str(graph)):
                 run = self.hone("opt", "m.onnx", "-o", "out.onnx", status=None)
                 if run.returncode != 0:
-                    self.assertRegex(run.stderr, "no form in ONNX|does not support")
+                    causes = [REFUSED[node.op] for node in graph.nodes if node.op in REFUSED]
+                    self.assertRegex(run.stderr, "|".join(["no form in ONNX|not support", *causes]))
                     continue
                 exported += 1
                 actual = self.on_onnxruntime("out.onnx", graph.feed(), optimised=False)

@@ -167,6 +167,14 @@ class RoutinesTest(AgreementTest):
             self.assertIn("'t' is", self.error_of(model, x=x, t=x))
         self.hone("compile", "m.onnx", "-f", "bundle", "-o", "m.o")
 
+    def test_an_output_may_be_listed_twice(self):
+        self.write("g (float[2] x) => (y, z, y) { y = Neg(x)  z = Abs(y) }")
+        self.hone("compile", "m.onnx", "-o", "m.so")
+        np.savez(self.folder / "twice.npz", x=np.float32([1, 2]))
+        self.hone("run", "m.so", "-i", "twice.npz", "-o", "out.npz")
+        found = {name: list(array) for name, array in np.load(self.folder / "out.npz").items()}
+        self.assertEqual(found, {"y": [-1, -2], "z": [1, 2], "y#2": [-1, -2]})
+
     def test_random_numbers_follow_their_laws_and_their_seed(self):
         self.write(
             """g (float[n] x) => (a, b, u, c, m) {

@@ -47,6 +47,16 @@ class Foreign:
 
 
 class CallTest(InFolder):
+    def test_an_optional_input_lasts_for_one_call(self):
+        model = hone.compile(
+            onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+            g (float[2] x, float t) => (float[2] y) <float t = {2.0}> { y = Div(x, t) }""")
+        )
+        self.assertEqual([each.name for each in model.inputs + model.optional_inputs], ["x", "t"])
+        assert_array_equal(model([4, 8], t=4), [1, 2])
+        assert_array_equal(model([4, 8]), [2, 4])
+        assert_array_equal(model.run({"x": [4, 8], "t": 1})["y"], [4, 8])
+
     def test_takes_tensors_as_they_come(self):
         model = hone.compile(DENSE.encode())
         x, w = floats(48, 96), floats(64, 96)

@@ -1,15 +1,18 @@
 #include "compiler/frontend/onnx/import.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/faults.h"
 #include "compiler/frontend/onnx/known_values.h"
 #include "compiler/frontend/onnx/narrow_types.h"
@@ -80,6 +83,19 @@ std::set<std::string_view> InputsWithDefaults(const OnnxModel& model) {
   return names;
 }
 
+// An output that is listed again keeps its place, as "y#2".
+std::vector<std::string> OutputNames(std::vector<std::string> names) {
+  std::set<std::string> taken(names.begin(), names.end());
+  std::map<std::string, int> uses;
+  for (std::string& name : names) {
+    int& use = uses[name];
+    if (++use == 1) continue;
+    while (!taken.insert(absl::StrCat(name, "#", use)).second) ++use;
+    absl::StrAppend(&name, "#", use);
+  }
+  return names;
+}
+
 // Goes on after a fault, so as to find the others.
 class Importer {
  public:
@@ -105,7 +121,8 @@ class Importer {
     HONE_ASSIGN_OR_RETURN(const TypedValue result,
                           outputs->size() == 1 ? outputs->front()
                                                : writer_.Tuple({outputs->begin(), outputs->end()}));
-    HONE_ASSIGN_OR_RETURN(Function function, std::move(builder_).Finish(result.id, model_.outputs));
+    HONE_ASSIGN_OR_RETURN(Function function,
+                          std::move(builder_).Finish(result.id, OutputNames(model_.outputs)));
     const bool has_blocks = std::ranges::any_of(function.bindings, [](const Binding& binding) {
       return binding.As<OpenNode>() != nullptr;
     });
@@ -307,7 +324,14 @@ class Importer {
     builder_.SetSources({node.name});
     NodeWriter writer(writer_, {known_, scope.opset, decisions, write_graph}, node,
                       std::move(inputs));
-    HONE_ASSIGN_OR_RETURN(const TypedValue result, op.convert(writer));
+    const Mark mark(writer);
+    const bool was_sound = faults_.empty();
+    const ValueOr converted = op.convert(writer);
+    if (node.op == "If" && was_sound && !faults_.empty()) {
+      mark.Rewind(writer);
+      return WriteFeasibleBranch(writer, faults_);
+    }
+    HONE_ASSIGN_OR_RETURN(const TypedValue result, converted);
     Values outputs(node.outputs.size());
     for (int i = 0; i < std::ssize(outputs); ++i) {
       if (node.outputs[i].empty()) continue;

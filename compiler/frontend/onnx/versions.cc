@@ -1,6 +1,8 @@
 #include "compiler/frontend/onnx/versions.h"
 
 #include <algorithm>
+#include <optional>
+#include <string>
 
 #include "compiler/frontend/onnx/control_writer.h"
 
@@ -13,7 +15,39 @@ bool HaveDeclaredRanks(const Values& outputs, const OnnxGraph& graph) {
   });
 }
 
+// The outputs, but the run fails unless the condition has this truth.
+absl::StatusOr<Values> Provided(NodeWriter& node, Values outputs, const TypedValue& condition,
+                                bool truth, const std::string& complaint) {
+  const Term holds = truth ? node.Of(condition) : ~node.Of(condition);
+  for (TypedValue& output : outputs) {
+    if (!output.type.IsTensor()) return RankVaries();
+    HONE_ASSIGN_OR_RETURN(output,
+                          node.Of(output).With(Op::kCheckAll, holds, {{"what", complaint}}));
+  }
+  return outputs;
+}
+
 }  // namespace
+
+absl::StatusOr<Values> WriteFeasibleBranch(NodeWriter& node, Faults& faults) {
+  const Faults first = faults;
+  const std::optional<Sizes> known = node.known().ElementsOf(node.input(0).id);
+  if (!first.Unsupported().empty() || (known && known->IsFixed())) return Faults::Reported();
+  const std::string complaint =
+      absl::StrCat("the branch that it takes cannot run: ", first.Report().message());
+  const Mark mark(node);
+  for (const bool truth : {true, false}) {
+    const auto* branch = node.Find<OnnxSubgraph>(truth ? "then_branch" : "else_branch");
+    faults = {};
+    absl::StatusOr<Values> outputs = node.WriteGraph(**branch, {});
+    if (outputs.ok()) outputs = Provided(node, *outputs, node.input(0), truth, complaint);
+    if (outputs.ok() && faults.empty() && std::ssize(*outputs) == node.output_count())
+      return outputs;
+    mark.Rewind(node);
+  }
+  faults = first;
+  return Faults::Reported();
+}
 
 absl::StatusOr<Values> WriteVersions(NodeWriter& node, const OnnxGraph& graph,
                                      const TypedValue& condition, Faults& faults,
@@ -26,16 +60,9 @@ absl::StatusOr<Values> WriteVersions(NodeWriter& node, const OnnxGraph& graph,
   };
   const auto write_only = [&](bool truth) -> absl::StatusOr<Values> {
     start_again();
-    HONE_ASSIGN_OR_RETURN(Values outputs, write_rest(truth));
-    const Term holds = truth ? node.Of(condition) : ~node.Of(condition);
-    for (TypedValue& output : outputs) {
-      if (!output.type.IsTensor()) return RankVaries();
-      HONE_ASSIGN_OR_RETURN(output, node.Of(output).With(Op::kCheckAll, holds,
-                                                         {{"what",
-                                                           "these inputs give it a rank that the "
-                                                           "rest of the model cannot take"}}));
-    }
-    return outputs;
+    HONE_ASSIGN_OR_RETURN(const Values outputs, write_rest(truth));
+    return Provided(node, outputs, condition, truth,
+                    "these inputs give it a rank that the rest of the model cannot take");
   };
   const auto is_unsupported = [&] { return !faults.Unsupported().empty(); };
 

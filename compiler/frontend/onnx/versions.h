@@ -17,4 +17,8 @@ absl::StatusOr<Values> WriteVersions(NodeWriter& node, const OnnxGraph& graph,
                                      const TypedValue& condition, Faults& faults,
                                      VersionWriter write_rest);
 
+// For an If that has just added faults. If they are only that one branch does not suit the sizes,
+// this writes the other, and a run that takes the first fails.
+absl::StatusOr<Values> WriteFeasibleBranch(NodeWriter& node, Faults& faults);
+
 }  // namespace hone::frontend
