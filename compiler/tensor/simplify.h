@@ -56,7 +56,7 @@ class Simplifier {
   // The cases of a transform repeat the same long indices. A copy starts empty.
   struct Memo : absl::flat_hash_map<Expr, Expr> {
     Memo() = default;
-    Memo(const Memo& /*other*/) {}
+    Memo(const Memo& /*other*/) {}  // NOLINT(bugprone-copy-constructor-init)
     Memo& operator=(const Memo&) = delete;
   };
   mutable Memo memo_;
