@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import torch
 import torchvision
 import transformers
@@ -53,15 +54,21 @@ def _smollm(path: Path) -> list[Arrays]:
         "HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past", "model.onnx", path
     )
     names = [f"past_key_values.{n}.{role}" for n in range(30) for role in ("key", "value")]
-    return [
-        {
+    session = onnxruntime.InferenceSession(path)
+
+    def step(cache: list[Any], new: int) -> Arrays:
+        past = cache[0].shape[2]
+        return {
             "input_ids": words(new),
             "attention_mask": np.ones((1, past + new), np.int64),
             "position_ids": np.arange(past, past + new)[None],
-            **{name: noise(1, 3, past, 64) / 16 for name in names},
+            **dict(zip(names, cache, strict=True)),
         }
-        for past, new in [(60, 1), (0, 40), (500, 1)]
-    ]
+
+    # The caches are a prompt's. With noise in their place, no two engines agree.
+    empty = [np.zeros((1, 3, 0, 64), np.float32)] * len(names)
+    short, long = (session.run(None, step(empty, length))[1:] for length in (60, 500))
+    return [step(short, 1), step(empty, 40), step(long, 1)]
 
 
 def _traced(
