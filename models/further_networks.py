@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import torch
 import torchvision
 import transformers
@@ -54,7 +53,6 @@ def _smollm(path: Path) -> list[Arrays]:
         "HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past", "model.onnx", path
     )
     names = [f"past_key_values.{n}.{role}" for n in range(30) for role in ("key", "value")]
-    session = onnxruntime.InferenceSession(path)
 
     def step(cache: list[Any], new: int) -> Arrays:
         past = cache[0].shape[2]
@@ -65,9 +63,10 @@ def _smollm(path: Path) -> list[Arrays]:
             **dict(zip(names, cache, strict=True)),
         }
 
-    # The caches are a prompt's. With noise in their place, no two engines agree.
+    # The caches are a prompt's. With noise in their place, the engines' roundings drift apart.
     empty = [np.zeros((1, 3, 0, 64), np.float32)] * len(names)
-    short, long = (session.run(None, step(empty, length))[1:] for length in (60, 500))
+    prompts = runtime_quantizer.run(path, [step(empty, length) for length in (60, 500)])
+    short, long = (list(outputs.values())[1:] for outputs in prompts)
     return [step(short, 1), step(empty, 40), step(long, 1)]
 
 
