@@ -15,6 +15,7 @@
 #include "support/json.h"
 #include "support/status.h"
 #include "support/units.h"
+#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {
@@ -61,9 +62,9 @@ absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
 
 absl::StatusOr<Json> DescribeSource(const CommonOptions& options) {
   std::optional<frontend::ModelOutline> outline;
-  if (IsRegularFile(options.model)) {
+  if (const std::string file = ModelFileOf(options.model); IsRegularFile(file)) {
     HONE_ASSIGN_OR_RETURN(
-        outline, frontend::OutlineOnnx(options.model, {.input_shapes = options.input_shapes}));
+        outline, frontend::OutlineOnnx(file, {.input_shapes = options.input_shapes}));
   }
   if (!outline) {
     HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));

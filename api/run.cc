@@ -20,7 +20,6 @@
 #include "autotuner/measure/machine_limits.h"
 #include "compiler/codegen/link/model.h"
 #include "compiler/frontend/arrays/npz.h"
-#include "compiler/language/bytecode.h"
 #include "host/loaded_model.h"
 #include "support/status.h"
 
@@ -74,14 +73,15 @@ absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
   const Target& target = records.target;
   HONE_RETURN_IF_ERROR(CheckCanRun(*records.machine, target));
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options, given));
-  std::vector<codegen::ModelTensor> optional;
-  for (const auto& [name, type, shape] : language::OptionalInputsOf(module))
-    optional.push_back({name, type, shape});
-  HONE_ASSIGN_OR_RETURN(auto arrays, TakeOptionalInputs(optional, given));
-  HONE_ASSIGN_OR_RETURN(std::vector<Array> inputs,
-                        ChooseInputs(options, InputsOf(module), SeedsOf(module), given));
-
   HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, std::move(module)));
+  const passes::KernelGraph& graph = network.graph;
+  HONE_ASSIGN_OR_RETURN(auto arrays,
+                        TakeOptionalInputs(codegen::OptionalInputsOf(graph.control), given));
+  std::vector<IntegerRange> seeds;
+  for (const passes::Port& input : graph.inputs) seeds.push_back(input.seeds);
+  HONE_ASSIGN_OR_RETURN(
+      std::vector<Array> inputs,
+      ChooseInputs(options, driver::NameTensors(graph.inputs, network.names.inputs), seeds, given));
   HONE_ASSIGN_OR_RETURN(
       const NetworkSchedules schedules,
       FindSchedules(options, *records.database, network.graph, target, /*strict=*/false));

@@ -24,6 +24,7 @@ namespace {
 absl::Status TuneInRounds(TuneOptions share, const Module& module, autotuner::Database& database,
                           rpc::Device& device, TuneResult& result) {
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(share, module));
+  HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(share));
   const auto count = std::ssize(typical);
   share.seconds = TimeLimit(share);
   if (share.seconds) *share.seconds /= static_cast<double>(count);
@@ -31,7 +32,7 @@ absl::Status TuneInRounds(TuneOptions share, const Module& module, autotuner::Da
   autotuner::TuneSummary& total = result.summary;
   for (const std::vector<Shape>& shapes : typical) {
     HONE_ASSIGN_OR_RETURN(const driver::Network network,
-                          driver::BuildNetwork(module, {&shapes, 1}));
+                          driver::BuildNetwork(module, {&shapes, 1}, state));
     HONE_ASSIGN_OR_RETURN(const autotuner::TuneSummary summary,
                           TuneGraph(share, network.graph, result.target, database, device));
     result.rounds.push_back({FormatShapes(network.names.inputs, shapes), summary});

@@ -50,6 +50,16 @@ struct Api {
   HONE_API_FUNCTION(run);
   HONE_API_FUNCTION(profile);
 #undef HONE_API_FUNCTION
+
+  // Libraries of earlier releases lack these.
+  template <typename Function>
+  Function* FindIfThere(const char* name) const {
+    return reinterpret_cast<Function*>(dlsym(library.get(), name));
+  }
+  decltype(hone_optional_input_info)* optional_input_info =
+      FindIfThere<decltype(hone_optional_input_info)>("hone_optional_input_info");
+  decltype(hone_state_reset)* state_reset =
+      FindIfThere<decltype(hone_state_reset)>("hone_state_reset");
 };
 
 absl::StatusOr<Api> OpenModel(const std::string& path) {
@@ -80,9 +90,7 @@ ModelDescription Describe(const Api& api) {
   ModelDescription model;
   for (size_t i = 0; i < info.input_count; ++i)
     model.inputs.push_back(Describe(*api.input_info(i)));
-  // Libraries from before there were any lack the function.
-  const auto optional_info = reinterpret_cast<decltype(&hone_optional_input_info)>(
-      dlsym(api.library.get(), "hone_optional_input_info"));
+  const auto optional_info = api.optional_input_info;
   for (size_t i = 0; optional_info != nullptr && optional_info(i) != nullptr; ++i)
     model.optional_inputs.push_back(Describe(*optional_info(i)));
   for (size_t i = 0; i < info.output_count; ++i) {
@@ -126,6 +134,12 @@ struct LoadedModel::State {
     HONE_RETURN_IF_ERROR(Check(api.context_create(model.get(), pool.get(), &new_context, &error)));
     context.reset(new_context, api.context_release);
     return absl::OkStatus();
+  }
+
+  // For a run that starts from no state, as each one here does.
+  HoneContext* FreshContext() const {
+    if (api.state_reset != nullptr) api.state_reset(context.get());
+    return context.get();
   }
 
   // Empty if it has HONE_ANY_SIZE, until there has been a run.
@@ -195,7 +209,7 @@ absl::Status LoadedModel::SetInput(const TensorDescription& input, const void* d
 }
 
 absl::Status LoadedModel::Run() {
-  return state_->Check(state_->api.run(state_->context.get(), &state_->error));
+  return state_->Check(state_->api.run(state_->FreshContext(), &state_->error));
 }
 
 absl::StatusOr<RunTimes> LoadedModel::Run(const RunPlan& plan) {
@@ -232,7 +246,7 @@ absl::StatusOr<std::vector<double>> LoadedModel::Profile(int runs) {
   std::vector<double> seconds(description().kernels.size());
   std::vector<std::vector<double>> samples(seconds.size());
   for (int run = 0; run < runs; ++run) {
-    HONE_RETURN_IF_ERROR(state_->Check(state_->api.profile(state_->context.get(), seconds.data(),
+    HONE_RETURN_IF_ERROR(state_->Check(state_->api.profile(state_->FreshContext(), seconds.data(),
                                                            seconds.size(), &state_->error)));
     for (size_t i = 0; i < seconds.size(); ++i) samples[i].push_back(seconds[i]);
   }

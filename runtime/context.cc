@@ -18,6 +18,7 @@
 
 // Lives in one mapping with all that it points to.
 struct HoneContext {
+  const hone::runtime::Program* program;
   std::byte* mapping;
   size_t mapping_bytes;
   HonePool* pool;
@@ -86,6 +87,7 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
     std::copy_n(declared.tensor.shape, declared.tensor.ndim, shape);
     tensors[tensor] = {shape, declared.bytes};
   }
+  const size_t states = ThisProgram().vm == nullptr ? 0 : ThisProgram().vm->state_count;
   const VmMemory vm = {
       .sizes = carver.Take<int64_t>(ThisProgram().vm == nullptr ? 0 : ThisProgram().vm->size_count),
       .open_arena = nullptr,
@@ -94,7 +96,8 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
       .outputs = carver.Take<VmValue*>(info.output_count),
       .spares = {},
       .optional_inputs = carver.Take<std::byte*>(ThisProgram().optional_count),
-      .runs = 0};
+      .runs = 0,
+      .stream = {{carver.Take<StateTensor>(states), mapping == nullptr ? 0 : states}, false, 0}};
   if (mapping == nullptr) return carver.used();
 
   if (ThisProgram().vm != nullptr)
@@ -110,6 +113,7 @@ size_t LayOut(std::byte* mapping, const HoneModel& model, HonePool* pool, HoneCo
     phases[i] = {phase.function, arguments + phase.first_argument, phase.symbols, phase.tasks};
   }
   *context = new (header) HoneContext{
+      .program = &ThisProgram(),
       .mapping = mapping,
       .mapping_bytes = carver.used(),
       .pool = pool,
@@ -199,18 +203,35 @@ HoneStatus SetOptionalInput(HoneContext& context, size_t index, const HoneTensor
   }
   const HoneStatus status =
       CheckTensor("input", ThisProgram().optional_inputs[index], *given, -1, error);
-  if (status == HONE_OK) data = static_cast<std::byte*>(given->data) + given->byte_offset;
-  return status;
+  if (status != HONE_OK) return status;
+  data = static_cast<std::byte*>(given->data) + given->byte_offset;
+  context.resolved = false;
+  return HONE_OK;
 }
 
-bool Overlap(const HoneContext& context, size_t a, size_t b) {
-  const auto start = [&](size_t tensor) {
-    return reinterpret_cast<uintptr_t>(Data(context, tensor));
+// Memory that is not set overlaps nothing.
+bool Overlap(const HoneContext& context, size_t tensor, const std::byte* other, int64_t bytes) {
+  const auto a = reinterpret_cast<uintptr_t>(Data(context, tensor));
+  const auto b = reinterpret_cast<uintptr_t>(other);
+  return a != 0 && b != 0 && std::max(a, b) < std::min(a + context.tensors[tensor].bytes, b + bytes);
+}
+
+HoneStatus CheckApart(const HoneContext& context, size_t output, HoneError* error) {
+  const Program& program = ThisProgram();
+  const auto fail = [&](const char* role, const HoneTensorInfo& other) {
+    return Fail(error, HONE_INVALID_ARGUMENT,
+                "output '%s' overlaps %s '%s'; give it memory of its own",
+                program.tensors[output].name, role, other.name);
   };
-  const auto end = [&](size_t tensor) {
-    return start(tensor) + (start(tensor) == 0 ? 0 : context.tensors[tensor].bytes);
-  };
-  return std::max(start(a), start(b)) < std::min(end(a), end(b));
+  for (size_t other = 0; other < output; ++other) {
+    if (Overlap(context, output, Data(context, other), context.tensors[other].bytes))
+      return fail(Role(other), program.tensors[other]);
+  }
+  for (size_t i = 0; i < program.optional_count; ++i) {
+    if (Overlap(context, output, context.vm.optional_inputs[i], program.optional_inputs[i].bytes))
+      return fail("input", program.optional_inputs[i]);
+  }
+  return HONE_OK;
 }
 
 // Checks the inputs and outputs together and points the kernels at them, if any has moved.
@@ -223,18 +244,12 @@ HoneStatus Resolve(HoneContext& context, HoneError* error) {
   }
   for (size_t output = ThisProgram().info.input_count; output < ThisProgram().tensor_count();
        ++output) {
-    for (size_t other = 0; other < output; ++other) {
-      if (!Overlap(context, output, other)) continue;
-      return Fail(error, HONE_INVALID_ARGUMENT,
-                  "output '%s' overlaps %s '%s'; give it memory of its own", tensors[output].name,
-                  Role(other), tensors[other].name);
-    }
+    if (const HoneStatus status = CheckApart(context, output, error); status != HONE_OK)
+      return status;
   }
   for (size_t i = 0; ThisProgram().vm == nullptr && i < ThisProgram().argument_count; ++i) {
     const ProgramArgument& argument = ThisProgram().arguments[i];
-    void* pointer = context.regions[argument.region] + argument.offset;
-    // Most have not moved, and writing them would take them out of the workers' caches.
-    if (context.arguments[i] != pointer) context.arguments[i] = pointer;
+    Update<void*>(context.arguments[i], context.regions[argument.region] + argument.offset);
   }
   context.resolved = true;
   return HONE_OK;
@@ -363,6 +378,29 @@ void hone_buffer_release(HoneBuffer* buffer) { free(buffer); }
 HoneStatus hone_run(HoneContext* context, HoneError* error) {
   if (context == nullptr) return FailOnNull(error, __func__);
   return runtime::Run(*context, nullptr, error);
+}
+
+const char* hone_state_name(size_t index) {
+  const runtime::VmProgram* vm = ThisProgram().vm;
+  return vm != nullptr && index < vm->state_count ? vm->state_names[index] : nullptr;
+}
+
+int64_t hone_state_length(const HoneContext* context) {
+  return context == nullptr ? 0 : context->vm.stream.Length();
+}
+
+void hone_state_reset(HoneContext* context) { hone_state_cut(context, 0, nullptr); }
+
+HoneStatus hone_state_cut(HoneContext* context, int64_t length, HoneError* error) {
+  if (context == nullptr) return FailOnNull(error, __func__);
+  return context->vm.stream.Cut(length, error);
+}
+
+HoneStatus hone_state_copy(HoneContext* to, const HoneContext* from, HoneError* error) {
+  if (to == nullptr || from == nullptr) return FailOnNull(error, __func__);
+  if (to->program != from->program)
+    return Fail(error, HONE_INVALID_ARGUMENT, "the contexts are of different libraries");
+  return to->vm.stream.CopyFrom(from->vm.stream, error);
 }
 
 HoneStatus hone_profile(HoneContext* context, double* seconds, size_t count, HoneError* error) {

@@ -113,8 +113,8 @@ int hone_api_version(void);
  * the one that it chose when it was opened. */
 const HoneModelInfo* hone_model_info(void);
 const HoneTensorInfo* hone_input_info(size_t index);
-/* Those that need not be set, and that `input_count` leaves out: inputs that have a default, and
- * the int64 "hone_seed" of a model that draws random numbers. */
+/* Those that need not be set, and that `input_count` leaves out: inputs that have a default, the
+ * int64 "hone_seed" of a model that draws random numbers, and a stream's int64 "hone_last_rows". */
 const HoneTensorInfo* hone_optional_input_info(size_t index);
 const HoneTensorInfo* hone_output_info(size_t index);
 const HoneKernelInfo* hone_kernel_info(size_t index);
@@ -166,6 +166,18 @@ void hone_buffer_release(HoneBuffer* buffer);
 /* Gives HONE_INVALID_ARGUMENT if a value such as an index is out of range. The outputs then mean
  * nothing, and the context stays usable. */
 HoneStatus hone_run(HoneContext* context, HoneError* error);
+
+/* A model that was compiled with state keeps it in each context, which is then a *stream*: a run
+ * goes on from the one before. The state starts empty or zero, and a run that fails leaves it as it
+ * was. This names each of its tensors, and gives NULL past the last. */
+const char* hone_state_name(size_t index);
+void hone_state_reset(HoneContext* context);
+/* The two contexts are of one library. */
+HoneStatus hone_state_copy(HoneContext* to, const HoneContext* from, HoneError* error);
+/* Of a state that grows, as a cache of keys does by a position for each token. Otherwise 0. */
+int64_t hone_state_length(const HoneContext* context);
+/* Goes back to an earlier length, if the state has only grown since. */
+HoneStatus hone_state_cut(HoneContext* context, int64_t length, HoneError* error);
 
 /* Runs once, and stores the time of each kernel in `seconds`, which holds `count` = kernel_count.
  */

@@ -21,6 +21,7 @@ STUB(memcpy);
 STUB(memmove);
 STUB(memset);
 STUB(mmap);
+STUB(mremap);
 STUB(munmap);
 STUB(open);
 STUB(read);

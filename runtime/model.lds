@@ -25,6 +25,11 @@ VERSION {
       hone_run;
       hone_set_input;
       hone_set_output;
+      hone_state_copy;
+      hone_state_cut;
+      hone_state_length;
+      hone_state_name;
+      hone_state_reset;
       hone_take_output;
     local: *;
   };

@@ -18,15 +18,6 @@
 namespace hone::runtime {
 namespace {
 
-void RunAlone(const Job& job, size_t index) {
-  const Phase phase = job.phases[index];
-  const int64_t start = job.nanoseconds == nullptr ? 0 : Nanoseconds();
-  for (int64_t task = 0; task < phase.tasks; ++task) {
-    phase.function(phase.arguments, phase.symbols, job.scratch, task);
-  }
-  if (job.nanoseconds != nullptr) job.nanoseconds[index] = Nanoseconds() - start;
-}
-
 // Lives at the start of a mapping that also holds its arrays.
 class Pool : public HonePool {
  public:

@@ -29,6 +29,14 @@ uint64_t Serial(uint64_t word) { return word & ~kUnitMask; }
 
 }  // namespace
 
+void RunAlone(const Job& job, size_t index, size_t thread) {
+  const Phase phase = job.phases[index];
+  const int64_t start = job.nanoseconds == nullptr ? 0 : Nanoseconds();
+  for (int64_t task = 0; task < phase.tasks; ++task)
+    phase.function(phase.arguments, phase.symbols, job.scratch + thread * job.scratch_stride, task);
+  if (job.nanoseconds != nullptr) job.nanoseconds[index] = Nanoseconds() - start;
+}
+
 void Scheduler::Reset(std::span<Claims> claims) {
   claims_ = claims;
   for (Claims& entry : claims_) entry.word = 0;
@@ -38,7 +46,7 @@ void Scheduler::Reset(std::span<Claims> claims) {
 
 void Scheduler::Lead(const Job& job, size_t first) {
   job_ = job;
-  Open(first);
+  Open(first, 0);
   for (Ticket ticket = ticket_; Units(ticket) != 0; ticket = AwaitChange(ticket)) Drain(ticket, 0);
 }
 
@@ -51,10 +59,12 @@ void Scheduler::Stop() {
   Publish(0);
 }
 
-// Opens the next phase that has tasks, or ends the job.
-void Scheduler::Open(size_t first) {
+// Opens the next phase that has tasks to share, or ends the job. A lone task is run here, since
+// handing it over would cost more than most of them take.
+void Scheduler::Open(size_t first, size_t thread) {
   size_t index = first;
-  while (index < job_.phase_count && job_.phases[index].tasks <= 0) ++index;
+  for (; index < job_.phase_count && job_.phases[index].tasks <= 1; ++index)
+    RunAlone(job_, index, thread);
   if (index == job_.phase_count) {
     Publish(0);
     return;
@@ -81,7 +91,8 @@ void Scheduler::Publish(uint64_t units) {
 void Scheduler::Drain(Ticket ticket, size_t thread) {
   size_t owner = thread;
   do {
-    if (const uint64_t units = DrainRange(ticket, owner, thread); units != 0) Finish(units);
+    if (const uint64_t units = DrainRange(ticket, owner, thread); units != 0)
+      Finish(units, thread);
     if (++owner == claims_.size()) owner = 0;
   } while (owner != thread && ticket_.load(std::memory_order_relaxed) == ticket);
 }
@@ -90,7 +101,6 @@ void Scheduler::Drain(Ticket ticket, size_t thread) {
 uint64_t Scheduler::DrainRange(Ticket ticket, size_t owner, size_t thread) {
   const uint64_t units = Units(ticket);
   const uint64_t threads = claims_.size();
-  // Rounding up gives a lone task to the caller.
   const uint64_t begin = (owner * units + threads - 1) / threads;
   const uint64_t size = ((owner + 1) * units + threads - 1) / threads - begin;
   if (size == 0) return 0;
@@ -132,10 +142,10 @@ bool Scheduler::Claim(Ticket ticket, Claims& claims, uint64_t size, bool steal,
   }
 }
 
-void Scheduler::Finish(uint64_t units) {
+void Scheduler::Finish(uint64_t units, size_t thread) {
   if (unfinished_units_.fetch_sub(units, std::memory_order_acq_rel) != units) return;
   if (job_.nanoseconds != nullptr) job_.nanoseconds[phase_index_] = Nanoseconds() - opened_at_;
-  Open(phase_index_ + 1);
+  Open(phase_index_ + 1, thread);
 }
 
 Scheduler::Ticket Scheduler::AwaitChange(Ticket ticket) {

@@ -21,6 +21,9 @@ namespace hone::runtime {
 // Two cache lines, because processors fetch them in pairs.
 inline constexpr size_t kFalseSharingBytes = 128;
 
+// Runs all the tasks of one phase, with the scratch of `thread`.
+void RunAlone(const Job& job, size_t index, size_t thread = 0);
+
 class Scheduler {
  public:
   // The units claimed from a thread's range: a phase's serial number, then 8 bits each for the
@@ -44,12 +47,12 @@ class Scheduler {
   // A serial number above 16 bits that count the open phase's units, which are 0 between jobs.
   using Ticket = uint64_t;
 
-  void Open(size_t first);
+  void Open(size_t first, size_t thread);
   void Publish(uint64_t units);
   void Drain(Ticket ticket, size_t thread);
   uint64_t DrainRange(Ticket ticket, size_t owner, size_t thread);
   bool Claim(Ticket ticket, Claims& claims, uint64_t size, bool steal, uint64_t& position);
-  void Finish(uint64_t units);
+  void Finish(uint64_t units, size_t thread);
   Ticket AwaitChange(Ticket ticket);
 
   // Written once for each phase, and fetched together.

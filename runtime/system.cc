@@ -98,6 +98,31 @@ void UnmapPages(std::byte* pages, size_t bytes) {
   if (pages != nullptr) munmap(pages, MappedSize(bytes));
 }
 
+bool GrowingPages::Reserve(size_t bytes) {
+  if (data != nullptr && bytes <= capacity) return true;
+  const size_t size = RoundUp(std::max({bytes, capacity / 2 * 3, kPageBytes}), kPageBytes);
+  void* pages = data == nullptr ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                : mremap(data, capacity, size, MREMAP_MAYMOVE);
+  if (pages == MAP_FAILED) return false;
+  // Below this, a huge page that is partly used would waste too much.
+  if (size >= 8 * kHugePageBytes) madvise(pages, size, MADV_HUGEPAGE);
+  *this = {static_cast<std::byte*>(pages), size};
+  return true;
+}
+
+void GrowingPages::Release() {
+  if (data != nullptr) munmap(data, capacity);
+  *this = {};
+}
+
+void AskForHugePages(void* block, size_t bytes) {
+  if (block == nullptr || bytes < 2 * kHugePageBytes) return;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(block) % kHugePageBytes;
+  madvise(static_cast<std::byte*>(block) + skipped,
+          (bytes - skipped) / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+}
+
 int CgroupCpuLimit(const char* membership_file, const char* mount_point) {
   int limit = INT_MAX;
   Text membership = ReadText(membership_file);

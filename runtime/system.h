@@ -24,12 +24,31 @@ constexpr size_t RoundUp(size_t size, size_t multiple) {
   return (size + multiple - 1) / multiple * multiple;
 }
 
+// Writing a value that is there already would still take its line out of the workers' caches.
+template <typename T>
+void Update(T& place, T value) {
+  if (place != value) place = value;
+}
+
 // Whether MapPages would ask for huge pages for this size, and the system offers them.
 bool GetsHugePages(size_t bytes);
 
 // Zeroed pages, huge where possible, or null. Unmap them with the same size.
 std::byte* MapPages(size_t bytes);
 void UnmapPages(std::byte* pages, size_t bytes);
+
+// Pages that can grow without a copy. They take memory only where they have been written.
+struct GrowingPages {
+  std::byte* data;
+  size_t capacity;
+
+  // Keeps the contents, but may move them. False if there is no memory.
+  bool Reserve(size_t bytes);
+  void Release();
+};
+
+// For a block from malloc, if it is large enough to gain.
+void AskForHugePages(void* block, size_t bytes);
 
 // The threads that the affinity mask and the cgroup quota let run at once.
 int AvailableThreads();

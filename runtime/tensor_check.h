@@ -4,6 +4,12 @@
 
 namespace hone::runtime {
 
+// One of the model's inputs or outputs, as a context has it now.
+struct BoundTensor {
+  int64_t* shape;
+  int64_t bytes;
+};
+
 // Whether kernels can use `given` as the tensor `wanted`. `role` is "input" or "output".
 // `cuda_ordinal` is the device whose memory the model takes beside the host's, or -1.
 HoneStatus CheckTensor(const char* role, const HoneTensorInfo& wanted, const HoneTensor& given,

@@ -18,6 +18,10 @@ using enum Opcode;
 constexpr size_t kMostFrames = 2'000'000;
 constexpr size_t kMostRegisters = size_t{1} << 27U;
 
+// The tag of a state's tensor is this plus its number. Once rows have been appended to it, the
+// longer tensor has the negative of that.
+constexpr int32_t kFirstStateTag = 2;
+
 // Of plain data, which starts as zeros.
 template <typename T>
 struct Stack {
@@ -109,6 +113,10 @@ class Machine {
       }
       case kNextSeed:
         return DrawSeed(first);
+      case kState:
+        return ReadState(first, Take());
+      case kNextState:
+        return WriteState(first, Take());
       case kMake:
         return Make(first);
       case kField: {
@@ -144,14 +152,53 @@ class Machine {
       memcpy(given, value->data, bytes);
       return HONE_OK;
     }
+    return Keep(value, bytes, info.tensor.ndim, host_.memory.new_outputs[output]);
+  }
+
+  // Takes the tensor, or else a copy, out of the heap.
+  HoneStatus Keep(VmValue* value, size_t bytes, size_t rank, VmValue*& place) {
     if (!VmHeap::Detach(value)) {
-      VmValue* copy = heap_.NewTensor(bytes, value->shape, info.tensor.ndim);
+      VmValue* copy = heap_.NewTensor(bytes, value->shape, rank);
       if (copy == nullptr) return FailOnMemory();
       memcpy(copy->data, value->data, bytes);
       VmHeap::Detach(value = copy);
     }
-    host_.memory.new_outputs[output] = value;
+    place = value;
     return HONE_OK;
+  }
+
+  HoneStatus ReadState(VmValue*& place, int32_t state) {
+    const StateTensor& tensor = stream_.tensors[state];
+    const HoneStatus status = Borrow(place, tensor.pages.data, tensor.shape.data());
+    if (status == HONE_OK) place->tag = kFirstStateTag + state;
+    return status;
+  }
+
+  // An empty result stands for no change, as in the decoders that Optimum exports.
+  HoneStatus WriteState(VmValue* value, int32_t state) {
+    StateTensor& tensor = stream_.tensors[state];
+    const size_t bytes = StateBytes(state, value->shape);
+    if (value->tag == -(kFirstStateTag + state)) tensor.grown_rows = value->shape[0];
+    if (bytes == 0 || value->data == tensor.pages.data) return HONE_OK;
+    return Keep(value, bytes, vm_.states[state].rank, tensor.replacement);
+  }
+
+  // Makes an output whose first rows are those of `start`. A state lends it its own memory, once.
+  HoneStatus Extend(VmValue& start, const VmOutput& output, VmValue*& place) {
+    const int64_t* shape = sizes_ + output.shape;
+    const int64_t bytes = sizes_[output.bytes];
+    const bool is_state = start.tag >= kFirstStateTag;
+    if (Store(place, heap_.NewTensor(is_state ? 0 : bytes, shape, output.sizes_kept)) != HONE_OK)
+      return HONE_OUT_OF_MEMORY;
+    if (!is_state) {
+      if (bytes > 0) memcpy(place->data, start.data, bytes / shape[0] * start.shape[0]);
+      return HONE_OK;
+    }
+    const size_t state = start.tag - kFirstStateTag;
+    place->tag = -std::exchange(start.tag, 0);
+    const HoneStatus status = stream_.Reserve(state, shape[0], bytes, error_);
+    place->data = start.data = stream_.tensors[state].pages.data;
+    return status;
   }
 
   // Each draw of a run differs, so that a loop does not repeat its noise.
@@ -258,36 +305,52 @@ class Machine {
   }
 
   HoneStatus RunSegment(const VmSegment& first) {
-    const auto fit = [&](const VmSegment& segment) {
-      return ComputeSizes(segment, registers_.items + base_, next_, sizes_, error_);
+    const auto fit = [&](const VmSegment& segment, HoneError* error) {
+      return ComputeSizes(segment, registers_.items + base_, next_, sizes_, error);
     };
+    if (first.single_row != 0 && fit(vm_.segments[first.single_row], nullptr) == HONE_OK)
+      return RunKernels(vm_.segments[first.single_row]);
     const VmSegment* segment = &NearestVariant(first);
-    HoneStatus status = fit(*segment);
+    HoneStatus status = fit(*segment, error_);
     if (status != HONE_OK && first.fallback != 0) {
       segment = &vm_.segments[first.fallback];
-      status = fit(*segment);
+      status = fit(*segment, error_);
     }
     return status == HONE_OK ? RunKernels(*segment) : status;
+  }
+
+  // The outputs come first, since extending an input may move it.
+  HoneStatus FillSlots(const VmSegment& segment) {
+    std::byte** slots = host_.regions + kFirstTensorRegion + ThisProgram().tensor_count();
+    const int32_t* ports = std::exchange(next_, next_ + segment.input_count);
+    const auto input = [&](size_t i) { return registers_.items[base_ + ports[i]]; };
+    for (size_t i = 0; i < segment.output_count; ++i) {
+      const VmOutput& output = vm_.outputs[segment.first_output + i];
+      VmValue*& place = TakeRegister();
+      const HoneStatus status =
+          output.extended >= 0
+              ? Extend(*input(output.extended), output, place)
+              : Store(place, heap_.NewTensor(sizes_[output.bytes], sizes_ + output.shape,
+                                             output.sizes_kept));
+      if (status != HONE_OK) return status;
+      slots[segment.input_count + i] = place->data;
+    }
+    for (size_t i = 0; i < segment.input_count; ++i) slots[i] = input(i)->data;
+    return HONE_OK;
   }
 
   HoneStatus RunKernels(const VmSegment& segment) {
     Job job = host_.job;
     if (!ReserveMemory(segment, job)) return FailOnMemory();
-    std::byte** slot = host_.regions + kFirstTensorRegion + ThisProgram().tensor_count();
-    for (size_t i = 0; i < segment.input_count; ++i) *slot++ = TakeRegister()->data;
-    for (size_t i = 0; i < segment.output_count; ++i) {
-      const auto [bytes, shape, sizes_kept] = vm_.outputs[segment.first_output + i];
-      VmValue* output = heap_.NewTensor(sizes_[bytes], sizes_ + shape, sizes_kept);
-      if (Store(TakeRegister(), output) != HONE_OK) return HONE_OUT_OF_MEMORY;
-      *slot++ = output->data;
-    }
+    if (const HoneStatus status = FillSlots(segment); status != HONE_OK) return status;
     for (size_t i = segment.first_argument; i < segment.end_argument; ++i) {
       const auto [region, offset] = ThisProgram().arguments[i];
-      host_.arguments[i] = host_.regions[region] + offset + sizes_[vm_.argument_offsets[i]];
+      Update<void*>(host_.arguments[i],
+                    host_.regions[region] + offset + sizes_[vm_.argument_offsets[i]]);
     }
     for (size_t i = segment.first_phase; i < segment.end_phase; ++i) {
-      host_.phases[i].tasks = sizes_[vm_.phase_sizes[i]];
-      host_.phases[i].symbols = sizes_ + vm_.phase_sizes[i] + 1;
+      Update(host_.phases[i].tasks, sizes_[vm_.phase_sizes[i]]);
+      Update<const int64_t*>(host_.phases[i].symbols, sizes_ + vm_.phase_sizes[i] + 1);
     }
     job.phase_count = host_.nanoseconds == nullptr ? segment.end_phase - segment.first_phase : 1;
     for (size_t phase = segment.first_phase; phase < segment.end_phase; phase += job.phase_count) {
@@ -303,6 +366,7 @@ class Machine {
   const VmProgram& vm_ = *ThisProgram().vm;
   const VmHost& host_;
   int64_t* sizes_ = host_.memory.sizes;
+  Stream& stream_ = host_.memory.stream;
   HoneError* error_;
   VmHeap heap_{host_.memory.spares};
   Stack<VmValue*> registers_;
@@ -319,8 +383,10 @@ class Machine {
 
 HoneStatus RunVm(const VmHost& host, HoneError* error) {
   if (host.nanoseconds != nullptr) std::fill_n(host.nanoseconds, ThisProgram().phase_count, 0);
-  const HoneStatus status = Machine(host, error).Run();
   VmMemory& memory = host.memory;
+  HoneStatus status = memory.stream.Begin(host.tensors, error);
+  if (status == HONE_OK) status = Machine(host, error).Run();
+  status = memory.stream.End(status, memory.spares, error);
   for (size_t i = 0; i < ThisProgram().info.output_count; ++i) {
     if (status == HONE_OK) std::swap(memory.outputs[i], memory.new_outputs[i]);
     memory.spares.Free(std::exchange(memory.new_outputs[i], nullptr));
@@ -334,6 +400,7 @@ void VmMemory::Release() {
   UnmapPages(std::exchange(open_arena, nullptr), open_arena_bytes);
   for (size_t i = 0; i < ThisProgram().info.output_count; ++i) free(outputs[i]);
   spares.EndRun(/*patience=*/0);
+  stream.Release();
 }
 
 }  // namespace hone::runtime

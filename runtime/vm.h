@@ -6,15 +6,11 @@
 
 #include "runtime/hone.h"
 #include "runtime/pool.h"
+#include "runtime/stream.h"
+#include "runtime/tensor_check.h"
 #include "runtime/vm_heap.h"
 
 namespace hone::runtime {
-
-// One of the model's inputs or outputs, as a context has it now.
-struct BoundTensor {
-  int64_t* shape;
-  int64_t bytes;
-};
 
 // What the VM keeps in a context from one run to the next.
 struct VmMemory {
@@ -28,6 +24,7 @@ struct VmMemory {
   SpareBlocks spares;
   std::byte** optional_inputs;  // Null where one is not set.
   uint64_t runs;
+  Stream stream;
 
   void Release();
 };

@@ -16,6 +16,8 @@ enum class Opcode : int32_t {  // NOLINT(performance-enum-size)
   kConstant,                   // TO CONSTANT
   kInputOrDefault,             // TO OPTIONAL DEFAULT, which is a register
   kNextSeed,                   // TO OPTIONAL IS_REPEATABLE
+  kState,                      // TO STATE
+  kNextState,                  // FROM STATE
   kRunKernels,      // SEGMENT, a register for each of its inputs, then for each of its outputs
   kMake,            // TO TAG LIST
   kField,           // TO FROM FIELD
@@ -70,6 +72,7 @@ struct VmOutput {
   int32_t bytes;       // A size register.
   int32_t shape;       // The first of its size registers.
   int32_t sizes_kept;  // Its rank, or 0 if those registers never change.
+  int32_t extended;    // The input that holds its first rows, which no kernel writes, or -1.
 };
 
 // A size of a segment's input that its kernels were scheduled for.
@@ -94,6 +97,7 @@ struct VmSegment {
   size_t scratch_bytes;     // Another, with the most that one of its tasks needs.
   size_t next_variant;      // A segment that does the same for other typical sizes, or 0.
   size_t fallback;          // One for sizes that no variant takes, or 0.
+  size_t single_row;        // One that is tried first, and takes only a single row, or 0.
   size_t first_typical_size;
   size_t end_typical_size;
   size_t first_check;
@@ -105,6 +109,15 @@ struct VmConstant {
   int64_t shape;   // The first of its size registers.
 };
 
+// A tensor that a context keeps from one run to the next.
+struct VmState {
+  // In `state_axes`. Each starts as large as an axis of an input, or with input -1, as its size.
+  size_t first_axis;
+  size_t rank;
+  int64_t element_bytes;
+  int64_t most_rows;  // 0 unless it grows, which it does along its first axis.
+};
+
 struct VmProgram {
   const int32_t* code;
   const VmFunction* functions;
@@ -113,6 +126,11 @@ struct VmProgram {
   const VmConstant* constants;
   const VmTypicalSize* typical_sizes;
   size_t slot_count;
+
+  const VmState* states;
+  const char* const* state_names;
+  const VmTypicalSize* state_axes;
+  size_t state_count;
 
   const SizeInstruction* size_code;
   const char* const* messages;

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/system.h"
+
 namespace hone::runtime {
 
 struct VmValue {
@@ -35,7 +37,9 @@ class SpareBlocks {
       const size_t room = malloc_usable_size(*link);
       if (room >= bytes && room / 2 <= bytes) return std::exchange(*link, (*link)->next);
     }
-    return static_cast<VmValue*>(malloc(bytes + bytes / 4));
+    void* block = malloc(bytes + bytes / 4);
+    AskForHugePages(block, bytes);
+    return static_cast<VmValue*>(block);
   }
 
   // It may be null.

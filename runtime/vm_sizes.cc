@@ -5,6 +5,7 @@
 
 #include "runtime/error.h"
 #include "runtime/program.h"
+#include "runtime/system.h"
 
 namespace hone::runtime {
 namespace {
@@ -57,10 +58,10 @@ HoneStatus ComputeSizes(const VmSegment& segment, VmValue* const* frame, const i
   for (size_t i = segment.first_instruction; i < segment.end_instruction; ++i) {
     const auto [opcode, to, a, b, c] = vm.size_code[i];
     if (opcode < kAdd) {
-      sizes[to] = Read(opcode, *frame[ports[a]], b);
+      Update(sizes[to], Read(opcode, *frame[ports[a]], b));
     } else if (opcode <= kSelect) {
-      sizes[to] =
-          opcode == kSelect ? sizes[sizes[a] != 0 ? b : c] : Compute(opcode, sizes[a], sizes[b]);
+      Update(sizes[to], opcode == kSelect ? sizes[sizes[a] != 0 ? b : c]
+                                          : Compute(opcode, sizes[a], sizes[b]));
     } else if (const char* complaint = Complaint(opcode, sizes[a], sizes[b])) {
       return Fail(error, HONE_INVALID_ARGUMENT,
                   "the sizes do not suit %s: %" PRId64 " must %s %" PRId64, vm.messages[c],

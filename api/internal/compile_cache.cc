@@ -15,6 +15,7 @@
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"
+#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {
@@ -45,6 +46,7 @@ absl::StatusOr<std::string> Key(const CompileOptions& options,
   Json parts =
       Json::array({ProgramStamp(), database, options.model.starts_with("zoo:") ? options.model : "",
                    options.entry, options.random_params, Describe(options.input_shapes)});
+  for (const std::string& pair : options.state) parts.push_back(Sha256(pair));
   for (const auto& shapes : options.typical_shapes) parts.push_back(Describe(shapes));
   for (const auto& [role, sha256] : HashSources(options)) parts.push_back({role, sha256});
   for (const TargetRecords& records : targets) {
@@ -85,7 +87,7 @@ void Trim(const fs::path& newest) {
 
 absl::StatusOr<CacheEntry> CacheEntry::For(const CompileOptions& options,
                                            std::span<const TargetRecords> targets) {
-  for (const std::string& path : {options.model, options.params, options.database}) {
+  for (const std::string& path : {ModelFileOf(options.model), options.params, options.database}) {
     if (std::error_code error; fs::exists(path, error) && !IsRegularFile(path))
       return InvalidError(path, ": the cache knows only ordinary files; write a library with -o");
   }

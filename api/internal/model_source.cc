@@ -24,6 +24,7 @@
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"
+#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {
@@ -92,8 +93,9 @@ absl::StatusOr<Module> ReadModel(const CommonOptions& options, const frontend::L
     ++invented;
     return driver::RandomWeights(type, ~static_cast<uint64_t>(number));
   };
+  HONE_RETURN_IF_ERROR(ReadModelFolder(options.model).status());
   absl::StatusOr<Module> source = frontend::LoadModel(
-      options.model, shapes, {must_run, options.random_params ? invent : ConstantInventor()});
+      ModelFileOf(options.model), shapes, {must_run, options.random_params ? invent : ConstantInventor()});
   if (source.ok() && invented > 0) {
     options.listener->Warn(absl::StrCat(
         options.model,
@@ -130,7 +132,8 @@ absl::StatusOr<Module> Load(const CommonOptions& options,
   const bool must_run = purpose != Purpose::kAsWritten;
   frontend::LoadOptions shapes{
       .input_shapes = options.input_shapes,
-      .keeps_optional_inputs = purpose == Purpose::kLibrary && !NamesGpu(options.target)};
+      .keeps_optional_inputs = purpose == Purpose::kLibrary && !NamesGpu(options.target),
+      .may_round_data = !NamesGpu(options.target)};
   for (const frontend::NamedArray& input : inputs) {
     shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
     shapes.arrays.emplace(input.name, input.array);
@@ -170,11 +173,13 @@ std::vector<driver::SourceHash> HashSources(const CommonOptions& options) {
     if (const absl::StatusOr<FileContents> file = ReadFile(path); file.ok())
       sources.push_back({role, Sha256(file->bytes)});
   };
-  add("model", options.model);
+  const std::string model = ModelFileOf(options.model);
+  add("model", model);
   if (!sources.empty()) {
-    for (const std::string& path : frontend::ExternalDataFiles(options.model))
-      add("external data", path);
+    for (const std::string& path : frontend::ExternalDataFiles(model)) add("external data", path);
   }
+  if (const auto folder = ReadModelFolder(options.model).value_or(std::nullopt))
+    add("configuration", folder->configuration);
   add("parameters", options.params);
   return sources;
 }
@@ -215,10 +220,24 @@ absl::StatusOr<std::string> SerializeModule(const CommonOptions& options, Module
                                                           "; give -o a name that ends in .relay"));
 }
 
+absl::StatusOr<language::StateOptions> StateOf(const CommonOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const std::optional<ModelFolder> folder, ReadModelFolder(options.model));
+  language::StateOptions state = folder ? folder->state : language::StateOptions();
+  state.pairs.insert(state.pairs.end(), options.state.begin(), options.state.end());
+  return state;
+}
+
 absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
                                                               const Module& module) {
   std::vector<std::vector<Shape>> variants;
-  const std::vector<frontend::DeclaredInput> inputs = frontend::DeclaredInputs(module.main());
+  HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(options));
+  const auto pairs = language::MatchStatePairs(module.main(), state);
+  HONE_RETURN_IF_ERROR(At(options.model, pairs.status()));
+  std::vector<frontend::DeclaredInput> inputs;
+  for (int input = 0; frontend::DeclaredInput& declared : frontend::DeclaredInputs(module.main())) {
+    if (std::ranges::count(*pairs, input++, &language::StatePair::input) == 0)
+      inputs.push_back(std::move(declared));
+  }
   for (const std::vector<frontend::NamedShape>& listed : options.typical_shapes) {
     HONE_ASSIGN_OR_RETURN(
         std::vector<Shape> shapes,
@@ -235,7 +254,8 @@ absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOption
 
 absl::StatusOr<driver::Network> BuildNetwork(const CommonOptions& options, Module module) {
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(options, module));
-  absl::StatusOr<driver::Network> network = driver::BuildNetwork(std::move(module), typical);
+  HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(options));
+  absl::StatusOr<driver::Network> network = driver::BuildNetwork(std::move(module), typical, state);
   HONE_RETURN_IF_ERROR(At(options.model, network.status()));
   network->sources = HashSources(options);
   return network;

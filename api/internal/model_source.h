@@ -28,7 +28,10 @@ bool NamesOnnxFile(const std::string& path);
 // The contents of the file that -o names.
 absl::StatusOr<std::string> SerializeModule(const CommonOptions& options, Module module);
 
-// For each --typical-shapes, the whole shape of each input. Equal ones count once.
+// From --state, and from a folder's own configuration.
+absl::StatusOr<language::StateOptions> StateOf(const CommonOptions& options);
+
+// For each --typical-shapes, the whole shape of each input that is no state. Equal ones count once.
 absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOptions& options,
                                                               const Module& module);
 

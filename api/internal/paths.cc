@@ -16,6 +16,7 @@
 #include "support/last_resort.h"
 #include "support/status.h"
 #include "support/text_lines.h"
+#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {
@@ -90,14 +91,17 @@ absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& option
   if (destination.path.empty()) return std::nullopt;
   const std::string database = DatabasePath(options);
   std::vector<FileInUse> files = std::move(others);
-  files.insert(files.end(), {{options.model, "the model"},
+  const std::string model = ModelFileOf(options.model);
+  if (const auto folder = ReadModelFolder(options.model).value_or(std::nullopt))
+    files.push_back({folder->configuration, "the model's configuration"});
+  files.insert(files.end(), {{model, "the model"},
                              {options.params, "the file of parameters"},
                              {database, "the database"},
                              {database.empty() ? "" : database + "-wal", "the database's log"}});
   // Finding these costs a pass over the model, and would drain a pipe.
   if (std::error_code error;
-      fs::exists(destination.path, error) && fs::is_regular_file(options.model, error)) {
-    for (std::string& path : frontend::ExternalDataFiles(options.model)) {
+      fs::exists(destination.path, error) && fs::is_regular_file(model, error)) {
+    for (std::string& path : frontend::ExternalDataFiles(model)) {
       files.push_back({std::move(path), "the model's external data"});
     }
   }

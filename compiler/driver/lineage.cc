@@ -26,7 +26,7 @@ void AddCall(const Binding& binding, Traced& traced) {
   const DType type = binding.type.Leaves().front().dtype();
   const bool narrows =
       op == Op::kCast && traced.is_rounded && IsInteger(type) && ByteWidth(type) <= 2;
-  if (op == Op::kQuantize || narrows) ++traced.lineage.roundings;
+  if (op == Op::kQuantize || op == Op::kDenseBlocks || narrows) ++traced.lineage.roundings;
   const bool keeps_elements = family == ops::OpFamily::kElementwise || !Computes(family);
   traced.is_rounded =
       op == Op::kRoundEven || op == Op::kRound || (traced.is_rounded && keeps_elements && !narrows);

@@ -38,7 +38,10 @@ std::string WriteManifest(std::span<const codegen::ModelImage> images,
     const auto [relative, is_quantized] = OutputTolerance(output.lineage, image.target.Tolerance());
     testing["tolerances"].push_back({relative, is_quantized});
   }
-  if (graph.control) testing["typical_shapes"] = graph.control->typical_shapes;
+  if (graph.control) {
+    testing["typical_shapes"] = graph.control->typical_shapes;
+    for (const KeptTensor& state : graph.control->states) manifest["state"].push_back(state.name);
+  }
   for (const auto& [role, sha256] : sources)
     manifest["sources"].push_back({{"role", role}, {"sha256", sha256}});
   for (const codegen::ModelImage& other : images.subspan(1)) {

@@ -133,30 +133,39 @@ std::vector<codegen::ModelTensor> NameTensors(std::span<const passes::Port> port
   return tensors;
 }
 
-absl::StatusOr<Network> BuildNetwork(Module module, std::span<const std::vector<Shape>> typical) {
+absl::StatusOr<Network> BuildNetwork(Module module, std::span<const std::vector<Shape>> typical,
+                                     const language::StateOptions& state) {
   HONE_ASSIGN_OR_RETURN(module, language::Simplify(std::move(module)));
-  return BuildNetworkAsWritten(std::move(module), typical);
+  return BuildNetworkAsWritten(std::move(module), typical, state);
 }
 
 absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
-                                              std::span<const std::vector<Shape>> typical) {
-  PortNames names{.inputs = {}, .outputs = OutputNames(module.main())};
-  for (const Binding& parameter : module.main().parameters()) {
+                                              std::span<const std::vector<Shape>> typical,
+                                              const language::StateOptions& state) {
+  HONE_ASSIGN_OR_RETURN(language::StatefulModule program,
+                        language::KeepState(std::move(module), state));
+  Function& main = program.module.main();
+  PortNames names{.inputs = {}, .outputs = OutputNames(main)};
+  for (const Binding& parameter : main.parameters()) {
     names.inputs.push_back(parameter.As<ParameterNode>()->name);
   }
-  const std::vector<InputRanges> ranges = FindInputRanges(module.main());
-  const std::vector<Lineage> lineages = TraceOutputs(module);
+  const std::vector<InputRanges> ranges = FindInputRanges(main);
+  const std::vector<Lineage> lineages = TraceOutputs(program.module);
   HONE_ASSIGN_OR_RETURN(HostExecutor executor, HostExecutor::Create());
-  const auto build = [&](Function function) -> absl::StatusOr<passes::KernelGraph> {
+  const auto build = [&](Function function,
+                         bool shares_weights) -> absl::StatusOr<passes::KernelGraph> {
     HONE_ASSIGN_OR_RETURN(function, passes::Optimize(std::move(function), EvaluatorOn(executor)));
+    HONE_ASSIGN_OR_RETURN(function, passes::ArrangeForKernels(function, shares_weights));
     return passes::Fuse(function);
   };
   HONE_ASSIGN_OR_RETURN(passes::KernelGraph graph,
-                        IsDataflow(module.main())
-                            ? build(std::move(module.main()))
-                            : BuildWithControlFlow(std::move(module), typical, build));
-  for (size_t i = 0; i < ranges.size(); ++i) graph.inputs[i].seeds = ranges[i].plain;
-  for (size_t i = 0; i < lineages.size(); ++i) graph.outputs[i].lineage = lineages[i];
+                        IsDataflow(main) && program.states.empty()
+                            ? build(std::move(main), /*shares_weights=*/false)
+                            : BuildWithControlFlow(std::move(program), typical, build));
+  names.inputs.resize(graph.inputs.size());
+  names.outputs.resize(graph.outputs.size());
+  for (size_t i = 0; i < graph.inputs.size(); ++i) graph.inputs[i].seeds = ranges[i].plain;
+  for (size_t i = 0; i < graph.outputs.size(); ++i) graph.outputs[i].lineage = lineages[i];
   return Network{.graph = std::move(graph), .names = std::move(names)};
 }
 
@@ -177,8 +186,8 @@ absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& grap
                                                  std::string_view suffix) {
   if (graph.control && target.gpu)
     return UnsupportedError(
-        "a GPU takes only static graphs, and this model branches, recurses or has sizes that vary "
-        "as it runs");
+        "a GPU takes only static graphs, and this model branches, recurses, keeps state or has "
+        "sizes that vary as it runs");
   // The weights are prepared only as they are written.
   struct Preparation {
     HostExecutor executor;

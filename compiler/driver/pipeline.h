@@ -16,6 +16,7 @@
 #include "compiler/passes/kernel_graph.h"
 #include "compiler/target/target.h"
 #include "support/files.h"
+#include "compiler/language/state.h"
 
 namespace hone::driver {
 
@@ -48,12 +49,14 @@ struct Network {
 };
 
 // Optimises and fuses. What partial evaluation cannot make a static graph of, the VM runs.
-// Each of `typical` has a shape for each input, and gets kernels that are scheduled for it.
+// Each of `typical` has a shape for each input but the states, and gets kernels scheduled for it.
 absl::StatusOr<Network> BuildNetwork(Module module,
-                                     std::span<const std::vector<Shape>> typical = {});
+                                     std::span<const std::vector<Shape>> typical = {},
+                                     const language::StateOptions& state = {});
 // The same without partial evaluation.
 absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
-                                              std::span<const std::vector<Shape>> typical = {});
+                                              std::span<const std::vector<Shape>> typical = {},
+                                              const language::StateOptions& state = {});
 
 std::string KernelName(size_t workload);
 

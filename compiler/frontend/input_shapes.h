@@ -38,6 +38,9 @@ struct LoadOptions {
   // Whether an input that has a default stays one that callers may set. Only the VM can do that.
   bool keeps_optional_inputs = false;
 
+  // Whether a product of narrow weights rounds its data to bytes, where the model allows that.
+  bool may_round_data = true;
+
   // Both kinds of shape together.
   std::map<std::string, Shape> ShapesByName() const;
 };

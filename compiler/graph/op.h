@@ -84,6 +84,14 @@ namespace hone {
   X(kSplit, "split", 1, 1)                                                                        \
   /* axis=0. The parts are its operands; only the text form wraps them in a tuple. */             \
   X(kConcatenate, "concatenate", 1, 65536)                                                        \
+  /* (rows, further rows...): (length). A concatenation on axis 0 that must be that long. */      \
+  /* A stream does it in place. */                                                                \
+  X(kAppend, "append", 2, 65536)                                                                  \
+  /* (past [b, h, p, d], new [b, h, s, d], int64 starts [b]): length. The past, with zeros */     \
+  /* after it up to that length, and with each sample's new rows from its start on. */            \
+  X(kUpdateCache, "update_cache", 3, 3)                                                           \
+  /* ([panels, k, width]): rows, transposed=False, dtype. The [rows, k] matrix in them. */        \
+  X(kFromPanels, "from_panels", 1, 1)                                                             \
   X(kBroadcastTo, "broadcast_to", 1, 1) /* shape */                                               \
   X(kTile, "tile", 1, 1)                /* reps */                                                \
   X(kFull, "full", 1, 1)                /* (scalar): shape, dtype=the scalar's */                 \
@@ -156,6 +164,13 @@ namespace hone {
   X(kDense, "nn.dense", 2, 2)   /* [..., k] by [n, k] */                                          \
   X(kMatmul, "nn.matmul", 2, 2) /* transpose_a=False, transpose_b=False. NumPy's matmul. */       \
   X(kBatchMatmul, "nn.batch_matmul", 2, 2) /* Likewise, of rank 3. */                             \
+  /* (float32 [..., k], then the operands of dequantize_blocks): bits, block_size, depth. */        \
+  /* nn.dense, but it rounds each block of the data to int8, and sums it in integers. */          \
+  X(kDenseBlocks, "nn.dense_blocks", 3, 4)                                                        \
+  /* (queries [b, g, r, s, d], keys and values [b, g, t, _], int64 starts [b]): scale, */         \
+  /* softcap=0, window=0, parts=0. Query i sees the keys up to min(start, t - s) + i. With */     \
+  /* parts, axis 1 is a share of the keys, and a last column has log(sum(exp(scores))). */        \
+  X(kCausalAttention, "nn.causal_attention", 4, 4)                                                \
   /* strides, padding=[befores..., afters...], dilation, groups=1, data_layout="NCHW", */         \
   /* kernel_layout="OIHW", (out_layout), (out_dtype). Also take channels and kernel_size. */      \
   X(kConv1d, "nn.conv1d", 2, 2) /* "NCW", "OIW" */                                                \

@@ -282,6 +282,7 @@ frontend::ValueOr Adjoint(const AdjointCall& call, size_t operand) {
       if (call.call.op == kDequantizeBlocks) return NoGradient(call.call.op);
       return GatherAdjoint(call);
     case ops::OpFamily::kRoutine:
+    case ops::OpFamily::kComposite:
     case ops::OpFamily::kCheck:
       return call.call.op == kCheckAll ? frontend::ValueOr(call.gradients[0])
                                        : NoGradient(call.call.op);

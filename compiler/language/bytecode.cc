@@ -123,6 +123,7 @@ class FunctionWriter {
 
   void Write(ValueId block) {
     const int64_t entry = std::ssize(out_.code);
+    may_repeat_ = block != kWholeBody || function_.name != "main";
     for (ValueId value = block; value <= block + tree_.ArgumentCount(block); ++value)
       registers_[value] = register_count_++;
     for (int field = 0; const ValueId capture : Captures(block))
@@ -270,8 +271,7 @@ class FunctionWriter {
     if (results.empty()) return;
     segment.result = segment.Add(TupleNode{}, results, Type::Tuple(types));
     Emit(kRunKernels, {static_cast<int>(out_.segments.size())}, ports);
-    out_.segments.push_back(std::move(segment));
-    out_.output_names.push_back(std::move(names));
+    out_.segments.push_back({std::move(segment), std::move(names), may_repeat_});
     for (const auto& [member, fields] : tuples)
       Emit(kMake, {Register(member), 0, static_cast<int>(fields.size())}, fields);
   }
@@ -287,9 +287,11 @@ class FunctionWriter {
       const auto input = static_cast<int>(
           std::ranges::find(out_.optional_inputs, InputReadBy(binding).name, &OptionalInput::name) -
           out_.optional_inputs.begin());
-      if (call->op == Op::kDrawSeed)
+      if (call->op == Op::kDrawSeed) {
         Emit(kNextSeed, {result, input, call->attributes["repeatable"] == true ? 1 : 0});
-      if (call->op != Op::kDrawSeed) Emit(kInputOrDefault, {result, input, Use(operands[0])});
+      } else {
+        Emit(kInputOrDefault, {result, input, Use(operands[0])});
+      }
     } else if (binding.As<CloseNode>() != nullptr) {
       blocks_.emplace_back(number_, operands[0]);
       Emit(kMake, {result, static_cast<int>(blocks_.size())}, UseAll(Captures(operands[0])));
@@ -357,35 +359,41 @@ class FunctionWriter {
   Bytecode& out_;
   std::map<ValueId, int> registers_;
   int register_count_ = 0;
+  bool may_repeat_ = false;
   std::set<ValueId> gathered_;
   // Those among them whose elements only a kernel can find. A size that needs one starts a new
   // segment.
   std::set<ValueId> opaque_;
 };
 
-// Register `depth` holds the value.
-void WriteOutputs(const Type& type, int depth, int& next, std::vector<int32_t>& code) {
-  if (type.IsTensor()) code.insert(code.end(), {static_cast<int32_t>(kOutput), depth, next++});
+// Register `depth` holds the value. Those after the first `outputs` are states.
+void WriteOutputs(const Type& type, int depth, int outputs, int& next, std::vector<int32_t>& code) {
+  if (type.IsTensor()) {
+    const bool is_state = next >= outputs;
+    code.insert(code.end(), {static_cast<int32_t>(is_state ? kNextState : kOutput), depth,
+                             next++ - (is_state ? outputs : 0)});
+  }
   for (int field = 0; field < std::ssize(type.fields()); ++field) {
     code.insert(code.end(), {static_cast<int32_t>(kField), depth + 1, depth, field});
-    WriteOutputs(type.fields()[field], depth + 1, next, code);
+    WriteOutputs(type.fields()[field], depth + 1, outputs, next, code);
   }
 }
 
-void WriteEntry(const Function& main, int number, Bytecode& out) {
+void WriteEntry(const Function& main, int number, int states, Bytecode& out) {
   const auto count = static_cast<int>(main.parameters().size());
   std::vector<int32_t>& code = out.code;
   code = {static_cast<int32_t>(kMake), 0, number, 0};
-  for (int i = 0; i < count; ++i) code.insert(code.end(), {static_cast<int32_t>(kInput), 1 + i, i});
+  for (int i = 0, inputs = count - states; i < count; ++i) {
+    code.insert(code.end(), {static_cast<int32_t>(i < inputs ? kInput : kState), 1 + i,
+                             i < inputs ? i : i - inputs});
+  }
   code.insert(code.end(), {static_cast<int32_t>(kCall), 0, 1 + count});
   for (int i = 0; i <= count; ++i) code.push_back(i);
-  int outputs = 0;
-  WriteOutputs(main.result_type(), 0, outputs, code);
+  int written = 0;
+  WriteOutputs(main.result_type(), 0, static_cast<int>(main.result_type().LeafCount()) - states, written, code);
   code.insert(code.end(), {static_cast<int32_t>(kReturn), 0});
   out.functions.push_back({0, 1 + std::max(count, kMaxTupleDepth)});
 }
-
-}  // namespace
 
 std::vector<OptionalInput> OptionalInputsOf(const Module& module) {
   std::set<OptionalInput> inputs;
@@ -398,7 +406,9 @@ std::vector<OptionalInput> OptionalInputsOf(const Module& module) {
   return {inputs.begin(), inputs.end()};
 }
 
-absl::StatusOr<Bytecode> CompileToBytecode(const Module& module) {
+}  // namespace
+
+absl::StatusOr<Bytecode> CompileToBytecode(const Module& module, int states) {
   const Function& main = module.main();
   if (!main.result_type().IsTensors() ||
       !std::ranges::all_of(main.parameters(), &Type::IsTensor, &Binding::type)) {
@@ -412,7 +422,7 @@ absl::StatusOr<Bytecode> CompileToBytecode(const Module& module) {
     sources.emplace_back(function);
   }
   Bytecode bytecode{.optional_inputs = OptionalInputsOf(module)};
-  WriteEntry(main, 1 + index.PositionOf("main"), bytecode);
+  WriteEntry(main, 1 + index.PositionOf("main"), states, bytecode);
   for (size_t i = 0; i < blocks.size(); ++i) {
     const auto [function, block] = blocks[i];
     FunctionWriter(sources[function], function, index, blocks, bytecode).Write(block);

@@ -12,20 +12,23 @@
 
 namespace hone::language {
 
+// A run of operators, to be fused and tuned.
+struct Segment {
+  Function function;
+  // For each output, the name of the parameter that it becomes in other segments, or "".
+  std::vector<std::string> output_names;
+  bool may_repeat = false;  // It is in a loop, or in another function than @main.
+};
+
 struct Bytecode {
   std::vector<int32_t> code;
   std::vector<runtime::VmFunction> functions;  // The first reads the inputs and writes the outputs.
-  std::vector<Function> segments;              // Each is a run of operators, to be fused and tuned.
-  // For each of their outputs, the name of the parameter that it becomes in others, or "".
-  std::vector<std::vector<std::string>> output_names;
+  std::vector<Segment> segments;
   std::vector<Array> constants;  // Those that the code itself handles.
-  std::vector<OptionalInput> optional_inputs;
+  std::vector<OptionalInput> optional_inputs;  // Sorted by name.
 };
 
-// Sorted by name.
-std::vector<OptionalInput> OptionalInputsOf(const Module& module);
-
-// @main must take and give tensors.
-absl::StatusOr<Bytecode> CompileToBytecode(const Module& module);
+// @main must take and give tensors. The last `states` of both are kept by the context.
+absl::StatusOr<Bytecode> CompileToBytecode(const Module& module, int states = 0);
 
 }  // namespace hone::language

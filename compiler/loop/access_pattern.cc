@@ -111,7 +111,7 @@ class AccessDescriber {
   // share again only if the threads divide this buffer's outermost axis too.
   double ForeignBytes(const Access& access, double thread_bytes) const {
     const Buffer& buffer = kernel_.buffers[access.buffer];
-    if (!buffer.IsArgument() || buffer.scope == BufferScope::kPrepared) return 0;
+    if (!buffer.IsArgument() || buffer.HoldsWeights()) return 0;
     const auto elements = static_cast<double>(EvaluateIndex(buffer.elements, {}));
     const double bytes = elements * access.element_bytes;
     const bool divides_it = !trips_.empty() && Kind(0) == LoopKind::kParallel &&

@@ -58,7 +58,10 @@ class FeatureWriter {
   void Add(double value) {
     features_.push_back(static_cast<float>(std::abs(value) < 1e30 ? value : kMissing));
   }
-  BufferScope Scope(int buffer) const { return kernel_.buffers[buffer].scope; }
+  BufferScope Scope(int buffer) const {
+    const Buffer& described = kernel_.buffers[buffer];
+    return described.HoldsWeights() ? BufferScope::kPrepared : described.scope;
+  }
   double OfL1(double bytes) const { return bytes / static_cast<double>(target_.l1_bytes); }
 
   void AddPhaseRate(auto amount) {

@@ -31,7 +31,9 @@ struct Buffer {
   int64_t source = 0;
   // Scratch whose size is not fixed lies this many bytes past all that is. Otherwise undefined.
   Expr open_offset = {};
+  bool is_in_panels = false;  // An input that is streamed as prepared weights are.
 
+  bool HoldsWeights() const { return scope == BufferScope::kPrepared || is_in_panels; }
   bool IsArgument() const { return scope < BufferScope::kScratch; }
 };
 

@@ -37,7 +37,7 @@ class TrafficCounter {
   Bytes Footprint(const Traffic& traffic, size_t depth) const {
     Bytes bytes;
     for (const auto& [buffer, by_depth] : traffic.footprints) {
-      const bool is_weights = kernel_.buffers[buffer].scope == BufferScope::kPrepared;
+      const bool is_weights = kernel_.buffers[buffer].HoldsWeights();
       (is_weights ? bytes.weights : bytes.data) += by_depth[depth];
     }
     return bytes;
@@ -158,7 +158,7 @@ MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target
   double weights = 0;
   for (const auto& [id, by_depth] : traffic.footprints) {
     const Buffer& buffer = kernel.buffers[id];
-    if (buffer.scope != BufferScope::kPrepared) continue;
+    if (!buffer.HoldsWeights()) continue;
     weights += static_cast<double>(buffer.elements.int_value() * ByteWidth(buffer.type));
   }
   for (Bytes* bytes : {&cost.into_l1, &cost.into_l2, &cost.touched}) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include <set>
 
 namespace hone::loop {
 namespace {
@@ -40,6 +41,27 @@ double BusiestShare(const Profile& phase, int threads) {
   return whole_rounds * largest + std::min(left, largest) + 0.15 * largest;
 }
 
+// What a phase passes on through a buffer that grows in two directions, as an image does. At larger
+// sizes than the typical ones it goes through memory.
+double BytesThatMayOutgrowCaches(const Kernel& kernel, const Phase& phase) {
+  std::set<int> written;
+  Visit(*phase.body, [&](const Statement& statement) {
+    if (const auto* store = statement.As<Store>()) written.insert(store->buffer);
+  });
+  double bytes = 0;
+  for (const int id : written) {
+    const Buffer& buffer = kernel.buffers[id];
+    if (buffer.scope != BufferScope::kShared) continue;
+    std::set<int> symbols;
+    Visit(buffer.elements, [&](const Expr& e) {
+      if (e.Is(ExprKind::kSymbol) && TypicalValueOf(e) > 1) symbols.insert(e.id());
+    });
+    if (symbols.size() > 1)
+      bytes += static_cast<double>(EvaluateExtent(buffer.elements) * ByteWidth(buffer.type));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& target) {
@@ -53,7 +75,8 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
   const double working = (cost.instructions.cycles + kTaskCycles * cost.tasks) * cost.share +
                          kL2CyclesPerByte * cost.memory.into_l1.total() +
                          kL3CyclesPerByteOfWeights * cost.memory.into_l2.weights +
-                         kL3CyclesPerByteOfData * cost.memory.into_l2.data;
+                         kL3CyclesPerByteOfData * cost.memory.into_l2.data +
+                         kMemoryCyclesPerByte * BytesThatMayOutgrowCaches(kernel, phase);
   // Weights come from memory, since the rest of the network has pushed them out.
   const double waiting = kMemoryCyclesPerByte * cost.memory.first_panel_bytes;
   const double fetching =

@@ -21,6 +21,10 @@ Definition FindNormalization(Op op);
 Definition FindProduct(Op op);
 Definition FindConvolution(Op op);
 Definition FindPool(Op op);
+Definition FindComposite(Op op);
+
+absl::Status DefineUpdateCache(OpCall& call);
+absl::Status DefineCausalAttention(OpCall& call);
 
 // Returns `formula` of each element of the broadcast operands.
 absl::Status MapElements(OpCall& call, absl::FunctionRef<Expr(const std::vector<Expr>&)> formula);

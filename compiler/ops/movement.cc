@@ -41,9 +41,8 @@ Expr ReadParts(std::span<const Part> parts, int axis, const Indices& i) {
                 ReadParts(parts.subspan(middle), axis, i));
 }
 
-absl::Status DefineConcatenate(OpCall& call) {
+absl::Status ReturnConcatenation(OpCall& call, int axis) {
   HONE_RETURN_IF_ERROR(call.ExpectSameType());
-  HONE_ASSIGN_OR_RETURN(const int axis, call.Axis("axis", call[0].rank(), 0));
   Sizes shape = call.shape(0);
   shape[axis] = 0;
   std::vector<Part> parts;
@@ -59,6 +58,38 @@ absl::Status DefineConcatenate(OpCall& call) {
   if (parts.empty()) return call.Return(call[0]);
   return call.Return(call.builder().Compute(
       ToExtents(shape), [&](const Indices& i) { return ReadParts(parts, axis, i); }));
+}
+
+absl::Status DefineConcatenate(OpCall& call) {
+  HONE_ASSIGN_OR_RETURN(const int axis, call.Axis("axis", call[0].rank(), 0));
+  return ReturnConcatenation(call, axis);
+}
+
+absl::Status DefineAppend(OpCall& call) {
+  if (call[0].rank() == 0) return InvalidError("a scalar has no rows");
+  HONE_RETURN_IF_ERROR(ReturnConcatenation(call, 0));
+  if (!call.Has("length")) return absl::OkStatus();
+  HONE_ASSIGN_OR_RETURN(const Size length, call.OneSize("length"));
+  const Size rows = Size::Of(call.results()[0].shape[0]);
+  if (call.checks().Equal(length, rows)) return absl::OkStatus();
+  return InvalidError("it gives ", rows, " rows, not ", length);
+}
+
+absl::Status DefineFromPanels(OpCall& call) {
+  HONE_RETURN_IF_ERROR(call.ExpectRank(0, 3));
+  HONE_ASSIGN_OR_RETURN(const int64_t rows, call.Int("rows"));
+  HONE_ASSIGN_OR_RETURN(const bool is_transposed, call.Bool("transposed", false));
+  HONE_ASSIGN_OR_RETURN(const DType type, call.ElementType("dtype", call[0].type));
+  const Sizes panels = call.shape(0);
+  if (!panels.IsFixed() || rows < 0 || !(panels[0] * panels[2]).IsAtLeast(rows))
+    return InvalidError("its panels must be fixed, and hold ", rows, " rows");
+  const Sizes shape = is_transposed ? Sizes{panels[1], rows} : Sizes{rows, panels[1]};
+  return call.Return(call.builder().Compute(ToExtents(shape), [&](const Indices& i) {
+    const Expr& row = i[is_transposed ? 1 : 0];
+    const Expr width = panels[2];
+    return Cast(type,
+                call[0]({FloorDiv(row, width), i[is_transposed ? 0 : 1], FloorMod(row, width)}));
+  }));
 }
 
 absl::Status DefineBroadcastTo(OpCall& call) {
@@ -157,6 +188,12 @@ Definition FindMovement(Op op) {
       return DefinePad;
     case Op::kConcatenate:
       return DefineConcatenate;
+    case Op::kAppend:
+      return DefineAppend;
+    case Op::kUpdateCache:
+      return DefineUpdateCache;
+    case Op::kFromPanels:
+      return DefineFromPanels;
     case Op::kBroadcastTo:
       return DefineBroadcastTo;
     case Op::kTile:

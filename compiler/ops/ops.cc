@@ -31,6 +31,7 @@ constexpr std::array kFamilies = {
     Family{OpFamily::kProduct, FindProduct},
     Family{OpFamily::kConvolution, FindConvolution},
     Family{OpFamily::kPool, FindPool},
+    Family{OpFamily::kComposite, FindComposite},
 };
 
 const Family& FindFamily(Op op) {

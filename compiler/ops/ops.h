@@ -47,6 +47,7 @@ enum class OpFamily : uint8_t {
   kProduct,
   kConvolution,
   kPool,
+  kComposite,  // Several reductions in a row: attention, and products of quantised blocks.
 };
 OpFamily FamilyOf(Op op);
 

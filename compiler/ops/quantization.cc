@@ -48,35 +48,4 @@ absl::Status DefineSubtractZero(OpCall& call) {
       call, [](Operands x) { return Cast(DType::kInt32, x[0]) - Cast(DType::kInt32, x[1]); });
 }
 
-absl::Status DefineDequantizeBlocks(OpCall& call) {
-  HONE_ASSIGN_OR_RETURN(const int64_t bits, call.Int("bits"));
-  HONE_ASSIGN_OR_RETURN(const int64_t block, call.Int("block_size"));
-  HONE_ASSIGN_OR_RETURN(const int64_t depth, call.Int("depth"));
-  if (bits != 2 && bits != 4 && bits != 8) return InvalidError("attribute bits must be 2, 4 or 8");
-  if (block < 1 || depth < 1) return InvalidError("block_size and depth must be positive");
-  if (call[0].type != DType::kUInt32) return InvalidError("operand 1 must be uint32");
-  HONE_RETURN_IF_ERROR(call.ExpectRank(0, 2));
-  HONE_RETURN_IF_ERROR(call.ExpectType(1, Domain::kFloats));
-  const int64_t in_word = 32 / bits;
-  const Size rows = call.shape(0)[0];
-  if (!call.checks().AtMost(CeilDiv(Size(depth), in_word), call.shape(0)[1]))
-    return InvalidError("its words hold fewer than ", depth, " elements");
-  for (size_t k = 1; k < call.operands().size(); ++k) {
-    HONE_RETURN_IF_ERROR(call.ExpectShape(k, {rows, CeilDiv(Size(depth), block)}));
-  }
-  return call.Return(call.builder().Compute({rows, depth}, [&](const Indices& i) {
-    const auto of_block = [&](size_t k) {
-      return Cast(DType::kFloat32, call[k]({i[0], FloorDiv(i[1], block)}));
-    };
-    const Expr word = call[0]({i[0], FloorDiv(i[1], in_word)});
-    const Expr shift = Cast(DType::kUInt32, FloorMod(i[1], in_word) * bits);
-    const Expr field = And(Binary(ExprKind::kShiftRight, word, shift), (int64_t{1} << bits) - 1);
-    const Expr zero = call.operands().size() == 3
-                          ? of_block(2)
-                          : IntConstant(DType::kFloat32, int64_t{1} << (bits - 1));
-    // A block shares the second product, which leaves one multiply-add for each element.
-    return Fma(Cast(DType::kFloat32, Cast(DType::kInt32, field)), of_block(1), -zero * of_block(1));
-  }));
-}
-
 }  // namespace hone::ops

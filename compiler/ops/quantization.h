@@ -10,5 +10,6 @@ absl::Status DefineQuantize(OpCall& call);
 absl::Status DefineDequantize(OpCall& call);
 absl::Status DefineSubtractZero(OpCall& call);
 absl::Status DefineDequantizeBlocks(OpCall& call);
+absl::Status DefineDenseBlocks(OpCall& call);
 
 }  // namespace hone::ops

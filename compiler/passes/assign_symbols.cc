@@ -51,6 +51,9 @@ class InputSymbols {
     }
     first_.push_back(std::ssize(sources_));
     reasons_.resize(values_.size(), "a tensor of a declared shape");
+    Sizes replacements = symbols_;
+    for (const int symbol : assumed.ones) replacements[symbol] = 1;
+    for (Size& value : values_) value = value.Substituted(replacements);
   }
 
   // Its sizes, and then its elements.

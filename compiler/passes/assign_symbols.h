@@ -16,6 +16,7 @@ struct SizeAssumptions {
   int64_t typical_element = 64;  // Of a small tensor of integers.
   // Whether sizes that share a name are equal, which the run then checks.
   bool trusts_names = true;
+  std::vector<int> ones = {};  // Symbols, of an earlier result, that the run checks to be 1.
 };
 
 struct SymbolicFunction {

@@ -51,6 +51,7 @@ struct Port {
   std::vector<std::string> size_names = {};  // As in ParameterNode.
   IntegerRange seeds = {};                   // Valid values for an input of integers.
   Lineage lineage = {};                      // Of an output.
+  int extended = -1;  // The input that holds an output's first rows, which no call writes.
 };
 
 struct KernelGraph {

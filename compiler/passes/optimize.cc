@@ -25,6 +25,8 @@
 #include "compiler/passes/rewrites/simplify_movement.h"
 #include "compiler/passes/rewrites/skip_padded_taps.h"
 #include "support/status.h"
+#include "compiler/passes/rewrites/split_attention.h"
+#include "compiler/passes/rewrites/use_panels.h"
 
 namespace hone::passes {
 namespace {
@@ -103,6 +105,11 @@ absl::StatusOr<Function> RunPasses(std::initializer_list<std::span<const Pass>> 
 
 absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate) {
   return RunPasses({kNormalizing, kSimplifying, kForKernels}, std::move(function), evaluate);
+}
+
+absl::StatusOr<Function> ArrangeForKernels(const Function& function, bool shares_weights) {
+  HONE_ASSIGN_OR_RETURN(const Function split, SplitAttention(function));
+  return UsePanels(split, shares_weights);
 }
 
 absl::StatusOr<Function> LowerToIntegers(Function function, Evaluator evaluate) {

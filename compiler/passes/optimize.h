@@ -10,6 +10,10 @@ namespace hone::passes {
 // the same parameters, and its structure does not depend on the values of any weights.
 absl::StatusOr<Function> Optimize(Function function, Evaluator evaluate);
 
+// The last rewrites before Fuse, whose results no other format could hold. `shares_weights` says
+// that other versions of the function, for other sizes, use the same weights.
+absl::StatusOr<Function> ArrangeForKernels(const Function& function, bool shares_weights);
+
 // Simplifies a quantised function as Optimize does, and then makes what it can of it integer only.
 absl::StatusOr<Function> LowerToIntegers(Function function, Evaluator evaluate);
 

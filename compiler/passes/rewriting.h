@@ -14,6 +14,10 @@ namespace hone::passes {
 
 bool IsCallOf(const Binding& binding, ops::OpFamily family);
 
+inline bool IsConcatenation(const Binding& binding) {
+  return binding.AsCall(Op::kConcatenate) != nullptr || binding.AsCall(Op::kAppend) != nullptr;
+}
+
 // Whether it dequantises, or subtracts a zero point.
 bool WidensQuantized(const Binding& binding);
 

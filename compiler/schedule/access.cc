@@ -4,6 +4,7 @@
 
 #include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/linear_form.h"
+#include "compiler/tensor/panels.h"
 
 namespace hone::schedule {
 
@@ -112,6 +113,16 @@ int64_t FieldsInWord(const Stage& stage) {
     });
   });
   return fields;
+}
+
+std::set<int> ConstantsInPanels(const Workload& workload, const Stage& stage, int axis) {
+  std::set<int> tensors;
+  for (const Expr& read : ReadsOf(stage)) {
+    if (workload.tensors[read.id()].role == TensorRole::kConstant && IsInPanels(read) &&
+        (axis < 0 || read.operands().back()[0] == Axis(axis)))
+      tensors.insert(read.id());
+  }
+  return tensors;
 }
 
 int VectorLanes(const Stage& stage, const Target& target) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <vector>
+#include <set>
 
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
@@ -41,6 +42,9 @@ std::optional<std::vector<int>> MatchOneToOne(const Stage& consumer, int tensor)
 
 // How many steps of the reduction's last axis take their weights from one word, or else 1.
 int64_t FieldsInWord(const Stage& stage);
+
+// The constant inputs that the stage reads in panels (tensor/panels.h): along `axis`, or any.
+std::set<int> ConstantsInPanels(const Workload& workload, const Stage& stage, int axis = -1);
 
 // How many of the stage's widest elements fill a vector.
 int VectorLanes(const Stage& stage, const Target& target);

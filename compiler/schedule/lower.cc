@@ -63,6 +63,7 @@ class Lowerer {
         static_cast<int>(std::ranges::count(loops, loop::LoopKind::kParallel, &Loop::kind));
     for (const int tensor : nest.schedule.prefetched) {
       prefetched_[storage_.view(tensor).buffer] = workload_.tensors[tensor].type;
+      if (workload_.tensors[tensor].role == TensorRole::kConstant) storage_.MarkAsWeights(tensor);
     }
     return loops_.Nest(loops.first(tasks), region, [&](const Region& task) {
       const Region interior =
@@ -87,7 +88,9 @@ class Lowerer {
       Nest reducing = nest;
       reducing.accumulators = &accumulators;
       rest = loop::MakeBlock(
-          {accumulators.Begin(), Iterate(reducing, position, region), accumulators.End()});
+          {accumulators.Begin(),
+           Iterate(reducing, position, WithoutMaskedSteps(nest.facts, region, loops_)),
+           accumulators.End()});
     } else {
       rest = Iterate(nest, position, region);
     }
@@ -188,8 +191,9 @@ class Lowerer {
       }
       const StageFacts& facts = facts_.at(stage->results[0]);
       AddRequirements(workload_, facts,
-                      facts.padding ? Interior(*facts.padding, *all, loops_) : *all, inside, loops_,
-                      needed);
+                      facts.padding ? Interior(*facts.padding, *all, loops_)
+                                    : WithoutMaskedSteps(facts, *all, loops_),
+                      inside, loops_, needed);
     }
 
     std::vector<loop::StatementPtr> statements;

@@ -5,6 +5,7 @@
 #include "compiler/schedule/access.h"
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/size.h"
+#include "compiler/schedule/masked_steps.h"
 
 namespace hone::schedule {
 namespace {
@@ -112,7 +113,8 @@ class RangeFinder {
 StageFacts::StageFacts(const Workload& workload, const Stage& stage)
     : stage(&stage),
       padding(MatchPadding(stage)),
-      values(padding ? std::vector{padding->inside} : stage.values) {
+      values(padding ? std::vector{padding->inside} : stage.values),
+      step_limit(FindStepLimit(workload, stage)) {
   const Simplifier simplifier(stage);
   const auto is_always_inside = [&](const Expr& read) {
     for (size_t d = 0; d < read.operands().size(); ++d) {
@@ -167,6 +169,18 @@ Region Interior(const Padding& padding, Region region, const LoopBuilder& loops)
   for (size_t axis = 0; axis < region.size(); ++axis) {
     region[axis] = loops.Intersect(region[axis], padding.low[axis], padding.high[axis]);
   }
+  return region;
+}
+
+Region WithoutMaskedSteps(const StageFacts& facts, Region region, const LoopBuilder& loops) {
+  if (!facts.step_limit.defined()) return region;
+  std::vector<Expr> last;
+  for (const Range& range : region) last.push_back(range.end() - 1);
+  // A few more steps cost less than a tail for each vector.
+  constexpr int64_t kWholeVectors = 16;
+  const Expr limit = CeilDiv(Substitute(facts.step_limit, kAxis, last), kWholeVectors);
+  Range& steps = region.back();
+  steps.extent = loops.Settle(Min(Max(limit * kWholeVectors - steps.min, 0), steps.extent));
   return region;
 }
 

@@ -24,6 +24,7 @@ struct StageFacts {
   std::vector<Expr> guarded_reads;
   // Those of them with an index that is data, and that only a condition on data keeps inside.
   std::vector<Expr> reads_to_clamp;
+  Expr step_limit;  // See masked_steps.h.
 };
 
 // What guarded reads need of the fact that `condition` is `truth`. A guard is a copy, reads and
@@ -34,6 +35,9 @@ Region WholeRegion(std::span<const Expr> extents);
 
 // The part of `region` that is not border.
 Region Interior(const Padding& padding, Region region, const LoopBuilder& loops);
+
+// Without the steps of a reduction that a mask hides from all of `region`.
+Region WithoutMaskedSteps(const StageFacts& facts, Region region, const LoopBuilder& loops);
 
 // A condition that holds where no range is empty.
 Expr IsNonEmpty(const Region& region, const LoopBuilder& loops);

@@ -53,8 +53,9 @@ class Rules {
     // Tiling adds stages, so look again each time.
     for (std::vector<int> left = RunningStages(); !left.empty() && schedule_.status().ok();) {
       Unit& unit = units.emplace_back(FormUnit(left[0]));
+      if (!unit.host_axes.empty()) unit.inner = InnerSum(unit.member);
       TileUnit(unit, target_, schedule_, decider_);
-      tiled.insert({unit.host, unit.member});
+      tiled.insert({unit.host, unit.member, unit.inner});
       left = RunningStages();
       std::erase_if(left, [&](int stage) { return tiled.contains(stage); });
     }
@@ -99,7 +100,29 @@ class Rules {
         forms.empty() ? DotForm::kNone : ChooseDotForm(forms, NextName("dot"), decider_);
     if (form == DotForm::kNone) return;
     schedule_.Dot(stage, form);
-    if (!schedule_.stage(stage).IsReduction() && SoleEpilogue(stage)) schedule_.Inline(stage);
+    if (!schedule_.stage(stage).IsReduction() &&
+        (SoleEpilogue(stage) || form == DotForm::kIntoHalves) &&
+        schedule_.workload().tensors[stage].role == TensorRole::kTemporary)
+      schedule_.Inline(stage);
+  }
+
+  // A short sum of integers that gives each step of `outer` its term, or -1.
+  int InnerSum(int outer) const {
+    constexpr int64_t kMostSteps = 32;
+    const Workload& workload = schedule_.workload();
+    const Stage& stage = schedule_.stage(outer);
+    if (stage.rank == 0 || stage.axis_count() != stage.rank + 1) return -1;
+    for (const Expr& read : ReadsOf(stage)) {
+      if (read.type() != DType::kInt32 || workload.tensors[read.id()].role != TensorRole::kTemporary)
+        continue;
+      const Stage& inner = schedule_.stage(read.id());
+      if (inner.axis_count() == inner.rank + 1 && inner.results.size() == 1 &&
+          inner.extents.back().AsInt().value_or(kMostSteps + 1) <= kMostSteps &&
+          schedule_.Consumers(read.id()).size() == 1 && MatchOneToOne(stage, read.id()) &&
+          std::ranges::all_of(read.operands(), [](const Expr& i) { return i.Is(ExprKind::kAxis); }))
+        return read.id();
+    }
+    return -1;
   }
 
   void ChooseAlgorithm(int stage) {

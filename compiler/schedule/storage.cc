@@ -80,6 +80,10 @@ int Storage::AllocateRegisters(DType type, int64_t elements) {
   return AddBuffer({loop::BufferScope::kRegisters, type, elements});
 }
 
+void Storage::MarkAsWeights(int tensor) {
+  if (views_[tensor].buffer >= 0) kernel_.buffers[views_[tensor].buffer].is_in_panels = true;
+}
+
 int Storage::AllocateScratch(DType type, const Size& elements) {
   const Size bytes = CeilDiv(elements * ByteWidth(type), kCacheLineBytes) * kCacheLineBytes;
   loop::Buffer buffer = {loop::BufferScope::kScratch, type, elements};

@@ -34,6 +34,7 @@ class Storage {
   // The same for all of it, for good.
   void AllocateWhole(int tensor);
   int AllocateRegisters(DType type, int64_t elements);
+  void MarkAsWeights(int tensor);
 
   // Scratch is a stack.
   struct Top {

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/merge_axes.h"
+#include "compiler/tensor/panels.h"
 
 namespace hone {
 namespace {
@@ -17,6 +18,12 @@ constexpr int kLargestInlinedSize = 1500;
 
 // Whether the value only moves data about, so that repeating it costs nothing.
 bool IsIndexMap(const Expr& value) { return value.Is(kRead) || value.Is(kFloat) || value.Is(kInt); }
+
+// Weights that are stored narrow widen in the registers of whatever reads them.
+bool WidensWeights(const Workload& workload, const Expr& value) {
+  return value.Is(kCast) && value[0].Is(kRead) && IsInPanels(value[0]) &&
+         workload.tensors[value[0].id()].role == TensorRole::kConstant;
+}
 
 double PointCount(std::span<const Expr> extents) {
   constexpr double kAnySize = 64;  // The form must not depend on typical values.
@@ -59,6 +66,7 @@ bool ShouldInline(const Workload& workload, int index) {
   const int result = stage.results[0];
   if (stage.IsReduction() || workload.tensors[result].role == TensorRole::kOutput) return false;
   const Expr& value = stage.values[0];
+  if (WidensWeights(workload, value)) return true;
 
   double evaluations = 0;  // Of the value, if it is inlined.
   for (const int c : workload.Consumers(index)) {

@@ -26,10 +26,19 @@ struct OptionalInput {
   friend auto operator<=>(const OptionalInput&, const OptionalInput&) = default;
 };
 
+// As runtime::VmState.
+struct KeptTensor {
+  std::string name;
+  DType type = DType::kFloat32;
+  std::vector<runtime::VmTypicalSize> first_shape;
+  int64_t most_rows = 0;
+};
+
 struct ControlFlow {
   struct Output {
     DType type = DType::kFloat32;
     Sizes shape;
+    int extended = -1;  // As in runtime::VmOutput.
   };
 
   // The next `call_count` of the model's calls. Its inputs and then its outputs are the slots.
@@ -42,6 +51,7 @@ struct ControlFlow {
     // As in runtime::VmSegment.
     size_t next_variant = 0;
     size_t fallback = 0;
+    size_t single_row = 0;
     std::vector<runtime::VmTypicalSize> typical_sizes;
   };
 
@@ -49,6 +59,7 @@ struct ControlFlow {
   std::vector<runtime::VmFunction> functions;
   size_t constant_count = 0;  // The code's own, which are the model's first.
   std::vector<OptionalInput> optional_inputs;
+  std::vector<KeptTensor> states;
   std::vector<Segment> segments;
   std::vector<std::vector<Shape>> typical_shapes;  // Of the inputs, in each variant.
 };

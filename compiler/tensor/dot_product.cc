@@ -10,6 +10,7 @@ using enum ExprKind;
 DType ElementOf(DotForm form, int operand) {
   switch (form) {
     case DotForm::kUnsignedBySigned:
+    case DotForm::kIntoHalves:
       return operand == 0 ? DType::kUInt8 : DType::kInt8;
     case DotForm::kSigned:
       return DType::kInt8;

@@ -67,6 +67,10 @@ void AddModelFlags(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
                    Number(options.threads, 1, kMaxThreads));
   AddSourceFlags(app, options);
+  AddFlagWithValue(
+      app, "--state", "OUTPUT=INPUT", "Keep an output as the next run's input; may be repeated",
+      [&options](const std::string& text) { return Text(options.state.emplace_back())(text); })
+      ->take_all();
   AddFlagWithValue(app, "--typical-shapes", "SHAPES",
                    "Sizes to schedule for, while they stay open; may be repeated",
                    [&options](const std::string& text) -> absl::Status {

@@ -6,8 +6,10 @@ loaded into this process.
 
 from .commands import Quantized, compile, quantize, tune
 from .errors import ArgumentError, HoneError, HoneWarning
-from .model import Model, TensorInfo, load
+from .loaded import TensorInfo
+from .model import Model, load
 from .program import get_include
+from .stream import Stream
 from .version import __version__
 
 __all__ = [
@@ -16,6 +18,7 @@ __all__ = [
     "HoneWarning",
     "Model",
     "Quantized",
+    "Stream",
     "TensorInfo",
     "__version__",
     "compile",

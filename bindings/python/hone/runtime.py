@@ -126,14 +126,19 @@ class Api:
             prototype = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
             return prototype(result, *arguments)((f"hone_{name}", library))
 
+        def declare_if_there(name: str, *types: Any) -> Any:
+            """Libraries of earlier releases lack some, and have nothing for them to describe."""
+            return declare(name, *types) if hasattr(library, f"hone_{name}") else lambda *_: None
+
         pointer = c_void_p
         self.input_info = declare("input_info", POINTER(Description), c_size_t)
-        # Libraries from before there were any lack the function.
-        self.optional_input_info = (
-            declare("optional_input_info", POINTER(Description), c_size_t)
-            if hasattr(library, "hone_optional_input_info")
-            else lambda _: None
+        self.optional_input_info = declare_if_there(
+            "optional_input_info", POINTER(Description), c_size_t
         )
+        self.state_name = declare_if_there("state_name", c_char_p, c_size_t)
+        self.state_length = declare_if_there("state_length", c_int64, pointer)
+        self.state_cut = declare_if_there("state_cut", c_int, pointer, c_int64, pointer)
+        self.state_copy = declare_if_there("state_copy", c_int, pointer, pointer, pointer)
         self.output_info = declare("output_info", POINTER(Description), c_size_t)
         self.model_load = declare("model_load", c_int, pointer, pointer, slow=True)
         self.model_release = declare("model_release", None, pointer)

@@ -39,6 +39,7 @@ class Options(SourceOptions, total=False):
     threads: int | None
     precision: str | None
     typical_shapes: Shapes | Sequence[Shapes] | None
+    state: str | Sequence[str] | None
     device: str | Sequence[str] | None
     credentials: StrPath | None
 

@@ -44,6 +44,10 @@ std::optional<id::ID> FindInstruction(DotForm form, int lanes, const Target& tar
   if (form == DotForm::kInt16 && target.Has(std::array{"sse2", "avx2", "avx512bw"}[width])) {
     return Widths{id::x86_sse2_pmadd_wd, id::x86_avx2_pmadd_wd, id::x86_avx512_pmaddw_d_512}[width];
   }
+  if (form == DotForm::kIntoHalves && target.Has(std::array{"ssse3", "avx2", "avx512bw"}[width])) {
+    return Widths{id::x86_ssse3_pmadd_ub_sw_128, id::x86_avx2_pmadd_ub_sw,
+                  id::x86_avx512_pmaddubs_w_512}[width];
+  }
   if (form == DotForm::kBFloat16 && has_512("avx512bf16")) {
     return Widths{id::x86_avx512bf16_dpbf16ps_128, id::x86_avx512bf16_dpbf16ps_256,
                   id::x86_avx512bf16_dpbf16ps_512}[width];
@@ -72,6 +76,17 @@ Value* WriteOut(DotForm form, std::span<Value* const> operands, llvm::IRBuilder<
   return sum;
 }
 
+Value* WriteOutHalves(std::span<Value* const> operands, llvm::IRBuilder<>& builder) {
+  const auto half = [&](unsigned shift) {
+    std::vector<Value*> parts;
+    for (Value* operand : operands)
+      parts.push_back(builder.CreateAnd(builder.CreateLShr(operand, shift), 0xffff));
+    return builder.CreateAnd(WriteOut(DotForm::kUnsignedBySigned, parts, builder), 0xffff);
+  };
+  Value* low = half(0);
+  return builder.CreateOr(low, builder.CreateShl(half(16), 16));
+}
+
 // LLVM would regroup a chain of integer sums, for which it keeps more products than there are
 // registers. This makes no instruction.
 Value* Opaque(Value* vector, llvm::IRBuilder<>& builder) {
@@ -89,7 +104,10 @@ Value* EmitDot(DotForm form, std::span<Value* const> operands, const Target& tar
   const int lanes = LaneCount(operands[2]);
   const int filled = std::max(4, static_cast<int>(std::bit_ceil<unsigned>(lanes)));
   const std::optional<id::ID> instruction = FindInstruction(form, filled, target);
-  if (!instruction) return WriteOut(form, operands, builder);
+  if (!instruction) {
+    return form == DotForm::kIntoHalves ? WriteOutHalves(operands, builder)
+                                        : WriteOut(form, operands, builder);
+  }
 
   std::vector<Value*> wide;
   for (Value* operand : operands) wide.push_back(ResizeVector(builder, operand, filled));
@@ -106,8 +124,11 @@ Value* EmitDot(DotForm form, std::span<Value* const> operands, const Target& tar
     arguments[i] = builder.CreateBitCast(arguments[i], function->getArg(i)->getType());
   }
   Value* result = builder.CreateCall(function, arguments);
-  return ResizeVector(
-      builder, takes_sum ? result : Opaque(builder.CreateAdd(wide[2], result), builder), lanes);
+  if (!takes_sum) {
+    Value* sum = builder.CreateAdd(builder.CreateBitCast(wide[2], result->getType()), result);
+    result = Opaque(builder.CreateBitCast(sum, wide[2]->getType()), builder);
+  }
+  return ResizeVector(builder, result, lanes);
 }
 
 }  // namespace hone::codegen

@@ -32,6 +32,9 @@ struct ModelTensor {
   int64_t byte_size() const { return IsOpen() ? -1 : ElementCount(shape) * ByteWidth(type); }
 };
 
+// Those of a model with this control flow.
+std::vector<ModelTensor> OptionalInputsOf(const std::optional<ControlFlow>& control);
+
 // Where an argument of a kernel starts. The arena and the weights are aligned to a page.
 struct ModelArgument {
   enum class Region : uint8_t { kInput, kOutput, kArena, kWeights, kSlot, kOpenArena };

@@ -190,14 +190,31 @@ size_t AddGpuProgram(const ModelImage& image, DataObject& object) {
   return start;
 }
 
+void AddStates(std::span<const KeptTensor> kept, size_t program, DataObject& object) {
+  using runtime::VmProgram;
+  std::vector<runtime::VmState> states;
+  std::vector<std::string> names;
+  std::vector<runtime::VmTypicalSize> axes;
+  for (const auto& [name, type, first_shape, most_rows] : kept) {
+    states.push_back({axes.size(), first_shape.size(), ByteWidth(type), most_rows});
+    names.push_back(name);
+    axes.insert(axes.end(), first_shape.begin(), first_shape.end());
+  }
+  object.Point(program + offsetof(VmProgram, states), object.AddArray(states));
+  object.Point(program + offsetof(VmProgram, state_names), AddStrings(names, object));
+  object.Point(program + offsetof(VmProgram, state_axes), object.AddArray(axes));
+}
+
 size_t AddVmProgram(const ModelImage& image, DataObject& object) {
   using runtime::VmProgram;
   const SizeProgram& sizes = image.sizes;
   size_t slots = 0;
   for (const runtime::VmSegment& segment : sizes.segments)
     slots = std::max(slots, segment.input_count + segment.output_count);
-  const size_t start =
-      object.Add(VmProgram{.slot_count = slots, .size_count = sizes.initial_sizes.size()});
+  const size_t start = object.Add(VmProgram{.slot_count = slots,
+                                            .state_count = image.control->states.size(),
+                                            .size_count = sizes.initial_sizes.size()});
+  AddStates(image.control->states, start, object);
   object.Point(start + offsetof(VmProgram, code), object.AddArray(image.control->code));
   object.Point(start + offsetof(VmProgram, functions), object.AddArray(image.control->functions));
   object.Point(start + offsetof(VmProgram, segments), object.AddArray(sizes.segments));
@@ -219,11 +236,7 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
     first.insert(first.end(), second.begin(), second.end());
     return first;
   };
-  std::vector<ModelTensor> optional;
-  if (image.control) {
-    for (const auto& [name, type, shape] : image.control->optional_inputs)
-      optional.push_back({name, type, shape});
-  }
+  const std::vector<ModelTensor> optional = OptionalInputsOf(image.control);
   HONE_RETURN_IF_ERROR(CheckNames(joined(image.inputs, optional), "input"));
   HONE_RETURN_IF_ERROR(CheckNames(image.outputs, "output"));
 
@@ -276,6 +289,14 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
 }
 
 }  // namespace
+
+std::vector<ModelTensor> OptionalInputsOf(const std::optional<ControlFlow>& control) {
+  std::vector<ModelTensor> tensors;
+  if (!control) return tensors;
+  for (const auto& [name, type, shape] : control->optional_inputs)
+    tensors.push_back({name, type, shape});
+  return tensors;
+}
 
 std::vector<int64_t> WeightOffsets(std::span<const ModelImage> images) {
   std::vector<int64_t> offsets = {0};

@@ -11,6 +11,7 @@
 #include "compiler/passes/assign_symbols.h"
 #include "compiler/passes/constant_pool.h"
 #include "support/status.h"
+#include "compiler/driver/vm/single_rows.h"
 
 namespace hone::driver {
 namespace {
@@ -26,7 +27,7 @@ class SegmentJoiner {
     segment.check_count = part.checks.size();
     segment.symbols = std::move(symbols);
     for (const passes::Port& output : part.outputs)
-      segment.outputs.push_back({output.type, output.shape});
+      segment.outputs.push_back({output.type, output.shape, output.extended});
     std::vector<int> constants;
     for (const Array& constant : part.constants) constants.push_back(constants_.Add(constant));
     const auto relocate = [&](passes::Location& location) {
@@ -63,7 +64,7 @@ class SegmentJoiner {
 // Gives each of the inputs' open sizes a name, by which segments find its typical values.
 std::vector<NamedSizes> NameSizes(Function& main, std::span<const std::vector<Shape>> typical) {
   std::vector<NamedSizes> variants(typical.size());
-  for (int input = 0; !typical.empty() && input < std::ssize(main.parameters()); ++input) {
+  for (int input = 0; !typical.empty() && input < std::ssize(typical[0]); ++input) {
     const Shape& shape = main[input].type.shape();
     std::vector<std::string>& names = std::get<ParameterNode>(main.bindings[input].node).size_names;
     names.resize(shape.size());
@@ -112,11 +113,86 @@ absl::StatusOr<Versions> WriteVersions(const Function& segment, passes::SizeAssu
   return Versions{std::move(trusting), std::move(wary)};
 }
 
+// Builds every version of every segment. The first ones keep the segments' own numbers.
+class SegmentBuilder {
+ public:
+  SegmentBuilder(std::span<const language::Segment> sources, SegmentCompiler compile,
+                 passes::KernelGraph& graph)
+      : sources_(sources),
+        shares_weights_(FindSharersOfWeights(sources)),
+        compile_(compile),
+        graph_(graph),
+        segments_(graph.control->segments),
+        joiner_(graph) {}
+
+  absl::Status AddFixed() {
+    for (size_t number = 0; number < sources_.size(); ++number)
+      HONE_RETURN_IF_ERROR(Append(number, {sources_[number].function}));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddVariant(const NamedSizes& variant, TypicalSizes& chooser) {
+    const bool is_first = segments_.empty();
+    for (size_t number = 0; number < sources_.size(); ++number) {
+      const Function& function = sources_[number].function;
+      std::vector<runtime::VmTypicalSize> sizes = FindSizes(function, variant);
+      if (!is_first && sizes.empty()) continue;
+      HONE_ASSIGN_OR_RETURN(const passes::SizeAssumptions assumed,
+                            chooser.Choose(function, sources_[number].output_names));
+      HONE_ASSIGN_OR_RETURN(Versions versions, WriteVersions(function, assumed));
+      if (versions.fallback) fallbacks_.try_emplace(number, *std::move(versions.fallback));
+      if (is_first && TakesSteps(sources_[number])) steppers_.emplace(number, assumed);
+      HONE_RETURN_IF_ERROR(Append(number, std::move(versions.usual)));
+      segments_.back().typical_sizes = std::move(sizes);
+      if (!is_first)
+        segments_.back().next_variant =
+            std::exchange(segments_[number].next_variant, segments_.size() - 1);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddSingleRowsAndFallbacks() {
+    for (const auto& [number, assumed] : steppers_) {
+      HONE_ASSIGN_OR_RETURN(std::optional<passes::SymbolicFunction> single,
+                            WriteSingleRowVersion(sources_[number].function, assumed));
+      if (!single) continue;
+      segments_[number].single_row = segments_.size();
+      HONE_RETURN_IF_ERROR(Append(number, *std::move(single)));
+    }
+    const size_t usual_calls = graph_.calls.size();
+    for (auto& [number, fallback] : fallbacks_) {
+      segments_[number].fallback = segments_.size();
+      HONE_RETURN_IF_ERROR(Append(number, std::move(fallback)));
+    }
+    for (passes::WorkloadCall& call : std::span(graph_.calls).subspan(usual_calls))
+      call.is_fallback = true;
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Append(size_t number, passes::SymbolicFunction version) {
+    HONE_ASSIGN_OR_RETURN(passes::KernelGraph part,
+                          compile_(std::move(version.function), shares_weights_[number]));
+    joiner_.Append(std::move(part), std::move(version.symbols));
+    return absl::OkStatus();
+  }
+
+  std::span<const language::Segment> sources_;
+  std::vector<bool> shares_weights_;
+  SegmentCompiler compile_;
+  passes::KernelGraph& graph_;
+  std::vector<ControlFlow::Segment>& segments_;
+  SegmentJoiner joiner_;
+  std::map<size_t, passes::SymbolicFunction> fallbacks_;
+  std::map<size_t, passes::SizeAssumptions> steppers_;
+};
+
 }  // namespace
 
 absl::StatusOr<passes::KernelGraph> BuildWithControlFlow(
-    Module module, std::span<const std::vector<Shape>> typical,
-    absl::FunctionRef<absl::StatusOr<passes::KernelGraph>(Function)> build) {
+    language::StatefulModule program, std::span<const std::vector<Shape>> typical,
+    SegmentCompiler compile) {
+  auto& [module, states] = program;
   passes::KernelGraph graph;
   for (const Binding& input : module.main().parameters()) {
     graph.inputs.push_back(
@@ -124,58 +200,33 @@ absl::StatusOr<passes::KernelGraph> BuildWithControlFlow(
   }
   std::vector<NamedSizes> variants = NameSizes(module.main(), typical);
   if (variants.empty()) variants.emplace_back();
-  HONE_ASSIGN_OR_RETURN(language::Bytecode bytecode, language::CompileToBytecode(module));
+  HONE_ASSIGN_OR_RETURN(language::Bytecode bytecode,
+                        language::CompileToBytecode(module, static_cast<int>(states.size())));
   for (const Type& output : module.main().result_type().Leaves())
     graph.outputs.push_back({output.dtype(), output.shape()});
+  graph.inputs.resize(graph.inputs.size() - states.size());
+  graph.outputs.resize(graph.outputs.size() - states.size());
   graph.control = {.code = std::move(bytecode.code),
                    .functions = std::move(bytecode.functions),
                    .constant_count = bytecode.constants.size(),
                    .optional_inputs = std::move(bytecode.optional_inputs),
+                   .states = std::move(states),
                    .typical_shapes = {typical.begin(), typical.end()}};
   graph.constants = std::move(bytecode.constants);
 
   // Then even a fixed size must be checked, since the value may have come through a `?`.
   const bool has_open_size = std::ranges::any_of(module.functions, HasOpenSize);
-  SegmentJoiner joiner(graph);
-  std::vector<ControlFlow::Segment>& segments = graph.control->segments;
-  const auto append = [&](passes::SymbolicFunction segment) -> absl::Status {
-    HONE_ASSIGN_OR_RETURN(passes::KernelGraph part, build(std::move(segment.function)));
-    joiner.Append(std::move(part), std::move(segment.symbols));
-    return absl::OkStatus();
-  };
-  std::map<size_t, passes::SymbolicFunction> fallbacks;
+  SegmentBuilder builder(bytecode.segments, compile, graph);
+  if (!has_open_size) HONE_RETURN_IF_ERROR(builder.AddFixed());
   for (const NamedSizes& variant : variants) {
-    const bool is_first = &variant == variants.data();
     TypicalSizes chooser(variant);
-    for (size_t number = 0; number < bytecode.segments.size(); ++number) {
-      passes::SymbolicFunction segment = {bytecode.segments[number]};
-      std::vector<runtime::VmTypicalSize> sizes = FindSizes(segment.function, variant);
-      if (!is_first && sizes.empty()) continue;
-      if (has_open_size) {
-        HONE_ASSIGN_OR_RETURN(const passes::SizeAssumptions assumed,
-                              chooser.Choose(segment.function, bytecode.output_names[number]));
-        HONE_ASSIGN_OR_RETURN(Versions versions, WriteVersions(segment.function, assumed));
-        segment = std::move(versions.usual);
-        if (versions.fallback) fallbacks.try_emplace(number, *std::move(versions.fallback));
-      }
-      HONE_RETURN_IF_ERROR(append(std::move(segment)));
-      segments.back().typical_sizes = std::move(sizes);
-      if (!is_first)
-        segments.back().next_variant =
-            std::exchange(segments[number].next_variant, segments.size() - 1);
-    }
+    if (has_open_size) HONE_RETURN_IF_ERROR(builder.AddVariant(variant, chooser));
     if (!typical.empty()) continue;
     std::vector<Shape>& shapes = graph.control->typical_shapes.emplace_back();
     for (const passes::Port& input : graph.inputs)
       shapes.push_back(chooser.ShapeOf(absl::StrCat(shapes.size()), input.shape.values()));
   }
-  const size_t usual_calls = graph.calls.size();
-  for (auto& [number, fallback] : fallbacks) {
-    segments[number].fallback = segments.size();
-    HONE_RETURN_IF_ERROR(append(std::move(fallback)));
-  }
-  for (passes::WorkloadCall& call : std::span(graph.calls).subspan(usual_calls))
-    call.is_fallback = true;
+  HONE_RETURN_IF_ERROR(builder.AddSingleRowsAndFallbacks());
   return graph;
 }
 

@@ -102,6 +102,7 @@ class Planner {
                                   .first_output = program_.outputs.size(),
                                   .next_variant = source.next_variant,
                                   .fallback = source.fallback,
+                                  .single_row = source.single_row,
                                   .first_typical_size = program_.typical_sizes.size(),
                                   .first_check = checks_,
                                   .end_check = checks_ + source.check_count};
@@ -109,10 +110,11 @@ class Planner {
     std::ranges::copy(source.typical_sizes, std::back_inserter(program_.typical_sizes));
     segment.end_typical_size = program_.typical_sizes.size();
     code_.StartSegment(source.symbols);
-    for (const auto& [type, shape] : source.outputs) {
+    for (const auto& [type, shape, extended] : source.outputs) {
       program_.outputs.push_back({code_.Evaluate(shape.Product() * ByteWidth(type)),
                                   code_.List(shape),
-                                  static_cast<int32_t>(shape.IsFixed() ? 0 : shape.size())});
+                                  static_cast<int32_t>(shape.IsFixed() ? 0 : shape.size()),
+ extended});
     }
     arena_ = {};
     open_arguments_.clear();

@@ -56,7 +56,8 @@ std::vector<Layer> FindLayers(const Function& function, std::span<const int64_t>
   double total = 0;
   for (const Binding& binding : function.bindings) {
     if ((!passes::IsCallOf(binding, ops::OpFamily::kConvolution) &&
-         !passes::IsCallOf(binding, ops::OpFamily::kProduct)) ||
+         !passes::IsCallOf(binding, ops::OpFamily::kProduct) &&
+         binding.AsCall(Op::kDenseBlocks) == nullptr) ||
         function[binding.operands[1]].type.HasOpenSize()) {
       continue;
     }

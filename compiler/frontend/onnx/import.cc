@@ -106,6 +106,7 @@ class Importer {
 
   absl::StatusOr<Module> Run(const LoadOptions& options) {
     Scope scope = {.opset = model_.opset};
+    may_round_data_ = options.may_round_data;
     const absl::Status inputs = AddInputs(options, scope);
     const absl::StatusOr<Values> outputs = WriteGraph(model_, scope);
     // These come first: finding the right shapes is wasted on a model that cannot be imported.
@@ -322,7 +323,7 @@ class Importer {
       return outputs;
     };
     builder_.SetSources({node.name});
-    NodeWriter writer(writer_, {known_, scope.opset, decisions, write_graph}, node,
+    NodeWriter writer(writer_, {known_, scope.opset, decisions, write_graph, may_round_data_}, node,
                       std::move(inputs));
     const Mark mark(writer);
     const bool was_sound = faults_.empty();
@@ -360,6 +361,7 @@ class Importer {
   absl::node_hash_map<const OnnxGraph*, absl::StatusOr<std::vector<const OnnxNode*>>> orders_;
   int64_t node_count_ = 0;
   int version_count_ = 0;
+  bool may_round_data_ = false;
   Faults faults_;
 };
 

@@ -41,6 +41,7 @@ class NodeWriter : public NetworkWriter {
     Decisions& decisions;
     // Writes one of the node's subgraphs on these inputs, and gives its outputs.
     absl::FunctionRef<absl::StatusOr<Values>(const OnnxGraph&, const Values&)> write_graph;
+    bool may_round_data = false;  // As in LoadOptions.
   };
 
   NodeWriter(const NetworkWriter& writer, const Context& context, const OnnxNode& node,
@@ -49,6 +50,7 @@ class NodeWriter : public NetworkWriter {
 
   const std::string& op() const { return node_.op; }
   int64_t opset() const { return context_.opset; }
+  bool may_round_data() const { return context_.may_round_data; }
   KnownValues& known() const { return context_.known; }
   Decisions& decisions() const { return context_.decisions; }
   int input_count() const { return static_cast<int>(inputs_.size()); }

@@ -177,7 +177,10 @@ class Grouper {
 
   // Scores, softmax and the weighted sum: the scores need never be stored whole.
   void JoinAttention(ValueId product) {
-    const auto is_constant = [&](ValueId value) { return ConstantOf(function_[value]) != nullptr; };
+    const auto is_constant = [&](ValueId value) {
+      return ConstantOf(function_[value]) != nullptr ||
+             function_[value].AsCall(Op::kFromPanels) != nullptr;
+    };
     if (std::ranges::any_of(function_[product].operands, is_constant)) return;
     const std::optional<Link> scores = FindLink(product);
     if (!scores || function_[scores->anchor].AsCall(Op::kSoftmax) == nullptr) return;
@@ -199,6 +202,14 @@ class Grouper {
     }
   }
 
+  // Such as where a resize reads, which is dearer to work out than to look up.
+  bool IsTableOfPlaces(ValueId value) const {
+    const Binding& binding = function_[value];
+    return binding.AsCall(Op::kCast) != nullptr && binding.type.HasOpenSize() &&
+           function_[binding.operands[0]].type.dtype() == DType::kFloat64 &&
+           SizeOf(users_[value][0]) != SizeOf(value);
+  }
+
   // The group that holds all of a value's users and can take it, if any.
   ValueId ConsumerGroup(ValueId value) const {
     const ValueId root = users_[value].empty() ? kNone : root_[users_[value][0]];
@@ -208,6 +219,7 @@ class Grouper {
       if (root_[user] != root) return kNone;
       is_broadcast |= IsElementwise(user) && SizeOf(user) != SizeOf(value) && SizeOf(user) != 0;
     }
+    if (IsTableOfPlaces(value)) return kNone;
     // Small tensors such as masks stay outside the loops that reuse them.
     const auto is_anchor = [&](ValueId member) { return IsAnchor(function_[member]); };
     return is_broadcast && std::ranges::any_of(members_[root], is_anchor) ? kNone : root;
@@ -216,7 +228,7 @@ class Grouper {
   // What followed no anchor goes before its consumer, or else starts a group.
   void JoinConsumer(ValueId value) {
     const CallNode* call = function_[value].As<CallNode>();
-    if (call == nullptr || call->op == Op::kConcatenate || !IsFree(value)) return;
+    if (call == nullptr || IsConcatenation(function_[value]) || !IsFree(value)) return;
     const ValueId root = ConsumerGroup(value);
     if (!views_[value]) {
       Add(value, root == kNone ? value : root);
@@ -238,7 +250,7 @@ bool IsAnchor(const Binding& binding) {
   return std::ranges::any_of(
       std::initializer_list<ops::OpFamily>{ops::OpFamily::kProduct, ops::OpFamily::kConvolution,
                                            ops::OpFamily::kPool, ops::OpFamily::kReduction,
-                                           ops::OpFamily::kNormalization, ops::OpFamily::kRoutine},
+                                           ops::OpFamily::kNormalization, ops::OpFamily::kRoutine, ops::OpFamily::kComposite},
       [&](ops::OpFamily family) { return IsCallOf(binding, family); });
 }
 

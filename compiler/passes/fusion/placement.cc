@@ -71,9 +71,7 @@ class Placer {
  private:
   const Sizes& ShapeOf(ValueId value) const { return function_[value].type.sizes(); }
   bool IsRoot(ValueId value) const { return !groups_.members[value].empty(); }
-  bool IsConcatenation(ValueId value) const {
-    return function_[value].AsCall(Op::kConcatenate) != nullptr;
-  }
+  bool IsConcatenation(ValueId value) const { return passes::IsConcatenation(function_[value]); }
 
   Place Dense(StorageKind kind, size_t index, ValueId value) const {
     return {.kind = kind, .index = static_cast<int>(index), .layout = DenseLayout(ShapeOf(value))};
@@ -109,7 +107,8 @@ class Placer {
 
   std::vector<Place> PartsOf(ValueId concatenation) const {
     const Binding& binding = function_[concatenation];
-    const int64_t joined = binding.As<CallNode>()->attributes["axis"].AsInt();
+    const CallNode* call = binding.AsCall(Op::kConcatenate);
+    const int64_t joined = call != nullptr ? call->attributes["axis"].AsInt() : 0;
     const Place& whole = placement_.places[concatenation];
     std::vector<Place> parts;
     Size begin = 0;
@@ -168,6 +167,16 @@ class Placer {
     return place;
   }
 
+  // The VM, which runs all that has open sizes, then sees to the first rows.
+  bool ExtendsInput(ValueId value) const {
+    const Binding& binding = function_[value];
+    const Place& place = placement_.places[value];
+    return binding.AsCall(Op::kAppend) != nullptr &&
+           function_[binding.operands[0]].As<ParameterNode>() != nullptr &&
+           !ShapeOf(binding.operands[0])[0].IsFixed() && place.kind == StorageKind::kOutput &&
+           outputs_[place.index] == value;
+  }
+
   void Settle(ValueId value) {
     const Binding& binding = function_[value];
     Place& place = placement_.places[value];
@@ -179,7 +188,9 @@ class Placer {
       place = PlaceView(value, *view);
     } else if (IsConcatenation(value)) {
       const std::vector<Place> parts = PartsOf(value);
-      for (size_t part = 0; part < parts.size(); ++part) {
+      const bool extends = ExtendsInput(value);
+      if (extends) placement_.extended_inputs[place.index] = binding.operands[0];
+      for (size_t part = extends ? 1 : 0; part < parts.size(); ++part) {
         Deliver(binding.operands[part], parts[part], value);
       }
     } else {

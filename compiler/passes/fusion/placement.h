@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <vector>
+#include <map>
 
 #include "compiler/graph/graph.h"
 #include "compiler/passes/fusion/groups.h"
@@ -34,6 +35,7 @@ struct Placement {
   std::vector<ValueStore> stores;  // In order.
   std::vector<Array> constants;
   Sizes intermediate_bytes;
+  std::map<int, int> extended_inputs;  // By output. See Port.
 };
 
 Placement PlaceValues(const Function& function, const Groups& groups);

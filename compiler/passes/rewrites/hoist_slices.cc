@@ -90,6 +90,10 @@ std::optional<Ints> OperandAxes(const Function& function, const Binding& binding
   switch (call->op) {
     case Op::kMatmul:
       return ProductAxes(function, binding, axis);
+    case Op::kDenseBlocks:
+      if (axis + 1 == std::ssize(result)) return std::nullopt;
+      axes[0] = axis;
+      return axes;
     case Op::kTranspose:
       return Ints{call->attributes["axes"].AsInts()[axis]};
     case Op::kReshape: {

@@ -89,8 +89,14 @@ absl::StatusOr<ValueId> SumOverTaps(ops::GraphBuilder& builder, const Binding& b
         widths[axis] = {reach.first_output, shape[axis] - reach.first_output - reach.count};
         ++axis;
       }
-      ValueId term = w(
-          Op::kDense, {pixels, w.Keep(AddReshape(builder, weights, {kernel[0], kernel[1]}), data)});
+      // A copy of the pixels is cheap beside the product, whose tiles then run on from row to row.
+      const Sizes window = {shape[0], row.count, column.count, kernel[0]};
+      const auto reshape = [&](ValueId value, const Sizes& sizes) {
+        return w.Keep(AddReshape(builder, value, sizes), data);
+      };
+      ValueId term = reshape(w(Op::kDense, {reshape(pixels, {window.Product(0, 3), kernel[1]}),
+                                            reshape(weights, {kernel[0], kernel[1]})}),
+                             window);
       if (builder[term].type != binding.type) term = w(Op::kPad, {term}, {{"pad_width", widths}});
       sum = sum < 0 ? term : w(Op::kAdd, {sum, term});
     }

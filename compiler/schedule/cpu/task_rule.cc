@@ -38,6 +38,9 @@ bool WeightsOutweighData(const Workload& workload) {
   const auto bytes = [&](int tensor) { return TypicalBytes(workload.tensors[tensor]); };
   double excess = 0;
   for (const int tensor : PreparedTensors(workload, constant)) excess += bytes(tensor);
+  for (const Stage& stage : workload.stages) {
+    for (const int tensor : ConstantsInPanels(workload, stage)) excess += bytes(tensor);
+  }
   for (const int tensor : workload.Inputs()) excess -= constant[tensor] ? 0 : bytes(tensor);
   for (const int tensor : workload.Outputs()) excess -= bytes(tensor);
   return excess > 0;
@@ -86,9 +89,11 @@ class TaskFormer {
       std::iota(followed.begin(), followed.end(), 0);
     }
     followed_[unit.host] = followed;
-    if (unit.member < 0) return;
-    family_of_[unit.member] = family_of_[unit.host];
-    followed_[unit.member] = FollowedAxes(unit.member);
+    for (const int part : {unit.member, unit.inner}) {
+      if (part < 0) continue;
+      family_of_[part] = family_of_[unit.host];
+      followed_[part] = FollowedAxes(part);
+    }
   }
 
   void Finish() {

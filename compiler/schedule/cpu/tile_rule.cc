@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <set>
 
 #include "compiler/loop/statement.h"
 #include "compiler/schedule/access.h"
@@ -10,6 +11,7 @@
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/panels.h"
 
 namespace hone::schedule {
 namespace {
@@ -60,6 +62,7 @@ class Tiler {
   void Run() {
     if (lead_ == unit_.host && unit_.member >= 0) AdoptMemberTables();
     ChooseVectorAxis();
+    FindPanels();
     ChooseTile();
     if (IsSpatial(vector_axis_)) PackOperands();
 
@@ -133,10 +136,15 @@ class Tiler {
   void ChooseVectorAxis() {
     std::vector<std::pair<double, int>> costs;
     for (int axis = stage_.axis_count() - 1; axis >= 0; --axis) {
-      if (Extent(axis) <= 1 || tile_[axis] != 0 || (unit_.depth != 0 && !IsSpatial(axis))) continue;
+      if (Extent(axis) <= 1 || tile_[axis] != 0) continue;
+      if ((unit_.depth != 0 || unit_.inner >= 0) && !IsSpatial(axis)) continue;
       if (!stage_.extents[axis].Is(ExprKind::kInt) && ChasesIndices()) continue;
       if (const std::optional<double> cost = VectorCost(axis)) costs.emplace_back(*cost, axis);
     }
+    // Along any other axis, weights that are in panels would need a second copy.
+    const auto has_panels = [&](const auto& cost) { return !PanelsAlong(cost.second).empty(); };
+    if (const auto found = std::ranges::find_if(costs, has_panels); found != costs.end())
+      costs = {*found};
     if (costs.empty()) return;
     const auto [least, best] = std::ranges::min(costs, {}, &std::pair<double, int>::first);
     std::vector<int64_t> options;
@@ -144,6 +152,27 @@ class Tiler {
       if (cost <= kWorstVectorCost * least) options.push_back(axis);
     }
     vector_axis_ = static_cast<int>(decider_.Decide(Name("vector"), options, best));
+  }
+
+  // The weights that a reduction finds laid out for vectors along `axis`.
+  std::set<int> PanelsAlong(int axis) const {
+    if (!stage_.IsReduction() || !IsSpatial(axis) || Contains(stage_.values[0], IsWordOfSeveral))
+      return {};
+    return ConstantsInPanels(schedule_.workload(), stage_, axis);
+  }
+
+  void FindPanels() {
+    panels_ = PanelsAlong(vector_axis_);
+    if (unit_.inner >= 0)
+      panels_.merge(ConstantsInPanels(schedule_.workload(), schedule_.stage(unit_.inner)));
+  }
+
+  // With an inner sum, each result has two accumulators. Where registers are few, those of the outer
+  // sum may spill, since they are used less often.
+  int TileRegisters() const {
+    constexpr int kFewest = 11;
+    if (unit_.inner >= 0) return std::max(target_.vector_registers / 2, kFewest);
+    return target_.vector_registers - TemporaryRegisters();
   }
 
   // The axes along which a reduction's tile may have rows, innermost first: those along which an
@@ -214,8 +243,12 @@ class Tiler {
           std::min<int64_t>(whole.vectors, target_.vector_registers / kRegistersPerPackedVector);
     if (!IsSpatial(vector_axis_))
       whole.rows = std::min<int64_t>(whole.rows, kMostCopiesWithoutReuse);
-    std::vector<TileShape> shapes =
-        TileShapes(whole, stacked, target_.vector_registers - TemporaryRegisters());
+    if (!panels_.empty()) whole.vectors = std::min(whole.vectors, kPanelWidth / lanes_);
+    std::vector<TileShape> shapes = TileShapes(whole, stacked, TileRegisters());
+    const auto straddles_panels = [&](const TileShape& shape) {
+      return !panels_.empty() && kPanelWidth % (shape.vectors * lanes_) != 0;
+    };
+    if (!std::ranges::all_of(shapes, straddles_panels)) std::erase_if(shapes, straddles_panels);
     if (!row_axes_.empty() && SlidesVectors(stage_, row_axes_[0], vector_axis_)) {
       // With half the registers free, each vector is loaded once for all the windows that cover it.
       std::ranges::stable_partition(shapes, [&](const TileShape& shape) {
@@ -232,10 +265,15 @@ class Tiler {
 
   // Constants are always packed, since that is free. Other operands are if they are reused.
   void PackOperands() {
+    for (const int tensor : panels_) {
+      unit_.packed_axis = HostAxis(vector_axis_);
+      schedule_.Prefetch(lead_, tensor);
+    }
     const std::vector<Expr> factors = Factors(stage_);
     for (int f = 0; f < std::ssize(factors); ++f) {
       if (!Contains(factors[f], Axis(vector_axis_))) continue;
       const bool is_constant = IsConstant(factors[f]);
+      if (is_constant && !panels_.empty()) continue;
       if (!is_constant &&
           (ReuseAxes(stage_, factors[f]).empty() ||
            (IsContiguousAlong(schedule_.workload(), factors[f], vector_axis_) &&
@@ -260,7 +298,7 @@ class Tiler {
   // How many steps of the reduction to unroll: a few, or whole axes from the innermost on.
   int64_t ChooseUnrolling() {
     const int last = stage_.axis_count() - 1;
-    if (!IsSpatial(vector_axis_) || last < stage_.rank) return 1;
+    if (!IsSpatial(vector_axis_) || last < stage_.rank || unit_.inner >= 0) return 1;
     std::vector<int64_t> options = {1};
     for (const int64_t few : {2, 4}) {
       if (Extent(last) >= 4 * few) options.push_back(few);
@@ -337,7 +375,7 @@ class Tiler {
     if (IsSpatial(vector_axis_)) {
       const bool has_panels = !row_axes_.empty() && Extent(vector_axis_) > tile_[vector_axis_];
       const bool panel_stays =
-          has_panels && decider_.DecideWhether(Name("panel_outer"), IsContraction(stage_));
+          has_panels && decider_.DecideWhether(Name("panel_outer"), IsContraction(stage_) || unit_.inner >= 0);
       places[HostAxis(vector_axis_)] = panel_stays ? kOuterPanel : kInnerPanel;
     }
     for (const TilePlace place : {kNoReuse, kBlockOfSteps, kOuterPanel, kRows, kInnerPanel}) {
@@ -368,12 +406,32 @@ class Tiler {
         }
       }
     }
-    const LoopGroups groups = MakeLoops(unit_.member, tile, vector_axis, /*is_host=*/false);
+    PlaceTile(unit_.member, tile, vector_axis, {unit_.host, loop});
+    if (unit_.inner >= 0) PlaceInnerSum();
+  }
+
+  void PlaceInnerSum() {
+    constexpr int64_t kMostWordsUnrolled = 16;
+    const Stage inner = schedule_.stage(unit_.inner);
+    std::vector<int64_t> tile(inner.axis_count(), 1);
+    int vector_axis = -1;
+    for (int d = 0; const int axis : MatchOneToOne(stage_, unit_.inner).value_or(std::vector<int>())) {
+      if (axis == vector_axis_) vector_axis = d;
+      tile[d++] = tile_[axis];
+    }
+    PlaceTile(unit_.inner, tile, vector_axis, {lead_, stage_.rank});
+    if (TypicalExtent(inner.extents.back()) <= kMostWordsUnrolled)
+      schedule_.Unroll(unit_.inner, inner.rank);
+  }
+
+  void PlaceTile(int name, const std::vector<int64_t>& tile, int vector_axis,
+                 const StageSchedule::Place& place) {
+    const LoopGroups groups = MakeLoops(name, tile, vector_axis, /*is_host=*/false);
     std::vector<int> order = groups.across_tiles;
     order.insert(order.end(), groups.reducing.begin(), groups.reducing.end());
     order.insert(order.end(), groups.within_tile.begin(), groups.within_tile.end());
-    schedule_.Reorder(unit_.member, order);
-    schedule_.ComputeAt(unit_.member, unit_.host, loop);
+    schedule_.Reorder(name, order);
+    schedule_.ComputeAt(name, place.host, place.loop);
   }
 
   Unit& unit_;
@@ -389,6 +447,7 @@ class Tiler {
   int vector_axis_ = -1;
   int transposed_axis_ = -1;
   std::vector<int> row_axes_;
+  std::set<int> panels_;  // The weights that need no packing.
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ struct Unit {
   int member = -1;
   // If the member is a reduction, the host's axis for each of the member's.
   std::vector<int> host_axes;
+  int inner = -1;     // A sum that is computed, as a tile too, in each step of such a member.
   int64_t depth = 0;  // If not 0, the host is a reduction that is summed in blocks of this size.
 
   // Set by TileUnit.

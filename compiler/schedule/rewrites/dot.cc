@@ -11,6 +11,7 @@
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/size.h"
+#include "compiler/schedule/rewrites/field_dot.h"
 
 namespace hone::schedule {
 namespace {
@@ -273,6 +274,7 @@ bool HasInstruction(const Target& target, DotForm form) {
     return (form == DotForm::kSigned || form == DotForm::kUnsigned) && target.Has("dotprod");
   }
   if (form == DotForm::kUnsignedBySigned) return target.Has("avx512vnni") || target.Has("avxvnni");
+  if (form == DotForm::kIntoHalves) return target.Has("ssse3");
   if (form == DotForm::kInt16) return target.Has("sse2");
   return form == DotForm::kBFloat16 && target.Has("avx512bf16");
 }
@@ -281,7 +283,8 @@ bool HasInstruction(const Target& target, DotForm form) {
 
 bool CanUseDot(const Stage& stage, DotForm form) {
   const std::optional<Operands> reads = MatchOperands(stage);
-  if (!reads || form == DotForm::kNone) return false;
+  if (!reads) return std::ranges::count(FieldDotForms(stage), form) != 0;
+  if (form == DotForm::kNone || form == DotForm::kIntoHalves) return false;
   const auto all_are = [&](auto fits) {
     return std::ranges::all_of(*reads, [&](const Expr& read) { return fits(read.type()); });
   };
@@ -295,6 +298,9 @@ bool CanUseDot(const Stage& stage, DotForm form) {
 }
 
 std::vector<DotForm> DotFormsFor(const Stage& stage, const Target& target) {
+  for (const DotForm form : FieldDotForms(stage)) {
+    if (!target.gpu && HasInstruction(target, form)) return {form};
+  }
   std::vector<DotForm> forms = {DotForm::kUnsignedBySigned, DotForm::kSigned, DotForm::kUnsigned,
                                 DotForm::kInt16, DotForm::kBFloat16};
   std::erase_if(forms, [&](DotForm form) {
@@ -324,6 +330,7 @@ DotForm ChooseDotForm(const std::vector<DotForm>& forms, std::string name, Decid
 }
 
 void ApplyDot(Workload& workload, int stage, DotForm form) {
+  if (!MatchOperands(workload.stages[stage])) return ApplyFieldDot(workload, stage, form);
   workload = DotWriter(std::move(workload), stage, form).Write();
 }
 

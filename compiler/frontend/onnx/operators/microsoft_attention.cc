@@ -1,5 +1,7 @@
 // ONNX Runtime's forms of attention and of rotary embedding.
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "compiler/frontend/onnx/operators.h"
@@ -144,22 +146,57 @@ ValueOr MicrosoftRotaryEmbedding(NodeWriter& node) {
                  {{"num_heads", count}});
 }
 
+constexpr int kGroupBias = 10;
+constexpr int kSinks = 11;
+
 // A smooth softmax has one more score, 0 or the head's sink, whose weight goes nowhere.
+bool IsSmooth(const NodeWriter& node) {
+  return node.Int("smooth_softmax", 0) == 1 || node.HasInput(kSinks);
+}
+
 Term GroupWeights(NodeWriter& node, const Term& scores) {
-  constexpr int kSinks = 11;
-  if (!scores.ok() || (node.Int("smooth_softmax", 0) != 1 && !node.HasInput(kSinks)))
-    return scores.Apply(kSoftmax);
+  if (!scores.ok() || !IsSmooth(node)) return scores.Apply(kSoftmax);
   const Term sinks = node.HasInput(kSinks) ? node.In(kSinks).AlongAxis(1, 4) : scores.Like(0);
   const Term top = scores.Reduce(kMax, {3}, true).With(kMaximum, sinks);
   const Term weights = (scores - top).Apply(kExp);
   return weights / (weights.Reduce(kSum, {3}, true) + (sinks - top).Apply(kExp));
 }
 
+// Each query sees the keys up to its own, which follows its sample's start.
+Term AttendCausally(NodeWriter& node, const Heads& heads, const Term& starts) {
+  for (const Term& x : {heads.queries, heads.keys}) {
+    if (!x.ok()) return x;
+  }
+  const Sizes& shape = heads.queries->sizes();
+  const Sizes& cache = heads.keys->sizes();
+  const double cap = std::max(node.Float("softcap", 0), 0.0);
+  const int64_t reach = node.Int("local_window_size", -1);
+  if (!node.HasInput(kGroupBias) && !IsSmooth(node) && reach != 0 && shape[3].IsFixed() &&
+      heads.queries->dtype() == DType::kFloat32) {
+    const Term grouped = heads.queries.Reshape(
+        {shape[0], cache[1], FloorDiv(shape[1], cache[1]), shape[2], shape[3]});
+    const double scale = node.Float("scale", 0);
+    return node
+        .Of(node.Call(kCausalAttention, {grouped, heads.keys, heads.values, starts},
+                      {{"scale", scale != 0 ? scale : 1 / std::sqrt(shape[3].value())},
+                       {"softcap", cap},
+                       {"window", std::clamp<int64_t>(reach, 0, kMaxElements)}}))
+        .Reshape(shape);
+  }
+  Term scores = Scores(node, heads.queries, heads.keys);
+  if (cap > 0) scores = (scores / cap).Apply(kTanh) * cap;
+  if (node.HasInput(kGroupBias)) scores = scores + node.In(kGroupBias).Part(3, 0, cache[2]);
+  Term is_seen = IsVisible(node, shape[2], cache[2], starts.AlongAxis(0, 4));
+  if (reach >= 0)
+    is_seen = is_seen & ~IsVisible(node, shape[2], cache[2], starts.AlongAxis(0, 4) - reach);
+  return WeightedValues(GroupWeights(node, is_seen.Choose(scores, kMaskedScore)), heads.values);
+}
+
 // The cache has room for total_sequence_length keys, or is as long as the past. New keys go after
 // those that each sample has, whose number with them is seqlens_k + 1.
 ValueOr GroupQueryAttention(NodeWriter& node) {
   if (node.HasInput(9)) return UnsupportedError("the input position_ids");
-  HONE_RETURN_IF_ERROR(node.ExpectRank(10, 4));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(kGroupBias, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
   HONE_RETURN_IF_ERROR(node.ExpectRank(3, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(4, 4));
@@ -173,8 +210,7 @@ ValueOr GroupQueryAttention(NodeWriter& node) {
                     : Heads{packed.Part(1, 0, count), packed.Part(1, count, shared),
                             packed.Part(1, count + shared, shared)};
   const Size length = node.input(0).sizes()[1];
-  const Size room = node.HasInput(3) ? Max(node.input(3).sizes()[2], total) : total;
-  const Term ends = node.In(5).Within(0, room, "seqlens_k").Cast(DType::kInt64).Flatten() + 1;
+  const Term ends = node.In(5).Within(0, total, "seqlens_k").Cast(DType::kInt64).Flatten() + 1;
   const Term starts = ends.Like(total).Equals(length).Choose(0, ends - length);
   if (node.Flag("do_rotary")) {
     const Term positions = starts.Unsqueeze(1) + Count(node, length);
@@ -184,21 +220,12 @@ ValueOr GroupQueryAttention(NodeWriter& node) {
   }
   const auto cached = [&](int past, const Term& x) {
     const Term before = node.HasInput(past) ? node.In(past) : x.Part(2, 0, 0);
-    return before.ok()
-               ? node.As("TensorScatter", {before.Pad(2, 0, room - before->sizes()[2]), x, starts})
-               : before;
+    return node.Of(node.Call(kUpdateCache, {before, x, starts}, {{"length", total}}));
   };
-  heads = {heads.queries, cached(3, heads.keys), cached(4, heads.values)};
-  Term scores = Scores(node, heads.queries, heads.keys);
-  if (const double cap = node.Float("softcap", 0); cap > 0)
-    scores = (scores / cap).Apply(kTanh) * cap;
-  if (node.HasInput(10)) scores = scores + node.In(10).Pad(3, 0, room - node.input(10).sizes()[3]);
-  Term is_seen = IsVisible(node, length, room, starts.AlongAxis(0, 4));
-  if (const int64_t reach = node.Int("local_window_size", -1); reach >= 0)
-    is_seen = is_seen & ~IsVisible(node, length, room, starts.AlongAxis(0, 4) - reach);
-  return node.Tuple({MergeHeads(WeightedValues(
-                         GroupWeights(node, is_seen.Choose(scores, kMaskedScore)), heads.values)),
-                     heads.keys, heads.values});
+  const Term keys = cached(3, heads.keys);
+  const Term values = cached(4, heads.values);
+  heads = {heads.queries, keys.Part(2, 0, total), values.Part(2, 0, total)};
+  return node.Tuple({MergeHeads(AttendCausally(node, heads, starts)), keys, values});
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 // What ONNX Runtime's quantisers write beside the standard's operators. A QLinear operator is its
 // float namesake between dequantising and quantising.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -92,10 +94,7 @@ ValueOr QGemm(NodeWriter& node) {
 }
 
 // The same bytes, four to an element.
-ValueOr WeightWords(NodeWriter& node, int64_t rows, int64_t bytes_in_row) {
-  const Array* constant = node.builder().ConstantOf(node.input(1).id);
-  if (constant == nullptr) return UnsupportedError("a 'B' that is not an initializer");
-  const Array bytes = *constant;
+ValueOr WeightWords(NodeWriter& node, const Array& bytes, int64_t rows, int64_t bytes_in_row) {
   if (bytes.type() != DType::kUInt8 || Size(bytes.size()) != Size(rows) * bytes_in_row) {
     return InvalidError("B must hold ", rows, " rows of ", bytes_in_row, " uint8 elements");
   }
@@ -103,6 +102,14 @@ ValueOr WeightWords(NodeWriter& node, int64_t rows, int64_t bytes_in_row) {
   Array words(DType::kUInt32, {rows, bytes_in_row / 4});
   std::memcpy(words.mutable_data(), bytes.data(), bytes.byte_size());
   return node.Constant(words);
+}
+
+// The elements of an initializer, even if it has been reshaped.
+std::optional<Array> StoredElements(const NodeWriter& node, int index) {
+  const Binding& binding = node.builder()[node.input(index).id];
+  const Array* constant = node.builder().ConstantOf(
+      binding.AsCall(kReshape) != nullptr ? binding.operands[0] : node.input(index).id);
+  return constant != nullptr ? std::optional(*constant) : std::nullopt;
 }
 
 // The first `count` fields of each row of bytes, from the lowest bits.
@@ -120,13 +127,40 @@ Term BlockZeros(NodeWriter& node, int64_t rows, int64_t blocks, int64_t bits) {
   return Fields(node.In(3).Reshape({rows, CeilDiv(Size(blocks), 8 / bits)}), bits, blocks);
 }
 
-ValueOr BlockedWeights(NodeWriter& node, int64_t rows, int64_t depth, int64_t block, int64_t bits) {
+// Level 4 lets the data be rounded to bytes, block by block.
+ValueOr BlockedProduct(NodeWriter& node, const Term& x, int64_t rows, int64_t depth, int64_t block,
+                       int64_t bits) {
+  const std::optional<Array> bytes = StoredElements(node, 1);
+  if (!bytes) return UnsupportedError("a 'B' that is not an initializer");
   const int64_t blocks = (depth + block - 1) / block;
-  std::vector<NetworkWriter::Operand> parts = {WeightWords(node, rows, blocks * block * bits / 8),
-                                               ValueOr(node.In(2).Reshape({rows, blocks}))};
+  std::vector<NetworkWriter::Operand> parts = {
+      WeightWords(node, *bytes, rows, blocks * block * bits / 8),
+      ValueOr(node.In(2).Reshape({rows, blocks}))};
   if (node.HasInput(3)) parts.emplace_back(ValueOr(BlockZeros(node, rows, blocks, bits)));
-  return node.Call(kDequantizeBlocks, parts,
-                   {{"bits", bits}, {"block_size", block}, {"depth", depth}});
+  const Attributes attributes = {{"bits", bits}, {"block_size", block}, {"depth", depth}};
+  if (node.Int("accuracy_level", 0) != 4 || depth % std::min<int64_t>(block, 32) != 0 ||
+      !node.may_round_data())
+    return x.With(kDense, node.Call(kDequantizeBlocks, parts, attributes));
+  parts.insert(parts.begin(), ValueOr(x));
+  return node.Call(kDenseBlocks, parts, attributes);
+}
+
+// As words, an embedding equals the weights of a MatMulNBits that is tied to it.
+Term GatherWords(NodeWriter& node, const Array& bytes, int64_t block, int64_t bits) {
+  const Shape& shape = node.input(0).shape();
+  const int64_t depth = shape[1] * 8 / bits;
+  const Term places = node.In(1).Flatten();
+  const auto gather = [&](const ValueOr& table) { return ValueOr(node.As("Gather", {table, places}, {{"axis", int64_t{0}}})); };
+  std::vector<NetworkWriter::Operand> parts = {gather(WeightWords(node, bytes, shape[0], shape[1])),
+                                               gather(node.In(2))};
+  if (node.HasInput(3))
+    parts.emplace_back(gather(BlockZeros(node, shape[0], (depth + block - 1) / block, bits)));
+  Sizes result = node.input(1).sizes();
+  result.emplace_back(depth);
+  return node
+      .Of(node.Call(kDequantizeBlocks, parts,
+                    {{"bits", bits}, {"block_size", block}, {"depth", depth}}))
+      .Reshape(result);
 }
 
 // g_idx names the block of each column.
@@ -156,6 +190,9 @@ ValueOr GatherBlockQuantized(NodeWriter& node) {
   if (is_packed && (data.dtype() != DType::kUInt8 || blocked != data.rank() - 1 || gathered != 0 ||
                     blocked == 0))
     return InvalidError("bytes must be gathered along the first axis, with blocks along the last");
+  if (const std::optional<Array> bytes = StoredElements(node, 0);
+      bytes && is_packed && data.rank() == 2 && data.shape()[1] > 0 && data.shape()[1] % 4 == 0)
+    return GatherWords(node, *bytes, block, bits).Cast(node.input(2).dtype());
   const Size length = data.sizes()[blocked] * (is_packed ? 8 / bits : 1);
   const auto gather = [&](const Term& x) {
     return node.As("Gather", {x, node.In(1)}, {{"axis", gathered}});
@@ -183,9 +220,10 @@ ValueOr MatMulNBits(NodeWriter& node) {
   if (block < 16 || !std::has_single_bit(static_cast<uint64_t>(block))) {
     return InvalidError("block_size must be a power of 2, and 16 or more");
   }
-  const ValueOr weights = node.HasInput(4) ? ReorderedWeights(node, rows, depth, block, bits)
-                                           : BlockedWeights(node, rows, depth, block, bits);
-  const Term product = node.In(0).Cast(DType::kFloat32).With(kDense, weights);
+  const Term x = node.In(0).Cast(DType::kFloat32);
+  const Term product = node.HasInput(4)
+                           ? x.With(kDense, ReorderedWeights(node, rows, depth, block, bits))
+                           : node.Of(BlockedProduct(node, x, rows, depth, block, bits));
   return (node.HasInput(5) ? product + node.In(5).Cast(DType::kFloat32) : product)
       .Cast(node.input(0).dtype());
 }
