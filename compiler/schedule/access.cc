@@ -5,6 +5,7 @@
 #include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/panels.h"
+#include "compiler/tensor/simplify.h"
 
 namespace hone::schedule {
 
@@ -31,6 +32,19 @@ bool IsContiguousAlong(const Workload& workload, const Expr& expr, int axis) {
     const std::optional<int64_t> stride = ElementStride(workload, node, axis);
     return stride != 0 && stride != 1;
   });
+}
+
+bool IsShuffledAlong(const Workload& workload, const Expr& expr, int axis) {
+  constexpr int64_t kPeriod = 16;
+  const Simplifier simplifier;
+  const Expr plain = Rewrite(expr, [&](const Expr& read) {
+    if (!read.Is(kRead) || read.operands().empty() || IsData(read.operands().back())) return read;
+    std::vector<Expr> indices = read.operands();
+    const Expr later = Substitute(indices.back(), Axis(axis), Axis(axis) + kPeriod);
+    if (simplifier.Simplify(later - indices.back()).AsInt() == kPeriod) indices.back() = Axis(axis);
+    return Read(read.id(), read.type(), std::move(indices));
+  });
+  return IsContiguousAlong(workload, plain, axis);
 }
 
 std::vector<int> ReuseAxes(const Stage& stage, const Expr& factor) {

@@ -23,6 +23,9 @@ std::optional<int64_t> ElementStride(const Workload& workload, const Expr& read,
 // Whether every read in `expr` stays put or moves to the next element along `axis`.
 bool IsContiguousAlong(const Workload& workload, const Expr& expr, int axis);
 
+// The same, but a read may also reorder the elements within each 16, as one shuffle does.
+bool IsShuffledAlong(const Workload& workload, const Expr& expr, int axis);
+
 // A product of two operands that each lack one of the other's axes, so both are reused.
 bool IsContraction(const Stage& stage);
 

@@ -19,12 +19,6 @@ constexpr int kLargestInlinedSize = 1500;
 // Whether the value only moves data about, so that repeating it costs nothing.
 bool IsIndexMap(const Expr& value) { return value.Is(kRead) || value.Is(kFloat) || value.Is(kInt); }
 
-// Weights that are stored narrow widen in the registers of whatever reads them.
-bool WidensWeights(const Workload& workload, const Expr& value) {
-  return value.Is(kCast) && value[0].Is(kRead) && IsInPanels(value[0]) &&
-         workload.tensors[value[0].id()].role == TensorRole::kConstant;
-}
-
 double PointCount(std::span<const Expr> extents) {
   constexpr double kAnySize = 64;  // The form must not depend on typical values.
   double count = 1;
@@ -39,9 +33,12 @@ bool IsCompressedWeights(const Workload& workload, int index) {
     return workload.tensors[read.id()].role == TensorRole::kConstant;
   };
   const std::vector<int> consumers = workload.Consumers(index);
-  return !stage.IsReduction() && workload.tensors[stage.results[0]].role != TensorRole::kOutput &&
-         consumers.size() == 1 && workload.stages[consumers[0]].IsReduction() &&
-         Dequantizes(stage.values[0]) && std::ranges::all_of(ReadsOf(stage), is_constant);
+  const Expr& value = stage.values[0];
+  if (stage.IsReduction() || workload.tensors[stage.results[0]].role == TensorRole::kOutput ||
+      !std::ranges::all_of(ReadsOf(stage), is_constant))
+    return false;
+  return (value.Is(kCast) && value[0].Is(kRead) && IsInPanels(value[0])) ||
+         (consumers.size() == 1 && workload.stages[consumers[0]].IsReduction() && Dequantizes(value));
 }
 
 // Whether its indices take more than strides to find, as those of a reflection or a gather do.
@@ -66,7 +63,6 @@ bool ShouldInline(const Workload& workload, int index) {
   const int result = stage.results[0];
   if (stage.IsReduction() || workload.tensors[result].role == TensorRole::kOutput) return false;
   const Expr& value = stage.values[0];
-  if (WidensWeights(workload, value)) return true;
 
   double evaluations = 0;  // Of the value, if it is inlined.
   for (const int c : workload.Consumers(index)) {

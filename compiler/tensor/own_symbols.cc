@@ -61,7 +61,8 @@ class Renamer {
     const auto id = static_cast<int>(std::ranges::find(values_, value) - values_.begin());
     if (id < std::ssize(values_)) return symbols_[id];
     values_.push_back(value);
-    return symbols_.emplace_back(Symbol(id, std::max<int64_t>(value.Typical(), 1)));
+    // What is empty at the typical sizes, as a difference may be, runs only at larger ones.
+    return symbols_.emplace_back(Symbol(id, value.Typical() > 0 ? value.Typical() : kTypicalSymbol));
   }
 
   Sizes values_;

@@ -6,14 +6,17 @@
 
 #include "compiler/tensor/expr.h"
 #include "llvm/IR/IRBuilder.h"
+#include "compiler/target/target.h"
 
 namespace hone::codegen {
 
 // In registers a boolean is one bit, and the 16-bit floats are float32.
 class Arithmetic {
  public:
-  Arithmetic(llvm::IRBuilder<>& builder, bool has_mask_registers)
-      : builder_(builder), has_mask_registers_(has_mask_registers) {}
+  Arithmetic(llvm::IRBuilder<>& builder, const Target& target)
+      : builder_(builder),
+        has_mask_registers_(target.vector_bytes >= 64),
+        widens_halves_(target.architecture == Architecture::kArm64 || target.Has("f16c")) {}
 
   llvm::Type* RegisterType(DType type, int lanes = 1) const;
   llvm::Type* MemoryType(DType type, int lanes = 1) const;
@@ -31,6 +34,7 @@ class Arithmetic {
   llvm::Value* Quantize(DType type, llvm::Value* x, bool as_floats);
 
  private:
+  llvm::Value* WidenHalves(llvm::Value* stored);
   llvm::Value* Saturate(DType type, llvm::Value* x);
   llvm::Value* Convert(DType from, DType to, llvm::Value* value);
   llvm::Value* ApplyToFloats(ExprKind kind, std::span<llvm::Value* const> operands);
@@ -42,6 +46,7 @@ class Arithmetic {
 
   llvm::IRBuilder<>& builder_;
   bool has_mask_registers_;
+  bool widens_halves_;  // In one instruction.
 };
 
 int LaneCount(const llvm::Value* value);

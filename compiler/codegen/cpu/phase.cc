@@ -33,7 +33,7 @@ class BodyEmitter {
         target_(target),
         function_(function),
         builder_(llvm::BasicBlock::Create(function.getContext(), "entry", &function)),
-        arithmetic_(builder_, /*has_mask_registers=*/target.vector_bytes >= 64),
+        arithmetic_(builder_, target),
         has_masked_loads_(target.vector_bytes >= 32),
         has_masked_stores_(target.vector_bytes >= 64),
         bases_(kernel.buffers.size()) {

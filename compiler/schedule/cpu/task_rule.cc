@@ -11,6 +11,7 @@
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/simplify.h"
+#include "compiler/tensor/linear_form.h"
 
 namespace hone::schedule {
 namespace {
@@ -51,6 +52,22 @@ bool IsUnbounded(const Expr& extent) { return Simplifier().BoundsOf(extent).high
 // The power by which its work grows with the sizes.
 int64_t Degree(const Stage& stage) { return std::ranges::count_if(stage.extents, IsUnbounded); }
 
+int PlainAxis(const Stage& /*stage*/, const Expr& index) {
+  return index.Is(ExprKind::kAxis) ? index.id() : -1;
+}
+
+// The one open axis that moves the index, as it does a window. A block of that axis then needs a
+// block of what is read, and a halo. With quotients, as in Winograd's tiles, the blocks' bounds
+// would take too long to compile.
+int TrackedAxis(const Stage& stage, const Expr& index) {
+  std::vector<int> open;
+  for (const auto& [atom, coefficient] : LinearForm::Of(index).terms) {
+    if (!atom.Is(ExprKind::kAxis)) return -1;
+    if (IsUnbounded(stage.extents[atom.id()])) open.push_back(atom.id());
+  }
+  return open.size() == 1 ? open[0] : -1;
+}
+
 class TaskFormer {
  public:
   TaskFormer(const Target& target, Schedule& schedule, Decider& decider)
@@ -65,7 +82,8 @@ class TaskFormer {
   void Place(const Unit& unit) {
     const Stage& stage = schedule_.stage(unit.host);
     const std::vector<int> consumers = schedule_.Consumers(unit.host);
-    std::vector<int> followed = FollowedAxes(unit.host);
+    Follow(unit.host);
+    std::vector<int>& followed = followed_[unit.host];
     bool may_be_guest = std::ranges::none_of(stage.results, [&](int result) {
       return schedule_.workload().tensors[result].role == TensorRole::kOutput;
     });
@@ -75,7 +93,7 @@ class TaskFormer {
     const Family* family = consumers.empty() ? nullptr : &families_[family_of_.at(consumers[0])];
     may_be_guest = may_be_guest && family != nullptr && family->guests.size() < kMostGuests &&
                    schedule_.stage(family->root->host).rank > 0 &&
-                   !OutgrowsWorkload(unit, followed, *family);
+                   !OutgrowsWorkload(unit, *family);
     // Tasks that differ only in their weights would each repeat a guest that has none.
     const int weights_axis = may_be_guest ? WeightsAxis(*family) : -1;
     const bool would_repeat = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
@@ -87,12 +105,12 @@ class TaskFormer {
       family_of_[unit.host] = families_.size();
       families_.push_back({&unit, {}});
       std::iota(followed.begin(), followed.end(), 0);
+      tracked_[unit.host] = followed;
     }
-    followed_[unit.host] = followed;
     for (const int part : {unit.member, unit.inner}) {
       if (part < 0) continue;
       family_of_[part] = family_of_[unit.host];
-      followed_[part] = FollowedAxes(part);
+      Follow(part);
     }
   }
 
@@ -112,34 +130,39 @@ class TaskFormer {
  private:
   // Whether tasks would repeat the unit so often that, as sizes grow, the repeats would come to
   // outweigh all other work. Typical sizes may not show this.
-  bool OutgrowsWorkload(const Unit& unit, const std::vector<int>& followed,
-                        const Family& family) const {
+  bool OutgrowsWorkload(const Unit& unit, const Family& family) const {
     int64_t degree = Degree(schedule_.stage(unit.host));
     if (unit.member >= 0) degree = std::max(degree, Degree(schedule_.stage(unit.member)));
     const Stage& root = schedule_.stage(family.root->host);
     for (int axis = 0; axis < root.rank; ++axis) {
-      if (IsUnbounded(root.extents[axis]) && std::ranges::count(followed, axis) == 0) ++degree;
+      if (IsUnbounded(root.extents[axis]) && std::ranges::count(tracked_.at(unit.host), axis) == 0) ++degree;
     }
     return degree > degree_;
   }
 
   // For each dimension of the stage, the root's axis that all its consumers index it by, or -1.
-  std::vector<int> FollowedAxes(int name) const {
+  std::vector<int> FollowedAxes(int name, const std::map<int, std::vector<int>>& of_consumers,
+                                int (*axis_of)(const Stage&, const Expr& index)) const {
     constexpr int kUnset = -2;
     const Stage& stage = schedule_.stage(name);
     std::vector<int> followed(stage.rank, kUnset);
     for (const int consumer : schedule_.Consumers(name)) {
-      const std::vector<int>& theirs = followed_.at(consumer);
+      const std::vector<int>& theirs = of_consumers.at(consumer);
       for (const Expr& read : ReadsOf(schedule_.stage(consumer))) {
         if (std::ranges::count(stage.results, read.id()) == 0) continue;
         for (int d = 0; d < stage.rank; ++d) {
-          const bool is_plain = read[d].Is(ExprKind::kAxis) && read[d].id() < std::ssize(theirs);
-          const int axis = is_plain ? theirs[read[d].id()] : -1;
+          const int own = axis_of(schedule_.stage(consumer), read[d]);
+          const int axis = own >= 0 && own < std::ssize(theirs) ? theirs[own] : -1;
           followed[d] = followed[d] == kUnset || followed[d] == axis ? axis : -1;
         }
       }
     }
     return followed;
+  }
+
+  void Follow(int name) {
+    followed_[name] = FollowedAxes(name, followed_, PlainAxis);
+    tracked_[name] = FollowedAxes(name, tracked_, TrackedAxis);
   }
 
   // The root's axis along which tasks should share the weights out, or -1.
@@ -162,7 +185,14 @@ class TaskFormer {
     return alignment;
   }
 
-  std::vector<int64_t> BlockSizes(const Expr& extent, int64_t alignment) const {
+  bool HasHalos(const Family& family, int axis) const {
+    return std::ranges::any_of(family.guests, [&](const Unit* guest) {
+      return std::ranges::count(tracked_.at(guest->host), axis) >
+             std::ranges::count(followed_.at(guest->host), axis);
+    });
+  }
+
+  std::vector<int64_t> BlockSizes(const Expr& extent, int64_t alignment, bool has_halos) const {
     const std::optional<int64_t> known = extent.AsInt();
     if (known && *known <= alignment) return {alignment};
     std::vector<int64_t> sizes;
@@ -170,7 +200,10 @@ class TaskFormer {
     for (int64_t tiles = 1; !known && tiles <= kMostTilesInAnOpenBlock;
          tiles += std::max<int64_t>(std::bit_floor<uint64_t>(tiles) / 2, 1)) {
       sizes.push_back(tiles * alignment);
-      if (sizes.back() >= TypicalExtent(extent)) break;
+      if (sizes.back() < TypicalExtent(extent)) continue;
+      // A block of the whole has no halos to repeat, and should not have them a little further on.
+      if (has_halos) sizes.back() = RoundUpInt(TypicalExtent(extent) * 5 / 2, alignment);
+      break;
     }
     if (!known) return sizes;
     for (int64_t tiles = 1; tiles <= 8 && tiles * alignment < *known; tiles *= 2)
@@ -212,7 +245,7 @@ class TaskFormer {
     for (const int axis : axes) {
       const Expr& extent = stage.extents[axis];
       const int64_t block = decider_.Decide(absl::StrCat(root.name, ".block", axis),
-                                            BlockSizes(extent, Alignment(family, axis)),
+                                            BlockSizes(extent, Alignment(family, axis), HasHalos(family, axis)),
                                             CeilDivInt(TypicalExtent(extent), wanted));
       wanted = CeilDivInt(wanted, std::max<int64_t>(CeilDivInt(TypicalExtent(extent), block), 1));
       if (!extent.Is(ExprKind::kInt) || block < extent.int_value()) blocks[axis] = block;
@@ -245,6 +278,7 @@ class TaskFormer {
   // By stage.
   std::map<int, size_t> family_of_;
   std::map<int, std::vector<int>> followed_;
+  std::map<int, std::vector<int>> tracked_;  // The same, through windows too.
 };
 
 }  // namespace

@@ -118,6 +118,7 @@ class Tiler {
       if (IsContiguousAlong(workload, operand, axis)) continue;
       const bool may_pack = !factors.empty() && IsSpatial(axis);
       if (may_pack && IsConstant(operand)) continue;
+      if (factors.empty() && IsShuffledAlong(workload, operand, axis)) continue;
       cost += may_pack && !ReuseAxes(stage_, operand).empty() ? 1 : kGather;
     }
     return cost * RoundUpInt(Extent(axis), lanes_) / Extent(axis);

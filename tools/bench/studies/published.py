@@ -46,8 +46,12 @@ def measure(bench: Bench, names: Iterable[str]) -> str:
     return table([_measure(bench, name) for name in names])
 
 
-def run(bench: Bench) -> str:
+def names() -> list[str]:
     from models.published_networks import PUBLISHED_NETWORKS  # It loads PyTorch.
 
     # Whole, its waveform cannot be checked.
-    return measure(bench, (name for name in PUBLISHED_NETWORKS if name != "kokoro"))
+    return [name for name in PUBLISHED_NETWORKS if name != "kokoro"]
+
+
+def run(bench: Bench) -> str:
+    return measure(bench, names())
