@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "api/internal/model_folder.h"
 #include "api/internal/model_source.h"
 #include "compiler/frontend/outline.h"
 #include "host/library_file.h"
@@ -15,7 +16,6 @@
 #include "support/json.h"
 #include "support/status.h"
 #include "support/units.h"
-#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {
@@ -63,8 +63,8 @@ absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
 absl::StatusOr<Json> DescribeSource(const CommonOptions& options) {
   std::optional<frontend::ModelOutline> outline;
   if (const std::string file = ModelFileOf(options.model); IsRegularFile(file)) {
-    HONE_ASSIGN_OR_RETURN(
-        outline, frontend::OutlineOnnx(file, {.input_shapes = options.input_shapes}));
+    HONE_ASSIGN_OR_RETURN(outline,
+                          frontend::OutlineOnnx(file, {.input_shapes = options.input_shapes}));
   }
   if (!outline) {
     HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));

@@ -51,7 +51,7 @@ struct CommonOptions {
   std::vector<frontend::NamedShape> input_shapes;
   std::vector<std::vector<frontend::NamedShape>> typical_shapes;
   std::vector<std::string> state;  // Each is "OUTPUT=INPUT".
-  std::string entry;  // The function to take for @main.
+  std::string entry;               // The function to take for @main.
   std::string params;
   bool random_params = false;
   Listener* listener = &Listener::Deaf();

@@ -213,7 +213,8 @@ HoneStatus SetOptionalInput(HoneContext& context, size_t index, const HoneTensor
 bool Overlap(const HoneContext& context, size_t tensor, const std::byte* other, int64_t bytes) {
   const auto a = reinterpret_cast<uintptr_t>(Data(context, tensor));
   const auto b = reinterpret_cast<uintptr_t>(other);
-  return a != 0 && b != 0 && std::max(a, b) < std::min(a + context.tensors[tensor].bytes, b + bytes);
+  return a != 0 && b != 0 &&
+         std::max(a, b) < std::min(a + context.tensors[tensor].bytes, b + bytes);
 }
 
 HoneStatus CheckApart(const HoneContext& context, size_t output, HoneError* error) {

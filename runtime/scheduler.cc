@@ -91,8 +91,7 @@ void Scheduler::Publish(uint64_t units) {
 void Scheduler::Drain(Ticket ticket, size_t thread) {
   size_t owner = thread;
   do {
-    if (const uint64_t units = DrainRange(ticket, owner, thread); units != 0)
-      Finish(units, thread);
+    if (const uint64_t units = DrainRange(ticket, owner, thread); units != 0) Finish(units, thread);
     if (++owner == claims_.size()) owner = 0;
   } while (owner != thread && ticket_.load(std::memory_order_relaxed) == ticket);
 }

@@ -57,8 +57,8 @@ HoneStatus Stream::Reserve(size_t state, int64_t rows, size_t bytes, HoneError* 
 HoneStatus Stream::End(HoneStatus status, SpareBlocks& spares, HoneError* error) {
   for (size_t state = 0; status == HONE_OK && state < tensors.size(); ++state) {
     if (const VmValue* value = tensors[state].replacement)
-      status =
-          Reserve(state, Grows(state) ? value->shape[0] : 0, StateBytes(state, value->shape), error);
+      status = Reserve(state, Grows(state) ? value->shape[0] : 0, StateBytes(state, value->shape),
+                       error);
   }
   bool has_replaced = false;
   for (size_t state = 0; state < tensors.size(); ++state) {

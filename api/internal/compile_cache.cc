@@ -10,12 +10,12 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "api/internal/model_folder.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"
-#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {

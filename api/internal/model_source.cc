@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "api/internal/model_folder.h"
 #include "compiler/driver/bind_parameters.h"
 #include "compiler/export/onnx_export.h"
 #include "compiler/frontend/arrays/parameter_files.h"
@@ -24,7 +25,6 @@
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"
-#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {
@@ -94,8 +94,9 @@ absl::StatusOr<Module> ReadModel(const CommonOptions& options, const frontend::L
     return driver::RandomWeights(type, ~static_cast<uint64_t>(number));
   };
   HONE_RETURN_IF_ERROR(ReadModelFolder(options.model).status());
-  absl::StatusOr<Module> source = frontend::LoadModel(
-      ModelFileOf(options.model), shapes, {must_run, options.random_params ? invent : ConstantInventor()});
+  absl::StatusOr<Module> source =
+      frontend::LoadModel(ModelFileOf(options.model), shapes,
+                          {must_run, options.random_params ? invent : ConstantInventor()});
   if (source.ok() && invented > 0) {
     options.listener->Warn(absl::StrCat(
         options.model,

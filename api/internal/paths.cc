@@ -11,12 +11,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "api/internal/model_folder.h"
 #include "autotuner/database/frozen.h"
 #include "compiler/frontend/load_model.h"
 #include "support/last_resort.h"
 #include "support/status.h"
 #include "support/text_lines.h"
-#include "api/internal/model_folder.h"
 
 namespace hone::api {
 namespace {

@@ -13,10 +13,10 @@
 #include "compiler/driver/manifest.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"
+#include "compiler/language/state.h"
 #include "compiler/passes/kernel_graph.h"
 #include "compiler/target/target.h"
 #include "support/files.h"
-#include "compiler/language/state.h"
 
 namespace hone::driver {
 

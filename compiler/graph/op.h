@@ -164,7 +164,7 @@ namespace hone {
   X(kDense, "nn.dense", 2, 2)   /* [..., k] by [n, k] */                                          \
   X(kMatmul, "nn.matmul", 2, 2) /* transpose_a=False, transpose_b=False. NumPy's matmul. */       \
   X(kBatchMatmul, "nn.batch_matmul", 2, 2) /* Likewise, of rank 3. */                             \
-  /* (float32 [..., k], then the operands of dequantize_blocks): bits, block_size, depth. */        \
+  /* (float32 [..., k], then the operands of dequantize_blocks): bits, block_size, depth. */      \
   /* nn.dense, but it rounds each block of the data to int8, and sums it in integers. */          \
   X(kDenseBlocks, "nn.dense_blocks", 3, 4)                                                        \
   /* (queries [b, g, r, s, d], keys and values [b, g, t, _], int64 starts [b]): scale, */         \

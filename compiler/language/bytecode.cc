@@ -390,7 +390,8 @@ void WriteEntry(const Function& main, int number, int states, Bytecode& out) {
   code.insert(code.end(), {static_cast<int32_t>(kCall), 0, 1 + count});
   for (int i = 0; i <= count; ++i) code.push_back(i);
   int written = 0;
-  WriteOutputs(main.result_type(), 0, static_cast<int>(main.result_type().LeafCount()) - states, written, code);
+  WriteOutputs(main.result_type(), 0, static_cast<int>(main.result_type().LeafCount()) - states,
+               written, code);
   code.insert(code.end(), {static_cast<int32_t>(kReturn), 0});
   out.functions.push_back({0, 1 + std::max(count, kMaxTupleDepth)});
 }

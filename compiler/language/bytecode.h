@@ -24,7 +24,7 @@ struct Bytecode {
   std::vector<int32_t> code;
   std::vector<runtime::VmFunction> functions;  // The first reads the inputs and writes the outputs.
   std::vector<Segment> segments;
-  std::vector<Array> constants;  // Those that the code itself handles.
+  std::vector<Array> constants;                // Those that the code itself handles.
   std::vector<OptionalInput> optional_inputs;  // Sorted by name.
 };
 

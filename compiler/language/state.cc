@@ -84,8 +84,8 @@ class StateWriter {
   StateWriter(Function main, std::vector<StatePair> pairs)
       : old_(std::move(main)), pairs_(std::move(pairs)), names_(OutputNames(old_)) {
     const Binding& result = old_[old_.result];
-    const bool is_flat = result.As<TupleNode>() != nullptr &&
-                         std::ssize(result.operands) == result.type.LeafCount();
+    const bool is_flat =
+        result.As<TupleNode>() != nullptr && std::ssize(result.operands) == result.type.LeafCount();
     results_ = is_flat ? result.operands : Unpack(old_.result, result.type, old_);
     copies_.resize(old_.size());
     for (const auto [output, input] : pairs_) FindGrowth(results_[output], input);
@@ -135,7 +135,8 @@ class StateWriter {
     TraceValue(old_, result, origins);
     for (const ValueId value : origins.values) {
       const std::optional<int> axis = GrowingAxis(old_[value]);
-      if (!axis || old_[value].operands[0] != input || old_[input].type.shape()[*axis] != kOpenSize ||
+      if (!axis || old_[value].operands[0] != input ||
+          old_[input].type.shape()[*axis] != kOpenSize ||
           turned_.try_emplace(input, *axis).first->second != *axis)
         continue;
       turned_[value] = *axis;
@@ -231,7 +232,9 @@ class StateWriter {
     const ValueId rows =
         new_.Add(CallNode{Op::kStridedSlice, {{"begin", Ints{0}}, {"end", Ints{1}}}},
                  {new_.Add(CallNode{Op::kSizesOf}, {state})});
-    const ValueId is_at_end = new_.Add(CallNode{Op::kEqual}, {first_starts_.try_emplace(starts, copies_[starts]).first->second, rows});
+    const ValueId is_at_end =
+        new_.Add(CallNode{Op::kEqual},
+                 {first_starts_.try_emplace(starts, copies_[starts]).first->second, rows});
     const char* what = "a stream takes no padding: its attention mask must be all ones";
     copies_[starts] = Add({CallNode{Op::kCheckAll, {{"what", what}}},
                            {copies_[starts], is_at_end},
@@ -251,9 +254,10 @@ class StateWriter {
     const ValueId wanted =
         new_.Add(CallNode{Op::kOptionalInput, {{"name", std::string(kLastRowsInput)}}},
                  {new_.Add(ConstantNode{Array::FromInts(DType::kInt64, {}, all)})});
-    const ValueId sizes = new_.Add(
-        CallNode{Op::kConcatenate}, {new_.Add(CallNode{Op::kSizesOf}, {Plain(old)}),
-                                     new_.Add(CallNode{Op::kReshape, {{"newshape", Ints{1}}}}, {wanted})});
+    const ValueId sizes =
+        new_.Add(CallNode{Op::kConcatenate},
+                 {new_.Add(CallNode{Op::kSizesOf}, {Plain(old)}),
+                  new_.Add(CallNode{Op::kReshape, {{"newshape", Ints{1}}}}, {wanted})});
     const Size rows = Size::Of(Symbol(1));
     const Size count = Min(Max(Size::Of(Symbol(3, kTypicalSymbol, /*is_signed=*/true)), 1), rows);
     return new_.Add(CallNode{Op::kStridedSlice,
@@ -291,7 +295,8 @@ class StateWriter {
         if (!names.empty()) like = FindOpenAxis(names[axis]);
         if (!like && has_one_open) like = FindOpenAxis(std::nullopt);
       }
-      axes.push_back(like.value_or(runtime::VmTypicalSize{-1, 0, std::max<int64_t>(shape[axis], 0)}));
+      axes.push_back(
+          like.value_or(runtime::VmTypicalSize{-1, 0, std::max<int64_t>(shape[axis], 0)}));
     }
     return axes;
   }
@@ -318,7 +323,8 @@ absl::StatusOr<StatefulModule> KeepState(Module module, const StateOptions& opti
   StateWriter writer(module.main(), std::move(pairs));
   module.main() = writer.Write();
   HONE_ASSIGN_OR_RETURN(module, InferTypes(module, ops::CheckCall));
-  return StatefulModule{EliminateDeadCode(std::move(module)), writer.Describe(options.context_length)};
+  return StatefulModule{EliminateDeadCode(std::move(module)),
+                        writer.Describe(options.context_length)};
 }
 
 }  // namespace hone::language

@@ -48,7 +48,8 @@ absl::Status AddPairs(const Function& main, std::string_view text, std::vector<S
     const auto found = std::ranges::find_if(main.parameters(), [&](const Binding& parameter) {
       return parameter.As<ParameterNode>()->name == name;
     });
-    if (found == main.parameters().end()) return InvalidError("the model has no input '", name, "'");
+    if (found == main.parameters().end())
+      return InvalidError("the model has no input '", name, "'");
     HONE_RETURN_IF_ERROR(At(absl::StrCat("'", name, "'"), CheckAlike(types[output], found->type)));
     const auto input = static_cast<int>(found - main.parameters().begin());
     const auto earlier = std::ranges::find_if(

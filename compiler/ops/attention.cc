@@ -63,10 +63,10 @@ class AttentionWriter {
           return weights(With(RowOf(i), r[0])) * Cached(2, i, r[0], i.back());
         });
     if (!HasParts())
-      return builder_.Compute(sums.shape, [&](const Indices& i) { return sums(i) * shares(RowOf(i)); });
-    const TensorRef logarithms = builder_.Compute(rows_, [&](const Indices& row) {
-      return peaks(row) + Unary(ExprKind::kLog, total(row));
-    });
+      return builder_.Compute(sums.shape,
+                              [&](const Indices& i) { return sums(i) * shares(RowOf(i)); });
+    const TensorRef logarithms = builder_.Compute(
+        rows_, [&](const Indices& row) { return peaks(row) + Unary(ExprKind::kLog, total(row)); });
     return builder_.Compute(With(rows_, depth + 1), [&](const Indices& i) {
       const Indices row = RowOf(i);
       return Select(Less(i.back(), depth), sums(With(row, Min(i.back(), depth - 1))) * shares(row),
@@ -97,15 +97,15 @@ class AttentionWriter {
   }
 
   TensorRef Scores() {
-    const TensorRef products = builder_.Reduce(
-        ExprKind::kAdd, With(rows_, KeysInRow()), {call_[0].shape[4]},
-        [&](const Indices& i, const Indices& r) {
-          Indices query = With(RowOf(i), r[0]);
-          if (HasParts()) query.erase(query.begin() + 1);
-          const Expr key = Cached(1, i, i.back(), r[0]);
-          // The first factor is the one that a tile loads once for its rows.
-          return HasParts() ? key * call_[0](query) : call_[0](query) * key;
-        });
+    const TensorRef products =
+        builder_.Reduce(ExprKind::kAdd, With(rows_, KeysInRow()), {call_[0].shape[4]},
+                        [&](const Indices& i, const Indices& r) {
+                          Indices query = With(RowOf(i), r[0]);
+                          if (HasParts()) query.erase(query.begin() + 1);
+                          const Expr key = Cached(1, i, i.back(), r[0]);
+                          // The first factor is the one that a tile loads once for its rows.
+                          return HasParts() ? key * call_[0](query) : call_[0](query) * key;
+                        });
     return builder_.Compute(products.shape, [&](const Indices& i) {
       Expr score = products(i) * Float(settings_.scale / (settings_.cap > 0 ? settings_.cap : 1));
       if (settings_.cap > 0) score = Unary(ExprKind::kTanh, score) * Float(settings_.cap);

@@ -102,10 +102,9 @@ absl::Status DefineDenseBlocks(OpCall& call) {
   const auto element = [&](const Indices& block, const Expr& place) {
     return x(Joined(row(block), {block[x.rank() - 1] * length + place}));
   };
-  const TensorRef largest =
-      builder.Reduce(ExprKind::kMax, blocks, {length}, [&](const Indices& i, const Indices& r) {
-        return Unary(ExprKind::kAbs, element(i, r[0]));
-      });
+  const TensorRef largest = builder.Reduce(
+      ExprKind::kMax, blocks, {length},
+      [&](const Indices& i, const Indices& r) { return Unary(ExprKind::kAbs, element(i, r[0])); });
   const TensorRef gains = builder.Compute(blocks, [&](const Indices& i) {
     constexpr double kTiny = 1e-35;
     return Constant(x.type, kLargestStep) / Max(largest(i), Constant(x.type, kTiny));
@@ -128,13 +127,13 @@ absl::Status DefineDenseBlocks(OpCall& call) {
       builder.Reduce(ExprKind::kAdd, blocks, {length}, [&](const Indices& i, const Indices& r) {
         return step_at(i, r[0]) * (weights.HasZeros() ? 1 : weights.MidRange());
       });
-  const TensorRef sums = builder.Reduce(
-      ExprKind::kAdd, Joined(blocks, {weights.count()}), {length},
-      [&](const Indices& i, const Indices& r) {
-        const Expr word = i.end()[-2] * (length / weights.in_word()) + word_of(r[0]);
-        const Expr shift = byte_of(r[0]) * 8 + field_of(r[0]) * weights.bits();
-        return step_at(i, r[0]) * weights.Field(i.back(), word, shift);
-      });
+  const TensorRef sums =
+      builder.Reduce(ExprKind::kAdd, Joined(blocks, {weights.count()}), {length},
+                     [&](const Indices& i, const Indices& r) {
+                       const Expr word = i.end()[-2] * (length / weights.in_word()) + word_of(r[0]);
+                       const Expr shift = byte_of(r[0]) * 8 + field_of(r[0]) * weights.bits();
+                       return step_at(i, r[0]) * weights.Field(i.back(), word, shift);
+                     });
   const TensorRef products = builder.Reduce(
       ExprKind::kAdd, Joined(row(x.shape), {weights.count()}), {depth / length},
       [&](const Indices& i, const Indices& r) {

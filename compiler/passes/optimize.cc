@@ -24,9 +24,9 @@
 #include "compiler/passes/rewrites/simplify_arithmetic.h"
 #include "compiler/passes/rewrites/simplify_movement.h"
 #include "compiler/passes/rewrites/skip_padded_taps.h"
-#include "support/status.h"
 #include "compiler/passes/rewrites/split_attention.h"
 #include "compiler/passes/rewrites/use_panels.h"
+#include "support/status.h"
 
 namespace hone::passes {
 namespace {

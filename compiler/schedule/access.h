@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 #include <set>
+#include <vector>
 
 #include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"

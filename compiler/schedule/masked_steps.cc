@@ -33,7 +33,8 @@ Expr LimitOfBound(const Expr& bound, const Expr& step) {
   bool rises = false;
   for (auto [atom, coefficient] : form.terms) {
     // The least of data and a size is at most that size.
-    if (atom.Is(kMin) && coefficient > 0 && IsData(atom)) atom = Expr(atom[is_size(atom[0]) ? 0 : 1]);
+    if (atom.Is(kMin) && coefficient > 0 && IsData(atom))
+      atom = Expr(atom[is_size(atom[0]) ? 0 : 1]);
     if (!is_size(atom) && (!atom.Is(kAxis) || coefficient < 0)) return {};
     rises |= atom.Is(kAxis);
     limit = limit + atom * coefficient;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/schedule/access.h"
+#include "compiler/schedule/masked_steps.h"
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/size.h"
-#include "compiler/schedule/masked_steps.h"
 
 namespace hone::schedule {
 namespace {

@@ -113,7 +113,8 @@ class Rules {
     const Stage& stage = schedule_.stage(outer);
     if (stage.rank == 0 || stage.axis_count() != stage.rank + 1) return -1;
     for (const Expr& read : ReadsOf(stage)) {
-      if (read.type() != DType::kInt32 || workload.tensors[read.id()].role != TensorRole::kTemporary)
+      if (read.type() != DType::kInt32 ||
+          workload.tensors[read.id()].role != TensorRole::kTemporary)
         continue;
       const Stage& inner = schedule_.stage(read.id());
       if (inner.axis_count() == inner.rank + 1 && inner.results.size() == 1 &&

@@ -38,7 +38,8 @@ bool IsCompressedWeights(const Workload& workload, int index) {
       !std::ranges::all_of(ReadsOf(stage), is_constant))
     return false;
   return (value.Is(kCast) && value[0].Is(kRead) && IsInPanels(value[0])) ||
-         (consumers.size() == 1 && workload.stages[consumers[0]].IsReduction() && Dequantizes(value));
+         (consumers.size() == 1 && workload.stages[consumers[0]].IsReduction() &&
+          Dequantizes(value));
 }
 
 // Whether its indices take more than strides to find, as those of a reflection or a gather do.

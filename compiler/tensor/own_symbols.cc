@@ -62,7 +62,8 @@ class Renamer {
     if (id < std::ssize(values_)) return symbols_[id];
     values_.push_back(value);
     // What is empty at the typical sizes, as a difference may be, runs only at larger ones.
-    return symbols_.emplace_back(Symbol(id, value.Typical() > 0 ? value.Typical() : kTypicalSymbol));
+    return symbols_.emplace_back(
+        Symbol(id, value.Typical() > 0 ? value.Typical() : kTypicalSymbol));
   }
 
   Sizes values_;

@@ -75,13 +75,17 @@ Value* Arithmetic::WidenHalves(Value* stored) {
   llvm::Type* words = MemoryType(DType::kInt32, lanes);
   llvm::Type* floats = MemoryType(DType::kFloat32, lanes);
   const auto word = [&](uint32_t value) { return llvm::ConstantInt::get(words, value); };
-  Value* bits = builder_.CreateZExt(builder_.CreateBitCast(stored, MemoryType(DType::kInt16, lanes)), words);
+  Value* bits =
+      builder_.CreateZExt(builder_.CreateBitCast(stored, MemoryType(DType::kInt16, lanes)), words);
   Value* size = builder_.CreateAnd(bits, 0x7fff);
   constexpr uint32_t kBiases = (127 - 15) << 23U;
-  Value* bias = builder_.CreateSelect(builder_.CreateICmpSLT(size, word(0x7c00)), word(kBiases), word(2 * kBiases));
+  Value* bias = builder_.CreateSelect(builder_.CreateICmpSLT(size, word(0x7c00)), word(kBiases),
+                                      word(2 * kBiases));
   Value* normal = builder_.CreateAdd(builder_.CreateShl(size, 13), bias);
-  Value* small = builder_.CreateFMul(builder_.CreateSIToFP(size, floats), llvm::ConstantFP::get(floats, 0x1p-24));
-  Value* wide = builder_.CreateSelect(builder_.CreateICmpSLT(size, word(0x400)), builder_.CreateBitCast(small, words), normal);
+  Value* small = builder_.CreateFMul(builder_.CreateSIToFP(size, floats),
+                                     llvm::ConstantFP::get(floats, 0x1p-24));
+  Value* wide = builder_.CreateSelect(builder_.CreateICmpSLT(size, word(0x400)),
+                                      builder_.CreateBitCast(small, words), normal);
   Value* sign = builder_.CreateShl(builder_.CreateAnd(bits, 0x8000), 16);
   return builder_.CreateBitCast(builder_.CreateOr(wide, sign), floats);
 }

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "compiler/target/target.h"
 #include "compiler/tensor/expr.h"
 #include "llvm/IR/IRBuilder.h"
-#include "compiler/target/target.h"
 
 namespace hone::codegen {
 

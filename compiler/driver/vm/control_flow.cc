@@ -6,12 +6,12 @@
 #include <string>
 #include <utility>
 
+#include "compiler/driver/vm/single_rows.h"
 #include "compiler/driver/vm/typical_sizes.h"
 #include "compiler/language/bytecode.h"
 #include "compiler/passes/assign_symbols.h"
 #include "compiler/passes/constant_pool.h"
 #include "support/status.h"
-#include "compiler/driver/vm/single_rows.h"
 
 namespace hone::driver {
 namespace {

@@ -6,8 +6,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
-#include "compiler/passes/kernel_graph.h"
 #include "compiler/language/state.h"
+#include "compiler/passes/kernel_graph.h"
 
 namespace hone::driver {
 

@@ -18,8 +18,8 @@ bool IsProduct(const Binding& binding) {
 
 // A product of rows that vary and weights that do not.
 bool IsOpenLayer(const Function& function, const Binding& binding) {
-  return IsProduct(binding) &&
-         binding.type.HasOpenSize() && !function[binding.operands[1]].type.HasOpenSize();
+  return IsProduct(binding) && binding.type.HasOpenSize() &&
+         !function[binding.operands[1]].type.HasOpenSize();
 }
 
 // Whether an input of open length gets more rows, and is an output again.
@@ -56,19 +56,21 @@ bool TakesSteps(const language::Segment& segment) {
 std::vector<bool> FindSharersOfWeights(std::span<const language::Segment> segments) {
   std::set<const std::byte*> shared;
   for (const language::Segment& segment : segments) {
-    if (TakesSteps(segment)) std::ranges::copy(WeightsOf(segment.function), std::inserter(shared, shared.end()));
+    if (TakesSteps(segment))
+      std::ranges::copy(WeightsOf(segment.function), std::inserter(shared, shared.end()));
   }
   std::vector<bool> sharers;
   for (const language::Segment& segment : segments) {
-    sharers.push_back(std::ranges::any_of(WeightsOf(segment.function),
-                                          [&](const std::byte* data) { return shared.contains(data); }));
+    sharers.push_back(std::ranges::any_of(
+        WeightsOf(segment.function), [&](const std::byte* data) { return shared.contains(data); }));
   }
   return sharers;
 }
 
 absl::StatusOr<std::optional<passes::SymbolicFunction>> WriteSingleRowVersion(
     const Function& segment, passes::SizeAssumptions assumed) {
-  HONE_ASSIGN_OR_RETURN(const passes::SymbolicFunction usual, passes::AssignSymbols(segment, assumed));
+  HONE_ASSIGN_OR_RETURN(const passes::SymbolicFunction usual,
+                        passes::AssignSymbols(segment, assumed));
   for (const Binding& binding : usual.function.bindings) {
     if (!IsOpenLayer(usual.function, binding)) continue;
     for (const Expr size : binding.type.sizes()) {
@@ -82,7 +84,8 @@ absl::StatusOr<std::optional<passes::SymbolicFunction>> WriteSingleRowVersion(
   constexpr int64_t kTypicalCache = 512;
   for (size_t input = 0; AddsToCache(segment) && input < assumed.typical_shapes.size(); ++input) {
     for (size_t axis = 0; int64_t& size : assumed.typical_shapes[input]) {
-      if (segment.parameters()[input].type.shape()[axis++] == kOpenSize) size = std::max(size, kTypicalCache);
+      if (segment.parameters()[input].type.shape()[axis++] == kOpenSize)
+        size = std::max(size, kTypicalCache);
     }
   }
   absl::StatusOr<passes::SymbolicFunction> single = passes::AssignSymbols(segment, assumed);

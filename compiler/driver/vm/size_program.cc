@@ -111,10 +111,9 @@ class Planner {
     segment.end_typical_size = program_.typical_sizes.size();
     code_.StartSegment(source.symbols);
     for (const auto& [type, shape, extended] : source.outputs) {
-      program_.outputs.push_back({code_.Evaluate(shape.Product() * ByteWidth(type)),
-                                  code_.List(shape),
-                                  static_cast<int32_t>(shape.IsFixed() ? 0 : shape.size()),
- extended});
+      program_.outputs.push_back(
+          {code_.Evaluate(shape.Product() * ByteWidth(type)), code_.List(shape),
+           static_cast<int32_t>(shape.IsFixed() ? 0 : shape.size()), extended});
     }
     arena_ = {};
     open_arguments_.clear();

@@ -147,7 +147,8 @@ absl::StatusOr<KernelGraph> WriteKernels(const Function& function) {
   KernelGraph graph;
   for (const Binding& input : function.parameters()) graph.inputs.push_back(PortOf(input.type));
   for (const Type& type : function.result_type().Leaves()) graph.outputs.push_back(PortOf(type));
-  for (const auto [output, input] : placement.extended_inputs) graph.outputs[output].extended = input;
+  for (const auto [output, input] : placement.extended_inputs)
+    graph.outputs[output].extended = input;
   absl::flat_hash_map<std::string, int> workload_of_key;
   for (const ValueStore& store : placement.stores) {
     KernelWriter writer(function, placement);

@@ -250,7 +250,8 @@ bool IsAnchor(const Binding& binding) {
   return std::ranges::any_of(
       std::initializer_list<ops::OpFamily>{ops::OpFamily::kProduct, ops::OpFamily::kConvolution,
                                            ops::OpFamily::kPool, ops::OpFamily::kReduction,
-                                           ops::OpFamily::kNormalization, ops::OpFamily::kRoutine, ops::OpFamily::kComposite},
+                                           ops::OpFamily::kNormalization, ops::OpFamily::kRoutine,
+                                           ops::OpFamily::kComposite},
       [&](ops::OpFamily family) { return IsCallOf(binding, family); });
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
-#include <map>
 
 #include "compiler/graph/graph.h"
 #include "compiler/passes/fusion/groups.h"

@@ -62,8 +62,8 @@ Array LayOut(const Matrix& matrix, DType type, auto convert) {
   const int64_t columns = matrix.columns();
   Array panels(type, {CeilDivInt(rows, kPanelWidth), columns, kPanelWidth});
   const std::span<const From> from = matrix.elements<From>();
-  const auto [down, across] = matrix.is_transposed ? std::pair(int64_t{1}, rows)
-                                                   : std::pair(columns, int64_t{1});
+  const auto [down, across] =
+      matrix.is_transposed ? std::pair(int64_t{1}, rows) : std::pair(columns, int64_t{1});
   auto* to = reinterpret_cast<decltype(convert(From()))*>(panels.mutable_data());
   for (int64_t first = 0; first < rows; first += kPanelWidth) {
     for (int64_t column = 0; column < columns; ++column, to += kPanelWidth) {
@@ -113,25 +113,27 @@ class PanelWriter {
 
   absl::StatusOr<Function> Write() const {
     if (uses_.empty()) return function_;
-    return ops::RewriteFunction(function_, [&](ops::GraphBuilder& builder, Binding binding,
-                                               ValueId old) -> absl::StatusOr<ValueId> {
-      // Each use gets a call of its own, which then joins its user's kernel.
-      for (size_t operand = 0; operand < binding.operands.size(); ++operand) {
-        const auto use = uses_.find({old, operand});
-        if (use == uses_.end()) continue;
-        const Matrix matrix = MatrixOf(use->second);
-        HONE_ASSIGN_OR_RETURN(binding.operands[operand],
-                              builder.Call(Op::kFromPanels, {builder.Constant(panels_.at(use->second))},
-                                           {{"rows", matrix.rows()},
-                                            {"transposed", matrix.is_transposed},
-                                            {"dtype", matrix.array.type()}}));
-      }
-      return builder.Add(std::move(binding));
-    });
+    return ops::RewriteFunction(
+        function_,
+        [&](ops::GraphBuilder& builder, Binding binding, ValueId old) -> absl::StatusOr<ValueId> {
+          // Each use gets a call of its own, which then joins its user's kernel.
+          for (size_t operand = 0; operand < binding.operands.size(); ++operand) {
+            const auto use = uses_.find({old, operand});
+            if (use == uses_.end()) continue;
+            const Matrix matrix = MatrixOf(use->second);
+            HONE_ASSIGN_OR_RETURN(
+                binding.operands[operand],
+                builder.Call(Op::kFromPanels, {builder.Constant(panels_.at(use->second))},
+                             {{"rows", matrix.rows()},
+                              {"transposed", matrix.is_transposed},
+                              {"dtype", matrix.array.type()}}));
+          }
+          return builder.Add(std::move(binding));
+        });
   }
 
  private:
-  using Use = std::pair<ValueId, size_t>;  // A call, and its operand.
+  using Use = std::pair<ValueId, size_t>;   // A call, and its operand.
   using Source = std::pair<ValueId, bool>;  // A constant, and whether it is transposed.
 
   bool IsMatrix(ValueId value) const {
@@ -157,8 +159,9 @@ class PanelWriter {
     const Matrix weights = MatrixOf(
         {product.operands[1], !product.As<CallNode>()->attributes["transpose_b"].AsBool()});
     if (weights.array.type() != DType::kFloat32) return;
-    if (for_all || (product.type.sizes().Product().IsAtMost(kFewRows * weights.rows()) &&
-                    weights.array.size() >= kManyWeights && NarrowestType(weights) != DType::kFloat32))
+    if (for_all ||
+        (product.type.sizes().Product().IsAtMost(kFewRows * weights.rows()) &&
+         weights.array.size() >= kManyWeights && NarrowestType(weights) != DType::kFloat32))
       Add({value, 1}, weights.is_transposed);
   }
 

@@ -10,8 +10,8 @@
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/tensor/integer_math.h"
-#include "compiler/tensor/simplify.h"
 #include "compiler/tensor/linear_form.h"
+#include "compiler/tensor/simplify.h"
 
 namespace hone::schedule {
 namespace {
@@ -92,8 +92,7 @@ class TaskFormer {
     }
     const Family* family = consumers.empty() ? nullptr : &families_[family_of_.at(consumers[0])];
     may_be_guest = may_be_guest && family != nullptr && family->guests.size() < kMostGuests &&
-                   schedule_.stage(family->root->host).rank > 0 &&
-                   !OutgrowsWorkload(unit, *family);
+                   schedule_.stage(family->root->host).rank > 0 && !OutgrowsWorkload(unit, *family);
     // Tasks that differ only in their weights would each repeat a guest that has none.
     const int weights_axis = may_be_guest ? WeightsAxis(*family) : -1;
     const bool would_repeat = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
@@ -135,7 +134,8 @@ class TaskFormer {
     if (unit.member >= 0) degree = std::max(degree, Degree(schedule_.stage(unit.member)));
     const Stage& root = schedule_.stage(family.root->host);
     for (int axis = 0; axis < root.rank; ++axis) {
-      if (IsUnbounded(root.extents[axis]) && std::ranges::count(tracked_.at(unit.host), axis) == 0) ++degree;
+      if (IsUnbounded(root.extents[axis]) && std::ranges::count(tracked_.at(unit.host), axis) == 0)
+        ++degree;
     }
     return degree > degree_;
   }
@@ -244,9 +244,10 @@ class TaskFormer {
     int64_t wanted = WantedTasks(family);
     for (const int axis : axes) {
       const Expr& extent = stage.extents[axis];
-      const int64_t block = decider_.Decide(absl::StrCat(root.name, ".block", axis),
-                                            BlockSizes(extent, Alignment(family, axis), HasHalos(family, axis)),
-                                            CeilDivInt(TypicalExtent(extent), wanted));
+      const int64_t block =
+          decider_.Decide(absl::StrCat(root.name, ".block", axis),
+                          BlockSizes(extent, Alignment(family, axis), HasHalos(family, axis)),
+                          CeilDivInt(TypicalExtent(extent), wanted));
       wanted = CeilDivInt(wanted, std::max<int64_t>(CeilDivInt(TypicalExtent(extent), block), 1));
       if (!extent.Is(ExprKind::kInt) || block < extent.int_value()) blocks[axis] = block;
     }

@@ -168,8 +168,8 @@ class Tiler {
       panels_.merge(ConstantsInPanels(schedule_.workload(), schedule_.stage(unit_.inner)));
   }
 
-  // With an inner sum, each result has two accumulators. Where registers are few, those of the outer
-  // sum may spill, since they are used less often.
+  // With an inner sum, each result has two accumulators. Where registers are few, those of the
+  // outer sum may spill, since they are used less often.
   int TileRegisters() const {
     constexpr int kFewest = 11;
     if (unit_.inner >= 0) return std::max(target_.vector_registers / 2, kFewest);
@@ -376,7 +376,8 @@ class Tiler {
     if (IsSpatial(vector_axis_)) {
       const bool has_panels = !row_axes_.empty() && Extent(vector_axis_) > tile_[vector_axis_];
       const bool panel_stays =
-          has_panels && decider_.DecideWhether(Name("panel_outer"), IsContraction(stage_) || unit_.inner >= 0);
+          has_panels &&
+          decider_.DecideWhether(Name("panel_outer"), IsContraction(stage_) || unit_.inner >= 0);
       places[HostAxis(vector_axis_)] = panel_stays ? kOuterPanel : kInnerPanel;
     }
     for (const TilePlace place : {kNoReuse, kBlockOfSteps, kOuterPanel, kRows, kInnerPanel}) {
@@ -416,7 +417,8 @@ class Tiler {
     const Stage inner = schedule_.stage(unit_.inner);
     std::vector<int64_t> tile(inner.axis_count(), 1);
     int vector_axis = -1;
-    for (int d = 0; const int axis : MatchOneToOne(stage_, unit_.inner).value_or(std::vector<int>())) {
+    for (int d = 0;
+         const int axis : MatchOneToOne(stage_, unit_.inner).value_or(std::vector<int>())) {
       if (axis == vector_axis_) vector_axis = d;
       tile[d++] = tile_[axis];
     }

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "compiler/schedule/access.h"
+#include "compiler/schedule/rewrites/field_dot.h"
 #include "compiler/schedule/rewrites/pack.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/size.h"
-#include "compiler/schedule/rewrites/field_dot.h"
 
 namespace hone::schedule {
 namespace {

@@ -46,7 +46,8 @@ std::optional<FieldProduct> MatchFieldProduct(const Stage& stage) {
   const Expr& shift = field[0][0][1][0];
   FieldProduct product = {{}, at(word, 0), at(shift, 0), field[0][1].int_value()};
   const Bounds shifts = simplifier.BoundsOf(product.shift);
-  if (shifts.low < 0 || shifts.high > 7 || (product.mask << shifts.high) > 0xff) return std::nullopt;
+  if (shifts.low < 0 || shifts.high > 7 || (product.mask << shifts.high) > 0xff)
+    return std::nullopt;
   for (int place = 0; place < 4; ++place) {
     if (at(word, place) != product.word ||
         simplifier.Simplify(at(shift, place) - product.shift).AsInt() != 8 * place)
@@ -64,11 +65,13 @@ Expr FieldsAt(const FieldProduct& product, const Expr& shift, int64_t ones) {
 // Each step takes the even or the odd bytes of a word, and a copy of the data in that order.
 Expr DotOf16Bits(const FieldProduct& product, const Expr& step, WorkloadBuilder& builder) {
   const Expr& read = product.bytes[0];
-  const TensorRef copy = builder.Compute(builder.workload().tensors[read.id()].shape, [&](Indices i) {
-    const Expr place = i.back();
-    i.back() = FloorDiv(place, 4) * 4 + FloorMod(FloorDiv(place, 2), 2) + FloorMod(place, 2) * 2;
-    return Cast(DType::kInt16, Read(read.id(), read.type(), i));
-  });
+  const TensorRef copy =
+      builder.Compute(builder.workload().tensors[read.id()].shape, [&](Indices i) {
+        const Expr place = i.back();
+        i.back() =
+            FloorDiv(place, 4) * 4 + FloorMod(FloorDiv(place, 2), 2) + FloorMod(place, 2) * 2;
+        return Cast(DType::kInt16, Read(read.id(), read.type(), i));
+      });
   std::vector<Expr> pair;
   for (Indices i = read.operands(); pair.size() < 2; pair.push_back(copy(i)))
     i.back() = step * 2 + std::ssize(pair);
@@ -76,7 +79,8 @@ Expr DotOf16Bits(const FieldProduct& product, const Expr& step, WorkloadBuilder&
   FieldProduct halved = product;
   halved.word = in_pairs(product.word);
   return Dot(DotForm::kInt16,
-             FieldsAt(halved, in_pairs(product.shift) + FloorMod(step, 2) * 8, 0x10001), Word(pair));
+             FieldsAt(halved, in_pairs(product.shift) + FloorMod(step, 2) * 8, 0x10001),
+             Word(pair));
 }
 
 }  // namespace
@@ -100,9 +104,10 @@ void ApplyFieldDot(Workload& workload, int stage, DotForm form) {
   const Expr sum = sums.values[0][0];
   const auto old_stages = std::ssize(workload.stages);
   WorkloadBuilder builder(std::move(workload));
-  const Expr dot = form == DotForm::kInt16
-                       ? DotOf16Bits(*product, Axis(sums.rank), builder)
-                       : Dot(form, FieldsAt(*product, product->shift, 0x1010101), Word(product->bytes));
+  const Expr dot =
+      form == DotForm::kInt16
+          ? DotOf16Bits(*product, Axis(sums.rank), builder)
+          : Dot(form, FieldsAt(*product, product->shift, 0x1010101), Word(product->bytes));
   workload = std::move(builder).Finish();
   sums.extents.back() = sums.extents.back().int_value() / ElementsInWord(form);
   // Halves are added by the instruction alone, since a carry must not pass between them.

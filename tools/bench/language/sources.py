@@ -51,7 +51,9 @@ SEEDED: dict[str, tuple[str, dict[str, Any]]] = {
 
 def checkpoint(folder: Path, name: str) -> Path:
     """SmolLM2's files, or seeded weights beside its tokeniser."""
-    published = Path(snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"]))
+    published = Path(
+        snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+    )
     if name not in SEEDED:
         return published
     if not (path := folder / name).exists():

@@ -40,14 +40,20 @@ def _contest(bench: Bench, model: Path, library: Path, length: int, steps: int) 
         turns = {}
         for name in names:
             module = f"tools.bench.language.engines.{name.partition(',')[0]}"
-            worker = Worker(name, module, cases["all" if "," in name else "hone"], Load(bench.threads))
+            worker = Worker(
+                name, module, cases["all" if "," in name else "hone"], Load(bench.threads)
+            )
             turns[name] = partial(stack.enter_context(closing(worker)).take_turn, bench.seconds)
         results = take_turns(turns, bench.rounds)
     _check(results)
     times = {name: [statistics.median(t.calls_ms) for t in each] for name, each in results.items()}
     rates = {name: 1000 * (steps or length) / statistics.median(times[name]) for name in names}
     leads = [ratio(times[peer], times.get(RIVALS[peer], times["hone"])) for peer in peers]
-    return {"Call": f"{'Step at' if steps else 'Prompt of'} {length:,}", **rates, "Lead": min(leads)}
+    return {
+        "Call": f"{'Step at' if steps else 'Prompt of'} {length:,}",
+        **rates,
+        "Lead": min(leads),
+    }
 
 
 def measure(bench: Bench, folder: Path, library: Path, lengths: Iterable[int]) -> str:

@@ -150,7 +150,9 @@ Term GatherWords(NodeWriter& node, const Array& bytes, int64_t block, int64_t bi
   const Shape& shape = node.input(0).shape();
   const int64_t depth = shape[1] * 8 / bits;
   const Term places = node.In(1).Flatten();
-  const auto gather = [&](const ValueOr& table) { return ValueOr(node.As("Gather", {table, places}, {{"axis", int64_t{0}}})); };
+  const auto gather = [&](const ValueOr& table) {
+    return ValueOr(node.As("Gather", {table, places}, {{"axis", int64_t{0}}}));
+  };
   std::vector<NetworkWriter::Operand> parts = {gather(WeightWords(node, bytes, shape[0], shape[1])),
                                                gather(node.In(2))};
   if (node.HasInput(3))
