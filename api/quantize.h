@@ -20,6 +20,7 @@ struct QuantizeOptions : CommonOptions {
   quantize::Calibration calibration;
   std::vector<std::string> keep_float;
   quantize::PartitionMode partition = quantize::PartitionMode::kDisabled;
+  int weight_bits = 0;  // For QuantizeWeights.
 };
 
 struct QuantizeResult {

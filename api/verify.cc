@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
+#include "api/internal/model_folder.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "api/internal/running.h"
@@ -67,7 +68,12 @@ absl::StatusOr<Subject> OpenModel(const VerifyOptions& options,
   HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options, given));
   if (!options.input.empty())
     HONE_RETURN_IF_ERROR(At(options.input, MatchInputs(InputsOf(module), given).status()));
-  HONE_ASSIGN_OR_RETURN(driver::Network network, BuildNetwork(options, module));
+  // The reference keeps no state, so a folder is checked with its file's own inputs and outputs.
+  if (!options.state.empty())
+    return InvalidError("verify checks one call, with the state as its inputs; leave out --state");
+  CommonOptions stateless = options;
+  stateless.model = ModelFileOf(options.model);
+  HONE_ASSIGN_OR_RETURN(driver::Network network, BuildNetwork(stateless, module));
   const passes::KernelGraph& graph = network.graph;
   subject.inputs = driver::NameTensors(graph.inputs, network.names.inputs);
   subject.outputs = driver::NameTensors(graph.outputs, network.names.outputs);
@@ -117,7 +123,8 @@ absl::StatusOr<Subject> OpenLibrary(const VerifyOptions& options,
       !std::ranges::equal(subject.outputs, module.main().result_type().Leaves(), types)) {
     return InvalidError(options.model, " and ", options.source,
                         " have different inputs or outputs; ",
-                        "give the --params, --random-params and --entry that it was compiled with");
+                        "give the --params, --random-params and --entry that it was compiled with. ",
+                        "A library with state needs --expect");
   }
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(source, module));
   std::ranges::copy(typical, std::back_inserter(subject.notes.typical_shapes));

@@ -1,12 +1,34 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "api/quantize_weights.h"
 #include "support/status.h"
 #include "support/units.h"
 #include "tools/cli/commands.h"
 
 namespace hone::cli {
+namespace {
+
+absl::Status ExecuteForWeights(const api::QuantizeOptions& command, Form form) {
+  HONE_ASSIGN_OR_RETURN(const quantize::NarrowedLayers result, api::QuantizeWeights(command));
+  Json json = {{"model", command.model},
+               {"output", command.output},
+               {"quantized_layers", result.layers.size()},
+               {"float_layers", result.float_layers},
+               {"layers", Json::array()}};
+  std::string text = "    error  layer\n";
+  for (const auto& [name, error] : result.layers) {
+    json["layers"].push_back({{"name", name}, {"error", error}});
+    absl::StrAppendFormat(&text, "%8.2f%%  %s\n", 100 * error, name);
+  }
+  absl::StrAppendFormat(&text, "Wrote %s: the weights of %s in int%d\n", command.output,
+                        FormatCount(std::ssize(result.layers), "layer"), command.weight_bits);
+  return PrintResult(form, {json, text});
+}
+
+}  // namespace
 
 absl::Status Execute(const api::QuantizeOptions& command, Form form) {
+  if (command.weight_bits != 0) return ExecuteForWeights(command, form);
   HONE_ASSIGN_OR_RETURN(const api::QuantizeResult result, api::Quantize(command));
   Json json = {{"model", command.model},
                {"output", command.output},

@@ -37,7 +37,7 @@ absl::Status ReadPartition(const std::string& text, quantize::PartitionMode& mod
 }  // namespace
 
 CLI::App* AddQuantize(CLI::App& root, api::QuantizeOptions& command) {
-  CLI::App& app = *root.add_subcommand("quantize", "Calibrate a float model, and write it in int8");
+  CLI::App& app = *root.add_subcommand("quantize", "Write a float model in int8, or its weights in int4 or int8");
   AddModel(app, command, std::string(kModelHelp));
   AddFlagWithValue(app, "--calibration", "DATA",
                    "An .npz of inputs with a leading sample axis, or a folder of them",
@@ -76,19 +76,32 @@ CLI::App* AddQuantize(CLI::App& root, api::QuantizeOptions& command) {
       ->expected(0, 1)
       ->default_str("enabled");
   AddSourceFlags(app, command);
+  CLI::Option* weights = AddFlagWithValue(
+      app, "--weights", "TYPE", "Only the weights of products, as int4 or int8; needs no samples",
+      [&command](const std::string& text) {
+        if (text != "int4" && text != "int8") return InvalidError("'", text, "' is not int4 or int8");
+        command.weight_bits = text == "int4" ? 4 : 8;
+        return absl::OkStatus();
+      });
+  for (CLI::Option* other : app.get_options()) {
+    if (other != weights && other->nonpositional() && !other->check_lname("help") &&
+        !other->check_lname("output") && !other->check_lname("keep-float"))
+      weights->excludes(other);
+  }
   AddJsonFlag(app);
   app.footer(R"(It reports each layer's error against float32, worst first.
 
 Examples:
   hone quantize resnet50.onnx --calibration photos.npz -o resnet50.int8.onnx --save-profile ranges.json
   hone quantize resnet50.onnx --profile ranges.json --keep-float "/conv1/*" -o resnet50.int8.onnx
-  hone quantize kws.onnx --calibration samples/ --partition fully_integral -o kws.relay)");
+  hone quantize kws.onnx --calibration samples/ --partition fully_integral -o kws.relay
+  hone quantize smollm2-fp32/ --weights int4 -o smollm2-int4/)");
   return &app;
 }
 
 absl::Status SettleQuantizeFlags(const CLI::App& app, api::QuantizeOptions& command) {
-  if (command.samples.empty() && command.profile.empty()) {
-    return InvalidError("give samples with --calibration, or a saved --profile");
+  if (command.samples.empty() && command.profile.empty() && command.weight_bits == 0) {
+    return InvalidError("give samples with --calibration, or a saved --profile, or --weights");
   }
   if (command.output.empty() && command.saved_profile.empty()) {
     return InvalidError("name the model to write with -o");

@@ -102,12 +102,13 @@ def quantize(
     profile: StrPath | None = None,
     save_profile: StrPath | None = None,
     partition: Literal["enabled", "fully_integral"] | None = None,
+    weights: Literal["int4", "int8"] | None = None,
     **options: "Unpack[SourceOptions]",
 ) -> Quantized:
     """Calibrates a float model, and writes it in int8 to `output`.
 
     `calibration` is an .npz file, a folder of them, or arrays by input name. Each array has a
-    leading axis of samples.
+    leading axis of samples. With `weights`, only those are quantised, which needs no samples.
     """
     words = option_flags(options, SourceOptions) + flags(
         output=output,
@@ -117,6 +118,7 @@ def quantize(
         profile=profile,
         save_profile=save_profile,
         partition=partition,
+        weights=weights,
     )
     with staged(model) as (name, folder):
         if isinstance(calibration, Mapping):

@@ -9,57 +9,65 @@ namespace {
 
 constexpr std::string_view kLocationKey = "location";
 
-using Locations = std::set<std::string>;
+using StoredTensors = std::vector<onnx::TensorProto*>;
 
-void Collect(const onnx::TensorProto& tensor, Locations& locations) {
-  for (const onnx::StringStringEntryProto& entry : tensor.external_data()) {
-    if (entry.key() == kLocationKey) locations.insert(entry.value());
-  }
+void Collect(onnx::TensorProto& tensor, StoredTensors& found) {
+  if (tensor.external_data_size() > 0) found.push_back(&tensor);
 }
 
-void Collect(const onnx::SparseTensorProto& tensor, Locations& locations) {
-  Collect(tensor.values(), locations);
-  Collect(tensor.indices(), locations);
+void Collect(onnx::SparseTensorProto& tensor, StoredTensors& found) {
+  if (tensor.has_values()) Collect(*tensor.mutable_values(), found);
+  if (tensor.has_indices()) Collect(*tensor.mutable_indices(), found);
 }
 
 // Protobuf's parser bounds the depth of this recursion.
-void Collect(const onnx::GraphProto& graph, Locations& locations);
+void Collect(onnx::GraphProto& graph, StoredTensors& found);
 
 template <typename Message>
-void Collect(const google::protobuf::RepeatedPtrField<Message>& messages, Locations& locations) {
-  for (const Message& message : messages) Collect(message, locations);
+void Collect(google::protobuf::RepeatedPtrField<Message>& messages, StoredTensors& found) {
+  for (Message& message : messages) Collect(message, found);
 }
 
-void Collect(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes,
-             Locations& locations) {
-  for (const onnx::NodeProto& node : nodes) {
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      Collect(attribute.t(), locations);
-      Collect(attribute.tensors(), locations);
-      Collect(attribute.sparse_tensor(), locations);
-      Collect(attribute.sparse_tensors(), locations);
-      Collect(attribute.g(), locations);
-      Collect(attribute.graphs(), locations);
+void Collect(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes, StoredTensors& found) {
+  for (onnx::NodeProto& node : nodes) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) Collect(*attribute.mutable_t(), found);
+      if (attribute.has_sparse_tensor()) Collect(*attribute.mutable_sparse_tensor(), found);
+      if (attribute.has_g()) Collect(*attribute.mutable_g(), found);
+      Collect(*attribute.mutable_tensors(), found);
+      Collect(*attribute.mutable_sparse_tensors(), found);
+      Collect(*attribute.mutable_graphs(), found);
     }
   }
 }
 
-void Collect(const onnx::GraphProto& graph, Locations& locations) {
-  Collect(graph.initializer(), locations);
-  Collect(graph.sparse_initializer(), locations);
-  Collect(graph.node(), locations);
+void Collect(onnx::GraphProto& graph, StoredTensors& found) {
+  Collect(*graph.mutable_initializer(), found);
+  Collect(*graph.mutable_sparse_initializer(), found);
+  Collect(*graph.mutable_node(), found);
 }
 
 }  // namespace
+
+std::vector<onnx::TensorProto*> ExternalTensors(onnx::ModelProto& model) {
+  StoredTensors found;
+  Collect(*model.mutable_graph(), found);
+  for (onnx::FunctionProto& function : *model.mutable_functions())
+    Collect(*function.mutable_node(), found);
+  return found;
+}
 
 std::set<std::string> ExternalDataLocations(std::string_view bytes) {
   // Parsing copies the weights, which a model that names no other file has within it.
   if (bytes.find(kLocationKey) == std::string_view::npos) return {};
   onnx::ModelProto model;
   if (bytes.size() > std::numeric_limits<int>::max() || !model.ParseFromString(bytes)) return {};
-  Locations locations;
-  Collect(model.graph(), locations);
-  for (const onnx::FunctionProto& function : model.functions()) Collect(function.node(), locations);
+  std::set<std::string> locations;
+  for (const onnx::TensorProto* tensor : ExternalTensors(model)) {
+    for (const onnx::StringStringEntryProto& entry : tensor->external_data()) {
+      if (entry.key() == kLocationKey) locations.insert(entry.value());
+    }
+  }
   return locations;
 }
 

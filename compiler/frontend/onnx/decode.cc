@@ -24,6 +24,7 @@
 #include "compiler/frontend/onnx/external_data.h"
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/frontend/onnx/narrow_types.h"
+#include "compiler/frontend/onnx/stored_tensors.h"
 #include "compiler/graph/type.h"
 #include "compiler/tensor/array.h"
 #include "compiler/tensor/dtype.h"
@@ -315,6 +316,17 @@ OnnxFunction DecodeFunction(onnx::FunctionProto& proto, ExternalData& external) 
 }
 
 }  // namespace
+
+absl::StatusOr<Array> DecodeStoredTensor(TensorProto tensor, ExternalData& external) {
+  return DecodeTensor(tensor, external);
+}
+
+absl::StatusOr<FileContents> MapStoredTensor(const TensorProto& tensor, ExternalData& external) {
+  HONE_ASSIGN_OR_RETURN(const Array array, DecodeStoredTensor(tensor, external));
+  const NarrowType* narrow = FindNarrowType(tensor.data_type());
+  return MapExternal(
+      tensor, narrow != nullptr ? (array.size() * narrow->bits + 7) / 8 : array.byte_size(), external);
+}
 
 absl::StatusOr<DType> DecodeOnnxType(int64_t code) {
   constexpr auto kTypes = std::to_array<std::pair<int64_t, DType>>({

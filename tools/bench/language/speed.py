@@ -31,7 +31,7 @@ def _check(turns: dict[str, list[Turn]]) -> None:
 def _contest(bench: Bench, model: Path, library: Path, length: int, steps: int) -> Row:
     tokens = np.random.default_rng(0).integers(3, 3000, length + steps)
     inputs = {"prompt": tokens[:length], "steps": tokens[length:]}
-    cases = {"hone": Case(model, library), "all": Case(model, library, "-all")}
+    cases = {"hone": Case(model, library), "all": Case(model, library, variant="-all")}
     np.savez(model.with_name("model.npz"), allow_pickle=False, **inputs)
     np.savez(model.with_name("model-all.npz"), allow_pickle=False, all_rows=True, **inputs)
     peers = ["genai", *(["llama"] if model.with_suffix(".gguf").exists() else [])]
@@ -56,6 +56,6 @@ def _contest(bench: Bench, model: Path, library: Path, length: int, steps: int) 
     }
 
 
-def measure(bench: Bench, folder: Path, library: Path, lengths: Iterable[int]) -> str:
-    calls = [(length, steps) for steps in (0, STEPS) for length in lengths]
+def measure(bench: Bench, folder: Path, library: Path, lengths: Iterable[int], prompts: bool = True) -> str:
+    calls = [(length, steps) for steps in (0, STEPS) for length in lengths if steps or prompts]
     return table([_contest(bench, folder / "model.onnx", library, *call) for call in calls])
