@@ -54,10 +54,10 @@ absl::StatusOr<quantize::NarrowedLayers> QuantizeWeights(const QuantizeOptions& 
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> data,
                         OpenOutput(options, {.flag = "-o", .path = data_path}));
   if (!model) return InvalidError("name the model to write with -o");
-  HONE_ASSIGN_OR_RETURN(
-      quantize::NarrowedLayers layers,
-      quantize::NarrowWeights(source, {options.weight_bits, options.keep_float},
-                              {&*model, data ? &*data : nullptr, path.filename().string() + ".data"}));
+  HONE_ASSIGN_OR_RETURN(quantize::NarrowedLayers layers,
+                        quantize::NarrowWeights(source, {options.weight_bits, options.keep_float},
+                                                {&*model, data ? &*data : nullptr,
+                                                 path.filename().string() + ".data"}));
   if (folder) HONE_RETURN_IF_ERROR(CopyCompanions(options, external));
   if (data) HONE_RETURN_IF_ERROR(data->Commit());
   HONE_RETURN_IF_ERROR(model->Commit());

@@ -121,10 +121,10 @@ absl::StatusOr<Subject> OpenLibrary(const VerifyOptions& options,
   if (names(InputsOf(module)) != names(subject.inputs) ||
       OutputNames(module.main()) != names(subject.outputs) ||
       !std::ranges::equal(subject.outputs, module.main().result_type().Leaves(), types)) {
-    return InvalidError(options.model, " and ", options.source,
-                        " have different inputs or outputs; ",
-                        "give the --params, --random-params and --entry that it was compiled with. ",
-                        "A library with state needs --expect");
+    return InvalidError(
+        options.model, " and ", options.source, " have different inputs or outputs; ",
+        "give the --params, --random-params and --entry that it was compiled with. ",
+        "A library with state needs --expect");
   }
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(source, module));
   std::ranges::copy(typical, std::back_inserter(subject.notes.typical_shapes));

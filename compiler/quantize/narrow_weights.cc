@@ -300,7 +300,8 @@ class WeightNarrower {
 
 absl::Status MoveToDataFile(std::string_view bytes, const ModelFiles& files, TensorProto& tensor) {
   constexpr int64_t kPage = 4096;  // ONNX asks for this, so that readers can map the data.
-  HONE_RETURN_IF_ERROR(files.data->Append(std::string((kPage - files.data->size() % kPage) % kPage, 0)));
+  HONE_RETURN_IF_ERROR(
+      files.data->Append(std::string((kPage - files.data->size() % kPage) % kPage, 0)));
   tensor.clear_external_data();
   for (const auto& [key, value] : {std::pair("location", files.data_location),
                                    std::pair("offset", absl::StrCat(files.data->size())),

@@ -37,7 +37,8 @@ absl::Status ReadPartition(const std::string& text, quantize::PartitionMode& mod
 }  // namespace
 
 CLI::App* AddQuantize(CLI::App& root, api::QuantizeOptions& command) {
-  CLI::App& app = *root.add_subcommand("quantize", "Write a float model in int8, or its weights in int4 or int8");
+  CLI::App& app = *root.add_subcommand(
+      "quantize", "Write a float model in int8, or its weights in int4 or int8");
   AddModel(app, command, std::string(kModelHelp));
   AddFlagWithValue(app, "--calibration", "DATA",
                    "An .npz of inputs with a leading sample axis, or a folder of them",
@@ -79,7 +80,8 @@ CLI::App* AddQuantize(CLI::App& root, api::QuantizeOptions& command) {
   CLI::Option* weights = AddFlagWithValue(
       app, "--weights", "TYPE", "Only the weights of products, as int4 or int8; needs no samples",
       [&command](const std::string& text) {
-        if (text != "int4" && text != "int8") return InvalidError("'", text, "' is not int4 or int8");
+        if (text != "int4" && text != "int8")
+          return InvalidError("'", text, "' is not int4 or int8");
         command.weight_bits = text == "int4" ? 4 : 8;
         return absl::OkStatus();
       });

@@ -324,8 +324,9 @@ absl::StatusOr<Array> DecodeStoredTensor(TensorProto tensor, ExternalData& exter
 absl::StatusOr<FileContents> MapStoredTensor(const TensorProto& tensor, ExternalData& external) {
   HONE_ASSIGN_OR_RETURN(const Array array, DecodeStoredTensor(tensor, external));
   const NarrowType* narrow = FindNarrowType(tensor.data_type());
-  return MapExternal(
-      tensor, narrow != nullptr ? (array.size() * narrow->bits + 7) / 8 : array.byte_size(), external);
+  return MapExternal(tensor,
+                     narrow != nullptr ? (array.size() * narrow->bits + 7) / 8 : array.byte_size(),
+                     external);
 }
 
 absl::StatusOr<DType> DecodeOnnxType(int64_t code) {

@@ -56,6 +56,8 @@ def _contest(bench: Bench, model: Path, library: Path, length: int, steps: int) 
     }
 
 
-def measure(bench: Bench, folder: Path, library: Path, lengths: Iterable[int], prompts: bool = True) -> str:
+def measure(
+    bench: Bench, folder: Path, library: Path, lengths: Iterable[int], prompts: bool = True
+) -> str:
     calls = [(length, steps) for steps in (0, STEPS) for length in lengths if steps or prompts]
     return table([_contest(bench, folder / "model.onnx", library, *call) for call in calls])
