@@ -92,7 +92,8 @@ import numpy as np
 import hone
 
 def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(r"VmHWM:\\s*(\\d+)", status)[1]) * 1024 / 1e6
 
 def append(count):
     mask = np.ones((1, stream.length + count), np.int64)
