@@ -11,6 +11,7 @@
 #include "compiler/ops/ops.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/schedule/space.h"
 #include "compiler/tensor/canonicalize.h"
 #include "support/testing.h"
 #include "tests/schedules/random_workload.h"
@@ -21,7 +22,7 @@ namespace {
 using ::testing::HasSubstr;
 
 int64_t OneOf(Random& random, std::initializer_list<int64_t> values) {
-  return values.begin()[random.Below(std::ssize(values))];
+  return random.Pick(values);
 }
 
 // The operands from `first_constant` on are weights.
