@@ -76,12 +76,12 @@ class CuttingTest(InFolder):
 
     def test_weights_that_fit_16_bits_are_stored_so(self):
         wide = decoders.write_folder(self.folder / "wide")
-        hone.compile(wide, self.folder / "wide.so")
+        size = hone.compile(wide).report["library_bytes"]
         for narrow in ml_dtypes.bfloat16, np.float16:
             folder = decoders.write_folder(self.folder / narrow.__name__, narrow=narrow)
-            model = hone.compile(folder, self.folder / "narrow.so")
+            model = hone.compile(folder)
             self.check_any_cutting(model, reference(folder / "model.onnx"))
-            saved = (self.folder / "wide.so").stat().st_size - model.path.stat().st_size
+            saved = size - model.report["library_bytes"]
             self.assertGreater(saved, 0.3 * (wide / "model.onnx.data").stat().st_size)
 
     def test_weights_of_4_and_8_bits(self):
