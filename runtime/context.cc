@@ -383,7 +383,8 @@ HoneStatus hone_run(HoneContext* context, HoneError* error) {
 
 const char* hone_state_name(size_t index) {
   const runtime::VmProgram* vm = ThisProgram().vm;
-  return vm != nullptr && index < vm->state_count ? vm->state_names[index] : nullptr;
+  const bool exists = vm != nullptr && index < vm->state_count && !runtime::HoldsStarts(index);
+  return exists ? vm->state_names[index] : nullptr;
 }
 
 int64_t hone_state_length(const HoneContext* context) {
@@ -402,6 +403,23 @@ HoneStatus hone_state_copy(HoneContext* to, const HoneContext* from, HoneError* 
   if (to->program != from->program)
     return Fail(error, HONE_INVALID_ARGUMENT, "the contexts are of different libraries");
   return to->vm.stream.CopyFrom(from->vm.stream, error);
+}
+
+HoneStatus hone_state_gather(HoneContext* to, const HoneContext* const* from,
+                             const int64_t* sequences, size_t count, HoneError* error) {
+  if (to == nullptr || from == nullptr) return FailOnNull(error, __func__);
+  for (const HoneContext* source : std::span(from, count)) {
+    if (source == nullptr) return FailOnNull(error, __func__);
+    if (source == to || source->program != to->program)
+      return Fail(error, HONE_INVALID_ARGUMENT, "each source must be another context of this library");
+  }
+  auto* parts = static_cast<runtime::BatchPart*>(calloc(count + 1, sizeof(runtime::BatchPart)));
+  if (parts == nullptr) return Fail(error, HONE_OUT_OF_MEMORY, "out of memory for the batch");
+  for (size_t i = 0; i < count; ++i)
+    parts[i] = {&from[i]->vm.stream, sequences != nullptr ? sequences[i] : 0, sequences == nullptr};
+  const HoneStatus status = to->vm.stream.Gather({parts, count}, error);
+  free(parts);
+  return status;
 }
 
 HoneStatus hone_profile(HoneContext* context, double* seconds, size_t count, HoneError* error) {

@@ -27,6 +27,7 @@ VERSION {
       hone_set_output;
       hone_state_copy;
       hone_state_cut;
+      hone_state_gather;
       hone_state_length;
       hone_state_name;
       hone_state_reset;

@@ -11,9 +11,6 @@
 namespace hone::runtime {
 namespace {
 
-const VmState& StateNumbered(size_t state) { return ThisProgram().vm->states[state]; }
-bool Grows(size_t state) { return StateNumbered(state).most_rows > 0; }
-
 HoneStatus FailOnState(HoneError* error) {
   return Fail(error, HONE_OUT_OF_MEMORY, "out of memory for the stream's state");
 }
@@ -60,9 +57,12 @@ HoneStatus Stream::End(HoneStatus status, SpareBlocks& spares, HoneError* error)
       status = Reserve(state, Grows(state) ? value->shape[0] : 0, StateBytes(state, value->shape),
                        error);
   }
+  const bool has_gaps = !tensors.empty() && HoldsStarts(tensors.size() - 1);
+  VmValue* starts = has_gaps ? std::exchange(tensors.back().replacement, nullptr) : nullptr;
   bool has_replaced = false;
   for (size_t state = 0; state < tensors.size(); ++state) {
     StateTensor& tensor = tensors[state];
+    const int64_t old_rows = tensor.shape[0];
     const int64_t rows = std::exchange(tensor.grown_rows, 0);
     VmValue* value = std::exchange(tensor.replacement, nullptr);
     if (status == HONE_OK && rows > 0) tensor.shape[0] = rows;
@@ -71,8 +71,11 @@ HoneStatus Stream::End(HoneStatus status, SpareBlocks& spares, HoneError* error)
       memcpy(tensor.pages.data, value->data, StateBytes(state, value->shape));
       has_replaced = true;
     }
+    if (status == HONE_OK && starts != nullptr && Grows(state))
+      CloseGaps(state, old_rows, reinterpret_cast<const int64_t*>(starts->data));
     spares.Free(value);
   }
+  spares.Free(starts);
   has_run |= status == HONE_OK;
   if (has_replaced) shortest_cut = std::max<int64_t>(Length(), 1);
   return status;

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "runtime/hone.h"
+#include "runtime/program.h"
 #include "runtime/system.h"
 #include "runtime/tensor_check.h"
 #include "runtime/vm_heap.h"
@@ -24,6 +25,14 @@ struct StateTensor {
   // What the run in progress has made of it, if anything.
   int64_t grown_rows;
   VmValue* replacement;
+};
+
+struct Stream;
+
+struct BatchPart {
+  const Stream* stream;
+  int64_t sequence;
+  bool is_alone;  // Whether that must be its only one.
 };
 
 struct Stream {
@@ -41,8 +50,17 @@ struct Stream {
   int64_t Length() const;
   HoneStatus Cut(int64_t length, HoneError* error);
   HoneStatus CopyFrom(const Stream& other, HoneError* error);
+  // Makes this a batch of sequences of other streams.
+  HoneStatus Gather(std::span<const BatchPart> parts, HoneError* error);
   void Release();
+
+  // Moves each sequence's rows from `old_rows` on back to its start.
+  void CloseGaps(size_t state, int64_t old_rows, const int64_t* starts) const;
 };
+
+inline const VmState& StateNumbered(size_t state) { return ThisProgram().vm->states[state]; }
+inline bool Grows(size_t state) { return StateNumbered(state).most_rows > 0; }
+inline bool HoldsStarts(size_t state) { return StateNumbered(state).most_rows == VmState::kStarts; }
 
 // The bytes of a state in this shape.
 size_t StateBytes(size_t state, const int64_t* shape);

@@ -170,6 +170,7 @@ namespace hone {
   /* (queries [b, g, r, s, d], keys and values [b, g, t, _], int64 starts [b]): scale, */         \
   /* softcap=0, window=0, parts=0. Query i sees the keys up to min(start, t - s) + i. With */     \
   /* parts, axis 1 is a share of the keys, and a last column has log(sum(exp(scores))). */        \
+  /* With gaps=True, the queries' own keys are the last s, and from start to those is unseen. */  \
   X(kCausalAttention, "nn.causal_attention", 4, 4)                                                \
   /* strides, padding=[befores..., afters...], dilation, groups=1, data_layout="NCHW", */         \
   /* kernel_layout="OIHW", (out_layout), (out_dtype). Also take channels and kernel_size. */      \

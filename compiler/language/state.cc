@@ -8,15 +8,19 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "compiler/graph/typing/type_inference.h"
 #include "compiler/language/passes.h"
+#include "compiler/language/state_gaps.h"
 #include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone::language {
 namespace {
+
+constexpr std::string_view kStartsName = "hone_starts";
 
 // The order of the axes that turns a tensor, or that turns it back.
 Ints Turning(int rank, int axis, bool backwards = false) {
@@ -89,6 +93,11 @@ class StateWriter {
     results_ = is_flat ? result.operands : Unpack(old_.result, result.type, old_);
     copies_.resize(old_.size());
     for (const auto [output, input] : pairs_) FindGrowth(results_[output], input);
+    std::set<ValueId> growths;
+    for (const auto& [value, axis] : turned_) {
+      if (old_[value].As<CallNode>() != nullptr) growths.insert(value);
+    }
+    readers_of_gaps_ = FindReadersOfGaps(old_, growths);
   }
 
   Function Write() {
@@ -97,6 +106,10 @@ class StateWriter {
     }
     input_count_ = new_.size();
     for (const StatePair& pair : pairs_) CopyState(pair.input);
+    if (readers_of_gaps_) {
+      const Type& starts = old_[old_[*readers_of_gaps_->begin()].operands[3]].type;
+      Add({ParameterNode{std::string(kStartsName)}, {}, starts});
+    }
     for (auto value = static_cast<ValueId>(old_.parameters().size()); value < old_.size(); ++value)
       Copy(value);
     std::vector<ValueId> results;
@@ -110,6 +123,10 @@ class StateWriter {
       results.push_back(turned_.contains(input) ? InTurn(results_[output], turned_.at(input))
                                                 : Plain(results_[output]));
       new_.output_names.push_back(names_[output]);
+    }
+    if (readers_of_gaps_) {
+      results.push_back(first_starts_);
+      new_.output_names.emplace_back(kStartsName);
     }
     new_.result = new_.Add(TupleNode{}, results);
     return new_;
@@ -125,6 +142,11 @@ class StateWriter {
           context_length > 0 ? context_length : std::numeric_limits<int64_t>::max();
       states.push_back({state.As<ParameterNode>()->name, state.type.dtype(),
                         FirstShape(state, grows), grows ? most : 0});
+    }
+    if (readers_of_gaps_) {
+      states.push_back({std::string(kStartsName), kIndexType,
+                        FirstShape(new_[input_count_ + std::ssize(pairs_)], /*grows=*/false),
+                        runtime::VmState::kStarts});
     }
     return states;
   }
@@ -186,6 +208,8 @@ class StateWriter {
   void Copy(ValueId old) {
     Binding binding = old_[old];
     if (binding.As<CallNode>() != nullptr && turned_.contains(old)) return CopyGrowth(old);
+    if (readers_of_gaps_ && readers_of_gaps_->contains(old))
+      std::get<CallNode>(binding.node).attributes.Set("gaps", true);
     const auto axis_of = [&](ValueId whole, int field) {
       const auto found = turned_fields_.find({whole, field});
       return found == turned_fields_.end() ? -1 : found->second;
@@ -222,24 +246,32 @@ class StateWriter {
       append.operands.push_back(InTurn(part, turned_.at(old)));
     if (update != nullptr) {
       if (update->IsDynamic()) append.operands.push_back(copies_[operands.back()]);
-      ExpectToStartAtEnd(operands[2], append.operands[0], growth);
+      CheckStarts(operands[2], append.operands[0], growth);
     }
     copies_[old] = Add(std::move(append));
   }
 
-  // New rows go after all the old ones, so each sample must have used all of those.
-  void ExpectToStartAtEnd(ValueId starts, ValueId state, const Binding& user) {
-    const ValueId rows =
-        new_.Add(CallNode{Op::kStridedSlice, {{"begin", Ints{0}}, {"end", Ints{1}}}},
-                 {new_.Add(CallNode{Op::kSizesOf}, {state})});
-    const ValueId is_at_end =
-        new_.Add(CallNode{Op::kEqual},
-                 {first_starts_.try_emplace(starts, copies_[starts]).first->second, rows});
-    const char* what = "a stream takes no padding: its attention mask must be all ones";
-    copies_[starts] = Add({CallNode{Op::kCheckAll, {{"what", what}}},
-                           {copies_[starts], is_at_end},
-                           Type::Unknown(),
-                           user.sources});
+  // New rows go after all the old ones. So each sequence must have used all of those, unless the
+  // gaps can be closed, and they are the same in every cache.
+  void CheckStarts(ValueId old, ValueId state, const Binding& user) {
+    if (!checked_starts_.insert(old).second) return;
+    const ValueId starts = copies_[old];
+    if (first_starts_ < 0) first_starts_ = starts;
+    const auto call = [&](Op op, std::vector<ValueId> operands, Attributes attributes = {}) {
+      return new_.Add(CallNode{op, std::move(attributes)}, std::move(operands));
+    };
+    const ValueId zero = new_.Add(ConstantNode{Array(kIndexType, {})});
+    const ValueId expected = readers_of_gaps_
+                                 ? call(Op::kMaximum, {first_starts_, zero})
+                                 : call(Op::kStridedSlice, {call(Op::kSizesOf, {state})},
+                                        {{"begin", Ints{0}}, {"end", Ints{1}}});
+    const char* what = readers_of_gaps_
+                           ? "the attention mask needs a one for each token, new or old"
+                           : "this model's stream takes no padding: its mask must be all ones";
+    copies_[old] = Add({CallNode{Op::kCheckAll, {{"what", what}}},
+                        {starts, call(Op::kEqual, {starts, expected})},
+                        Type::Unknown(),
+                        user.sources});
   }
 
   // As logits have. Out of a branch they could only be cut once they are computed.
@@ -307,11 +339,13 @@ class StateWriter {
   std::vector<ValueId> results_;
   Function new_;
   int input_count_ = 0;  // That are no state.
+  ValueId first_starts_ = -1;
   // By old value.
   std::vector<ValueId> copies_;
   std::map<ValueId, int> turned_;  // The growing axis, if the copy is turned.
   std::map<ValueId, ValueId> first_added_;
-  std::map<ValueId, ValueId> first_starts_;
+  std::set<ValueId> checked_starts_;
+  std::optional<std::set<ValueId>> readers_of_gaps_;
   std::map<Field, int> turned_fields_;
 };
 

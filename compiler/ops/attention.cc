@@ -26,6 +26,7 @@ class AttentionWriter {
     double cap = 0;
     int64_t window = 0;
     int64_t parts = 0;
+    bool has_gaps = false;
   };
 
   AttentionWriter(OpCall& call, const Settings& settings)
@@ -109,12 +110,20 @@ class AttentionWriter {
     return builder_.Compute(products.shape, [&](const Indices& i) {
       Expr score = products(i) * Float(settings_.scale / (settings_.cap > 0 ? settings_.cap : 1));
       if (settings_.cap > 0) score = Unary(ExprKind::kTanh, score) * Float(settings_.cap);
-      const Expr key = KeyAt(i, i.back());
-      const Expr last = Min(call_[3]({i[0]}), keys_ - call_.shape(0)[3]) + i.end()[-2];
-      Expr is_visible = LessEqual(key, last);
-      if (settings_.window > 0) is_visible = And(is_visible, Less(last - settings_.window, key));
-      return Select(is_visible, score, Lowest(DType::kFloat32));
+      return Select(IsVisible(KeyAt(i, i.back()), i.end()[-2], call_[3]({i[0]})), score,
+                    Lowest(DType::kFloat32));
     });
+  }
+
+  Expr IsVisible(Expr key, const Expr& query, const Expr& start) const {
+    const Expr past = keys_ - call_.shape(0)[3];
+    const Expr last = (settings_.has_gaps ? past : Min(start, past)) + query;
+    Expr is_visible = LessEqual(key, last);
+    if (settings_.has_gaps) {
+      is_visible = And(is_visible, Or(Less(key, start), LessEqual(past, key)));
+      key = Select(Less(key, past), key + (past - start), key);
+    }
+    return settings_.window > 0 ? And(is_visible, Less(last - settings_.window, key)) : is_visible;
   }
 
   OpCall& call_;
@@ -142,6 +151,7 @@ absl::Status DefineCausalAttention(OpCall& call) {
   HONE_ASSIGN_OR_RETURN(settings.cap, call.Float("softcap", 0));
   HONE_ASSIGN_OR_RETURN(settings.window, call.Int("window", 0));
   HONE_ASSIGN_OR_RETURN(settings.parts, call.Int("parts", 0));
+  HONE_ASSIGN_OR_RETURN(settings.has_gaps, call.Bool("gaps", false));
   if (std::min(settings.window, settings.parts) < 0 ||
       std::max(settings.window, settings.parts) > kMaxElements)
     return InvalidError("its window or its number of parts is out of range");

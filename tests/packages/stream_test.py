@@ -74,6 +74,47 @@ class CuttingTest(InFolder):
             batch=3,
         )
 
+    def test_streams_of_several_lengths_step_as_one_batch(self):
+        for attention in "grouped", "windowed":
+            path = decoders.write_decoder(self.folder / "model.onnx", attention)
+            model, whole = hone.compile(path, state=decoders.STATE), reference(path)
+            texts = [some_tokens(60, seed=seed) for seed in range(3)]
+            lengths = np.array([30, 0, 7])
+            streams = [model.stream() for _ in texts]
+            for k in 0, 2:
+                append(streams[k], texts[k][:, : lengths[k]])
+            batch = hone.Stream.batch(streams)
+            for count in 1, 1, 4, 1, 12, 1:
+                new = np.stack([text[0, n : n + count] for text, n in zip(texts, lengths, strict=True)])
+                lengths += count
+                mask = np.arange(batch.length + count) < lengths[:, None]
+                logits = batch(new, mask.astype(np.int64))
+                for k, n in enumerate(lengths):
+                    self.assertLess(distance(logits[k], whole(texts[k])[0, n - count : n]), 1e-4)
+            for k, n in enumerate(lengths):
+                alone = batch.sequence(k)
+                alone.cut(n)
+                self.assertLess(distance(append(alone, texts[k][:, n:]), whole(texts[k])[:, n:]), 1e-4)
+            for wrong, message in [
+                (lambda b: b.sequence(3), "3 sequences has no sequence 3"),
+                (lambda b: hone.Stream.batch([b]), "has 3 sequences"),
+                (lambda b: hone.Stream.batch([]), "one stream or more"),
+            ]:
+                self.assertRaisesRegex(hone.ArgumentError, message, wrong, batch)
+
+    def test_prompts_may_be_padded_on_the_right(self):
+        path = decoders.write_decoder(self.folder / "model.onnx")
+        stream, whole = hone.compile(path, state=decoders.STATE).stream(), reference(path)
+        texts, lengths = some_tokens(20, batch=2), np.array([4, 11])
+        mask = (np.arange(11) < lengths[:, None]).astype(np.int64)
+        stream(texts[:, :11] * mask, mask)
+        for _ in range(5):
+            mask = np.pad(mask, [(0, 0), (0, 1)], constant_values=1)
+            logits = stream(texts[[0, 1], lengths, None], mask)
+            for k, n in enumerate(lengths):
+                self.assertLess(distance(logits[k, 0], whole(texts[k, None])[0, n]), 1e-4)
+            lengths += 1
+
     def test_weights_that_fit_16_bits_are_stored_so(self):
         wide = decoders.write_folder(self.folder / "wide")
         size = hone.compile(wide).report["library_bytes"]
@@ -107,6 +148,8 @@ class CuttingTest(InFolder):
                 expected, h = session.run(None, {"x": x, "h": h})
                 np.testing.assert_allclose(stream.copy()(x), expected, atol=1e-5)
                 np.testing.assert_allclose(stream(x), expected, atol=1e-5)
+            twice = hone.Stream.batch([stream.sequence(batch - 1)] * 2)
+            np.testing.assert_allclose(twice(x[[-1, -1]])[1], stream(x)[-1], atol=1e-5)
             with self.assertRaisesRegex(hone.HoneError, "cannot be cut to 1"):
                 stream.cut(1)
             stream.reset()
@@ -133,12 +176,10 @@ class FolderTest(InFolder):
                 logits = model(tokens[:, :3], np.ones((1, 3), np.int64))
                 self.assertLess(distance(logits, expected[:, :3]), 1e-4)
         with self.subTest("a failed step changes nothing"):
-            padded = np.ones((1, 41), np.int64)
-            padded[0, 0] = 0
             for step, message in [
                 (lambda: append(stream, np.array([[WORDS]])), "index"),
                 (lambda: append(stream, some_tokens(1, batch=2)), "."),
-                (lambda: stream(tokens[:, :1], padded), "all ones"),
+                (lambda: stream(tokens[:, :2], np.eye(1, 42, dtype=np.int64)), "a one for each"),
                 (lambda: append(stream, some_tokens(CONTEXT - 39)), f"length is {CONTEXT}"),
                 (lambda: stream.cut(41), "40 long cannot be cut to 41"),
             ]:

@@ -139,6 +139,9 @@ class Api:
         self.state_length = declare_if_there("state_length", c_int64, pointer)
         self.state_cut = declare_if_there("state_cut", c_int, pointer, c_int64, pointer)
         self.state_copy = declare_if_there("state_copy", c_int, pointer, pointer, pointer)
+        self.state_gather = declare_if_there(
+            "state_gather", c_int, pointer, pointer, pointer, c_size_t, pointer
+        )
         self.output_info = declare("output_info", POINTER(Description), c_size_t)
         self.model_load = declare("model_load", c_int, pointer, pointer, slow=True)
         self.model_release = declare("model_release", None, pointer)

@@ -1,8 +1,10 @@
 """A sequence of calls, each of which goes on from the state that the last one left."""
 
+import ctypes
 import operator
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from .errors import ArgumentError
@@ -61,8 +63,33 @@ class Stream:
                 raise failure(status, to.error)
         return other
 
+    @staticmethod
+    def batch(streams: Sequence["Stream"]) -> "Stream":
+        """A new stream, in which the sequences of these step together. They may differ in length."""
+        if len({stream._loaded for stream in streams}) != 1:
+            raise ArgumentError("a batch needs one stream or more, all of one model")
+        return _gather(streams, None)
+
+    def sequence(self, index: int) -> "Stream":
+        """A new stream with one sequence of this batch. Cut it to that sequence's own length."""
+        if operator.index(index).bit_length() > 63:
+            raise ArgumentError(f"a stream has no sequence {index}")
+        return _gather([self], (ctypes.c_int64 * 1)(index))
+
     def __copy__(self) -> "Stream":
         return self.copy()
 
     def __deepcopy__(self, _: object) -> "Stream":
         return self.copy()
+
+
+def _gather(streams: Sequence[Stream], sequences: object) -> Stream:
+    batch = Stream(streams[0]._loaded)
+    to, count = batch._context, len(streams)
+    sources = (ctypes.c_void_p * count)(*(stream._context.handle for stream in streams))
+    with ExitStack() as turns:
+        for stream in sorted(set(streams), key=id):  # One order, so that none waits for ever.
+            turns.enter_context(stream._turn)
+        if status := batch._loaded.api.state_gather(to.handle, sources, sequences, count, to.error):
+            raise failure(status, to.error)
+    return batch
