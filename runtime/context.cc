@@ -411,7 +411,8 @@ HoneStatus hone_state_gather(HoneContext* to, const HoneContext* const* from,
   for (const HoneContext* source : std::span(from, count)) {
     if (source == nullptr) return FailOnNull(error, __func__);
     if (source == to || source->program != to->program)
-      return Fail(error, HONE_INVALID_ARGUMENT, "each source must be another context of this library");
+      return Fail(error, HONE_INVALID_ARGUMENT,
+                  "each source must be another context of this library");
   }
   auto* parts = static_cast<runtime::BatchPart*>(calloc(count + 1, sizeof(runtime::BatchPart)));
   if (parts == nullptr) return Fail(error, HONE_OUT_OF_MEMORY, "out of memory for the batch");

@@ -174,8 +174,9 @@ const char* hone_state_name(size_t index);
 void hone_state_reset(HoneContext* context);
 /* The two contexts are of one library. */
 HoneStatus hone_state_copy(HoneContext* to, const HoneContext* from, HoneError* error);
-/* Makes `to` a batch of `count` sequences: number sequences[i] of from[i], or with NULL `sequences`,
- * the only one of each. Those that are shorter than the longest get zeros after their end. */
+/* Makes `to` a batch of `count` sequences: number sequences[i] of from[i], or with NULL
+ * `sequences`, the only one of each. Those that are shorter than the longest get zeros after their
+ * end. */
 HoneStatus hone_state_gather(HoneContext* to, const HoneContext* const* from,
                              const int64_t* sequences, size_t count, HoneError* error);
 /* Of a state that grows, as a cache of keys does by a position for each token. Otherwise 0. */

@@ -50,7 +50,8 @@ HoneStatus ShapeBatch(size_t state, std::span<const BatchPart> parts, StateTenso
     const auto& shape = stream->tensors[state].shape;
     if (is_alone && shape[batch_axis] != 1) {
       return Fail(error, HONE_INVALID_ARGUMENT,
-                  "a stream has %" PRId64 " sequences; take them out one by one", shape[batch_axis]);
+                  "a stream has %" PRId64 " sequences; take them out one by one",
+                  shape[batch_axis]);
     }
     if (sequence < 0 || sequence >= shape[batch_axis]) {
       return Fail(error, HONE_INVALID_ARGUMENT,

@@ -111,7 +111,8 @@ struct VmConstant {
 
 // A tensor that a context keeps from one run to the next.
 struct VmState {
-  // As `most_rows` of the last one. It is then not kept, but says where each sequence's new rows go.
+  // As `most_rows` of the last one. It is then not kept, but says where each sequence's new rows
+  // go.
   static constexpr int64_t kStarts = -1;
 
   // In `state_axes`. Each starts as large as an axis of an input, or with input -1, as its size.

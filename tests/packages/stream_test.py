@@ -85,7 +85,9 @@ class CuttingTest(InFolder):
                 append(streams[k], texts[k][:, : lengths[k]])
             batch = hone.Stream.batch(streams)
             for count in 1, 1, 4, 1, 12, 1:
-                new = np.stack([text[0, n : n + count] for text, n in zip(texts, lengths, strict=True)])
+                new = np.stack(
+                    [text[0, n : n + count] for text, n in zip(texts, lengths, strict=True)]
+                )
                 lengths += count
                 mask = np.arange(batch.length + count) < lengths[:, None]
                 logits = batch(new, mask.astype(np.int64))
@@ -94,7 +96,9 @@ class CuttingTest(InFolder):
             for k, n in enumerate(lengths):
                 alone = batch.sequence(k)
                 alone.cut(n)
-                self.assertLess(distance(append(alone, texts[k][:, n:]), whole(texts[k])[:, n:]), 1e-4)
+                self.assertLess(
+                    distance(append(alone, texts[k][:, n:]), whole(texts[k])[:, n:]), 1e-4
+                )
             for wrong, message in [
                 (lambda b: b.sequence(3), "3 sequences has no sequence 3"),
                 (lambda b: hone.Stream.batch([b]), "has 3 sequences"),

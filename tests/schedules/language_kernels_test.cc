@@ -21,9 +21,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-int64_t OneOf(Random& random, std::initializer_list<int64_t> values) {
-  return random.Pick(values);
-}
+int64_t OneOf(Random& random, std::initializer_list<int64_t> values) { return random.Pick(values); }
 
 // The operands from `first_constant` on are weights.
 WorkloadExample ExampleOfCall(const CallNode& call, std::vector<Array> operands,
@@ -63,7 +61,8 @@ WorkloadExample CausalAttention(Random& random) {
   const Shape cache = {2, OneOf(random, {1, 2}), past + queries, OneOf(random, {8, 32})};
   const Shape rows = {2, cache[1], OneOf(random, {1, 3}), queries, cache[3]};
   return ExampleOfCall(
-      {Op::kCausalAttention, {{"scale", 0.5}, {"window", OneOf(random, {0, 0, 5})}, {"gaps", random.Chance(0.5)}}},
+      {Op::kCausalAttention,
+       {{"scale", 0.5}, {"window", OneOf(random, {0, 0, 5})}, {"gaps", random.Chance(0.5)}}},
       {RandomArray(DType::kFloat32, rows, random), RandomArray(DType::kFloat32, cache, random),
        RandomArray(DType::kFloat32, cache, random),
        Array::FromInts(DType::kInt64, {2}, std::array{past, past / 2})},

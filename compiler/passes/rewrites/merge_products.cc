@@ -4,11 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "compiler/passes/rewriting.h"
 #include "support/status.h"
 
@@ -29,6 +30,29 @@ bool IsBiasedProduct(const Function& function, const Users& users, ValueId value
   const Array* bias = ConstantOf(function[sum.operands[1]]);
   return weights != nullptr && weights->shape().size() == 2 && bias != nullptr &&
          bias->shape() == Shape{product.type.shape().back()};
+}
+
+bool IsBlockedProduct(const Function& function, ValueId value) {
+  const auto is_constant = [&](ValueId part) { return ConstantOf(function[part]) != nullptr; };
+  return function[value].AsCall(Op::kDenseBlocks) != nullptr &&
+         std::ranges::all_of(std::span(function[value].operands).subspan(1), is_constant);
+}
+
+// Products merge if they agree in this: the data, the attributes and the types.
+std::string KindOf(const Function& function, const Binding& product) {
+  const Attributes& attributes = product.As<CallNode>()->attributes;
+  std::string kind = absl::StrCat(product.operands[0], " ", static_cast<int>(product.type.dtype()));
+  if (product.AsCall(Op::kMatmul) != nullptr) {
+    absl::StrAppend(&kind, " product ", attributes["transpose_a"].AsBool(),
+                    attributes["transpose_b"].AsBool());
+  } else {
+    absl::StrAppend(&kind, " blocks ", attributes["bits"].AsInt(), " ",
+                    attributes["block_size"].AsInt(), " ",
+                    function[product.operands[1]].type.shape()[1]);
+  }
+  for (const ValueId weights : std::span(product.operands).subspan(1))
+    absl::StrAppend(&kind, " ", static_cast<int>(function[weights].type.dtype()));
+  return kind;
 }
 
 struct Siblings {
@@ -56,6 +80,19 @@ absl::StatusOr<ValueId> AddMerged(ops::GraphBuilder& builder, const Function& fu
   return builder.Call(Op::kAdd, {merged, bias});
 }
 
+absl::StatusOr<ValueId> AddMergedBlocks(ops::GraphBuilder& builder, const Function& function,
+                                        const Siblings& siblings, Binding product) {
+  for (size_t operand = 1; operand < product.operands.size(); ++operand) {
+    std::vector<ValueId> parts;
+    for (const ValueId sibling : siblings.sums) {
+      parts.push_back(builder.Constant(*ConstantOf(function[function[sibling].operands[operand]])));
+      AppendSources(product.sources, function[sibling]);
+    }
+    HONE_ASSIGN_OR_RETURN(product.operands[operand], builder.Call(Op::kConcatenate, parts));
+  }
+  return builder.Add(product);
+}
+
 }  // namespace
 
 absl::StatusOr<Function> MergeProducts(const Function& function) {
@@ -65,17 +102,14 @@ absl::StatusOr<Function> MergeProducts(const Function& function) {
   };
   std::vector<Siblings> families;
   absl::flat_hash_map<ValueId, size_t> family_of_sum;
-  absl::flat_hash_map<std::tuple<ValueId, bool, bool, DType, DType>, size_t> open_families;
+  absl::flat_hash_map<std::string, size_t> open_families;
   for (ValueId sum = 0; sum < function.size(); ++sum) {
-    if (!IsBiasedProduct(function, users, sum) || std::ranges::any_of(users[sum], is_elementwise)) {
+    const bool is_blocked = IsBlockedProduct(function, sum);
+    if ((!is_blocked && !IsBiasedProduct(function, users, sum)) ||
+        std::ranges::any_of(users[sum], is_elementwise))
       continue;
-    }
-    const Binding& product = function[function[sum].operands[0]];
-    const Attributes& attributes = product.As<CallNode>()->attributes;
     const auto [entry, is_new] = open_families.try_emplace(
-        {product.operands[0], attributes["transpose_a"].AsBool(),
-         attributes["transpose_b"].AsBool(), function[product.operands[1]].type.dtype(),
-         product.type.dtype()});
+        KindOf(function, function[is_blocked ? sum : function[sum].operands[0]]));
     if (is_new || families[entry->second].sums.size() == kMostMergedProducts) {
       entry->second = families.size();
       families.emplace_back();
@@ -94,8 +128,11 @@ absl::StatusOr<Function> MergeProducts(const Function& function) {
         }
         Siblings& siblings = families[found->second];
         if (!siblings.merged) {
-          HONE_ASSIGN_OR_RETURN(siblings.merged, AddMerged(builder, function, siblings,
-                                                           builder[binding.operands[0]]));
+          HONE_ASSIGN_OR_RETURN(
+              siblings.merged,
+              binding.AsCall(Op::kDenseBlocks) != nullptr
+                  ? AddMergedBlocks(builder, function, siblings, binding)
+                  : AddMerged(builder, function, siblings, builder[binding.operands[0]]));
         }
         const int64_t begin = siblings.columns_taken;
         siblings.columns_taken += binding.type.shape().back();
