@@ -65,7 +65,7 @@ class Stream:
 
     @staticmethod
     def batch(streams: Sequence["Stream"]) -> "Stream":
-        """A new stream, in which the sequences of these step together. They may differ in length."""
+        """A new stream, in which these step together. They may differ in length."""
         if len({stream._loaded for stream in streams}) != 1:
             raise ArgumentError("a batch needs one stream or more, all of one model")
         return _gather(streams, None)
