@@ -8,10 +8,17 @@ from typing import Any
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_FILES = (
+    "config.json",
+    "generation_config.json",
+    "model.safetensors",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
 
 _SMALL = {
     "hidden_size": 256,
@@ -51,9 +58,7 @@ SEEDED: dict[str, tuple[str, dict[str, Any]]] = {
 
 def checkpoint(folder: Path, name: str) -> Path:
     """SmolLM2's files, or seeded weights beside its tokeniser."""
-    published = Path(
-        snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"])
-    )
+    [published] = {Path(hf_hub_download(SMOLLM2, file)).parent for file in _FILES}
     if name not in SEEDED:
         return published
     if not (path := folder / name).exists():
