@@ -183,7 +183,7 @@ class FolderTest(InFolder):
             for step, message in [
                 (lambda: append(stream, np.array([[WORDS]])), "index"),
                 (lambda: append(stream, some_tokens(1, batch=2)), "."),
-                (lambda: stream(tokens[:, :2], np.eye(1, 42, dtype=np.int64)), "a one for each"),
+                (lambda: stream(tokens[:, :2], np.eye(1, 42, dtype=np.int64)), "position -1"),
                 (lambda: append(stream, some_tokens(CONTEXT - 39)), f"length is {CONTEXT}"),
                 (lambda: stream.cut(41), "40 long cannot be cut to 41"),
             ]:
