@@ -180,8 +180,7 @@ class BreadthTest(AgreementTest):
         model = self.write(
             graph, w=w, r=r, s=abs(normal(2, 16)) / 100, z=np.zeros((2, 16), np.int8)
         )
-        # ONNX Runtime also rounds the activations to bytes.
-        self.agree(model, [normal(3, 1, 6)], [normal(8, 1, 6)], atol=2e-2)
+        self.agree(model, [normal(3, 1, 6)], [normal(8, 1, 6)])
 
     def test_resizing_open_images(self):
         runs = [[normal(1, 2, *size)] for size in [(17, 23), (4, 40), (9, 7)]]

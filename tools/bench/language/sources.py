@@ -38,7 +38,7 @@ SEEDED: dict[str, tuple[str, dict[str, Any]]] = {
     "qwen2": ("qwen2", {**_SMALL, "num_key_value_heads": 2, "tie_word_embeddings": True}),
     "qwen3": ("qwen3", {**_SMALL, "num_key_value_heads": 2, "head_dim": 128}),
     "gemma2": ("gemma2", _GEMMA),
-    "gemma3": ("gemma3_text", _GEMMA),
+    "gemma": ("gemma", _GEMMA),
     "phi2": ("phi", _SMALL),
     "phi3": ("phi3", {**_SMALL, "num_key_value_heads": 2, "partial_rotary_factor": 0.75}),
     "billion": (

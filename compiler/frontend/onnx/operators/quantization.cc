@@ -12,13 +12,6 @@ namespace {
 using enum OnnxAttributeRule::Kind;
 using enum Op;
 
-// The nearest integer of `type` to x + zero. Halves go to even before the zero is added.
-Term Quantized(const Term& x, const Term& zero, DType type) {
-  if (!IsInteger(type) || ByteWidth(type) > 2)
-    return {x.writer(), UnsupportedError("quantising to ", DTypeName(type))};
-  return (x.Apply(kRoundEven).Cast(DType::kFloat32) + zero.Cast(DType::kFloat32)).Cast(type);
-}
-
 // Input `index` has one element, or one for each place or each block along the node's axis.
 Term Spread(NodeWriter& node, int index) {
   if (!node.HasInput(index)) return node.Of(node.Scalar(DType::kInt32, 0));
@@ -66,23 +59,6 @@ ValueOr DequantizeLinear(NodeWriter& node) {
     return Dequantize(node.In(0), Spread(node, 1), Spread(node, 2)).Cast(type);
   const auto real = [&](int index) { return Spread(node, index).Cast(DType::kFloat32); };
   return ((node.In(0) - real(2)) * real(1)).Cast(type);
-}
-
-struct Quantization {
-  Term integers;
-  Term scale;
-  Term zero;
-};
-
-// To uint8, over the range of `x` and 0.
-Quantization QuantizeByRange(const Term& x) {
-  // Rows first, so that threads share the work.
-  const Ints last = x.ok() && x->rank() > 1 ? Ints{x->rank() - 1} : Ints();
-  const Term low = x.Reduce(kMin, last).Apply(kMin).With(kMinimum, 0);
-  const Term range = x.Reduce(kMax, last).Apply(kMax).With(kMaximum, 0) - low;
-  const Term scale = range.Equals(0).Choose(1, range / 255);
-  const Term zero = Quantized(-low / scale, x.Like(0), DType::kUInt8);
-  return {Quantized(x / scale, zero, DType::kUInt8), scale, zero};
 }
 
 ValueOr DynamicQuantizeLinear(NodeWriter& node) {

@@ -64,6 +64,7 @@ struct Cell {
   int64_t direction;
   Size width;
   std::span<const Activation> activations;
+  bool rounds_data;
 
   Term Weights(int index) const { return node.In(index).At(0, direction); }
   // Of the parts that lie side by side along the last axis.
@@ -71,7 +72,13 @@ struct Cell {
     return gates.ok() ? gates.Part(gates->rank() - 1, first * width, count * width) : gates;
   }
   Term Recur(const Term& hidden, int64_t first, int64_t count) const {
-    return hidden.With(kDense, Weights(2).Part(0, first * width, count * width));
+    return Rounded(hidden).With(kDense, Weights(2).Part(0, first * width, count * width));
+  }
+  // What a product makes of its data.
+  Term Rounded(const Term& x) const {
+    if (!rounds_data) return x;
+    const auto [integers, scale, zero] = QuantizeByRange(x);
+    return (integers.Cast(DType::kFloat32) - zero.Cast(DType::kFloat32)) * scale;
   }
 
   Term Activate(size_t index, const Term& x) const {
@@ -133,6 +140,7 @@ struct Layer {
   int64_t gates;
   int states;
   std::vector<std::string> activations;
+  bool rounds_data = false;
 };
 
 // Gives the last states, and then all outputs. `x` is [time, batch, features].
@@ -140,7 +148,7 @@ absl::StatusOr<Values> WriteDirection(const Layer& layer, const Cell& cell, cons
                                       bool is_backward) {
   NodeWriter& node = cell.node;
   const Size steps = x->sizes()[0];
-  const Term shares = WithBias(cell, x.With(kDense, cell.Weights(1)), 0, layer.gates);
+  const Term shares = WithBias(cell, cell.Rounded(x).With(kDense, cell.Weights(1)), 0, layer.gates);
   Values start;
   for (int index = kFirstState; index < kFirstState + layer.states; ++index) {
     HONE_RETURN_IF_ERROR(node.ExpectRank(index, 3));
@@ -198,7 +206,7 @@ ValueOr WriteLayer(NodeWriter& node, const Layer& layer) {
   std::vector<std::vector<Term>> results(layer.states + 1);
   for (int64_t direction = 0; direction < directions; ++direction) {
     const Cell cell = {node, direction, node.input(2).sizes()[2],
-                       std::span(activations).subspan(direction * each, each)};
+                       std::span(activations).subspan(direction * each, each), layer.rounds_data};
     HONE_ASSIGN_OR_RETURN(const Values values, WriteDirection(layer, cell, node.Of(x),
                                                               direction == 1 || way == "reverse"));
     for (size_t i = 0; i < values.size(); ++i) results[i].push_back(node.Of(values[i]));
@@ -218,7 +226,7 @@ ValueOr Lstm(NodeWriter& node) {
   return WriteLayer(node, {LstmStep, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
 }
 
-// Its weights are transposed bytes. It runs in floats, so it rounds no activation.
+// Its weights are transposed bytes. Each product rounds its data to bytes too.
 ValueOr QuantizedLstm(NodeWriter& node) {
   for (const int weights : {1, 2}) {
     HONE_RETURN_IF_ERROR(node.ExpectRank(weights, 3));
@@ -231,7 +239,7 @@ ValueOr QuantizedLstm(NodeWriter& node) {
         Dequantize(node.In(weights), by_column(scale), by_column(scale + 1)).Transpose({0, 2, 1}));
     node.SetInput(weights, real);
   }
-  return Lstm(node);
+  return WriteLayer(node, {LstmStep, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, /*rounds_data=*/true});
 }
 
 std::vector<OnnxAttributeRule> WithLayer(std::vector<OnnxAttributeRule> rules) {
