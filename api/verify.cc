@@ -65,14 +65,15 @@ absl::StatusOr<Subject> OpenModel(const VerifyOptions& options,
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(options));
   Subject subject = {.machine = std::move(records.machine), .target = records.target};
   HONE_RETURN_IF_ERROR(CheckCanRun(*subject.machine, subject.target));
-  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options, given));
-  if (!options.input.empty())
-    HONE_RETURN_IF_ERROR(At(options.input, MatchInputs(InputsOf(module), given).status()));
   // The reference keeps no state, so a folder is checked with its file's own inputs and outputs.
   if (!options.state.empty())
     return InvalidError("verify checks one call, with the state as its inputs; leave out --state");
   CommonOptions stateless = options;
   stateless.model = ModelFileOf(options.model);
+  HONE_RETURN_IF_ERROR(ReadModelFolder(options.model).status());
+  HONE_ASSIGN_OR_RETURN(Module module, LoadModule(stateless, given));
+  if (!options.input.empty())
+    HONE_RETURN_IF_ERROR(At(options.input, MatchInputs(InputsOf(module), given).status()));
   HONE_ASSIGN_OR_RETURN(driver::Network network, BuildNetwork(stateless, module));
   const passes::KernelGraph& graph = network.graph;
   subject.inputs = driver::NameTensors(graph.inputs, network.names.inputs);

@@ -93,7 +93,6 @@ absl::StatusOr<Module> ReadModel(const CommonOptions& options, const frontend::L
     ++invented;
     return driver::RandomWeights(type, ~static_cast<uint64_t>(number));
   };
-  HONE_RETURN_IF_ERROR(ReadModelFolder(options.model).status());
   absl::StatusOr<Module> source =
       frontend::LoadModel(ModelFileOf(options.model), shapes,
                           {must_run, options.random_params ? invent : ConstantInventor()});
@@ -135,6 +134,11 @@ absl::StatusOr<Module> Load(const CommonOptions& options,
       .input_shapes = options.input_shapes,
       .keeps_optional_inputs = purpose == Purpose::kLibrary && !NamesGpu(options.target),
       .may_round_data = !NamesGpu(options.target)};
+  HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(options));
+  for (const std::string_view pair : state.pairs) {
+    if (purpose == Purpose::kLibrary)
+      shapes.kept_inputs.emplace_back(absl::StripAsciiWhitespace(pair.substr(pair.find('=') + 1)));
+  }
   for (const frontend::NamedArray& input : inputs) {
     shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
     shapes.arrays.emplace(input.name, input.array);

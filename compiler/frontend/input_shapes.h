@@ -40,6 +40,8 @@ struct LoadOptions {
 
   // Whether a product of narrow weights rounds its data to bytes, where the model allows that.
   bool may_round_data = true;
+  // Inputs that will be state, so that no caller sees their layout. A name may have one `*`.
+  std::vector<std::string> kept_inputs = {};
 
   // Both kinds of shape together.
   std::map<std::string, Shape> ShapesByName() const;

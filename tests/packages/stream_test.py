@@ -199,6 +199,20 @@ class FolderTest(InFolder):
         with self.assertRaisesRegex(hone.ArgumentError, "no state"):
             model.stream()
 
+    def test_a_cache_the_size_of_its_window_must_be_state(self):
+        path = decoders.write_decoder(self.folder / "windowed.onnx", "windowed")
+        tokens = some_tokens(40)
+        expected = reference(path)(tokens)
+        model = onnx.load(path)
+        for node in model.graph.node:
+            if node.op_type == "GroupQueryAttention":
+                node.attribute.append(onnx.helper.make_attribute("sliding_window_cache", 1))
+        stream = hone.compile(model, state=decoders.STATE).stream()
+        logits = [append(stream, part) for part in np.split(tokens, [30, 31], 1)]
+        self.assertLess(distance(np.concatenate(logits, 1), expected), 1e-4)
+        with self.assertRaisesRegex(hone.HoneError, "unless the caches are state"):
+            hone.compile(model, state="present.0.*=past.0.*")
+
     def test_tuning_needs_no_shapes(self):
         model = hone.tune(self.source, trials=60, progress=False)
         tokens = some_tokens(20)

@@ -19,6 +19,16 @@
 
 namespace hone::frontend {
 
+bool NodeWriter::IsKept(int input) const {
+  return HasInput(input) && std::ranges::any_of(context_.kept_inputs, [&](std::string_view kept) {
+           const std::string_view name = node_.inputs[input];
+           const size_t star = kept.find('*');
+           return star == std::string_view::npos ? name == kept
+                                                 : name.starts_with(kept.substr(0, star)) &&
+                                                       name.ends_with(kept.substr(star + 1));
+         });
+}
+
 Term NodeWriter::In(int index) {
   return HasInput(index) ? Of(input(index)) : Of(InvalidError("it lacks input ", index));
 }

@@ -41,7 +41,8 @@ class NodeWriter : public NetworkWriter {
     Decisions& decisions;
     // Writes one of the node's subgraphs on these inputs, and gives its outputs.
     absl::FunctionRef<absl::StatusOr<Values>(const OnnxGraph&, const Values&)> write_graph;
-    bool may_round_data = false;  // As in LoadOptions.
+    bool may_round_data = false;  // These two are as in LoadOptions.
+    std::span<const std::string> kept_inputs = {};
   };
 
   NodeWriter(const NetworkWriter& writer, const Context& context, const OnnxNode& node,
@@ -51,6 +52,7 @@ class NodeWriter : public NetworkWriter {
   const std::string& op() const { return node_.op; }
   int64_t opset() const { return context_.opset; }
   bool may_round_data() const { return context_.may_round_data; }
+  bool IsKept(int input) const;
   KnownValues& known() const { return context_.known; }
   Decisions& decisions() const { return context_.decisions; }
   int input_count() const { return static_cast<int>(inputs_.size()); }

@@ -26,18 +26,28 @@ class Reference:
         decoder = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
         empty = np.zeros((1, decoder["num_key_value_heads"], 0, decoder["head_size"]), np.float32)
         inputs = [each.name for each in self._session.get_inputs()]
-        self._caches = {name: empty for name in inputs if name.startswith("past")}
+        self._first = {name: empty for name in inputs if name.startswith("past")}
+        if window := decoder.get("sliding_window"):  # These caches have one size throughout.
+            zeros = np.pad(empty, [(0, 0), (0, 0), (0, window["window_size"]), (0, 0)])
+            for layer in window["layers"]:
+                self._first |= {
+                    f"past_key_values.{layer}.{part}": zeros for part in ("key", "value")
+                }
+        self.cut(0)
 
     def append(self, tokens: Tokens) -> np.ndarray:
-        length = next(iter(self._caches.values())).shape[2] + len(tokens)
-        inputs = {"input_ids": tokens[None], "attention_mask": np.ones((1, length), np.int64)}
+        self._length += len(tokens)
+        inputs = {"input_ids": tokens[None], "attention_mask": np.ones((1, self._length), np.int64)}
         names = [name.replace("past_key_values", "present") for name in self._caches]
         logits, *caches = self._session.run(["logits", *names], inputs | self._caches)
         self._caches = dict(zip(self._caches, caches, strict=True))
         return np.asarray(logits[0])
 
     def cut(self, length: int) -> None:
-        self._caches = {name: cache[:, :, :length] for name, cache in self._caches.items()}
+        if length > 0:
+            raise ValueError("the reference only goes back to its start")
+        self._caches: dict[str, np.ndarray] = dict(self._first)
+        self._length: int = 0
 
 
 def _text(folder: Path) -> Tokens:

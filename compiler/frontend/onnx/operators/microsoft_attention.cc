@@ -196,6 +196,9 @@ Term AttendCausally(NodeWriter& node, const Heads& heads, const Term& starts) {
 // those that each sample has, whose number with them is seqlens_k + 1.
 ValueOr GroupQueryAttention(NodeWriter& node) {
   if (node.HasInput(9)) return UnsupportedError("the input position_ids");
+  // A stream keeps every position instead, which gives the same results.
+  if (node.Flag("sliding_window_cache") && !(node.IsKept(3) && node.IsKept(4)))
+    return UnsupportedError("sliding_window_cache, unless the caches are state");
   HONE_RETURN_IF_ERROR(node.ExpectRank(kGroupBias, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
   HONE_RETURN_IF_ERROR(node.ExpectRank(3, 4));
@@ -258,6 +261,8 @@ std::vector<OnnxOperator> OnnxMicrosoftAttention() {
         {"do_rotary", kInt},
         {"rotary_interleaved", kInt},
         {"local_window_size", kInt},
+        {"sliding_window_cache", kInt},
+        {"causal", kInt, "1"},
         {"softcap", kFloat},
         {"smooth_softmax", kInt, "-1 0 1"},
         {"qk_output", kInt, "0"}},
