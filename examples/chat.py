@@ -39,7 +39,10 @@ seen: list[int] = []  # What the stream holds.
 def next_token(tokens: list[int]) -> int:
     """The likeliest after these. Only what the stream does not hold yet is computed."""
     differs = (i for i, (a, b) in enumerate(zip(seen, tokens, strict=False)) if a != b)
-    stream.cut(min(next(differs, len(seen)), len(tokens) - 1))
+    try:
+        stream.cut(min(next(differs, len(seen)), len(tokens) - 1))
+    except hone.HoneError:  # A recurrent layer cannot go back.
+        stream.reset()
     mask = np.ones((1, len(tokens)), np.int64)
     logits = stream(input_ids=[tokens[stream.length :]], attention_mask=mask, hone_last_rows=1)
     seen[:] = tokens

@@ -38,9 +38,16 @@ def normalizations():
     yield node(MS + "SkipSimplifiedLayerNormalization", x, tokens(8), scale, outputs=outputs)
     yield node("SimplifiedLayerNormalization", x, scale, epsilon=0.01)
     ids, segments = (integers(0, high, 2, 3, dtype=np.int32) for high in (9, 2))
-    tables = weights(9, 8), weights(6, 8), weights(2, 8), scale, weights(8)
+    shapes = (9, 8), (6, 8), (2, 8), (8,), (8,)
+    tables = [weights(*shape) for shape in shapes]
     mask = np.int32([[1, 1, 0], [1, 1, 1]])
     yield node(MS + "EmbedLayerNormalization", ids, segments, *tables, mask, outputs=2)
+    tables = [Fixed(integers(0, 256, *shape, dtype=np.uint8)) for shape in shapes]
+    scales = [Fixed(np.float32(n / 100)) for n in range(1, 6)]
+    zeros = [Fixed(np.uint8(n)) for n in range(100, 150, 10)]
+    yield node(
+        MS + "QEmbedLayerNormalization", ids, segments, *tables, mask, *scales, *zeros, outputs=2
+    )
 
 
 def attention():
@@ -77,6 +84,10 @@ def rotary_and_grouped_attention():
         for positions in integers(0, 16, 2, 3), np.int64([4]):
             x = floats(2, 3, 32)
             yield node(MS + "RotaryEmbedding", x, positions, *tables, interleaved=interleaved)
+    for layout in 0, 1:
+        options = {"mrope_section": [4, 2, 2], "mrope_layout": layout, "rotary_embedding_dim": 16}
+        inputs = floats(2, 3, 48), integers(0, 16, 3, 2, 3), *tables
+        yield node(MS + "MRotaryEmbedding", *inputs, num_heads=2, **options)
     lengths, pasts = (4, 1, 1), (0, 4, 7)
     queries, keys, values = ([floats(1, n, width) for n in lengths] for width in (64, 32, 32))
     cache = [[floats(1, 2, n, 16) for n in pasts] for _ in range(2)]
@@ -86,6 +97,21 @@ def rotary_and_grouped_attention():
     for options in {}, {"local_window_size": 2}, {"softcap": 1.5, "scale": 0.5}:
         yield node(MS + "GroupQueryAttention", *inputs, **heads, **options)
     yield node(MS + "GroupQueryAttention", *inputs, *tables, do_rotary=1, **heads)
+    positions = [np.int64([[2, 3, 4, 5]]), np.int64([[9]]), np.int64([[1]])]
+    yield node(MS + "GroupQueryAttention", *inputs, *tables, positions, do_rotary=1, **heads)
 
 
-KINDS = [activations, normalizations, attention, rotary_and_grouped_attention]
+def state_spaces():
+    past = [floats(2, 4, 2), floats(1, 4, 2)]
+    inputs = [floats(2, 4, 3), floats(1, 4, 1)], weights(4, 1, 3), weights(4), past
+    yield node(MS + "CausalConvWithState", *inputs, activation="silu", ndim=1, outputs=2)
+    yield node(MS + "GatedAdd", tokens(8), tokens(8), tokens(1))
+    for activation in None, "sigmoid":
+        yield node(MS + "GatedRMSNorm", tokens(8), weights(4), tokens(8), activation=activation)
+    yield node(MS + "LinearAttentionGate", tokens(2), weights(2), weights(2), tokens(2), outputs=2)
+    past = [floats(2, 2, 4, 3), floats(1, 2, 4, 3)]
+    inputs = tokens(16), tokens(8), tokens(6), past, tokens(2), tokens(2)
+    yield node(MS + "LinearAttention", *inputs, q_num_heads=4, kv_num_heads=2, outputs=2)
+
+
+KINDS = [activations, normalizations, attention, rotary_and_grouped_attention, state_spaces]

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 import hone
 from tools.bench.bench import Bench, run
 from tools.bench.language.engines import hone as hone_engine
-from tools.bench.language.sequence import Sequence, Tokens
+from tools.bench.language.sequence import Sequence, Tokens, token_inputs
 from tools.bench.tables import Row
 
 PROMPT = 64
@@ -25,8 +25,13 @@ class Reference:
         self._session = onnxruntime.InferenceSession(folder / "model.onnx")
         decoder = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
         empty = np.zeros((1, decoder["num_key_value_heads"], 0, decoder["head_size"]), np.float32)
-        inputs = [each.name for each in self._session.get_inputs()]
-        self._first = {name: empty for name in inputs if name.startswith("past")}
+        shapes = {each.name: each.shape for each in self._session.get_inputs()}
+        self._has_positions = "position_ids" in shapes
+        self._first = {
+            name: empty if "key_values" in name else np.zeros((1, *shape[1:]), np.float32)
+            for name, shape in shapes.items()
+            if name.startswith("past")
+        }
         if window := decoder.get("sliding_window"):  # These caches have one size throughout.
             zeros = np.pad(empty, [(0, 0), (0, 0), (0, window["window_size"]), (0, 0)])
             for layer in window["layers"]:
@@ -36,9 +41,9 @@ class Reference:
         self.cut(0)
 
     def append(self, tokens: Tokens) -> np.ndarray:
+        inputs = token_inputs(tokens, self._length, self._has_positions)
         self._length += len(tokens)
-        inputs = {"input_ids": tokens[None], "attention_mask": np.ones((1, self._length), np.int64)}
-        names = [name.replace("past_key_values", "present") for name in self._caches]
+        names = ["present." + name.partition(".")[2] for name in self._caches]
         logits, *caches = self._session.run(["logits", *names], inputs | self._caches)
         self._caches = dict(zip(self._caches, caches, strict=True))
         return np.asarray(logits[0])

@@ -18,6 +18,15 @@ class Sequence(Protocol):
     def cut(self, length: int) -> None: ...
 
 
+def token_inputs(tokens: Tokens, before: int, has_positions: bool) -> Arrays:
+    """For a file from the builder. Text has the same position in time, height and width."""
+    end = before + len(tokens)
+    inputs = {"input_ids": tokens[None], "attention_mask": np.ones((1, end), np.int64)}
+    if has_positions:
+        inputs["position_ids"] = np.tile(np.arange(before, end), (3, 1, 1))
+    return inputs
+
+
 @dataclass
 class _Repeater:
     sequence: Sequence

@@ -32,11 +32,38 @@ _SMALL = {
     "eos_token_id": 2,
 }
 _GEMMA = {**_SMALL, "num_key_value_heads": 1, "head_dim": 128, "sliding_window": 32}
+_QWEN_3_5 = {
+    "text_config": {
+        **_SMALL,
+        "num_hidden_layers": 4,
+        "num_key_value_heads": 2,
+        "head_dim": 256,
+        "linear_num_key_heads": 2,
+        "linear_num_value_heads": 4,
+        "linear_key_head_dim": 32,
+        "linear_value_head_dim": 32,
+        "rope_parameters": {
+            "rope_type": "default",
+            "rope_theta": 1e7,
+            "partial_rotary_factor": 0.25,
+            "mrope_section": [11, 11, 10],
+            "mrope_interleaved": True,
+        },
+    },
+    "vision_config": {"depth": 1, "hidden_size": 64, "num_heads": 2, "out_hidden_size": 256},
+}
+_HYBRID = {
+    **_SMALL,
+    "num_key_value_heads": 2,
+    "layer_types": ["conv", "conv", "full_attention"] * 2,
+}
 
 # By name: a type of the transformers library, and its settings.
 SEEDED: dict[str, tuple[str, dict[str, Any]]] = {
     "qwen2": ("qwen2", {**_SMALL, "num_key_value_heads": 2, "tie_word_embeddings": True}),
     "qwen3": ("qwen3", {**_SMALL, "num_key_value_heads": 2, "head_dim": 128}),
+    "qwen3.5": ("qwen3_5", _QWEN_3_5),
+    "lfm2": ("lfm2", _HYBRID),
     "gemma2": ("gemma2", _GEMMA),
     "gemma": ("gemma", _GEMMA),
     "phi2": ("phi", _SMALL),
@@ -63,13 +90,16 @@ def checkpoint(folder: Path, name: str) -> Path:
         return published
     if not (path := folder / name).exists():
         import torch
-        from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+        import transformers
 
         torch.manual_seed(0)
-        settings = AutoConfig.for_model(SEEDED[name][0], **SEEDED[name][1])
-        model = AutoModelForCausalLM.from_config(settings, dtype=torch.bfloat16)
-        model.save_pretrained(f"{path}.new")
-        AutoTokenizer.from_pretrained(published).save_pretrained(f"{path}.new")
+        kind, settings = SEEDED[name]
+        maker = transformers.AutoModelForCausalLM
+        if "vision_config" in settings:
+            maker = transformers.AutoModelForImageTextToText
+        configuration = transformers.AutoConfig.for_model(kind, **settings)
+        maker.from_config(configuration, dtype=torch.bfloat16).save_pretrained(f"{path}.new")
+        transformers.AutoTokenizer.from_pretrained(published).save_pretrained(f"{path}.new")
         Path(f"{path}.new").rename(path)
     return path
 

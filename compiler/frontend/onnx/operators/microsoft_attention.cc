@@ -146,6 +146,32 @@ ValueOr MicrosoftRotaryEmbedding(NodeWriter& node) {
                  {{"num_heads", count}});
 }
 
+// A token has a position in time, height and width. Each of the three turns its own section of the
+// pairs: one run of them, or every third.
+ValueOr MultimodalRotaryEmbedding(NodeWriter& node) {
+  for (const int index : {0, 1}) HONE_RETURN_IF_ERROR(node.ExpectRank(index, 3));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(2, 2));
+  HONE_ASSIGN_OR_RETURN(const int64_t count, node.Positive("num_heads"));
+  const Ints sections = node.IntList("mrope_section", {});
+  if (sections.size() != 3 ||
+      std::ranges::any_of(sections, [](int64_t n) { return n < 0 || n > kMaxElements; }))
+    return InvalidError("mrope_section needs three counts");
+  const int64_t pairs = sections[0] + sections[1] + sections[2];
+  const Term pair = Count(node, pairs);
+  const auto follows = [&](int axis) {
+    if (node.Flag("mrope_layout"))
+      return pair.With(kFloorMod, 3).Equals(axis) & (pair < 3 * sections[axis]);
+    return pair >= (axis == 1 ? sections[0] : sections[0] + sections[1]);
+  };
+  const auto table = [&](int index) {
+    const Term rows = node.In(index).LookUp(0, node.In(1), "the position").Part(3, 0, pairs);
+    return follows(2).Choose(rows.At(0, 2), follows(1).Choose(rows.At(0, 1), rows.At(0, 0)));
+  };
+  return MergeHeads(
+      Rotate(SplitHeads(node.In(0), count), table(2), table(3), node.Flag("interleaved")));
+}
+
+constexpr int kPositions = 9;
 constexpr int kGroupBias = 10;
 constexpr int kSinks = 11;
 
@@ -195,10 +221,10 @@ Term AttendCausally(NodeWriter& node, const Heads& heads, const Term& starts) {
 // The cache has room for total_sequence_length keys, or is as long as the past. New keys go after
 // those that each sample has, whose number with them is seqlens_k + 1.
 ValueOr GroupQueryAttention(NodeWriter& node) {
-  if (node.HasInput(9)) return UnsupportedError("the input position_ids");
   // A stream keeps every position instead, which gives the same results.
   if (node.Flag("sliding_window_cache") && !(node.IsKept(3) && node.IsKept(4)))
     return UnsupportedError("sliding_window_cache, unless the caches are state");
+  HONE_RETURN_IF_ERROR(node.ExpectRank(kPositions, 2));
   HONE_RETURN_IF_ERROR(node.ExpectRank(kGroupBias, 4));
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
   HONE_RETURN_IF_ERROR(node.ExpectRank(3, 4));
@@ -214,9 +240,15 @@ ValueOr GroupQueryAttention(NodeWriter& node) {
                             packed.Part(1, count + shared, shared)};
   const Size length = node.input(0).sizes()[1];
   const Term ends = node.In(5).Within(0, total, "seqlens_k").Cast(DType::kInt64).Flatten() + 1;
-  const Term starts = ends.Like(total).Equals(length).Choose(0, ends - length);
+  const Term is_first_prompt = ends.Like(total).Equals(length);
+  const Term starts = is_first_prompt.Choose(0, ends - length);
   if (node.Flag("do_rotary")) {
-    const Term positions = starts.Unsqueeze(1) + Count(node, length);
+    // Of a first prompt's given positions, only the first counts.
+    const Term positions =
+        node.HasInput(kPositions)
+            ? is_first_prompt.Choose(node.In(kPositions).At(0, 0).At(0, 0) + Count(node, length),
+                                     node.In(kPositions))
+            : starts.Unsqueeze(1) + Count(node, length);
     for (Term* x : {&heads.queries, &heads.keys})
       *x = Rotate(*x, node.In(7).LookUp(0, positions, "the position"),
                   node.In(8).LookUp(0, positions, "the position"), node.Flag("rotary_interleaved"));
@@ -267,6 +299,16 @@ std::vector<OnnxOperator> OnnxMicrosoftAttention() {
         {"smooth_softmax", kInt, "-1 0 1"},
         {"qk_output", kInt, "0"}},
        3},
+      {"com.microsoft.MRotaryEmbedding",
+       MultimodalRotaryEmbedding,
+       4,
+       4,
+       {heads,
+        {"mrope_section", kInts},
+        {"mrope_layout", kInt, "0 1"},
+        {"interleaved", kInt},
+        {"rotary_embedding_dim", kInt},
+        {"is_packed_batching", kInt, "0"}}},
       {"com.microsoft.MultiHeadAttention",
        InFloat32<MultiHeadAttention>,
        1,

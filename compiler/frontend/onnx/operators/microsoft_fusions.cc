@@ -84,16 +84,35 @@ ValueOr SkipNormalization(NodeWriter& node) {
   return node.Tuple({result, sum, sum, sum});
 }
 
-// The second output counts the tokens that the mask leaves.
+Term KeptTokens(NodeWriter& node) {
+  const Term mask = node.InOr(7, node.Scalar(DType::kInt32, 0)).BroadcastTo(node.input(0).sizes());
+  return mask.Equals(1).Cast(DType::kInt32).Reduce(kSum, {1});
+}
+
 ValueOr EmbedLayerNormalization(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2));
   const Sizes& shape = node.input(0).sizes();
   Term sum = node.In(2).LookUp(0, node.In(0)) +
              node.In(3).LookUp(0, node.InOr(8, Count(node, shape[1])), "the position");
   if (node.HasInput(1)) sum = sum + node.In(4).LookUp(0, node.In(1), "the segment");
-  const Term mask = node.InOr(7, node.Scalar(DType::kInt32, 0)).BroadcastTo(shape);
-  return node.Tuple({Normalized(node, "LayerNormalization", sum, 5, 6),
-                     mask.Equals(1).Cast(DType::kInt32).Reduce(kSum, {1}), sum});
+  return node.Tuple({Normalized(node, "LayerNormalization", sum, 5, 6), KeptTokens(node), sum});
+}
+
+// Each of the five tables has a scale six inputs on, and a zero point five after that. Rows are
+// taken first, so that the tables stay bytes.
+ValueOr QEmbedLayerNormalization(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2));
+  const auto real = [&](int table, const Term& x) {
+    return (x.Cast(DType::kFloat32) - node.In(table + 11).Cast(DType::kFloat32)) *
+           node.In(table + 6);
+  };
+  const Term positions = Count(node, node.input(0).sizes()[1]);
+  Term sum = real(2, node.In(2).LookUp(0, node.In(0))) +
+             real(3, node.In(3).LookUp(0, positions, "the position"));
+  if (node.HasInput(1)) sum = sum + real(4, node.In(4).LookUp(0, node.In(1), "the segment"));
+  return node.Tuple({node.As("LayerNormalization", {sum, real(5, node.In(5)), real(6, node.In(6))},
+                             {{"epsilon", node.Float("epsilon", 1e-12F)}}),
+                     KeptTokens(node)});
 }
 
 }  // namespace
@@ -133,6 +152,12 @@ std::vector<OnnxOperator> OnnxMicrosoftFusions() {
        2,
        {alpha, {"transA", kInt}, {"transB", kInt}, {"transBatchA", kInt}, {"transBatchB", kInt}}},
       {"com.microsoft.Gelu", MicrosoftGelu},
+      {"com.microsoft.QEmbedLayerNormalization",
+       QEmbedLayerNormalization,
+       1,
+       18,
+       {epsilon, {"mask_index_type", kInt}},
+       2},
       {"com.microsoft.QuickGelu", QuickGelu, 1, 1, {alpha}},
       {"com.microsoft.SkipLayerNormalization",
        InFloat32<SkipNormalization<false>>,

@@ -107,27 +107,68 @@ ValueOr LinearAttention(NodeWriter& node) {
        by_token(2, {batch, steps, value_heads, key_depth, value_depth}).Cast(state_type)});
 }
 
+// The decay and the rate of LinearAttention.
+ValueOr LinearAttentionGate(NodeWriter& node) {
+  const Term decay = node.In(2) * node.As("Softplus", {node.In(0) + node.In(1)});
+  if (!node.HasOutput(1)) return decay;
+  return node.Tuple({decay, node.In(3).Apply(kSigmoid)});
+}
+
+// Each run of as many elements as the scale has is normalised alone.
+ValueOr GatedRmsNorm(NodeWriter& node) {
+  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 1, 3));
+  HONE_RETURN_IF_ERROR(node.ExpectRank(1, 1));
+  HONE_ASSIGN_OR_RETURN(const int64_t depth, FixedSize(node.input(1).sizes()[0], "a scale"));
+  if (depth == 0) return InvalidError("its scale is empty");
+  Sizes heads = node.input(0).sizes();
+  heads.back() = FloorDiv(heads.back(), depth);
+  heads.emplace_back(depth);
+  const Term gate = node.In(2).Apply(kSigmoid);
+  return node.As("RMSNormalization", {node.In(0).Reshape(heads), node.In(1)})
+             .Reshape(node.input(0).sizes()) *
+         (node.String("activation", "silu") == "sigmoid" ? gate : gate * node.In(2));
+}
+
+ValueOr GatedAdd(NodeWriter& node) { return node.In(0) + node.In(1) * node.In(2); }
+
 }  // namespace
 
 std::vector<OnnxOperator> OnnxStateSpaces() {
+  const OnnxAttributeRule activation = {"activation", kString, "none silu swish"};
+  const OnnxAttributeRule dilation = {"dilation", kInt};
+  const OnnxAttributeRule window = {"state_window", kInt, "0"};
+  const OnnxAttributeRule chunk = {"chunk_size", kInt};
+  const OnnxAttributeRule keys = {"kv_num_heads", kInt};
+  const OnnxAttributeRule queries = {"q_num_heads", kInt};
+  const OnnxAttributeRule scale = {"scale", kFloat};
+  const OnnxAttributeRule rule = {"update_rule", kString, "linear gated delta gated_delta"};
   return {
-      {"CausalConvWithState",
-       InFloat32<CausalConvolution>,
-       2,
-       4,
-       {{"activation", kString, "none silu swish"}, {"dilation", kInt}},
-       2},
+      {"CausalConvWithState", InFloat32<CausalConvolution>, 2, 4, {activation, dilation}, 2},
       {"LinearAttention",
        LinearAttention,
        3,
        6,
-       {{"chunk_size", kInt},
-        {"kv_num_heads", kInt},
-        {"q_num_heads", kInt},
-        {"v_num_heads", kInt},
-        {"scale", kFloat},
-        {"update_rule", kString, "linear gated delta gated_delta"}},
+       {chunk, keys, queries, {"v_num_heads", kInt}, scale, rule},
        3},
+      {"com.microsoft.CausalConvWithState",
+       InFloat32<CausalConvolution>,
+       2,
+       4,
+       {activation, dilation, window, {"ndim", kInt, "1"}, {"channels_last", kInt, "0"}},
+       2},
+      {"com.microsoft.GatedAdd", GatedAdd, 3, 3},
+      {"com.microsoft.GatedRMSNorm",
+       InFloat32<GatedRmsNorm>,
+       3,
+       3,
+       {{"activation", kString, "silu swish sigmoid"}, {"epsilon", kFloat}}},
+      {"com.microsoft.LinearAttention",
+       LinearAttention,
+       3,
+       6,
+       {chunk, keys, queries, scale, rule, window},
+       2},
+      {"com.microsoft.LinearAttentionGate", InFloat32<LinearAttentionGate>, 3, 4, {}, 2},
   };
 }
 

@@ -4,18 +4,18 @@ import numpy as np
 
 import hone
 from tools.bench.engine import Arrays, Caller, Case, Load
-from tools.bench.language.sequence import Tokens, make_caller
+from tools.bench.language.sequence import Tokens, make_caller, token_inputs
 
 
 class Sequence:
     def __init__(self, model: hone.Model, last_rows: int | None = None) -> None:
         self._stream = model.stream()
         self._options = {} if last_rows is None else {"hone_last_rows": last_rows}
+        self._has_positions = any(each.name == "position_ids" for each in model.inputs)
 
     def append(self, tokens: Tokens) -> np.ndarray:
-        mask = np.ones((1, self._stream.length + len(tokens)), np.int64)
-        logits = self._stream(input_ids=tokens[None], attention_mask=mask, **self._options)
-        return np.asarray(logits[0])
+        inputs = token_inputs(tokens, self._stream.length, self._has_positions)
+        return np.asarray(self._stream(**inputs, **self._options)[0])
 
     def cut(self, length: int) -> None:
         self._stream.cut(length)
