@@ -112,6 +112,8 @@ def state_spaces():
     past = [floats(2, 2, 4, 3), floats(1, 2, 4, 3)]
     inputs = tokens(16), tokens(8), tokens(6), past, tokens(2), tokens(2)
     yield node(MS + "LinearAttention", *inputs, q_num_heads=4, kv_num_heads=2, outputs=2)
+    inputs = tokens(4), tokens(4), *inputs[2:]
+    yield node(MS + "LinearAttention", *inputs, q_num_heads=1, kv_num_heads=2, outputs=2)
 
 
 KINDS = [activations, normalizations, attention, rotary_and_grouped_attention, state_spaces]

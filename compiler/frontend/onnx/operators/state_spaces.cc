@@ -44,17 +44,13 @@ Term ByHead(NodeWriter& node, int index, int64_t groups, int64_t heads) {
 
 // A group shares a key, and has either several queries or several values, each with its state.
 // A state is [batch, groups, values in a group, depth of keys, depth of values].
-ValueOr LinearAttention(NodeWriter& node) {
+ValueOr AttendLinearly(NodeWriter& node, int64_t groups, int64_t query_heads, int64_t value_heads) {
   constexpr int kPast = 3;
   constexpr int kDecay = 4;
   constexpr int kRate = 5;
   for (const int index : {0, 1, 2, kDecay, kRate}) HONE_RETURN_IF_ERROR(node.ExpectRank(index, 3));
-  HONE_ASSIGN_OR_RETURN(const int64_t groups, node.Positive("kv_num_heads"));
-  HONE_ASSIGN_OR_RETURN(const int64_t query_heads, node.Positive("q_num_heads"));
-  HONE_ASSIGN_OR_RETURN(const int64_t value_heads,
-                        node.Flag("v_num_heads") ? node.Positive("v_num_heads") : groups);
   if (query_heads % groups != 0 || value_heads % groups != 0 ||
-      (node.Flag("v_num_heads") && query_heads != groups))
+      (value_heads != groups && query_heads != groups))
     return InvalidError("its numbers of heads do not fit each other");
   const std::string rule = node.String("update_rule", "gated_delta");
   if (node.HasInput(kDecay) != rule.starts_with("gated") ||
@@ -105,6 +101,27 @@ ValueOr LinearAttention(NodeWriter& node) {
            .Cast(node.input(0).dtype()),
        node.Of(results[0]).Reshape({batch, value_heads, key_depth, value_depth}).Cast(state_type),
        by_token(2, {batch, steps, value_heads, key_depth, value_depth}).Cast(state_type)});
+}
+
+ValueOr LinearAttention(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const int64_t groups, node.Positive("kv_num_heads"));
+  HONE_ASSIGN_OR_RETURN(const int64_t query_heads, node.Positive("q_num_heads"));
+  HONE_ASSIGN_OR_RETURN(const int64_t value_heads,
+                        node.Flag("v_num_heads") ? node.Positive("v_num_heads") : groups);
+  return AttendLinearly(node, groups, query_heads, value_heads);
+}
+
+// Here kv_num_heads counts the values. A key is as deep as a query, so the keys may be fewer.
+ValueOr MicrosoftLinearAttention(NodeWriter& node) {
+  for (const int index : {0, 1}) HONE_RETURN_IF_ERROR(node.ExpectRank(index, 3));
+  HONE_ASSIGN_OR_RETURN(const int64_t value_heads, node.Positive("kv_num_heads"));
+  HONE_ASSIGN_OR_RETURN(const int64_t query_heads, node.Positive("q_num_heads"));
+  HONE_ASSIGN_OR_RETURN(const int64_t queries, FixedSize(node.input(0).sizes()[2], "a query"));
+  HONE_ASSIGN_OR_RETURN(const int64_t keys, FixedSize(node.input(1).sizes()[2], "a key"));
+  const int64_t depth = queries / query_heads;
+  if (depth == 0 || keys == 0 || keys % depth != 0)
+    return InvalidError("its keys are not as deep as its queries");
+  return AttendLinearly(node, keys / depth, query_heads, value_heads);
 }
 
 // The decay and the rate of LinearAttention.
@@ -163,7 +180,7 @@ std::vector<OnnxOperator> OnnxStateSpaces() {
        3,
        {{"activation", kString, "silu swish sigmoid"}, {"epsilon", kFloat}}},
       {"com.microsoft.LinearAttention",
-       LinearAttention,
+       MicrosoftLinearAttention,
        3,
        6,
        {chunk, keys, queries, scale, rule, window},
