@@ -59,25 +59,42 @@ absl::Status DefineScatter(OpCall& call) {
   RoutineWriter writer(call.builder());
   const TensorRef result = writer.Shared(replaces ? data.type : SumType(data.type), data.shape);
   CopyInto(writer, result, data);
-  const auto apply = [&](const Indices& i) {
+  const auto place = [&](const Indices& i) {
     const Expr given = Cast(kIndexType, call[1](i));
-    const Expr place = Select(Less(given, 0), given + length, given);
-    const Expr inside = Min(Max(place, 0), length - 1);
-    const Expr old = result(WithIndex(i, axis, inside));
-    const Expr update = Cast(result.type, call[2](i));
-    const Expr combined = replaces ? update : Binary(CombinationOf(reduction), old, update);
-    writer.Set(old, Select(Equal(inside, place), combined, old));
+    return given + Select(Less(given, 0), Expr(length), Expr(0));
+  };
+  const auto clamp = [&](const Expr& at) { return Min(Max(at, 0), length - 1); };
+  const auto update = [&](const Indices& i, const Expr& at) {
+    const Expr old = result(WithIndex(i, axis, clamp(at)));
+    const Expr given = Cast(result.type, call[2](i));
+    writer.Set(old, replaces ? given : Binary(CombinationOf(reduction), old, given));
+  };
+  const auto update_if_inside = [&](const Indices& i) {
+    const Expr at = writer.Local(place(i));
+    writer.If(Equal(clamp(at), at), [&] { update(i, at); });
   };
   const int last = data.rank() - 1;
   if (axis == last) {
     ForEachRow(writer, updates, axis, 2 * updates[axis], [&](const Indices& row) {
-      writer.For(updates[axis], [&](const Expr& k) { apply(WithIndex(row, axis, k)); });
+      writer.For(updates[axis], [&](const Expr& k) { update_if_inside(WithIndex(row, axis, k)); });
     });
   } else {
     ForEachBundle(writer, updates, axis, [&](const Indices& first, const Expr& width) {
       writer.For(updates[axis], [&](const Expr& k) {
+        const auto index = [&](const Expr& lane) {
+          return WithIndex(WithIndex(first, axis, k), last, first[last] + lane);
+        };
+        // Lanes cannot branch, so they serve only if none is outside.
+        const Expr strays = writer.Local(Expr(0));
         writer.Lanes(width, [&](const Expr& lane) {
-          apply(WithIndex(WithIndex(first, axis, k), last, first[last] + lane));
+          const Expr at = place(index(lane));
+          writer.Set(strays, Max(strays, Select(Equal(clamp(at), at), Expr(0), Expr(1))));
+        });
+        writer.If(Equal(strays, 0), [&] {
+          writer.Lanes(width, [&](const Expr& lane) { update(index(lane), place(index(lane))); });
+        });
+        writer.If(Less(0, strays), [&] {
+          writer.For(width, [&](const Expr& lane) { update_if_inside(index(lane)); });
         });
       });
     });
