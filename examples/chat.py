@@ -24,7 +24,7 @@ flags = parser.parse_intermixed_args()
 
 
 def read(name: str) -> str:
-    return (flags.folder / name).read_text(encoding="utf-8-sig")
+    return Path(flags.folder, name).read_text(encoding="utf-8-sig")
 
 
 tokenizer = Tokenizer.from_str(read("tokenizer.json"))

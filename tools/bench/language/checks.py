@@ -38,7 +38,8 @@ class Reference:
                 self._first |= {
                     f"past_key_values.{layer}.{part}": zeros for part in ("key", "value")
                 }
-        self.cut(0)
+        self._caches: dict[str, np.ndarray] = dict(self._first)
+        self._length = 0
 
     def append(self, tokens: Tokens) -> np.ndarray:
         inputs = token_inputs(tokens, self._length, self._has_positions)
@@ -51,8 +52,7 @@ class Reference:
     def cut(self, length: int) -> None:
         if length > 0:
             raise ValueError("the reference only goes back to its start")
-        self._caches: dict[str, np.ndarray] = dict(self._first)
-        self._length: int = 0
+        self._caches, self._length = dict(self._first), 0
 
 
 def _text(folder: Path) -> Tokens:
@@ -90,7 +90,8 @@ def answers(bench: Bench, folder: Path, library: Path, length: int, greedy: int)
     ]
     ours, theirs = (_logits(each, tokens) for each in both)
     errors = np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs, axis=1)
-    same = np.equal(*(_greedy(each, tokens[:PROMPT], greedy) for each in both))
+    our_tokens, their_tokens = (_greedy(each, tokens[:PROMPT], greedy) for each in both)
+    same = np.equal(our_tokens, their_tokens)
     return {
         "Model": folder.name,
         "Logits' error": f"{np.linalg.norm(ours - theirs) / np.linalg.norm(theirs):.1e}",
