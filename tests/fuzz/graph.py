@@ -4,10 +4,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(4)
+
+
+def _with_exact_transforms(model):
+    """ONNX Runtime's float32 DFT errs by over 1e-4 at long lengths that are no power of two."""
+    nodes = model.graph.node
+    for index in reversed([i for i, node in enumerate(nodes) if node.op_type == "DFT"]):
+        node = nodes[index]
+        signal, result = node.input[0], node.output[0]
+        node.input[0], node.output[0] = wide = f"{result}_signal", f"{result}_exact"
+        nodes.insert(index + 1, helper.make_node("Cast", [wide[1]], [result], to=TensorProto.FLOAT))
+        nodes.insert(index, helper.make_node("Cast", [signal], [wide[0]], to=TensorProto.DOUBLE))
+    return model
 
 
 @dataclass(eq=False)
@@ -89,7 +101,7 @@ class Graph:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        model = self.model().SerializeToString()
+        model = _with_exact_transforms(self.model()).SerializeToString()
         session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
         return session.run(None, feed or self.feed())
 
