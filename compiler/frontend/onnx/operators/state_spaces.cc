@@ -126,7 +126,7 @@ ValueOr MicrosoftLinearAttention(NodeWriter& node) {
 
 // The decay and the rate of LinearAttention.
 ValueOr LinearAttentionGate(NodeWriter& node) {
-  const Term decay = node.In(2) * node.As("Softplus", {node.In(0) + node.In(1)});
+  Term decay = node.In(2) * node.As("Softplus", {node.In(0) + node.In(1)});
   if (!node.HasOutput(1)) return decay;
   return node.Tuple({decay, node.In(3).Apply(kSigmoid)});
 }
