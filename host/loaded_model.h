@@ -71,6 +71,9 @@ class LoadedModel {
   static absl::StatusOr<LoadedModel> Load(const std::string& path, int threads = 0);
   // Models that are timed in turns should share a pool, because an idle one spins for a while.
   static absl::StatusOr<LoadedModel> Load(const std::string& path, const ThreadPool& pool);
+  // `threads` counts only if `pool` is null.
+  static absl::StatusOr<LoadedModel> Load(const std::string& path, int threads,
+                                          std::shared_ptr<HonePool> pool);
 
   LoadedModel(LoadedModel&& other) noexcept;
   LoadedModel& operator=(LoadedModel&& other) noexcept;
@@ -98,8 +101,6 @@ class LoadedModel {
 
  private:
   struct State;
-  static absl::StatusOr<LoadedModel> Load(const std::string& path, int threads,
-                                          std::shared_ptr<HonePool> pool);
   explicit LoadedModel(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;

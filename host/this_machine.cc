@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "runtime/cpu.h"
-#include "runtime/system.h"
+#include "runtime/topology.h"
 
 namespace hone::host {
 namespace {
@@ -77,7 +77,9 @@ void Identify(MachineDescription& machine) {
 }  // namespace
 
 MachineDescription DescribeThisMachine() {
-  MachineDescription machine{.threads = runtime::AvailableThreads()};
+  const runtime::Topology topology = runtime::AllowedCpus().topology();
+  MachineDescription machine{
+      .threads = topology.cores, .l3_caches = topology.caches, .memory_nodes = topology.nodes};
   Identify(machine);
   for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
     if (runtime::CpuHas(feature)) machine.features.emplace_back(feature.name);

@@ -13,11 +13,14 @@ struct MachineDescription {
   std::string arm_cores;     // The lines of /proc/cpuinfo by which LLVM names an Arm processor.
   bool is_emulated = false;
   std::vector<std::string> features;
-  int threads = 1;
+  int threads = 1;  // One for each core that the process may use.
   // 0 if Linux does not say.
   int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;
   int64_t l3_bytes = 0;
+  // Of those cores.
+  int l3_caches = 0;
+  int memory_nodes = 0;
 
   friend bool operator==(const MachineDescription&, const MachineDescription&) = default;
 };

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "runtime/pool.h"
 #include "runtime/system.h"
+#include "runtime/topology.h"
 #include "support/status.h"
 
 namespace hone::host {
@@ -17,7 +18,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> AllocatePages(int64_t bytes) {
 }
 
 absl::StatusOr<ThreadPool> ThreadPool::Create(int threads, bool pin) {
-  if (threads == 0) threads = runtime::AvailableThreads();
+  if (threads == 0) threads = runtime::AllowedCpus().topology().cores;
   HonePool* handle = nullptr;
   HoneError error;
   if (runtime::CreatePool(threads, pin, &handle, &error) != HONE_OK) {

@@ -20,7 +20,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> AllocatePages(int64_t bytes);
 // The runtime's pool, with scratch for each thread. For one caller at a time.
 class ThreadPool {
  public:
-  // `threads` counts the caller; 0 means as many as the affinity mask and cgroup quota allow.
+  // `threads` counts the caller; 0 means one for each core that the process may use.
   static absl::StatusOr<ThreadPool> Create(int threads, bool pin = false);
 
   int threads() const;

@@ -265,7 +265,7 @@ HoneStatus Run(HoneContext& context, int64_t* nanoseconds, HoneError* error) {
                   context.arguments, context.vm, nanoseconds},
                  error);
   context.job.nanoseconds = nanoseconds;
-  context.pool->run(context.pool, context.job);
+  RunOn(*context.pool, context.job, ThisProgram().waits);
   return JudgeReports(context.regions[kArenaRegion], 0, ThisProgram().check_count, error);
 }
 

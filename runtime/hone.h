@@ -128,12 +128,13 @@ void hone_model_release(HoneModel* model);
 enum { HONE_POOL_PIN = 1 };
 
 /* `threads` counts the caller. 0 means the number that the model was compiled for, or as many as
- * the affinity mask and the cgroup quota allow if that is fewer. */
+ * the affinity mask and the cgroup quota allow if that is fewer. With 0 and no flags, all the
+ * process's models that want as many threads share them. */
 HoneStatus hone_pool_create(int threads, unsigned flags, HonePool** pool, HoneError* error);
 int hone_pool_threads(const HonePool* pool);
 void hone_pool_release(HonePool* pool);
 
-/* With a NULL `pool`, the model's contexts share one of the default size. */
+/* A NULL `pool` stands for one of 0 threads and no flags. */
 HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** context,
                                HoneError* error);
 void hone_context_release(HoneContext* context);

@@ -9,6 +9,7 @@ STUB(bcmp);
 STUB(calloc);
 STUB(clock_gettime);
 STUB(close);
+STUB(dl_iterate_phdr);
 STUB(free);
 STUB(getauxval);
 STUB(getenv);

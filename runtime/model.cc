@@ -13,6 +13,7 @@
 #include "runtime/note.h"
 #include "runtime/pool.h"
 #include "runtime/program.h"
+#include "runtime/shared_pool.h"
 #include "runtime/system.h"
 
 namespace hone::runtime {
@@ -119,6 +120,7 @@ HoneStatus hone_pool_create(int threads, unsigned flags, HonePool** pool, HoneEr
   }
   if (threads == 0) {
     threads = std::min(static_cast<int>(ThisProgram().info.threads), runtime::AvailableThreads());
+    if (flags == 0) return runtime::JoinSharedPool(threads, pool, error);
   }
   return runtime::CreatePool(threads, flags == HONE_POOL_PIN, pool, error);
 }

@@ -10,6 +10,7 @@ namespace hone::runtime {
 
 inline constexpr uint32_t kApiVersionNote = 1;
 inline constexpr uint32_t kManifestNote = 2;  // JSON.
+inline constexpr uint32_t kSharedPoolsNote = 3;
 
 struct ModelNote {
   uint32_t owner_bytes = 5;

@@ -16,4 +16,16 @@ struct Phase {
   int64_t tasks = 0;
 };
 
+// The tasks of the phase before that a task must wait for. None if `begin` is not below `end`.
+struct TaskRange {
+  uint16_t begin = 0;
+  uint16_t end = 0;
+};
+
+// For each phase, a range for each of its tasks, or null if they wait for all. May be null itself.
+using Waits = const TaskRange* const*;
+
+// The most that either of the two phases may have.
+inline constexpr int64_t kMostAwaitedTasks = 1024;
+
 }  // namespace hone::runtime

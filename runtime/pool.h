@@ -23,6 +23,9 @@ inline constexpr int kPoolVersion = 1;
 
 HoneStatus CreatePool(int threads, bool pin, HonePool** pool, HoneError* error);
 
+// Only a pool that this library made lets phases overlap.
+void RunOn(HonePool& pool, const Job& job, Waits waits);
+
 }  // namespace hone::runtime
 
 // All that a context knows of a pool, so that one library's pool can serve another's models.
@@ -33,3 +36,19 @@ struct HonePool {
   void (*run)(HonePool* pool, const hone::runtime::Job& job);
   void (*release)(HonePool* pool);
 };
+
+namespace hone::runtime {
+
+class Crew;
+
+// One library's hold on a crew. CreatePool makes these.
+struct Pool : HonePool {
+  Crew* crew;
+
+  static Pool Of(Crew& crew);
+};
+
+// Gives `created` as `*pool` once it has its workers, or else releases it.
+HoneStatus StartPool(Pool* created, HonePool** pool, HoneError* error);
+
+}  // namespace hone::runtime

@@ -6,16 +6,21 @@
 #include <unistd.h>
 #include <xmmintrin.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <climits>
+#include <filesystem>
+#include <format>
 #include <memory>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "runtime/system.h"
+#include "runtime/topology.h"
 #include "support/files.h"
 #include "support/random.h"
 #include "support/testing.h"
@@ -33,7 +38,8 @@ OwnedPool MakePool(int threads, bool pin = false) {
 
 // Runs a phase for each of `tasks`, calling body(phase, task, thread).
 template <typename Body>
-void RunPhases(HonePool& pool, const std::vector<int64_t>& tasks, Body body) {
+void RunPhases(HonePool& pool, const std::vector<int64_t>& tasks, Body body,
+               Waits waits = nullptr) {
   std::vector<std::byte> scratch(pool.threads);
   const std::array<void*, 2> arguments = {&body, scratch.data()};
   const PhaseFunction function = [](void* const* pointers, const int64_t* phase, void* own,
@@ -47,7 +53,7 @@ void RunPhases(HonePool& pool, const std::vector<int64_t>& tasks, Body body) {
     numbers[i] = i;
     phases.push_back({function, arguments.data(), &numbers[i], tasks[i]});
   }
-  pool.run(&pool, {phases.data(), phases.size(), scratch.data(), 1});
+  RunOn(pool, {phases.data(), phases.size(), scratch.data(), 1}, waits);
 }
 
 // Whether each task of a random job ran once, after the phase before, alone in its scratch.
@@ -94,6 +100,69 @@ TEST(PoolTest, RunsEachTaskOnceAndPhasesInOrder) {
     const OwnedPool pool = MakePool(threads);
     for (int job = 0; job < 60; ++job) ASSERT_TRUE(RunsRandomJob(*pool, random)) << threads;
   }
+}
+
+// The marks are plain memory, so ThreadSanitizer checks the order too.
+bool RunsRandomJobWithWaits(HonePool& pool, Random& random) {
+  std::vector<int64_t> tasks(1 + random.Below(12));
+  std::vector<std::vector<TaskRange>> ranges;
+  std::vector<const TaskRange*> waits;
+  std::vector<std::vector<int>> calls;
+  for (int64_t before = 0; int64_t& count : tasks) {
+    count = random.Pick(std::array{0, 1, 2, 3, 7, 7, 64, 64, 600});
+    calls.emplace_back(count);
+    ranges.emplace_back();
+    for (int64_t task = 0; task < count; ++task) {
+      const int64_t begin = random.Below(before + 1);
+      ranges.back().push_back({static_cast<uint16_t>(begin),
+                               static_cast<uint16_t>(std::min(begin + random.Below(4), before))});
+    }
+    waits.push_back(before > 0 && random.Chance(0.8) ? ranges.back().data() : nullptr);
+    before = count;
+  }
+  std::atomic<bool> right = true;
+  const auto expect_ended = [&](std::span<const int> marks) {
+    if (std::ranges::count(marks, 1) != std::ssize(marks)) right = false;
+  };
+  RunPhases(
+      pool, tasks,
+      [&](int64_t phase, int64_t task, int64_t) {
+        for (int64_t i = 0; i < phase - (waits[phase] != nullptr ? 1 : 0); ++i)
+          expect_ended(calls[i]);
+        if (waits[phase] != nullptr) {
+          const auto [begin, end] = waits[phase][task];
+          expect_ended(std::span(calls[phase - 1]).subspan(begin, end - begin));
+        }
+        if ((task + phase) % 5 == 0) sched_yield();
+        ++calls[phase][task];
+      },
+      waits.data());
+  for (const std::vector<int>& phase : calls) expect_ended(phase);
+  return right;
+}
+
+TEST(PoolTest, ATaskStartsAfterThoseThatItWaitsFor) {
+  Random random(1);
+  for (const int threads : {1, 2, 3, 16, 64}) {
+    const OwnedPool pool = MakePool(threads);
+    for (int job = 0; job < 80; ++job)
+      ASSERT_TRUE(RunsRandomJobWithWaits(*pool, random)) << threads;
+  }
+}
+
+TEST(PoolTest, ATaskDoesNotWaitForOthers) {
+  const std::array<TaskRange, 2> own = {{{0, 1}, {0, 1}}};
+  const std::array<const TaskRange*, 2> waits = {nullptr, own.data()};
+  std::atomic<bool> has_overtaken = false;
+  RunPhases(
+      *MakePool(2), {2, 2},
+      [&](int64_t phase, int64_t task, int64_t) {
+        if (phase == 1 && task == 0) has_overtaken = true;
+        for (int turn = 0; phase == 0 && task == 1 && !has_overtaken && turn < 30'000; ++turn)
+          std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        if (phase == 0 && task == 1) EXPECT_TRUE(has_overtaken);
+      },
+      waits.data());
 }
 
 TEST(PoolTest, SleepersWakeAndStartOnTheirOwnRanges) {
@@ -212,6 +281,48 @@ TEST(SystemTest, FindsTheTightestCgroupQuota) {
   EXPECT_EQ(limit("3:cpuset:/tiny\n2:cpu,cpuacct:/docker/unseen\n0::/\n"), 5);
   EXPECT_EQ(limit("1:cpu:/tiny\n"), 1);
   EXPECT_EQ(limit("nonsense"), INT_MAX);
+}
+
+// Two nodes whose cores alternate, of two caches of two cores each. CPU n + 8 is n's sibling.
+std::string WriteDevices() {
+  std::string root = testing::TempDir() + "devices";
+  const auto write = [&](const std::filesystem::path& name, const std::string& text) {
+    std::filesystem::create_directories(root / name.parent_path());
+    EXPECT_OK(WriteFile(root / name, text + "\n"));
+  };
+  write("node/online", "0,2");
+  write("node/node0/cpulist", "0,2,4,6,8,10,12,14");
+  write("node/node2/cpulist", "1,3,5,7-7,9,11,13,15");
+  for (int cpu = 0; cpu < 16; ++cpu) {
+    const int core = cpu % 8;
+    write(std::format("cpu/cpu{}/topology/thread_siblings_list", cpu),
+          std::format("{},{}", core, core + 8));
+    write(std::format("cpu/cpu{}/cache/index3/shared_cpu_list", cpu),
+          std::format("{},{}", core % 4, core % 4 + 4));
+  }
+  return root;
+}
+
+TEST(TopologyTest, ThreadsTakeWholeCoresFirstAndStayNearEachOther) {
+  using testing::ElementsAre;
+  using testing::FieldsAre;
+  const std::string devices = WriteDevices();
+  std::vector<int> order;
+  const auto arrange = [&](const std::vector<int>& numbers, const std::string& root) {
+    std::vector<Cpu> cpus;
+    for (const int number : numbers) cpus.push_back({.number = number});
+    const Topology topology = ArrangeCpus(cpus, root.c_str());
+    order.clear();
+    for (const Cpu& cpu : cpus) order.push_back(cpu.number);
+    return topology;
+  };
+  EXPECT_THAT(arrange({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, devices),
+              FieldsAre(8, 4, 2));
+  EXPECT_THAT(order, ElementsAre(0, 4, 2, 6, 1, 5, 3, 7, 8, 12, 10, 14, 9, 13, 11, 15));
+  // A mask may hold only the second CPU of a core.
+  EXPECT_THAT(arrange({2, 10, 12}, devices), FieldsAre(2, 2, 1));
+  EXPECT_THAT(order, ElementsAre(12, 2, 10));
+  EXPECT_THAT(arrange({0, 8, 9}, devices + "/missing"), FieldsAre(3, 1, 1));
 }
 
 TEST(SystemTest, LargeMappingsStartOnAHugePage) {

@@ -57,6 +57,7 @@ struct Program {
   const HoneKernelInfo* kernels;
   const ProgramPhase* phases;
   size_t phase_count;
+  Waits waits;
   const ProgramArgument* arguments;
   size_t argument_count;
   size_t scratch_bytes;

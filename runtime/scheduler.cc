@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "runtime/processor.h"
 #include "runtime/system.h"
@@ -14,7 +15,9 @@
 namespace hone::runtime {
 namespace {
 
-constexpr uint64_t kUnitMask = 0xffff;
+constexpr uint64_t kUnitMask = 0x7fff;
+constexpr uint64_t kAwaitedBit = 0x8000;
+constexpr uint64_t kSerialStep = 0x10000;
 constexpr uint64_t kMaxUnitsPerThread = 0xff;
 constexpr unsigned kBackShift = 8;
 
@@ -23,9 +26,11 @@ constexpr int64_t kYieldAfterNanoseconds = 100'000;
 // Waking costs tens of microseconds, which is small beside a wait this long.
 constexpr int64_t kSleepAfterNanoseconds = 1'000'000;
 constexpr int kSpinsBetweenClocks = 64;
+constexpr int kSpinsBeforeYielding = 4096;
 
 uint64_t Units(uint64_t ticket) { return ticket & kUnitMask; }
-uint64_t Serial(uint64_t word) { return word & ~kUnitMask; }
+uint64_t Serial(uint64_t word) { return word & ~(kSerialStep - 1); }
+size_t Turn(uint64_t ticket) { return ticket / kSerialStep % 2; }
 
 }  // namespace
 
@@ -40,13 +45,20 @@ void RunAlone(const Job& job, size_t index, size_t thread) {
 void Scheduler::Reset(std::span<Claims> claims) {
   claims_ = claims;
   for (Claims& entry : claims_) entry.word = 0;
+  for (Count& count : unfinished_units_) count.value = 0;
+  for (auto& turn : ended_) {
+    for (std::atomic<uint64_t>& serial : turn) serial.store(0, std::memory_order_relaxed);
+  }
+  succeeded_.value = 0;
   ticket_ = 0;
   futex_ = 0;
+  stopping_ = false;
 }
 
-void Scheduler::Lead(const Job& job, size_t first) {
+void Scheduler::Lead(const Job& job, Waits waits, size_t first) {
   job_ = job;
-  Open(first, 0);
+  waits_ = waits;
+  Open(first, 0, /*is_early=*/false);
   for (Ticket ticket = ticket_; Units(ticket) != 0; ticket = AwaitChange(ticket)) Drain(ticket, 0);
 }
 
@@ -59,9 +71,24 @@ void Scheduler::Stop() {
   Publish(0);
 }
 
+uint64_t Scheduler::UnitsOf(size_t index) const {
+  return std::min({static_cast<uint64_t>(job_.phases[index].tasks),
+                   claims_.size() * kMaxUnitsPerThread, kUnitMask});
+}
+
+// A profile gives each phase a time of its own.
+bool Scheduler::MayOpenEarly(size_t index) const {
+  const auto has_task_in_each_unit = [&](size_t phase) {
+    return job_.phases[phase].tasks > 1 && std::cmp_equal(job_.phases[phase].tasks, UnitsOf(phase));
+  };
+  return waits_ != nullptr && job_.nanoseconds == nullptr && index < job_.phase_count &&
+         waits_[index] != nullptr && has_task_in_each_unit(index) &&
+         has_task_in_each_unit(index - 1);
+}
+
 // Opens the next phase that has tasks to share, or ends the job. A lone task is run here, since
 // handing it over would cost more than most of them take.
-void Scheduler::Open(size_t first, size_t thread) {
+void Scheduler::Open(size_t first, size_t thread, bool is_early) {
   size_t index = first;
   for (; index < job_.phase_count && job_.phases[index].tasks <= 1; ++index)
     RunAlone(job_, index, thread);
@@ -69,19 +96,18 @@ void Scheduler::Open(size_t first, size_t thread) {
     Publish(0);
     return;
   }
-  const Phase phase = job_.phases[index];
-  const uint64_t units = std::min(
-      {static_cast<uint64_t>(phase.tasks), claims_.size() * kMaxUnitsPerThread, kUnitMask});
-  unfinished_units_.store(units, std::memory_order_relaxed);
+  const uint64_t units = UnitsOf(index);
+  const size_t turn = Turn(ticket_.load(std::memory_order_relaxed) + kSerialStep);
+  // The phase before may have taken its unit off already.
+  unfinished_units_[turn].value.fetch_add(units + (is_early ? 1 : 0), std::memory_order_acq_rel);
   if (job_.nanoseconds != nullptr) opened_at_ = Nanoseconds();
-  phase_ = phase;
-  phase_index_ = index;
-  Publish(units);
+  open_[turn] = {job_.phases[index], index, is_early ? waits_[index] : nullptr};
+  Publish(units + (MayOpenEarly(index + 1) ? kAwaitedBit : 0));
 }
 
 void Scheduler::Publish(uint64_t units) {
   // Sequentially consistent, like AwaitChange: either it sees the ticket or this sees its flag.
-  ticket_ = Serial(ticket_.load(std::memory_order_relaxed)) + (kUnitMask + 1) + units;
+  ticket_ = Serial(ticket_.load(std::memory_order_relaxed)) + kSerialStep + units;
   uint32_t futex = futex_;
   if (futex % 2 == 1 && futex_.compare_exchange_strong(futex, futex + 1)) {
     syscall(SYS_futex, &futex_, FUTEX_WAKE_PRIVATE, INT_MAX);
@@ -91,9 +117,14 @@ void Scheduler::Publish(uint64_t units) {
 void Scheduler::Drain(Ticket ticket, size_t thread) {
   size_t owner = thread;
   do {
-    if (const uint64_t units = DrainRange(ticket, owner, thread); units != 0) Finish(units, thread);
+    if (const uint64_t units = DrainRange(ticket, owner, thread); units != 0)
+      Finish(ticket, units, thread);
     if (++owner == claims_.size()) owner = 0;
   } while (owner != thread && ticket_.load(std::memory_order_relaxed) == ticket);
+  const std::atomic<uint64_t>& before = unfinished_units_[1 - Turn(ticket)].value;
+  if ((ticket & kAwaitedBit) != 0 && before.load(std::memory_order_acquire) == 0 &&
+      TakeRightToOpen(ticket))
+    Open(open_[Turn(ticket)].index + 1, thread, /*is_early=*/true);
 }
 
 // Runs what it can claim of `owner`'s range, and returns the number of units.
@@ -106,7 +137,8 @@ uint64_t Scheduler::DrainRange(Ticket ticket, size_t owner, size_t thread) {
 
   uint64_t done = 0;
   for (uint64_t position = 0; Claim(ticket, claims_[owner], size, owner != thread, position);) {
-    const Phase phase = phase_;
+    const auto [phase, index, waits] = open_[Turn(ticket)];
+    if (waits != nullptr) AwaitTasks(ticket, waits[begin + position]);
     std::byte* scratch = job_.scratch + thread * job_.scratch_stride;
     const auto tasks = static_cast<uint64_t>(phase.tasks);
     const auto first_task = [&](uint64_t unit) {
@@ -116,6 +148,8 @@ uint64_t Scheduler::DrainRange(Ticket ticket, size_t owner, size_t thread) {
     for (int64_t task = first_task(begin + position); task < end; ++task) {
       phase.function(phase.arguments, phase.symbols, scratch, task);
     }
+    if ((ticket & kAwaitedBit) != 0)
+      ended_[Turn(ticket)][begin + position].store(Serial(ticket), std::memory_order_release);
     ++done;
   }
   return done;
@@ -141,10 +175,42 @@ bool Scheduler::Claim(Ticket ticket, Claims& claims, uint64_t size, bool steal,
   }
 }
 
-void Scheduler::Finish(uint64_t units, size_t thread) {
-  if (unfinished_units_.fetch_sub(units, std::memory_order_acq_rel) != units) return;
-  if (job_.nanoseconds != nullptr) job_.nanoseconds[phase_index_] = Nanoseconds() - opened_at_;
-  Open(phase_index_ + 1, thread);
+// All of them have been claimed, so they are running.
+void Scheduler::AwaitTasks(Ticket ticket, TaskRange tasks) const {
+  const Ticket before = Serial(ticket) - kSerialStep;
+  for (size_t task = tasks.begin; task < tasks.end; ++task) {
+    for (int spin = 0; ended_[Turn(before)][task].load(std::memory_order_acquire) < before;) {
+      if (spin < kSpinsBeforeYielding) {
+        ++spin;
+        Relax();
+      } else {
+        sched_yield();
+      }
+    }
+  }
+}
+
+void Scheduler::Finish(Ticket ticket, uint64_t units, size_t thread) {
+  size_t index = open_[Turn(ticket)].index;
+  while (unfinished_units_[Turn(ticket)].value.fetch_sub(units, std::memory_order_acq_rel) ==
+         units) {
+    if ((ticket & kAwaitedBit) == 0 || TakeRightToOpen(ticket)) {
+      if (job_.nanoseconds != nullptr) job_.nanoseconds[index] = Nanoseconds() - opened_at_;
+      Open(index + 1, thread, /*is_early=*/false);
+      return;
+    }
+    // The next phase has opened early, and this one was a unit of it.
+    ticket += kSerialStep;
+    ++index;
+    units = 1;
+  }
+}
+
+// Only one thread gets it, and until it has opened a phase the job cannot end.
+bool Scheduler::TakeRightToOpen(Ticket after) {
+  uint64_t last = succeeded_.value.load(std::memory_order_acquire);
+  return last < Serial(after) &&
+         succeeded_.value.compare_exchange_strong(last, Serial(after), std::memory_order_acq_rel);
 }
 
 Scheduler::Ticket Scheduler::AwaitChange(Ticket ticket) {

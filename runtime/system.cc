@@ -19,18 +19,6 @@ namespace {
 // Less than this fits the TLB as small pages, and would waste most of a huge one.
 constexpr size_t kHugePageThreshold = size_t{256} << 10U;
 
-using Text = std::array<char, 4096>;
-
-// The start of a file, or an empty string.
-Text ReadText(const char* path) {
-  Text text = {};
-  const int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return text;
-  if (read(file, text.data(), text.size() - 1) < 0) text[0] = '\0';
-  close(file);
-  return text;
-}
-
 size_t MappedSize(size_t bytes) {
   return RoundUp(std::max<size_t>(bytes, 1),
                  bytes < kHugePageThreshold ? kPageBytes : kHugePageBytes);
@@ -60,16 +48,16 @@ bool ListsCpuController(char* controllers) {
   return false;
 }
 
-// One cpu_set_t stops at 1024 CPUs, and the call fails on a machine that could have more.
-using AffinityMask = std::array<cpu_set_t, 8>;
-
-int ReadAffinity(AffinityMask& mask) {
-  return sched_getaffinity(0, sizeof(mask), mask.data()) == 0
-             ? CPU_COUNT_S(sizeof(mask), mask.data())
-             : 1;
-}
-
 }  // namespace
+
+Text ReadText(const char* path) {
+  Text text = {};
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return text;
+  if (read(file, text.data(), text.size() - 1) < 0) text[0] = '\0';
+  close(file);
+  return text;
+}
 
 bool GetsHugePages(size_t bytes) {
   if (bytes < kHugePageThreshold) return false;
@@ -143,21 +131,21 @@ int CgroupCpuLimit(const char* membership_file, const char* mount_point) {
   return limit;
 }
 
-int AvailableThreads() {
-  AffinityMask mask = {};
-  return std::min(
-      {ReadAffinity(mask), CgroupCpuLimit("/proc/self/cgroup", "/sys/fs/cgroup"), kMaxThreads});
+AffinityMask AffinityMask::OfThisThread() {
+  AffinityMask mask;
+  sched_getaffinity(0, sizeof(mask.sets), mask.sets.data());
+  return mask;
 }
 
-void PinThisThread(int index) {
-  AffinityMask mask = {};
-  const int chosen = index % ReadAffinity(mask);
-  int seen = 0;
-  for (size_t cpu = 0; cpu < sizeof(mask) * CHAR_BIT; ++cpu) {
-    if (!CPU_ISSET_S(cpu, sizeof(mask), mask.data())) continue;
-    if (seen++ != chosen) CPU_CLR_S(cpu, sizeof(mask), mask.data());
-  }
-  sched_setaffinity(0, sizeof(mask), mask.data());
+int AvailableThreads() {
+  return std::min({std::max(AffinityMask::OfThisThread().Count(), 1),
+                   CgroupCpuLimit("/proc/self/cgroup", "/sys/fs/cgroup"), kMaxThreads});
+}
+
+void PinThisThread(int cpu) {
+  AffinityMask mask;
+  CPU_SET_S(cpu, sizeof(mask.sets), mask.sets.data());
+  sched_setaffinity(0, sizeof(mask.sets), mask.sets.data());
 }
 
 int64_t Nanoseconds() {

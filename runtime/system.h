@@ -1,6 +1,9 @@
 // What the runtime asks of Linux: memory, processors and time.
 #pragma once
 
+#include <sched.h>
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -50,15 +53,29 @@ struct GrowingPages {
 // For a block from malloc, if it is large enough to gain.
 void AskForHugePages(void* block, size_t bytes);
 
-// The threads that the affinity mask and the cgroup quota let run at once.
+using Text = std::array<char, 4096>;
+
+// The start of a file, or an empty string.
+Text ReadText(const char* path);
+
+// One cpu_set_t stops at 1024 CPUs, and Linux refuses it on a machine that could have more.
+struct AffinityMask {
+  std::array<cpu_set_t, 8> sets = {};
+
+  // Empty if it cannot be read.
+  static AffinityMask OfThisThread();
+  int Count() const { return CPU_COUNT_S(sizeof(sets), sets.data()); }
+  bool Has(int cpu) const { return CPU_ISSET_S(cpu, sizeof(sets), sets.data()); }
+};
+
+// The hardware threads that the affinity mask and the cgroup quota let run at once.
 int AvailableThreads();
 
 // The whole CPUs in the tightest quota of any cgroup, v1 or v2, that `membership_file` names or
 // that is above one. At least 1, and INT_MAX if there is no quota.
 int CgroupCpuLimit(const char* membership_file, const char* mount_point);
 
-// Narrows this thread's affinity mask to its `index`th CPU, counting round.
-void PinThisThread(int index);
+void PinThisThread(int cpu);
 
 int64_t Nanoseconds();
 

@@ -17,6 +17,7 @@
 #include "llvm/TargetParser/X86TargetParser.h"
 #include "runtime/cpu.h"
 #include "runtime/system.h"
+#include "runtime/topology.h"
 #include "support/status.h"
 
 namespace hone::codegen {
@@ -74,6 +75,8 @@ Target Describe(const host::MachineDescription& machine) {
   if (machine.l1_bytes > 0) target.l1_bytes = machine.l1_bytes;
   if (machine.l2_bytes > 0) target.l2_bytes = machine.l2_bytes;
   if (machine.l3_bytes > 0) target.l3_bytes = machine.l3_bytes;
+  if (machine.l3_caches > 1) target.cores_for_each_l3 = machine.threads / machine.l3_caches;
+  if (machine.memory_nodes > 1) target.cores_for_each_node = machine.threads / machine.memory_nodes;
   return target;
 }
 
@@ -134,7 +137,7 @@ absl::StatusOr<Target> ResolveTarget(std::string_view name, int threads) {
   } else {
     return UnknownTarget(name);
   }
-  target.threads = threads != 0 ? threads : runtime::AvailableThreads();
+  target.threads = threads != 0 ? threads : runtime::AllowedCpus().topology().cores;
   return target;
 }
 

@@ -56,9 +56,18 @@ struct Target {
   int64_t l1_bytes = 32 << 10;  // For each core.
   int64_t l2_bytes = 512 << 10;
   int64_t l3_bytes = 8 << 20;  // Shared.
+  // 0 if all share one.
+  int cores_for_each_l3 = 0;
+  int cores_for_each_node = 0;  // Of memory.
 
   // With one, `cpu` and `features` spell it out for records, and `architecture` is its host's.
   std::optional<Gpu> gpu;
+
+  // How many of each the threads fill.
+  int L3Caches() const { return cores_for_each_l3 > 0 ? (threads - 1) / cores_for_each_l3 + 1 : 1; }
+  int MemoryNodes() const {
+    return cores_for_each_node > 0 ? (threads - 1) / cores_for_each_node + 1 : 1;
+  }
 
   bool Has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
   // The features that name instructions.

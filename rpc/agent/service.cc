@@ -79,6 +79,8 @@ grpc::Status AgentService::Describe(grpc::ServerContext* context,
   description->set_l1_bytes(machine.l1_bytes);
   description->set_l2_bytes(machine.l2_bytes);
   description->set_l3_bytes(machine.l3_bytes);
+  description->set_l3_caches(machine.l3_caches);
+  description->set_memory_nodes(machine.memory_nodes);
   description->set_processor(host::ProcessorName());
   description->set_machine(settings_.machine_name);
   description->set_instance(instance_);

@@ -26,10 +26,15 @@ struct Findings {
 };
 
 void AddHost(const std::string& processor, const Target& host, Findings& findings) {
-  findings.json["host"] = {{"processor", processor},    {"target", host.cpu},
-                           {"threads", host.threads},   {"features", host.features},
-                           {"l1_bytes", host.l1_bytes}, {"l2_bytes", host.l2_bytes},
-                           {"l3_bytes", host.l3_bytes}};
+  findings.json["host"] = {{"processor", processor},
+                           {"target", host.cpu},
+                           {"threads", host.threads},
+                           {"features", host.features},
+                           {"l1_bytes", host.l1_bytes},
+                           {"l2_bytes", host.l2_bytes},
+                           {"l3_bytes", host.l3_bytes},
+                           {"l3_caches", host.L3Caches()},
+                           {"memory_nodes", host.MemoryNodes()}};
   absl::StrAppendFormat(
       &findings.text,
       "This machine: %s\n  target %s, %s, %d-bit vectors; caches of %d, %d and %d KiB\n  %s\n",

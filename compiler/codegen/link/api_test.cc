@@ -6,7 +6,10 @@
 
 #include <array>
 #include <cstddef>
+#include <filesystem>
 #include <thread>
+#include <tuple>
+#include <utility>
 
 #include "compiler/codegen/link/testing.h"
 #include "runtime/hone.h"
@@ -186,6 +189,34 @@ TEST_F(ApiTest, NoticesAFileThatEndsInItsWeights) {
   HoneModel* model = nullptr;
   EXPECT_EQ(API(hone_model_load)(&model, &error_), HONE_DAMAGED_LIBRARY);
   EXPECT_THAT(error_.message, HasSubstr("truncated"));
+}
+
+TEST_F(ApiTest, LibrariesShareTheDefaultPoolAndOutliveEachOther) {
+  const auto threads = [] {
+    return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
+  };
+  const auto run = [&] {
+    ASSERT_EQ(SetInput(TensorOf(input_)), "ok");
+    ASSERT_EQ(RunModel(), "ok");
+    EXPECT_EQ(Output(context_), Ramp(20, 3));
+  };
+  const auto with_one_library = threads();
+  const std::string copy = path_ + ".copy";
+  std::filesystem::copy_file(path_, copy);
+  void* first = std::exchange(library_, dlopen(copy.c_str(), RTLD_NOW));
+  HoneModel* model = nullptr;
+  HoneContext* context = nullptr;
+  ASSERT_EQ(API(hone_model_load)(&model, &error_), HONE_OK);
+  ASSERT_EQ(API(hone_context_create)(model, nullptr, &context, &error_), HONE_OK);
+  EXPECT_EQ(threads(), with_one_library);
+
+  // The first library's code, which the workers run, is unmapped.
+  std::swap(library_, first);
+  TearDown();
+  EXPECT_EQ(dlopen(path_.c_str(), RTLD_NOW | RTLD_NOLOAD), nullptr);
+  std::tie(library_, model_, context_) = std::tie(first, model, context);
+  run();
+  EXPECT_GE(threads(), with_one_library);
 }
 
 TEST_F(ApiTest, ContextsRunAtOnce) {

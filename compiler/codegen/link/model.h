@@ -18,6 +18,7 @@
 #include "compiler/tensor/dtype.h"
 #include "host/kernel_call.h"
 #include "runtime/hone.h"
+#include "runtime/phase.h"
 #include "support/files.h"
 
 namespace hone::codegen {
@@ -51,7 +52,9 @@ struct ModelStep {
   int64_t bytes = 0;
   host::KernelCall call;
   std::vector<ModelArgument> arguments;
-  size_t module = 0;  // On a GPU.
+  size_t module = 0;  // Its kernel's number, and on a GPU its module's.
+  // By phase, as in runtime::Waits. Empty for null.
+  std::vector<std::vector<runtime::TaskRange>> waits = {};
 };
 
 // Stores `bytes` at `offset` in the weights.

@@ -146,6 +146,18 @@ size_t AddPhases(const ModelImage& image, const std::vector<ProgramPhase>& table
   return start;
 }
 
+size_t AddWaits(const ModelImage& image, size_t phases, DataObject& object) {
+  const size_t start = object.AddArray(std::vector<const runtime::TaskRange*>(phases));
+  for (size_t row = start; const ModelStep& step : image.steps) {
+    for (size_t phase = 0; phase < step.waits.size(); ++phase) {
+      if (!step.waits[phase].empty())
+        object.Point(row + phase * sizeof(void*), object.AddArray(step.waits[phase]));
+    }
+    row += step.call.phases.size() * sizeof(void*);
+  }
+  return start;
+}
+
 size_t AddGpuModules(const ModelImage& image, DataObject& object) {
   using runtime::GpuCode;
   std::vector<GpuCode> table;
@@ -278,6 +290,7 @@ absl::StatusOr<size_t> AddProgram(const ModelImage& image, int64_t weight_offset
   object.Point(program + offsetof(Program, optional_inputs), AddTensors(optional, object));
   object.Point(program + offsetof(Program, kernels), AddKernels(image, object));
   object.Point(program + offsetof(Program, phases), AddPhases(image, phases, object));
+  object.Point(program + offsetof(Program, waits), AddWaits(image, phases.size(), object));
   object.Point(program + offsetof(Program, arguments), object.AddArray(arguments));
   object.Point(program + offsetof(Program, checks), AddChecks(image, object));
   object.PointAtSymbol(program + offsetof(Program, weights), runtime::kWeightsSymbol,
