@@ -52,7 +52,7 @@ absl::StatusOr<std::string> Key(const CompileOptions& options,
   for (const TargetRecords& records : targets) {
     const Target& target = records.target;
     parts.push_back({target.cpu, target.features, target.threads, target.l1_bytes, target.l2_bytes,
-                     target.l3_bytes});
+                     target.l3_bytes, target.L3Caches(), target.MemoryNodes()});
   }
   return Sha256(Dump(parts));
 }

@@ -7,9 +7,12 @@
 #include "compiler/driver/host_executor.h"
 #include "compiler/driver/parallel.h"
 #include "compiler/driver/pipeline.h"
+#include "compiler/driver/sparse_weights.h"
 #include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/schedule/rewrites/strassen.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
+#include "compiler/tensor/parse_workload.h"
 #include "support/random.h"
 #include "support/testing.h"
 
@@ -99,6 +102,35 @@ TEST(CompileNetworkTest, SharedWeightsAreStoredOnceAndMemoryIsReused) {
     EXPECT_EQ(two.weight_bytes, 2 * one.weight_bytes);
     EXPECT_EQ(two.arena_bytes, one.arena_bytes);
   }
+}
+
+TEST(SparseWeightsTest, OneCallWithThemRulesStrassenOutForItsKernel) {
+  constexpr int64_t kSide = 256;
+  WorkloadBuilder builder;
+  const TensorRef x = builder.Input(DType::kFloat32, {64, kSide});
+  const TensorRef w = builder.ConstantInput(DType::kFloat32, {kSide, kSide});
+  builder.Output(builder.Reduce(
+      ExprKind::kAdd, {64, kSide}, {kSide},
+      [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
+  const Workload product = Canonicalize(std::move(builder).Finish());
+  Random random(1);
+  Array triangle(DType::kFloat32, {kSide, kSide});
+  for (int64_t i = 0; i < triangle.size(); ++i)
+    triangle.SetFloat(i, i % kSide <= i / kSide ? 1 : 0);
+  const auto marked = [&](const std::vector<int>& constants) {
+    passes::KernelGraph graph{
+        .constants = {RandomArray(DType::kFloat32, {kSide, kSide}, random), triangle},
+        .workloads = {product}};
+    for (const int constant : constants)
+      graph.calls.push_back(
+          {.inputs = {{}, {.kind = passes::StorageKind::kConstant, .index = constant}}});
+    MarkSparseWeights(graph);
+    return graph.workloads[0];
+  };
+  EXPECT_EQ(WorkloadKey(marked({0})), WorkloadKey(product));
+  EXPECT_FALSE(schedule::StrassenLevels(marked({0}), 0).empty());
+  ASSERT_OK_AND_ASSIGN(const Workload stored, ParseWorkload(ToString(marked({0, 1, 0}))));
+  EXPECT_TRUE(schedule::StrassenLevels(stored, 0).empty());
 }
 
 TEST(ParallelForTest, RunsEveryTaskOnce) {

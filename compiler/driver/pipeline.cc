@@ -15,7 +15,9 @@
 #include "compiler/driver/host_executor.h"
 #include "compiler/driver/lineage.h"
 #include "compiler/driver/parallel.h"
+#include "compiler/driver/sparse_weights.h"
 #include "compiler/driver/steps.h"
+#include "compiler/driver/task_waits.h"
 #include "compiler/driver/verify/input_ranges.h"
 #include "compiler/driver/vm/control_flow.h"
 #include "compiler/driver/vm/size_program.h"
@@ -162,6 +164,7 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
                         IsDataflow(main) && program.states.empty()
                             ? build(std::move(main), /*shares_weights=*/false)
                             : BuildWithControlFlow(std::move(program), typical, build));
+  MarkSparseWeights(graph);
   names.inputs.resize(graph.inputs.size());
   names.outputs.resize(graph.outputs.size());
   for (size_t i = 0; i < graph.inputs.size(); ++i) graph.inputs[i].seeds = ranges[i].plain;
@@ -212,6 +215,7 @@ absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& grap
   // Memory comes last, because the schedules decide the packed weights and the shared buffers.
   Weights& weights = kept->weights.emplace(graph, kernels);
   HONE_ASSIGN_OR_RETURN(StepPlan plan, PlanSteps(graph, kernels, weights));
+  if (!graph.control && !target.gpu) PlanWaits(kernels, plan.steps);
   SizeProgram sizes =
       graph.control ? PlanSizes(*graph.control, graph, kernels, plan, weights) : SizeProgram();
   codegen::ModelImage image{.target = target,

@@ -156,4 +156,42 @@ std::vector<AccessPattern> DescribeAccesses(const Kernel& kernel, const TileCost
   return patterns;
 }
 
+// Tails repeat a tile, so only the largest access to each buffer counts.
+double ForeignBytes(const Kernel& kernel, const InstructionCost& phase, const Target& target) {
+  std::vector<double> bytes(kernel.buffers.size());
+  for (const TileCost& tile : phase.tiles) {
+    for (const AccessPattern& access : DescribeAccesses(kernel, tile, target))
+      bytes[access.buffer] = std::max(bytes[access.buffer], access.foreign_bytes);
+  }
+  return std::reduce(bytes.begin(), bytes.end());
+}
+
+double ConflictMisses(const Kernel& kernel, const TileCost& tile, int64_t cache_bytes) {
+  constexpr int64_t kWays = 8;
+  const Store& store = *tile.store;
+  if (kernel.buffers[store.buffer].scope != BufferScope::kRegisters || tile.tile_start == 0 ||
+      tile.loops.back()->loop()->kind != LoopKind::kVectorized ||
+      Contains(store.offset, tile.loops[tile.tile_start - 1]->loop()->variable))
+    return 0;
+  std::vector<double> trips;
+  for (const Profile* loop : tile.loops) trips.push_back(loop->trips());
+  double misses = 0;
+  Visit(store.value, [&](const Expr& load) {
+    if (!load.Is(ExprKind::kLoad) || kernel.buffers[load.id()].scope == BufferScope::kRegisters ||
+        !Contains(load[0], tile.loops.back()->loop()->variable))
+      return;
+    const Access access(load.id(), load.type(), load[0], tile.loops);
+    const size_t steps = tile.tile_start - 1;
+    const double lines = access.Granules(tile.tile_start, trips, kLineBytes);
+    const int64_t way = cache_bytes / kWays;
+    const int64_t period = std::gcd(way, std::llround(access.strides[steps]));
+    // A dense panel that is too large is the count of misses' business.
+    if (access.strides[steps] < 2 * lines * kLineBytes) return;
+    const double crowding =
+        trips[steps] * static_cast<double>(period) / static_cast<double>(cache_bytes);
+    misses += tile.runs * lines * std::clamp(2 * crowding - 1, 0.0, 1.0);
+  });
+  return misses;
+}
+
 }  // namespace hone::loop

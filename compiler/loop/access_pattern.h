@@ -45,4 +45,11 @@ struct AccessPattern {
 std::vector<AccessPattern> DescribeAccesses(const Kernel& kernel, const TileCost& tile,
                                             const Target& target);
 
+// What one thread reads and writes in a phase that another core is likely to hold.
+double ForeignBytes(const Kernel& kernel, const InstructionCost& phase, const Target& target);
+
+// The lines that a tile misses in a cache of this size, because the rows of a panel that it sums
+// over lie so far apart that they fall into few of its sets.
+double ConflictMisses(const Kernel& kernel, const TileCost& tile, int64_t cache_bytes);
+
 }  // namespace hone::loop

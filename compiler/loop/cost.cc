@@ -2,13 +2,11 @@
 
 #include "compiler/loop/cost_features.h"
 #include "compiler/loop/gpu/gpu_cost.h"
+#include "compiler/loop/many_cores.h"
 #include "compiler/loop/phase_cost.h"
 
 namespace hone::loop {
 namespace {
-
-// A typical server core. Only the proportions of costs decide between schedules.
-constexpr double kCyclesPerSecond = 3e9;
 
 std::vector<PhaseCost> EstimatePhases(const Kernel& kernel, const Target& target) {
   std::vector<PhaseCost> phases;
@@ -27,6 +25,14 @@ double TotalCycles(const std::vector<PhaseCost>& phases) {
 double EstimateSeconds(const Kernel& kernel, const Target& target) {
   if (target.gpu) return EstimateGpuCost(kernel, *target.gpu).seconds;
   return TotalCycles(EstimatePhases(kernel, target)) / kCyclesPerSecond;
+}
+
+double EstimateSecondsOnDistantCores(const Kernel& kernel, const Target& target) {
+  constexpr double kMoreCyclesPerForeignByte = 0.65;
+  const std::vector<PhaseCost> phases = EstimatePhases(kernel, target);
+  double cycles = TotalCycles(phases);
+  for (const PhaseCost& phase : phases) cycles += kMoreCyclesPerForeignByte * phase.foreign_bytes;
+  return cycles / kCyclesPerSecond;
 }
 
 Cost EstimateCost(const Kernel& kernel, const Target& target) {

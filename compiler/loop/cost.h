@@ -23,4 +23,7 @@ Cost EstimateCost(const Kernel& kernel, const Target& target);
 // The same without the features, which take longer.
 double EstimateSeconds(const Kernel& kernel, const Target& target);
 
+// The same for a CPU whose cores share no cache, so that a line is slow to pass between them.
+double EstimateSecondsOnDistantCores(const Kernel& kernel, const Target& target);
+
 }  // namespace hone::loop

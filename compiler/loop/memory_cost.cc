@@ -155,7 +155,7 @@ MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target
                   {traffic.missed[2], traffic.missed[3], traffic.missed[4]},
                   traffic.panel};
   // Tails hide part of a footprint, but all the weights are read by some thread.
-  double weights = 0;
+  double& weights = cost.all_weights;
   for (const auto& [id, by_depth] : traffic.footprints) {
     const Buffer& buffer = kernel.buffers[id];
     if (!buffer.HoldsWeights()) continue;

@@ -24,6 +24,7 @@ struct MemoryCost {
   std::array<Bytes, 3> into_other_sizes;
   // Of weights. Its first pass comes before any work that could hide the wait for it.
   double first_panel_bytes = 0;
+  double all_weights = 0;  // Of all threads together, each byte once.
 };
 
 MemoryCost CountTraffic(const Kernel& kernel, const Profile& phase, const Target& target);

@@ -5,6 +5,9 @@
 #include <set>
 #include <utility>
 
+#include "compiler/loop/access_pattern.h"
+#include "compiler/loop/many_cores.h"
+
 namespace hone::loop {
 namespace {
 
@@ -13,8 +16,11 @@ constexpr double kL2CyclesPerByte = 0.007;
 constexpr double kL3CyclesPerByteOfWeights = 0.025;
 constexpr double kL3CyclesPerByteOfData = 0.1;  // It is written too, often by another core.
 constexpr double kMemoryCyclesPerByte = 0.26;
+constexpr double kCyclesPerConflictInL1 = 0.3;
+constexpr double kCyclesPerConflictInL2 = 3;
+// Between what it costs when the cores share L3, and when they do not.
+constexpr double kCyclesPerForeignByte = 0.35;
 constexpr double kTaskCycles = 60;
-constexpr double kBarrierCycles = 2500;
 constexpr double kCyclesPerInstructionOfCode = 1.5;  // For fetching it, once in each run.
 
 double Points(const Profile& profile) {
@@ -72,20 +78,45 @@ PhaseCost EstimatePhase(const Kernel& kernel, const Phase& phase, const Target& 
                  .share = BusiestShare(profile, target.threads),
                  .instructions = CountInstructions(kernel, profile, target),
                  .memory = CountTraffic(kernel, profile, target)};
-  const double working = (cost.instructions.cycles + kTaskCycles * cost.tasks) * cost.share +
-                         kL2CyclesPerByte * cost.memory.into_l1.total() +
-                         kL3CyclesPerByteOfWeights * cost.memory.into_l2.weights +
-                         kL3CyclesPerByteOfData * cost.memory.into_l2.data +
-                         kMemoryCyclesPerByte * BytesThatMayOutgrowCaches(kernel, phase);
+  cost.foreign_bytes = target.threads > 1 ? ForeignBytes(kernel, cost.instructions, target) : 0;
+  double conflicts = 0;
+  for (const TileCost& tile : cost.instructions.tiles) {
+    conflicts += kCyclesPerConflictInL1 * ConflictMisses(kernel, tile, target.l1_bytes) +
+                 kCyclesPerConflictInL2 * ConflictMisses(kernel, tile, target.l2_bytes);
+  }
+  const double working =
+      (cost.instructions.cycles + conflicts + kTaskCycles * cost.tasks) * cost.share +
+      kL2CyclesPerByte * cost.memory.into_l1.total() +
+      kL3CyclesPerByteOfWeights * cost.memory.into_l2.weights +
+      kL3CyclesPerByteOfData * cost.memory.into_l2.data +
+      kCyclesPerForeignByte * cost.foreign_bytes +
+      kMemoryCyclesPerByte * BytesThatMayOutgrowCaches(kernel, phase);
   // Weights come from memory, since the rest of the network has pushed them out.
+  // Those that several threads read come only once, so they do not crowd the channels.
   const double waiting = kMemoryCyclesPerByte * cost.memory.first_panel_bytes;
-  const double fetching =
-      std::max(kMemoryCyclesPerByte * cost.memory.touched.weights - waiting, 0.0);
+  const double own_weights =
+      std::max(cost.memory.touched.weights,
+               cost.memory.all_weights / target.threads * MemoryCrowding(target));
+  const double fetching = std::max(kMemoryCyclesPerByte * own_weights - waiting, 0.0);
   const double exposed = cost.instructions.prefetches > 0 ? 0.15 : 0.6;
   cost.cycles = waiting + std::max(working, fetching) + exposed * std::min(working, fetching) +
                 kCyclesPerInstructionOfCode * cost.instructions.code_size +
-                (cost.tasks > 1 ? kBarrierCycles : 0);
+                (cost.tasks > 1 ? BarrierCycles(target) : 0);
   return cost;
+}
+
+ReplayedPhase PrepareReplay(const Kernel& kernel, const Phase& phase, std::vector<double> tasks,
+                            const Target& target) {
+  if (tasks.size() <= 1 || target.threads == 1) return {std::move(tasks)};
+  const PhaseCost cost = EstimatePhase(kernel, phase, target);
+  // The single thread found its data in its own caches, where each of many must fetch a part.
+  const double tasks_of_one = std::max(cost.tasks / target.threads, 1.0);
+  for (double& task : tasks)
+    task += kL3CyclesPerByteOfData * cost.foreign_bytes / tasks_of_one / kCyclesPerSecond;
+  return {.tasks = std::move(tasks),
+          .opening = BarrierCycles(target) / kCyclesPerSecond,
+          .least = kMemoryCyclesPerByte * cost.memory.all_weights / target.threads *
+                   MemoryCrowding(target) / kCyclesPerSecond};
 }
 
 }  // namespace hone::loop

@@ -4,13 +4,17 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/routines.h"
 #include "compiler/schedule/space.h"
+#include "compiler/tensor/integer_math.h"
 #include "support/status.h"
 
 namespace hone::schedule {
@@ -52,15 +56,21 @@ int64_t CountNodes(const Workload& workload) {
 // Coordinate descent on the analytic estimate.
 class Descent {
  public:
-  Descent(const Workload& workload, const Target& target)
-      : workload_(workload), target_(target), tries_left_(kMostWork / CountNodes(workload)) {}
+  using Estimator = double (*)(const loop::Kernel&, const Target&);
+
+  Descent(const Workload& workload, const Target& target,
+          Estimator estimator = loop::EstimateSeconds)
+      : workload_(workload),
+        target_(target),
+        estimator_(estimator),
+        tries_left_(kMostWork / CountNodes(workload)) {}
 
   // A schedule that does not lower, say for needing too much memory, takes for ever.
   absl::StatusOr<Estimate> Try(const Choices& choices) const {
     Estimate estimate{.choices = choices};
     HONE_ASSIGN_OR_RETURN(estimate.trace, DeriveSchedule(workload_, target_, choices));
     if (const auto lowered = Lower(workload_, estimate.trace, target_); lowered.ok()) {
-      estimate.seconds = loop::EstimateSeconds(lowered->kernel, target_);
+      estimate.seconds = estimator_(lowered->kernel, target_);
     }
     return estimate;
   }
@@ -80,7 +90,45 @@ class Descent {
     return absl::OkStatus();
   }
 
+  // No single move leads from sharing one axis out to sharing another. So this tries each axis of
+  // the last phase in one task for each thread, also with all guests and in strips.
+  absl::Status ShareOutEachAxis(Estimate& best) {
+    constexpr int64_t kStrip = 48;
+    std::vector<Decision> blocks = best.trace.decisions;
+    const auto unit_of = [](const Decision& d) { return d.name.substr(0, d.name.find('.')); };
+    std::erase_if(blocks,
+                  [](const Decision& d) { return !absl::StrContains(d.name, kBlockDecision); });
+    if (blocks.empty() || target_.gpu) return absl::OkStatus();
+    const std::string root = unit_of(blocks[0]);
+    std::erase_if(blocks, [&](const Decision& d) { return unit_of(d) != root; });
+    Choices whole = best.choices;
+    std::erase_if(whole, [](const auto& choice) { return ShapesTasks(choice.first); });
+    std::vector<std::string> guests;
+    for (const Decision& decision : best.trace.decisions) {
+      if (decision.name.ends_with(".guest")) guests.push_back(decision.name);
+    }
+    for (const Decision& block : blocks) whole[block.name] = block.options.back();
+    for (const Decision& block : blocks) {
+      Choices choices = whole;
+      choices[block.name] = CeilDivInt(block.options.back(), target_.threads);
+      HONE_RETURN_IF_ERROR(Improve(choices, best));
+      if (guests.empty()) continue;
+      for (const std::string& guest : guests) choices[guest] = 1;
+      HONE_RETURN_IF_ERROR(Improve(choices, best));
+      choices[absl::StrCat(root, kStripDecision)] = kStrip;
+      HONE_RETURN_IF_ERROR(Improve(choices, best));
+    }
+    return absl::OkStatus();
+  }
+
  private:
+  absl::Status Improve(const Choices& choices, Estimate& best) {
+    if (tries_left_-- <= 0) return absl::OkStatus();
+    HONE_ASSIGN_OR_RETURN(Estimate candidate, Try(choices));
+    if (candidate.seconds < best.seconds * (1 - kLeastGain)) best = std::move(candidate);
+    return absl::OkStatus();
+  }
+
   absl::Status Walk(const Decision& decision, int direction, Estimate& best) {
     const std::vector<int64_t>& options = decision.options;
     Choices choices = best.choices;
@@ -102,6 +150,7 @@ class Descent {
 
   const Workload& workload_;
   const Target& target_;
+  Estimator estimator_;
   int64_t tries_left_;
 };
 
@@ -121,8 +170,9 @@ absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, cons
   std::ranges::stable_sort(estimates, {}, &Estimate::seconds);
   const double limit = kContention * estimates[0].seconds;
   for (size_t i = 0; i < std::min(estimates.size(), kMostContenders); ++i) {
-    if (estimates[i].seconds <= limit)
-      HONE_RETURN_IF_ERROR(descent.Refine(estimates[i], KeepsAlgorithm));
+    if (estimates[i].seconds > limit) continue;
+    HONE_RETURN_IF_ERROR(descent.ShareOutEachAxis(estimates[i]));
+    HONE_RETURN_IF_ERROR(descent.Refine(estimates[i], KeepsAlgorithm));
   }
   std::ranges::stable_sort(estimates, {}, &Estimate::seconds);
   std::vector<Trace> traces;
@@ -147,6 +197,16 @@ absl::StatusOr<Trace> RegroupTasks(const Workload& workload, const Target& targe
   constexpr double kDoubt = 1.05;
   Estimate& best = kept.seconds <= kDoubt * fresh.seconds ? kept : fresh;
   if (!std::isfinite(best.seconds)) return InvalidError("the schedule does not suit these threads");
+  return std::move(best.trace);
+}
+
+absl::StatusOr<Trace> KeepRowsOnCores(const Workload& workload, const Target& target,
+                                      const Trace& tuned) {
+  if (target.gpu || target.threads == 1 || workload.HasRoutine()) return tuned;
+  Descent descent(workload, target, loop::EstimateSecondsOnDistantCores);
+  HONE_ASSIGN_OR_RETURN(Estimate best, descent.Try(ChoicesOf(tuned)));
+  HONE_RETURN_IF_ERROR(descent.ShareOutEachAxis(best));
+  HONE_RETURN_IF_ERROR(descent.Refine(best, ShapesTasks));
   return std::move(best.trace);
 }
 

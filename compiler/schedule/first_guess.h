@@ -23,4 +23,9 @@ absl::StatusOr<Trace> RegroupTasks(const Workload& workload, const Target& targe
 // The rules' own guesses with no search, for a workload that runs only once.
 Trace QuickSchedule(const Workload& workload, const Target& target);
 
+// The same inner loops, in tasks that keep each thread to its own contiguous share of the inputs
+// and outputs as far as that can pay. It pays most when the kernels before and after do the same.
+absl::StatusOr<Trace> KeepRowsOnCores(const Workload& workload, const Target& target,
+                                      const Trace& tuned);
+
 }  // namespace hone::schedule

@@ -55,8 +55,19 @@ Bounds LoopBuilder::BoundsOf(const Expr& extent) const {
   const auto values = PossibleValues(extent);
   if (values) return {*values->begin(), *values->rbegin()};
   Bounds bounds = simplifier_.BoundsOf(extent);
-  if (std::ranges::count(pieces_, extent) != 0) bounds.low = std::max<int64_t>(bounds.low, 1);
+  if (IsAssumedPositive(extent)) bounds.low = std::max<int64_t>(bounds.low, 1);
   return bounds;
+}
+
+bool LoopBuilder::IsAssumedPositive(const Expr& extent) const {
+  return std::ranges::count(positive_, extent) != 0;
+}
+
+loop::StatementPtr LoopBuilder::Scoped(absl::FunctionRef<loop::StatementPtr()> build) {
+  const size_t before = positive_.size();
+  loop::StatementPtr statement = build();
+  positive_.resize(before);
+  return statement;
 }
 
 Expr LoopBuilder::Settle(const Expr& extent) const {
@@ -134,10 +145,11 @@ loop::StatementPtr LoopBuilder::Iterate(const Loop& loop, const Range& range,
     return Peel(loop, range, body);
   }
   return MakeLoop(Settle(CeilDiv(range.extent, loop.step)), loop.kind, [&](const Expr& i) {
-    pieces_.push_back(Settle(Min(range.extent - i * loop.step, loop.step)));
-    loop::StatementPtr statement = body({Simplify(range.min + i * loop.step), pieces_.back()});
-    pieces_.pop_back();
-    return statement;
+    const Expr piece = Settle(Min(range.extent - i * loop.step, loop.step));
+    return Scoped([&] {
+      AssumePositive(piece);
+      return body({Simplify(range.min + i * loop.step), piece});
+    });
   });
 }
 

@@ -47,6 +47,11 @@ class LoopBuilder {
   void Fail(const absl::Status& error) { status_.Update(error); }
   const absl::Status& status() const { return status_; }
 
+  // Such an assumption holds until the innermost call of Scoped returns.
+  void AssumePositive(const Expr& extent) { positive_.push_back(extent); }
+  bool IsAssumedPositive(const Expr& extent) const;
+  loop::StatementPtr Scoped(absl::FunctionRef<loop::StatementPtr()> build);
+
  private:
   loop::StatementPtr MakeLoop(const Expr& count, loop::LoopKind kind,
                               absl::FunctionRef<loop::StatementPtr(const Expr& variable)> body);
@@ -57,8 +62,8 @@ class LoopBuilder {
 
   Simplifier simplifier_;
   std::vector<Expr> counts_;  // Of the open loops, whose variables are numbered by depth.
-  std::vector<Expr> pieces_;  // The extents of their current pieces, which are never empty.
-  int64_t copies_ = 1;        // How often the open unrolled loops repeat what is inside.
+  std::vector<Expr> positive_;
+  int64_t copies_ = 1;  // How often the open unrolled loops repeat what is inside.
   int64_t code_size_ = 0;
   absl::Status status_;
 };

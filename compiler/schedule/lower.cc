@@ -80,7 +80,9 @@ class Lowerer {
   loop::StatementPtr Enter(const Nest& nest, int position, const Region& region) {
     if (!loops_.status().ok()) return nullptr;
     const Storage::Top mark = storage_.Mark();
-    loop::StatementPtr guests = position > 0 ? ProduceGuests(nest, position - 1, region) : nullptr;
+    loop::StatementPtr guests =
+        position > 0 ? loops_.Scoped([&] { return ProduceGuests(nest, position - 1, region); })
+                     : nullptr;
     loop::StatementPtr rest;
     const Stage& stage = *nest.facts.stage;
     if (stage.IsReduction() && position == AccumulationStart(stage, nest.schedule)) {

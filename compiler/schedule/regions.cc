@@ -73,15 +73,16 @@ class RangeFinder {
   }
 
   // Whether the index really takes the two ends of the range that was found.
-  bool is_tight() const { return is_tight_; }
+  bool is_tight() const { return is_tight_ && !may_be_empty_; }
+  // An empty range gives nonsense, which only clamping makes harmless.
+  bool may_be_empty() const { return may_be_empty_; }
 
  private:
   std::optional<Range> FindAtom(const Expr& atom) {
     if (atom.Is(kAxis)) {
-      // An empty range gives nonsense, which clamping makes harmless.
       const Expr& extent = region_[atom.id()].extent;
-      if ((seen_[atom.id()] && extent.AsInt() != 1) || loops_.BoundsOf(extent).low <= 0)
-        is_tight_ = false;
+      if (seen_[atom.id()] && extent.AsInt() != 1) is_tight_ = false;
+      if (loops_.BoundsOf(extent).low <= 0) may_be_empty_ = true;
       seen_[atom.id()] = true;
       return region_[atom.id()];
     }
@@ -106,6 +107,7 @@ class RangeFinder {
   const LoopBuilder& loops_;
   std::vector<bool> seen_;
   bool is_tight_ = true;
+  bool may_be_empty_ = false;
 };
 
 }  // namespace
@@ -157,6 +159,16 @@ Expr GuardOf(const Expr& condition, bool truth) {
 
 bool StageFacts::IsGuarded(const Expr& read) const {
   return std::ranges::count(guarded_reads, read) != 0;
+}
+
+bool StageFacts::StaysInside(const Expr& index, const Expr& extent) const {
+  if (extent.Is(kInt)) return false;
+  const auto [known, is_new] = stays_inside.try_emplace(std::pair(index, extent));
+  if (is_new) {
+    known->second = LinearForm::Of(index).constant >= 0 &&
+                    IsInsideOpenAxis(index, extent, *stage, Simplifier(*stage));
+  }
+  return known->second;
 }
 
 Region WholeRegion(std::span<const Expr> extents) {
@@ -212,7 +224,7 @@ Region Hull(const Region& a, const Region& b, const LoopBuilder& loops) {
 }
 
 void AddRequirements(const Workload& workload, const StageFacts& facts, const Region& region,
-                     const std::vector<bool>& wanted, const LoopBuilder& loops,
+                     const std::vector<bool>& wanted, LoopBuilder& loops,
                      std::vector<std::optional<Region>>& needed) {
   for (const Expr& read : facts.reads) {
     if (!wanted[read.id()]) continue;
@@ -222,14 +234,25 @@ void AddRequirements(const Workload& workload, const StageFacts& facts, const Re
       const std::optional<Range> found = finder.Find(read[d]);
       if (!found) continue;
       const Range range{loops.Simplify(found->min), loops.Settle(found->extent)};
-      if (finder.is_tight() && !facts.IsGuarded(read)) {
+      // Over an open size each clamp would hold those of all the later stages, several times.
+      if (!finder.may_be_empty() && facts.StaysInside(read[d], box[d].extent)) {
+        box[d] = range;
+        loops.AssumePositive(range.extent);
+      } else if (finder.is_tight() && !facts.IsGuarded(read)) {
         box[d] = range;
       } else {
         box[d] = loops.Intersect(range, 0, box[d].extent);
       }
     }
     std::optional<Region>& so_far = needed[read.id()];
-    so_far = so_far ? Hull(*so_far, box, loops) : box;
+    if (!so_far) {
+      so_far = box;
+      continue;
+    }
+    so_far = Hull(*so_far, box, loops);
+    for (size_t d = 0; d < box.size(); ++d) {
+      if (loops.IsAssumedPositive(box[d].extent)) loops.AssumePositive((*so_far)[d].extent);
+    }
   }
 }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "compiler/schedule/loop_builder.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/workload.h"
@@ -16,6 +18,10 @@ struct StageFacts {
 
   // A read that only a select keeps within its tensor.
   bool IsGuarded(const Expr& read) const;
+  // Whether the bounds of an index lie within an open extent, for any part of the stage.
+  bool StaysInside(const Expr& index, const Expr& extent) const;
+
+  mutable absl::flat_hash_map<std::pair<Expr, Expr>, bool> stays_inside;  // The answers so far.
 
   const Stage* stage;
   std::optional<Padding> padding;
@@ -45,7 +51,7 @@ Expr IsNonEmpty(const Region& region, const LoopBuilder& loops);
 // Grows needed[t], for each tensor t that `wanted` marks, to cover what the stage reads of it when
 // its axes run over `region`.
 void AddRequirements(const Workload& workload, const StageFacts& facts, const Region& region,
-                     const std::vector<bool>& wanted, const LoopBuilder& loops,
+                     const std::vector<bool>& wanted, LoopBuilder& loops,
                      std::vector<std::optional<Region>>& needed);
 
 // The smallest box round both.

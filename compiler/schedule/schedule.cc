@@ -7,7 +7,10 @@
 #include "absl/strings/str_join.h"
 #include "compiler/schedule/rewrites/dot.h"
 #include "compiler/schedule/rewrites/pack.h"
+#include "compiler/schedule/rewrites/split_sum.h"
+#include "compiler/schedule/rewrites/strassen.h"
 #include "compiler/schedule/rewrites/winograd.h"
+#include "compiler/schedule/rewrites/winograd_1d.h"
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 
@@ -111,16 +114,42 @@ void Schedule::Dot(int stage, DotForm form) {
   ResetChangedStages(before);
 }
 
-void Schedule::Winograd(int stage, int size) {
-  if (!Begin("winograd", {stage, size})) return;
-  const int index = workload_.Producer(stage);
-  if (!Require(std::ranges::count(WinogradSizes(workload_, index), size) != 0,
-               "the stage is no convolution that allows this size")) {
+void Schedule::Rewrite(const char* primitive, int stage, int number,
+                       absl::FunctionRef<bool(int)> allows, const char* problem,
+                       void (*apply)(Workload&, int, int)) {
+  if (!Begin(primitive, {stage, number}) || !Require(allows(workload_.Producer(stage)), problem))
     return;
-  }
   const Workload before = workload_;
-  ApplyWinograd(workload_, index, size);
+  apply(workload_, workload_.Producer(stage), number);
   ResetChangedStages(before);
+}
+
+void Schedule::Winograd(int stage, int size) {
+  Rewrite(
+      "winograd", stage, size,
+      [&](int index) { return std::ranges::count(WinogradSizes(workload_, index), size) != 0; },
+      "the stage is no convolution that allows this size", ApplyWinograd);
+}
+
+void Schedule::WinogradLine(int stage, int size) {
+  Rewrite(
+      "winograd_line", stage, size,
+      [&](int index) { return std::ranges::count(LineTileSizes(workload_, index), size) != 0; },
+      "the stage is no convolution that allows this size", ApplyWinogradToLine);
+}
+
+void Schedule::Strassen(int stage, int levels) {
+  Rewrite(
+      "strassen", stage, levels,
+      [&](int index) { return std::ranges::count(StrassenLevels(workload_, index), levels) != 0; },
+      "the stage is no product that can be halved so often", ApplyStrassen);
+}
+
+void Schedule::SplitSum(int stage, int parts) {
+  Rewrite(
+      "split_sum", stage, parts,
+      [&](int index) { return CanSplitSum(workload_.stages[index], parts); },
+      "the stage is no reduction that has so many parts", ApplySplitSum);
 }
 
 int Schedule::Split(int stage, int loop, int64_t factor, Tail tail) {
@@ -200,6 +229,12 @@ void Schedule::Replay(const Step& step) {
     Dot(a[0], DotFormNumbered(a[1]));
   } else if (is("winograd", 2)) {
     Winograd(a[0], a[1]);
+  } else if (is("winograd_line", 2)) {
+    WinogradLine(a[0], a[1]);
+  } else if (is("strassen", 2)) {
+    Strassen(a[0], a[1]);
+  } else if (is("split_sum", 2)) {
+    SplitSum(a[0], a[1]);
   } else if (is("split", 4) && (a[3] == 0 || a[3] == 1)) {
     Split(a[0], a[1], step.arguments[2], static_cast<Tail>(a[3]));
   } else if (step.primitive == "reorder" && !a.empty()) {

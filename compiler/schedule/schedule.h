@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "compiler/loop/statement.h"
 #include "compiler/schedule/trace.h"
@@ -67,8 +68,13 @@ class Schedule {
   int PackReads(int stage, int factor, int axis, int64_t width);
   // Sums with a dot-product instruction. See dot.h.
   void Dot(int stage, DotForm form);
-  // Computes a convolution by Winograd's algorithm, in tiles of `size` by `size`.
+  // Computes a convolution by Winograd's algorithm. See WinogradSizes and LineTileSizes.
   void Winograd(int stage, int size);
+  void WinogradLine(int stage, int size);
+  // Computes a matrix product by Strassen's algorithm, which halves it `levels` times.
+  void Strassen(int stage, int levels);
+  // Reduces in parts, which a new stage holds, and then combines them.
+  void SplitSum(int stage, int parts);
 
   // Loops.
 
@@ -106,6 +112,10 @@ class Schedule {
   bool Require(bool condition, const char* problem);
   bool IsStage(int64_t stage) const;
   bool BeginPacking(const char* primitive, int stage, int factor, int axis, int64_t width);
+  // Applies a rewrite that takes one number, if `allows` says that the stage does.
+  void Rewrite(const char* primitive, int stage, int number,
+               absl::FunctionRef<bool(int index)> allows, const char* problem,
+               void (*apply)(Workload&, int index, int number));
   void SetKind(const char* primitive, int stage, int loop, loop::LoopKind kind);
   // Gives plain loops to each stage that has none, or whose axes have changed.
   void ResetChangedStages(const Workload& before);

@@ -19,7 +19,10 @@
 #include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/dot.h"
+#include "compiler/schedule/rewrites/split_sum.h"
+#include "compiler/schedule/rewrites/strassen.h"
 #include "compiler/schedule/rewrites/winograd.h"
+#include "compiler/schedule/rewrites/winograd_1d.h"
 #include "compiler/schedule/routines.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/tensor/edit.h"
@@ -32,24 +35,34 @@ bool HasTables(const Stage& stage) {
   return std::ranges::any_of(TableLengths(stage), [](int64_t length) { return length != 0; });
 }
 
+// They save the most, and each further one would lengthen every compile.
+std::vector<int> LargestTwo(std::vector<int> sizes) {
+  if (sizes.size() > 2) sizes.erase(sizes.begin(), sizes.end() - 2);
+  return sizes;
+}
+
 class Rules {
  public:
   Rules(const Target& target, Schedule& schedule, Decider& decider)
       : target_(target), schedule_(schedule), decider_(decider) {}
 
   void Run() {
-    // Winograd's products of integers take a dot step. Those of floats are too delicate to round.
+    // Winograd's and Strassen's products of integers take a dot step. Those of floats are too
+    // delicate to round.
     for (const int stage : RunningStages()) {
       if (MultipliesIn16Bits(stage)) ChooseAlgorithm(stage);
     }
     for (const int stage : RunningStages()) ChooseDot(stage);
-    for (const int stage : RunningStages()) {
+    const std::vector<int> defined = RunningStages();
+    for (const int stage : defined) {
       if (IsFloat(schedule_.workload().tensors[stage].type)) ChooseAlgorithm(stage);
     }
+    for (const int stage : defined) ChooseParts(stage);
     for (const int stage : RunningStages()) ChooseBorder(stage);
 
     std::vector<Unit> units;
     std::set<int> tiled;
+    first_packing_ = static_cast<int>(schedule_.workload().tensors.size());
     // Tiling adds stages, so look again each time.
     for (std::vector<int> left = RunningStages(); !left.empty() && schedule_.status().ok();) {
       Unit& unit = units.emplace_back(FormUnit(left[0]));
@@ -87,7 +100,7 @@ class Rules {
     return consumers[0];
   }
 
-  // If so, Winograd's wider operands cost nothing. An instruction for bytes would be twice as fast.
+  // If so, wider operands cost nothing. An instruction for bytes would be twice as fast.
   bool MultipliesIn16Bits(int stage) const {
     return schedule_.workload().Producer(stage) >= 0 &&
            DotFormsFor(schedule_.stage(stage), target_) == std::vector{DotForm::kInt16};
@@ -126,16 +139,59 @@ class Rules {
     return -1;
   }
 
+  // 0 for the definition's own.
+  int DecideAlgorithm(const std::vector<int>& others) {
+    if (others.empty()) return 0;
+    std::vector<int64_t> options = {0};
+    options.insert(options.end(), others.begin(), others.end());
+    return static_cast<int>(decider_.Decide(NextName(std::string(kAlgorithmDecision)), options, 0));
+  }
+
+  // Where the results are too few to give each thread a register tile, threads share the steps out.
+  std::vector<int> PartsOfSum(const Stage& stage) const {
+    constexpr int64_t kResultsForEachThread = 64;
+    constexpr int64_t kFewestSteps = 128;
+    constexpr int64_t kFewestTerms = 8192;  // In a part. A barrier takes about as long.
+    int64_t results = 1;
+    int64_t steps = 1;
+    for (int axis = 0; axis < stage.axis_count(); ++axis)
+      (axis < stage.rank ? results : steps) *= TypicalExtent(stage.extents[axis]);
+    std::vector<int> options;
+    for (int parts = 2; parts <= target_.threads; parts *= 2) {
+      if (results * parts <= kResultsForEachThread * target_.threads &&
+          steps >= parts * kFewestSteps && results * steps >= parts * kFewestTerms &&
+          parts <= TypicalExtent(stage.extents[stage.rank]) && CanSplitSum(stage, parts))
+        options.push_back(parts);
+    }
+    return options;
+  }
+
+  void ChooseParts(int stage) {
+    if (schedule_.workload().Producer(stage) < 0) return;
+    const Stage& definition = schedule_.stage(stage);
+    // Shared panels and sums in blocks have a layout that parts would not follow.
+    if (!definition.IsReduction() || InnerSum(stage) >= 0 ||
+        Contains(definition.values[0], IsWordOfSeveral) ||
+        !ConstantsInPanels(schedule_.workload(), definition).empty())
+      return;
+    if (const int parts = DecideAlgorithm(PartsOfSum(definition))) schedule_.SplitSum(stage, parts);
+  }
+
   void ChooseAlgorithm(int stage) {
     const Workload& workload = schedule_.workload();
-    if (workload.Producer(stage) < 0) return;
-    const std::vector<int> sizes = WinogradSizes(workload, workload.Producer(stage));
-    if (sizes.empty()) return;
-    std::vector<int64_t> options = {0};
-    options.insert(options.end(), sizes.begin(), sizes.end());
-    const int64_t size = decider_.Decide(NextName(std::string(kAlgorithmDecision)), options, 0);
-    if (size == 0) return;
-    schedule_.Winograd(stage, static_cast<int>(size));
+    const int index = workload.Producer(stage);
+    if (index < 0) return;
+    if (const int levels = DecideAlgorithm(StrassenLevels(workload, index))) {
+      schedule_.Strassen(stage, levels);
+      return;
+    }
+    if (const int size = DecideAlgorithm(WinogradSizes(workload, index))) {
+      schedule_.Winograd(stage, size);
+    } else if (const int length = DecideAlgorithm(LargestTwo(LineTileSizes(workload, index)))) {
+      schedule_.WinogradLine(stage, length);
+    } else {
+      return;
+    }
     // The epilogue joins the last transform, unless a border would shift it off the tiles.
     const std::optional<int> epilogue = SoleEpilogue(stage);
     if (epilogue && !MatchPadding(schedule_.stage(*epilogue)) &&
@@ -182,6 +238,9 @@ class Rules {
     if (stage.IsReduction()) {
       unit.name = NextName(IsContraction(stage) ? "product" : "reduce");
       unit.depth = ChooseDepth(unit.name, stage);
+    } else if (name >= first_packing_) {
+      unit.name = NextName("packing");
+      unit.packs = true;
     } else {
       unit.name = NextName(MatchPadding(stage) ? "pad" : (HasTables(stage) ? "transform" : "map"));
     }
@@ -222,12 +281,19 @@ class Rules {
   Decider& decider_;
   std::map<std::string, int> counts_;
   std::map<int, Unit> blocked_;
+  int first_packing_ = 0;  // The tensors from this one on pack operands.
 };
 
 }  // namespace
 
 bool ShapesTasks(std::string_view decision) {
-  return absl::StrContains(decision, ".block") || decision.ends_with(".outermost");
+  return absl::StrContains(decision, kBlockDecision) || decision.ends_with(kStripDecision) ||
+         decision.ends_with(".outermost");
+}
+
+bool ConcernsNeighbours(std::string_view decision) {
+  return decision.starts_with(kAlgorithmDecision) || decision.ends_with(".outermost") ||
+         decision.ends_with(".guest") || decision.ends_with(".prefetch");
 }
 
 Choices ChoicesOf(const Trace& trace) {

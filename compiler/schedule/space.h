@@ -22,8 +22,16 @@ using Choices = std::map<std::string, int64_t, std::less<>>;
 // decisions under one algorithm says little about the next, so a search should try each afresh.
 inline constexpr std::string_view kAlgorithmDecision = "algorithm";
 
+// Between a unit's name and an axis, it names the size of a task.
+inline constexpr std::string_view kBlockDecision = ".block";
+inline constexpr std::string_view kStripDecision = ".strip";
+
 // Whether the decision only shares the work out, and leaves the inner loops as they are.
 bool ShapesTasks(std::string_view decision);
+
+// Whether its worth depends on the kernels before and after: on which core holds which rows, on
+// what is left in the caches, and on how long the weights take to come.
+bool ConcernsNeighbours(std::string_view decision);
 
 Choices ChoicesOf(const Trace& trace);
 

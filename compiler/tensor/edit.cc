@@ -33,6 +33,26 @@ void InlineStage(Workload& workload, int stage) {
   }
 }
 
+void ReplaceReduction(Workload& workload, int stage, size_t first_added, const Expr& value) {
+  Stage& result = workload.stages[stage];
+  result.extents.resize(result.rank);
+  result.initial.clear();
+  result.values = {value};
+  std::rotate(workload.stages.begin() + stage, workload.stages.begin() + first_added,
+              workload.stages.end());
+  for (Stage& each : workload.stages) SimplifyStage(each);
+}
+
+void MergeIntoNextBorder(Workload& workload, int tensor) {
+  const int border = workload.Producer(tensor);
+  if (border >= 0 && MatchPadding(workload.stages[border]) &&
+      workload.tensors[tensor].role == TensorRole::kTemporary &&
+      workload.Consumers(border).size() == 1) {
+    InlineStage(workload, border);
+    workload.stages.erase(workload.stages.begin() + border);
+  }
+}
+
 std::vector<bool> LiveStages(const Workload& workload) {
   std::vector<bool> needed(workload.tensors.size());
   for (const int output : workload.Outputs()) needed[output] = true;

@@ -1,6 +1,7 @@
 // Edits to a workload that keep what it computes. Canonical forms and schedules are made of them.
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <vector>
 
@@ -16,6 +17,13 @@ void ReplaceReads(Stage& stage, int tensor, absl::FunctionRef<Expr(const Expr& r
 
 // Copies the value of a stage that is no reduction into its consumers. The stage stays, unused.
 void InlineStage(Workload& workload, int stage);
+
+// Makes a reduction the formula `value`, and moves the stages from `first_added` on before it.
+void ReplaceReduction(Workload& workload, int stage, size_t first_added, const Expr& value);
+
+// If the tensor only gives something a border, and has one consumer, that adds both borders at
+// once.
+void MergeIntoNextBorder(Workload& workload, int tensor);
 
 // For each stage, whether an output depends on it.
 std::vector<bool> LiveStages(const Workload& workload);

@@ -224,6 +224,7 @@ class WorkloadParser {
     } else if (tensor.role != TensorRole::kTemporary) {
       tensor.strides = DenseStrides(tensor.shape);
     }
+    tensor.is_sparse = Accept(" sparse");
     const auto is_huge = [](const Expr& stride) { return Volume({stride}) > kMaxPoints; };
     if (volume > kMaxPoints || std::ranges::any_of(tensor.strides, is_huge)) {
       return InvalidError("a tensor is too large");

@@ -223,7 +223,7 @@ std::string ToString(const Workload& workload) {
     if (!tensor.strides.empty() && tensor.strides != DenseStrides(tensor.shape)) {
       absl::StrAppend(&text, " strides [", ToString(tensor.strides), "]");
     }
-    text += "\n";
+    text += tensor.is_sparse ? " sparse\n" : "\n";
   }
   for (size_t s = 0; s < workload.stages.size(); ++s) {
     const Stage& stage = workload.stages[s];

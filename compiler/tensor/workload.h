@@ -26,6 +26,7 @@ struct Tensor {
   std::vector<Expr> shape;
   // In elements, and never negative. Temporaries have none: lowering lays them out.
   std::vector<Expr> strides;
+  bool is_sparse = false;  // Of a constant that is largely zeros, where that matters.
 
   bool IsInput() const { return role == TensorRole::kInput || role == TensorRole::kConstant; }
   // The number of elements from its first to its last in memory.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <numeric>
+#include <set>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +18,7 @@ namespace hone::schedule {
 namespace {
 
 constexpr int64_t kTasksForEachThread = 4;
+constexpr int64_t kLongestStrip = 256;
 constexpr int64_t kMostTilesInAnOpenBlock = 64;
 // Halos grow with each guest, and so do the expressions for them.
 constexpr size_t kMostGuests = 8;
@@ -56,16 +58,40 @@ int PlainAxis(const Stage& /*stage*/, const Expr& index) {
   return index.Is(ExprKind::kAxis) ? index.id() : -1;
 }
 
+std::set<int> OpenAxesIn(const Stage& stage, const Expr& index) {
+  std::set<int> axes;
+  Visit(index, [&](const Expr& e) {
+    if (e.Is(ExprKind::kAxis) && IsUnbounded(stage.extents[e.id()])) axes.insert(e.id());
+  });
+  return axes;
+}
+
+// The open axes that the stage divides, as it does to find an element's tile.
+size_t CountDividedAxes(const Stage& stage) {
+  std::set<int> axes;
+  Visit(stage.values[0], [&](const Expr& e) {
+    if (e.Is(ExprKind::kFloorDiv)) axes.merge(OpenAxesIn(stage, e));
+  });
+  return axes.size();
+}
+
+// Whether a block of the axis gives a block of the index.
+bool KeepsBlocks(const Expr& atom) {
+  const bool divides = atom.Is(ExprKind::kFloorDiv) && atom[1].Is(ExprKind::kInt);
+  const bool is_periodic = atom.Is(ExprKind::kFloorMod) && atom[1].Is(ExprKind::kInt);
+  return is_periodic || (divides && atom[0].Is(ExprKind::kAxis));
+}
+
 // The one open axis that moves the index, as it does a window. A block of that axis then needs a
-// block of what is read, and a halo. With quotients, as in Winograd's tiles, the blocks' bounds
-// would take too long to compile.
+// block of what is read, and a halo. With quotients along two axes, as in Winograd's tiles of an
+// image, the blocks' bounds would take too long to compile.
 int TrackedAxis(const Stage& stage, const Expr& index) {
-  std::vector<int> open;
+  std::set<int> open;
   for (const auto& [atom, coefficient] : LinearForm::Of(index).terms) {
-    if (!atom.Is(ExprKind::kAxis)) return -1;
-    if (IsUnbounded(stage.extents[atom.id()])) open.push_back(atom.id());
+    if (!atom.Is(ExprKind::kAxis) && (!KeepsBlocks(atom) || CountDividedAxes(stage) > 1)) return -1;
+    if (!atom.Is(ExprKind::kFloorMod)) open.merge(OpenAxesIn(stage, atom));
   }
-  return open.size() == 1 ? open[0] : -1;
+  return open.size() == 1 ? *open.begin() : -1;
 }
 
 class TaskFormer {
@@ -95,7 +121,10 @@ class TaskFormer {
                    schedule_.stage(family->root->host).rank > 0 && !OutgrowsWorkload(unit, *family);
     // Tasks that differ only in their weights would each repeat a guest that has none.
     const int weights_axis = may_be_guest ? WeightsAxis(*family) : -1;
-    const bool would_repeat = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
+    bool would_repeat = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
+    // Panels that fill L2 serve so many rows that several tasks will want each.
+    would_repeat |= unit.packs &&
+                    TypicalBytes(schedule_.workload().tensors[unit.host]) > 2.0 * target_.l2_bytes;
 
     if (may_be_guest && decider_.DecideWhether(unit.name + ".guest", !would_repeat)) {
       family_of_[unit.host] = family_of_.at(consumers[0]);
@@ -116,11 +145,16 @@ class TaskFormer {
   void Finish() {
     for (const Family& family : families_) {
       const int root = family.root->host;
-      std::vector<int> loops = MakeTaskLoops(family);
+      const std::map<int, int64_t> blocks = ChooseBlocks(family);
+      std::vector<int> loops = MakeTaskLoops(family, blocks);
+      const int strip_axis = StripAxis(family);
+      const int strips = strip_axis < 0 ? -1 : MakeStripLoop(family, strip_axis, blocks);
       for (const Unit* guest : family.guests) {
         schedule_.Reorder(guest->host, guest->loops);
-        schedule_.ComputeAt(guest->host, root, loops.back());
+        schedule_.ComputeAt(guest->host, root,
+                            strips >= 0 && Follows(*guest, strip_axis) ? strips : loops.back());
       }
+      if (strips >= 0) loops.push_back(strips);
       loops.insert(loops.end(), family.root->loops.begin(), family.root->loops.end());
       schedule_.Reorder(root, loops);
     }
@@ -225,8 +259,42 @@ class TaskFormer {
                     static_cast<int64_t>(std::min(2 * bytes / target_.l2_bytes, 1e9)));
   }
 
-  // The parallel loops, outermost first.
-  std::vector<int> MakeTaskLoops(const Family& family) {
+  bool Follows(const Unit& guest, int axis) const {
+    return std::ranges::count(followed_.at(guest.host), axis) != 0;
+  }
+
+  // An axis along which the largest guest can be cut while another stays whole, or -1.
+  int StripAxis(const Family& family) const {
+    if (family.guests.empty()) return -1;
+    const Unit* largest = std::ranges::max(family.guests, {}, [&](const Unit* guest) {
+      const Stage& work = schedule_.stage(guest->member >= 0 ? guest->member : guest->host);
+      return std::pair(IsContraction(work),
+                       TypicalBytes(schedule_.workload().tensors[guest->host]));
+    });
+    for (const int axis : followed_.at(largest->host)) {
+      const auto follows = [&](const Unit* guest) { return Follows(*guest, axis); };
+      if (axis >= 0 && !std::ranges::all_of(family.guests, follows)) return axis;
+    }
+    return -1;
+  }
+
+  // A task may go through its block strip by strip. The guests that follow the axis then stay in a
+  // near cache, and the others are still computed only once. Returns the loop, or -1.
+  int MakeStripLoop(const Family& family, int axis, const std::map<int, int64_t>& blocks) {
+    const Unit& root = *family.root;
+    const int64_t block = blocks.contains(axis)
+                              ? blocks.at(axis)
+                              : TypicalExtent(schedule_.stage(root.host).extents[axis]);
+    std::vector<int64_t> options = {0};
+    for (int64_t size = Alignment(family, axis); size < block && size <= kLongestStrip; size *= 2)
+      options.push_back(size);
+    const int64_t strip = decider_.Decide(absl::StrCat(root.name, kStripDecision), options, 0);
+    if (strip == 0) return -1;
+    return schedule_.Split(root.host, root.axis_loops[axis], strip / root.tile[axis], Tail::kClamp);
+  }
+
+  // A task's size along each axis that is cut.
+  std::map<int, int64_t> ChooseBlocks(const Family& family) {
     const Unit& root = *family.root;
     const Stage stage = schedule_.stage(root.host);
     // The guess cuts the weights first, and then axes that every guest follows, since that repeats
@@ -236,7 +304,7 @@ class TaskFormer {
     std::iota(axes.begin(), axes.end(), 0);
     std::ranges::stable_partition(axes, [&](int axis) {
       return !family.guests.empty() && std::ranges::all_of(family.guests, [&](const Unit* guest) {
-        return std::ranges::count(followed_.at(guest->host), axis) != 0;
+        return Follows(*guest, axis);
       });
     });
     std::ranges::stable_partition(axes, [&](int axis) { return axis == weights_axis; });
@@ -245,21 +313,26 @@ class TaskFormer {
     for (const int axis : axes) {
       const Expr& extent = stage.extents[axis];
       const int64_t block =
-          decider_.Decide(absl::StrCat(root.name, ".block", axis),
+          decider_.Decide(absl::StrCat(root.name, kBlockDecision, axis),
                           BlockSizes(extent, Alignment(family, axis), HasHalos(family, axis)),
                           CeilDivInt(TypicalExtent(extent), wanted));
       wanted = CeilDivInt(wanted, std::max<int64_t>(CeilDivInt(TypicalExtent(extent), block), 1));
       if (!extent.Is(ExprKind::kInt) || block < extent.int_value()) blocks[axis] = block;
     }
-    if (blocks.empty() && family.guests.empty()) return {};
-    if (blocks.empty()) {  // Guests need a loop to be placed in.
+    if (blocks.empty() && !family.guests.empty()) {  // They need a loop to be placed in.
       blocks[0] = RoundUpInt(std::max<int64_t>(TypicalExtent(stage.extents[0]), 1), root.tile[0]);
     }
+    return blocks;
+  }
 
+  // The parallel loops, outermost first.
+  std::vector<int> MakeTaskLoops(const Family& family, const std::map<int, int64_t>& blocks) {
+    if (blocks.empty()) return {};
+    const Unit& root = *family.root;
     // Threads take runs of tasks, so the outermost axis is the one that they share out.
     std::vector<int64_t> cut_axes;
     for (const auto& [axis, block] : blocks) cut_axes.push_back(axis);
-    const int64_t first = decider_.Decide(root.name + ".outermost", cut_axes, weights_axis);
+    const int64_t first = decider_.Decide(root.name + ".outermost", cut_axes, WeightsAxis(family));
     std::vector<int> loops;
     for (const auto& [axis, block] : blocks) {
       const int loop =

@@ -296,13 +296,24 @@ class Tiler {
     }
   }
 
+  // On Arm every operand takes a register, and LLVM hoists the loads of later steps until it
+  // spills.
+  int64_t MostStepsWithoutSpills() const {
+    constexpr int64_t kMostAccumulators = 20;
+    int64_t results = 1;
+    for (const int64_t size : tile_) results *= size;
+    const bool is_crowded =
+        target_.architecture == Architecture::kArm64 && results > kMostAccumulators * lanes_;
+    return is_crowded ? 2 : kMostStepsUnrolled;
+  }
+
   // How many steps of the reduction to unroll: a few, or whole axes from the innermost on.
   int64_t ChooseUnrolling() {
     const int last = stage_.axis_count() - 1;
     if (!IsSpatial(vector_axis_) || last < stage_.rank || unit_.inner >= 0) return 1;
     std::vector<int64_t> options = {1};
     for (const int64_t few : {2, 4}) {
-      if (Extent(last) >= 4 * few) options.push_back(few);
+      if (Extent(last) >= 4 * few && few <= MostStepsWithoutSpills()) options.push_back(few);
     }
     // Each field of a packed word then has its own constant shift.
     if (const int64_t fields = FieldsInWord(stage_); fields > 1) return fields;

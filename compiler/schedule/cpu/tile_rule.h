@@ -20,8 +20,9 @@ struct Unit {
   int member = -1;
   // If the member is a reduction, the host's axis for each of the member's.
   std::vector<int> host_axes;
-  int inner = -1;     // A sum that is computed, as a tile too, in each step of such a member.
-  int64_t depth = 0;  // If not 0, the host is a reduction that is summed in blocks of this size.
+  int inner = -1;      // A sum that is computed, as a tile too, in each step of such a member.
+  int64_t depth = 0;   // If not 0, the host is a reduction that is summed in blocks of this size.
+  bool packs = false;  // It only copies an operand into panels.
 
   // Set by TileUnit.
   std::vector<int> loops;       // The host's, outermost first.

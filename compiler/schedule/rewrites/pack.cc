@@ -30,6 +30,15 @@ std::vector<Expr> Factors(const Stage& stage) {
   return {term};
 }
 
+bool NarrowFactors(const Stage& stage, std::vector<Expr>& factors) {
+  if (stage.initial[0] == Constant(DType::kFloat32, 0)) return true;
+  for (Expr& factor : factors) {
+    if (!factor.Is(ExprKind::kCast) || !IsByte(factor[0].type())) return false;
+    factor = Expr(factor[0]);
+  }
+  return stage.initial[0] == Constant(DType::kInt32, 0);
+}
+
 int PackFactor(Workload& workload, int stage, int factor, int axis, int64_t width) {
   const Stage reduction = workload.stages[stage];
   const std::vector<Expr> factors = Factors(reduction);

@@ -12,6 +12,10 @@ namespace hone::schedule {
 // term alone. Empty for any other stage.
 std::vector<Expr> Factors(const Stage& stage);
 
+// Strips the casts from bytes that are summed in 32 bits. False for other types than those and
+// float32.
+bool NarrowFactors(const Stage& stage, std::vector<Expr>& factors);
+
 // Adds a stage that evaluates the factor at every point of the axes that it depends on:
 //
 //   packed[other axes..., axis / width, reduced axes..., axis % width]

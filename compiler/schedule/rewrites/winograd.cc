@@ -43,17 +43,6 @@ struct Convolution {
   bool IsOfBytes() const { return IsByte(data.type()); }
 };
 
-// Strips the casts from bytes that are summed in 32 bits. False for other types than those and
-// float32.
-bool NarrowFactors(const Stage& stage, std::vector<Expr>& factors) {
-  if (stage.initial[0] == Constant(DType::kFloat32, 0)) return true;
-  for (Expr& factor : factors) {
-    if (!factor.Is(kCast) || !IsByte(factor[0].type())) return false;
-    factor = Expr(factor[0]);
-  }
-  return stage.initial[0] == Constant(DType::kInt32, 0);
-}
-
 std::optional<Convolution> MatchConvolution(const Workload& workload, const Stage& stage) {
   std::vector<Expr> factors = Factors(stage);
   if (factors.size() != 2 || !stage.values[0].Is(kAdd) || stage.values[0][1].Is(kDot) ||
@@ -302,23 +291,8 @@ void ApplyWinograd(Workload& workload, int stage, int size) {
                          ? side_by_side({})
                          : builder.Compute(tiling.shape, side_by_side)(tiling.place);
   workload = std::move(builder).Finish();
-
-  Stage& result = workload.stages[stage];
-  result.extents.resize(result.rank);
-  result.initial.clear();
-  result.values = {value};
-  std::rotate(workload.stages.begin() + stage, workload.stages.begin() + old_stages,
-              workload.stages.end());
-  for (Stage& each : workload.stages) SimplifyStage(each);
-
-  // A border round a border is one border.
-  const int border = workload.Producer(source.id);
-  if (padded.id != source.id && border >= 0 && MatchPadding(workload.stages[border]) &&
-      workload.tensors[source.id].role == TensorRole::kTemporary &&
-      workload.Consumers(border).size() == 1) {
-    InlineStage(workload, border);
-    workload.stages.erase(workload.stages.begin() + border);
-  }
+  ReplaceReduction(workload, stage, old_stages, value);
+  if (padded.id != source.id) MergeIntoNextBorder(workload, source.id);
 }
 
 }  // namespace hone::schedule

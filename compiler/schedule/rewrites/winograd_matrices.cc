@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "compiler/tensor/integer_math.h"
@@ -17,7 +18,9 @@ namespace {
 constexpr std::array kFewPoints = {0.0, 1.0, -1.0};
 constexpr std::array kPoints = {0.0, 0.625, -0.625, 1.5, -1.5};
 constexpr std::array kWholePoints = {0.0, 1.0, -1.0, 2.0, -2.0};
-using Points = decltype(kPoints);
+// Along a single axis, more points err no more than fewer do along two.
+constexpr std::array kManyPoints = {0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0};
+using Points = std::span<const double>;
 
 // An int8 weight that grows by this along both axes still fits 16 bits.
 constexpr double kMostWeightGrowth = 15;
@@ -31,7 +34,7 @@ Matrix Identity(int size) {
 }
 
 // The Cook-Toom construction, for stride 1 and without the groups.
-WinogradTransforms CookToom(int size, int window, const Points& many_points) {
+WinogradTransforms CookToom(int size, int window, Points many_points) {
   // With one tap or one output there is nothing to save.
   if (window == 1) return {{Identity(size)}, {Matrix(size, {1})}, {Identity(size)}};
   if (size == 1)
@@ -94,7 +97,7 @@ std::vector<double> GroupScales(const std::vector<double>& row, const std::vecto
 }
 
 // A strided convolution is the sum of one at stride 1 for each residue of its taps.
-WinogradTransforms StridedCookToom(int size, int window, int stride, const Points& points) {
+WinogradTransforms StridedCookToom(int size, int window, int stride, Points points) {
   const int inputs = (size - 1) * stride + window;
   const auto spread = [&](const std::vector<double>& dense, int residue, int length) {
     std::vector<double> row(length);
@@ -129,7 +132,8 @@ bool HasTransforms(int size, int64_t window, int64_t stride) {
 }
 
 WinogradTransforms MakeTransforms(int size, int window, int stride) {
-  return StridedCookToom(size, window, stride, kPoints);
+  return StridedCookToom(size, window, stride,
+                         HasTransforms(size, window, stride) ? Points(kPoints) : kManyPoints);
 }
 
 WinogradTransforms MakeIntegerTransforms(int size, int window, int stride) {

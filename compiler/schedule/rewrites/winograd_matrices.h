@@ -28,8 +28,9 @@ struct WinogradTransforms {
   int points() const { return static_cast<int>(data.rows.size()); }
 };
 
-// For `size` outputs of a window. Larger tiles than these allow would lose too much accuracy.
+// For `size` outputs of a window. Larger tiles would lose too much accuracy along two axes.
 bool HasTransforms(int size, int64_t window, int64_t stride);
+// Also for the larger tiles of a single axis, up to 8 points.
 WinogradTransforms MakeTransforms(int size, int window, int stride);
 // The same with whole numbers alone, at the price of a scale.
 WinogradTransforms MakeIntegerTransforms(int size, int window, int stride);
