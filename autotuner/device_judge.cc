@@ -1,8 +1,11 @@
 #include "autotuner/device_judge.h"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <span>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "autotuner/database/recorded_schedules.h"
@@ -21,9 +24,10 @@ constexpr double kSendAndLoadBytesPerSecond = 3e8;
 constexpr double kTimeoutSeconds = 120;
 constexpr double kSlowestFlopRate = 1e9;
 
-// The order in which a device takes the libraries.
-constexpr size_t kTuned = 0;
-constexpr size_t kUntuned = 1;
+// Each library is compared with the next.
+constexpr size_t kSubstituted = 0;
+constexpr size_t kTuned = 1;
+constexpr size_t kUntuned = 2;
 
 class DeviceJudge final : public NetworkJudge {
  public:
@@ -41,12 +45,36 @@ class DeviceJudge final : public NetworkJudge {
   }
 
   absl::StatusOr<NetworkComparison> Compare(const Effort& effort) override {
-    if (!libraries_[kTuned].is_open()) {
-      HONE_ASSIGN_OR_RETURN(libraries_[kTuned], Compile(/*tuned=*/true));
-    }
+    HONE_RETURN_IF_ERROR(BuildTuned());
+    return Time(std::span(libraries_).subspan(kTuned), effort, /*by_kernel=*/false);
+  }
+
+  absl::StatusOr<NetworkComparison> TrySubstitutes(const Substitutes& substitutes,
+                                                   const Effort& effort) override {
+    HONE_RETURN_IF_ERROR(BuildTuned());
+    libraries_[kSubstituted] = {};
+    HONE_ASSIGN_OR_RETURN(libraries_[kSubstituted], Compile(/*tuned=*/true, substitutes));
+    return Time(std::span(libraries_).first(2), effort, /*by_kernel=*/true);
+  }
+
+  void KeepSubstitutes() override {
+    libraries_[kTuned] = std::exchange(libraries_[kSubstituted], {});
+  }
+
+ private:
+  absl::Status BuildTuned() {
+    if (libraries_[kTuned].is_open()) return absl::OkStatus();
+    HONE_ASSIGN_OR_RETURN(libraries_[kTuned], Compile(/*tuned=*/true));
+    return absl::OkStatus();
+  }
+
+  // Takes the candidate's library and the incumbent's.
+  absl::StatusOr<NetworkComparison> Time(std::span<const Descriptor> pair, const Effort& effort,
+                                         bool by_kernel) {
     trial::Request request;
     request.set_threads(target_.threads);
     *request.mutable_time_models()->mutable_effort() = EncodeEffort(effort);
+    request.mutable_time_models()->set_by_kernel(by_kernel);
     for (size_t i = 0; i < network_.inputs.size(); ++i) {
       const Shape shape = network_.control ? network_.control->typical_shapes[0][i]
                                            : network_.inputs[i].shape.values();
@@ -57,12 +85,20 @@ class DeviceJudge final : public NetworkJudge {
       flops += CountFlops(network_.workloads[call.workload]);
     }
     HONE_ASSIGN_OR_RETURN(const trial::Response response,
-                          CallOnValidInputs(std::move(request),
+                          CallOnValidInputs(std::move(request), pair,
                                             kTimeoutSeconds + effort.seconds +
                                                 4 * (effort.pairs + 1) * flops / kSlowestFlopRate));
 
     NetworkComparison comparison;
     HONE_ASSIGN_OR_RETURN(comparison.times, DecodeTimes(response));
+    for (size_t i = 0; by_kernel && i < network_.workloads.size(); ++i) {
+      const auto found = std::ranges::find(response.kernel_times(), driver::KernelName(i),
+                                           &trial::KernelTimes::name);
+      // A kernel in a branch that was not taken has no time.
+      if (found == response.kernel_times().end()) continue;
+      if (absl::StatusOr<PairedTimes> times = DecodeTimes(*found); times.ok())
+        comparison.workloads[i] = *std::move(times);
+    }
     const int count = static_cast<int>(network_.outputs.size());
     if (response.outputs_size() != 2 * count) {
       return absl::AbortedError("the device's outputs are malformed");
@@ -78,16 +114,16 @@ class DeviceJudge final : public NetworkJudge {
     return comparison;
   }
 
- private:
   // An index that the model computes from its inputs may be valid only if they are all 0, or all 1.
   absl::StatusOr<trial::Response> CallOnValidInputs(trial::Request request,
+                                                    std::span<const Descriptor> pair,
                                                     double timeout_seconds) {
     if (target_.gpu) *request.mutable_gpu() = EncodeGpu(*target_.gpu);
     const auto call = [&](const IntegerRange& allowed) {
       request.mutable_time_models()->clear_integers();
       for (const passes::Port& input : network_.inputs)
         *request.mutable_time_models()->add_integers() = EncodeRange(input.seeds.Within(allowed));
-      return device_.Call(request, timeout_seconds, libraries_);
+      return device_.Call(request, timeout_seconds, pair);
     };
     absl::StatusOr<trial::Response> response = call(IntegerRange::OfType(64, /*is_signed=*/true));
     for (const int64_t value : {0, 1}) {
@@ -97,9 +133,11 @@ class DeviceJudge final : public NetworkJudge {
   }
 
   // In memory, so that a tuner that is killed leaves no file behind.
-  absl::StatusOr<Descriptor> Compile(bool tuned) {
-    HONE_ASSIGN_OR_RETURN(const RecordedSchedules schedules,
+  absl::StatusOr<Descriptor> Compile(bool tuned, const Substitutes& substitutes = {}) {
+    HONE_ASSIGN_OR_RETURN(RecordedSchedules schedules,
                           RecordedSchedules::LoadSide(database_, network_, target_, tuned));
+    for (const auto& [workload, trace] : substitutes)
+      schedules.Substitute(network_.workloads[workload], trace);
     HONE_ASSIGN_OR_RETURN(Descriptor memory, Descriptor::InMemory(""));
     HONE_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(memory.Path()));
     HONE_RETURN_IF_ERROR(driver::CompileNetwork(network_, driver::NumberedPortNames(network_),
@@ -113,7 +151,7 @@ class DeviceJudge final : public NetworkJudge {
   const Target& target_;
   Database& database_;
   rpc::Device& device_;
-  std::array<Descriptor, 2> libraries_;
+  std::array<Descriptor, 3> libraries_;
 };
 
 }  // namespace

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,7 +24,8 @@ namespace hone::autotuner {
 // A grid. The first guess is its corner at 0, and the estimate knows nothing of what is fast.
 class FakeSpace final : public SearchSpace {
  public:
-  FakeSpace(int decisions, int options) : decisions_(decisions), options_(options) {}
+  FakeSpace(int decisions, int options, std::string first_name = "s0.d0")
+      : decisions_(decisions), options_(options), first_name_(std::move(first_name)) {}
 
   schedule::Trace Corner() const { return *Derive({}, nullptr); }
   absl::StatusOr<std::vector<schedule::Trace>> Guesses() const override {
@@ -34,7 +37,7 @@ class FakeSpace final : public SearchSpace {
     schedule::Trace trace;
     for (int i = 0; i < decisions_; ++i) {
       schedule::Decision& decision = trace.decisions.emplace_back();
-      decision.name = absl::StrCat("s0.d", i);
+      decision.name = i == 0 ? first_name_ : absl::StrCat("s0.d", i);
       for (int option = 0; option < options_; ++option) decision.options.push_back(option);
       if (const auto chosen = choices.find(decision.name); chosen != choices.end()) {
         decision.value = std::clamp<int64_t>(chosen->second, 0, options_ - 1);
@@ -55,9 +58,16 @@ class FakeSpace final : public SearchSpace {
     return cost;
   }
 
+  absl::StatusOr<schedule::Trace> KeepRowsOnCores(const schedule::Trace& trace) const override {
+    return keeping_rows.value_or(trace);
+  }
+
+  std::optional<schedule::Trace> keeping_rows;
+
  private:
   int decisions_;
   int options_;
+  std::string first_name_;
 };
 
 // 1 where decision i is 1 + i % 3, and 15% more for each option away from there.

@@ -1,6 +1,7 @@
 #include "autotuner/network_tuner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "autotuner/allocation.h"
+#include "autotuner/playoff.h"
 #include "compiler/driver/parallel.h"
 #include "compiler/schedule/space.h"
 #include "support/status.h"
@@ -17,11 +19,12 @@ namespace hone::autotuner {
 namespace {
 
 constexpr double kFinishingShare = 0.8;
-// A gain of the kernels that the whole network seldom fails to show.
-constexpr double kClearGainRatio = 0.95;
+constexpr int kMostPlayoffNetworks = 4;
+constexpr double kMostPlayoffShare = 0.25;  // Of the time.
 
-bool IsNoSlower(const NetworkComparison& comparison) {
-  return comparison.times.RatioQuantile() <= 1;
+// In three runs of four. Anything less may be noise, and each kernel has won its own races.
+bool IsSlower(const NetworkComparison& comparison) {
+  return comparison.times.RatioQuantile(0.25) > 1;
 }
 
 class NetworkTuner {
@@ -46,7 +49,8 @@ class NetworkTuner {
     summary_.end = budget_.End().value_or(converged_ ? TuneEnd::kConverged : TuneEnd::kExhausted);
     budget_.EndSearch();
     if (!budget_.Stopped() && !options_.shard) {
-      HONE_RETURN_IF_ERROR(UnlessInterrupted(Judge()));
+      HONE_RETURN_IF_ERROR(UnlessInterrupted(PlayOff()));
+      if (!budget_.Stopped()) HONE_RETURN_IF_ERROR(UnlessInterrupted(Judge()));
       if (!summary_.verdict) summary_.end = TuneEnd::kStopped;
     }
     summary_.elapsed_seconds = budget_.Elapsed();
@@ -69,15 +73,27 @@ class NetworkTuner {
     return lanes_.Run([this] { return SearchRounds(); });
   }
 
-  // Keeps time for the verdict.
+  // Keeps time for the playoff and the verdict.
   absl::Status TimeIncumbentsAndReserve() {
     HONE_ASSIGN_OR_RETURN(const double judging_seconds, judge_.Prepare());
     const Effort effort = FinalEffort();
     budget_.Reserve(judging_seconds + effort.seconds);
     HONE_RETURN_IF_ERROR(TimeIncumbents());
     // A pair is up to four runs, and loading takes one more of each side.
-    const double runs_seconds = 4 * (effort.pairs + 1) * Progress().untuned_estimate_seconds;
-    budget_.Reserve(judging_seconds + std::max(effort.seconds, runs_seconds));
+    const auto seconds_for = [&](const Effort& some) {
+      return judging_seconds +
+             std::max(some.seconds, 4 * (some.pairs + 1) * Progress().untuned_estimate_seconds);
+    };
+    const double verdict_seconds = seconds_for(effort);
+    const double seconds = options_.seconds.value_or(HUGE_VAL);
+    playoff_ = {.effort = {.pairs = 9, .seconds = effort.seconds / 2},
+                .deadline = seconds - verdict_seconds};
+    const double each = seconds_for(playoff_.effort);
+    // A limit on trials would leave it none to record.
+    if (!options_.trials)
+      playoff_.networks = static_cast<int>(
+          std::min<double>(kMostPlayoffShare * seconds / each, kMostPlayoffNetworks));
+    budget_.Reserve(verdict_seconds + playoff_.networks * each);
     return absl::OkStatus();
   }
 
@@ -145,18 +161,23 @@ class NetworkTuner {
     return {.pairs = 7, .seconds = std::clamp(options_.seconds.value_or(50) / 50, 0.1, 3.0)};
   }
 
+  absl::Status PlayOff() {
+    phase_ = TunePhase::kComparing;
+    Report();
+    return RunPlayoff(workloads_, judge_, budget_, playoff_);
+  }
+
   // A spell of the machine, or where one side's pages happen to lie, can bias every pair of a
-  // comparison. So it takes two of three to overturn a clear gain of the kernels.
+  // comparison. So it takes two of three to overturn what the kernels have gained.
   absl::StatusOr<NetworkComparison> CompareNetworks() {
-    const TuneProgress kernels = Progress();
-    const bool expects_gain =
-        kernels.tuned_estimate_seconds < kClearGainRatio * kernels.untuned_estimate_seconds;
     HONE_ASSIGN_OR_RETURN(NetworkComparison comparison, judge_.Compare(FinalEffort()));
-    if (!expects_gain || !comparison.mismatch.empty() || IsNoSlower(comparison)) return comparison;
+    if (!HasImproved() || !comparison.mismatch.empty() || !IsSlower(comparison)) return comparison;
     HONE_ASSIGN_OR_RETURN(comparison, judge_.Compare(FinalEffort()));
-    if (!comparison.mismatch.empty() || !IsNoSlower(comparison)) return comparison;
+    if (!comparison.mismatch.empty() || IsSlower(comparison)) return comparison;
     return judge_.Compare(FinalEffort());
   }
+
+  bool HasImproved() const { return std::ranges::any_of(workloads_, &WorkloadTuner::improvement); }
 
   absl::Status Judge() {
     phase_ = TunePhase::kComparing;
@@ -172,9 +193,7 @@ class NetworkTuner {
       return At("running the whole network", status);
     }
     // With no improvement the sides are the same, so any other ratio is noise.
-    const double ratio = std::ranges::any_of(workloads_, &WorkloadTuner::improvement)
-                             ? comparison->times.RatioQuantile()
-                             : 1;
+    const double ratio = HasImproved() ? comparison->times.RatioQuantile() : 1;
     verdict.untuned_seconds = Quantile(comparison->times.incumbent);
     verdict.tuned_seconds = verdict.untuned_seconds * ratio;
     if (std::ranges::any_of(workloads_, &WorkloadTuner::corrected)) {
@@ -185,7 +204,7 @@ class NetworkTuner {
           "inputs: ",
           comparison->mismatch));
     } else {
-      verdict.use_tuned = ratio <= 1;
+      verdict.use_tuned = !HasImproved() || !IsSlower(*comparison);
     }
     summary_.verdict = verdict;
     return Store(verdict);
@@ -228,6 +247,7 @@ class NetworkTuner {
   std::vector<WorkloadTuner> workloads_;
   TunePhase phase_ = TunePhase::kStarting;
   bool converged_ = false;  // Whether a workload was closed with schedules left to try.
+  PlayoffPlan playoff_;
 };
 
 }  // namespace

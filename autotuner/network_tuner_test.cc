@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <set>
 #include <string>
@@ -60,7 +61,23 @@ class FakeJudge final : public NetworkJudge {
     if (turn < first_ratios.size()) return NetworkComparison{{{first_ratios[turn]}, {1}}, ""};
     return result;
   }
+  absl::StatusOr<NetworkComparison> TrySubstitutes(const Substitutes& substitutes,
+                                                   const Effort& effort) override {
+    if (!in_place) return NetworkComparison();
+    machine_.now += 1 + effort.seconds;
+    ++lineups_tried;
+    NetworkComparison comparison{{{whole_ratio}, {1}}, ""};
+    for (const auto& [workload, trace] : substitutes)
+      comparison.workloads[workload] = {{in_place(workload, trace)}, {1}};
+    return comparison;
+  }
+  void KeepSubstitutes() override { ++lineups_kept; }
 
+  // A substitute's time in the network over the best schedule's, and the whole network's then.
+  std::function<double(size_t workload, const schedule::Trace&)> in_place;
+  double whole_ratio = 0.9;
+  int lineups_tried = 0;
+  int lineups_kept = 0;
   size_t comparisons = 0;
   std::vector<double> first_ratios;  // These come before `result`.
   absl::StatusOr<NetworkComparison> result = NetworkComparison{{{3, 6, 3}, {4, 8, 4}}, ""};
@@ -73,6 +90,7 @@ struct FakeWorkload {
   int decisions = 6;
   int64_t calls = 1;
   double unit = 1e-3;
+  std::optional<int64_t> keeps_rows_at = std::nullopt;
 };
 
 int64_t FirstValue(const schedule::Trace& trace) { return trace.steps[0].arguments[1]; }
@@ -89,7 +107,10 @@ class NetworkTunerTest : public testing::Test {
       TuningTask& task = job.tasks.emplace_back();
       task.key = task.name = absl::StrCat(i++);
       task.calls = workload.calls;
-      task.space = std::make_unique<FakeSpace>(workload.decisions, 5);
+      auto space = std::make_unique<FakeSpace>(workload.decisions, 5, "s0.outermost");
+      if (workload.keeps_rows_at)
+        space->keeping_rows = *space->Derive({{"s0.outermost", *workload.keeps_rows_at}}, nullptr);
+      task.space = std::move(space);
       task.search = MakeGuidedSearch(*task.space, *model, options.seed);
       task.measurer = std::make_unique<FakeMeasurer>(machine_, workload.unit);
     }
@@ -127,7 +148,8 @@ TEST_F(NetworkTunerTest, ExhaustsASmallSpaceAndStoresTheVerdict) {
 }
 
 TEST_F(NetworkTunerTest, TheBudgetCoversTheFinalComparison) {
-  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{}, {}}, {.seconds = 6}));
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary,
+                       Tune({{}, {}}, {.seconds = 6, .trials = 100'000}));
   EXPECT_EQ(summary.end, TuneEnd::kTimeSpent);
   EXPECT_TRUE(summary.verdict);
   EXPECT_NEAR(machine_.now, 5.95, 0.2);  // A trial that has begun is finished.
@@ -263,7 +285,7 @@ TEST_F(NetworkTunerTest, TheVerdictIsAgainstANetworkThatIsSlowerWrongOrCrashes) 
   EXPECT_FALSE(verdict_on(absl::AbortedError("crashed")));
 }
 
-TEST_F(NetworkTunerTest, ItTakesTwoComparisonsOfThreeToOverturnAClearGain) {
+TEST_F(NetworkTunerTest, ItTakesTwoComparisonsOfThreeToOverturnAGain) {
   const std::vector<std::vector<double>> cases = {
       {0.9}, {1.01, 0.9, 0.8}, {1.01, 1.02}, {1.01, 0.9, 1.03}};
   for (const std::vector<double>& ratios : cases) {
@@ -275,6 +297,67 @@ TEST_F(NetworkTunerTest, ItTakesTwoComparisonsOfThreeToOverturnAClearGain) {
     EXPECT_THAT(StoredVerdict(),
                 testing::Optional(testing::FieldsAre(1, ratios.back(), ratios.back() < 1)));
   }
+}
+
+TEST_F(NetworkTunerTest, ANetworkThatLosesOnlySomeRunsKeepsItsSchedules) {
+  judge_.result = NetworkComparison{{{0.98, 0.99, 1.01, 1.02, 1.03}, {1, 1, 1, 1, 1}}, ""};
+  ASSERT_OK(Tune({{.decisions = 1}}, {}));
+  EXPECT_TRUE(StoredVerdict()->use_tuned);
+}
+
+// Alone, option 1 is the fastest, and the others follow closely.
+class PlayoffTest : public NetworkTunerTest {
+ protected:
+  PlayoffTest() {
+    machine_.time = [](const schedule::Trace& trace) {
+      return std::vector{1.1, 1.0, 1.04, 1.02, 2.0}[FirstValue(trace)];
+    };
+    judge_.in_place = [](size_t workload, const schedule::Trace& trace) {
+      return workload == 0 ? std::vector{0.95, 1.0, 0.9, 1.1, 0.5}[FirstValue(trace)] : 1.0;
+    };
+  }
+};
+
+TEST_F(PlayoffTest, TheFinalistThatIsFastestInTheNetworkBecomesTheBest) {
+  ASSERT_OK(Tune({{.decisions = 1}, {.decisions = 1}}, {}));
+  EXPECT_EQ(FirstValue(Best("0")), 2);
+  EXPECT_EQ(FirstValue(Best("1")), 1);
+  EXPECT_EQ(judge_.lineups_kept, 1);
+}
+
+TEST_F(PlayoffTest, NothingChangesUnlessTheWholeNetworkGains) {
+  judge_.whole_ratio = 1.01;
+  ASSERT_OK(Tune({{.decisions = 1, .keeps_rows_at = 4}}, {}));
+  EXPECT_EQ(FirstValue(Best()), 1);
+  EXPECT_EQ(judge_.lineups_kept, 0);
+}
+
+TEST_F(PlayoffTest, AWinnerWithAWrongAnswerIsRecordedAsSuch) {
+  machine_.time = [](const schedule::Trace& trace) { return FirstValue(trace) == 0 ? 1 : 1.01; };
+  judge_.in_place = [](size_t, const schedule::Trace&) { return 0.9; };
+  machine_.on_check = [](const schedule::Trace& trace) {
+    return FirstValue(trace) == 0 ? absl::OkStatus() : absl::DataLossError("off by one");
+  };
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary, Tune({{.decisions = 1}}, {}));
+  EXPECT_EQ(FirstValue(Best()), 0);
+  EXPECT_THAT(summary.failures, ElementsAre(Pair(Outcome::kWrongAnswer, 1)));
+}
+
+TEST_F(PlayoffTest, AllKernelsKeepTheirRowsIfTheNetworkIsNoSlower) {
+  judge_.in_place = [](size_t, const schedule::Trace&) { return 1.0; };
+  const std::vector<FakeWorkload> network(2, {.decisions = 1, .keeps_rows_at = 4});
+  judge_.whole_ratio = 1;
+  ASSERT_OK(Tune(network, {}));
+  EXPECT_EQ(FirstValue(Best("0")), 4);
+  EXPECT_EQ(FirstValue(Best("1")), 4);
+}
+
+TEST_F(PlayoffTest, TheBudgetCoversIt) {
+  ASSERT_OK_AND_ASSIGN(const TuneSummary summary,
+                       Tune({{.keeps_rows_at = 4}, {}}, {.seconds = 40, .stop_early = false}));
+  EXPECT_EQ(summary.end, TuneEnd::kTimeSpent);
+  EXPECT_GT(judge_.lineups_tried, 0);
+  EXPECT_LE(machine_.now, 40.2);
 }
 
 TEST_F(NetworkTunerTest, OneComparisonDecidesWhenTheKernelsGainedNothing) {

@@ -16,7 +16,7 @@ namespace hone::autotuner {
 enum class TunePhase : uint8_t {
   kStarting,  // Guessing schedules, reading earlier records and timing each workload once.
   kSearching,
-  kComparing,  // Timing the whole network, tuned against untuned.
+  kComparing,  // Timing the whole network: with finalists, and then tuned against untuned.
 };
 
 struct TuneProgress {

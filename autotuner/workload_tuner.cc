@@ -138,8 +138,10 @@ absl::Status WorkloadTuner::Resume() {
         trace.ok()) {
       task_.search->Observe(*trace, failed ? std::nullopt : std::optional(record.relative_time),
                             /*is_incumbent=*/false);
+      if (!failed) finalists_.Add(*trace, record.relative_time);
     }
   }
+  finalists_.Add(guess_trace_, 1);
   if (guess_is_wrong_ && !corrected()) was_recorded_ = false;
   run_summary_.earlier_trials += earlier_trials_;
   task_.search->Observe(best_trace_, best_.relative_time, /*is_incumbent=*/true);
@@ -260,6 +262,7 @@ absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Progr
   }
   task_.search->Observe(candidate.trace, record.relative_time, *wins);
   context_.model.Learn(number_, candidate.cost, record.relative_time);
+  finalists_.Add(candidate.trace, record.relative_time);
   HONE_ASSIGN_OR_RETURN(record.id, context_.database.AddRecord(
                                        task_.key, context_.target, record,
                                        *wins ? Database::Role::kBest : Database::Role::kTrial));
@@ -268,6 +271,50 @@ absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Progr
     best_trace_ = candidate.trace;
     incumbent_ = std::move(program);
   }
+  return absl::OkStatus();
+}
+
+std::vector<schedule::Trace> WorkloadTuner::Rivals() const {
+  // Where one schedule was wrong, others that have not been checked are suspect.
+  if (trials_ == 0 || guess_is_wrong_) return {};
+  return finalists_.RivalsOf(best_trace_, best_.relative_time);
+}
+
+std::optional<schedule::Trace> WorkloadTuner::RivalThatKeepsRows() const {
+  if (trials_ == 0 || guess_is_wrong_) return std::nullopt;
+  absl::StatusOr<schedule::Trace> trace = task_.space->KeepRowsOnCores(best_trace_);
+  if (!trace.ok() || trace->steps == best_trace_.steps) return std::nullopt;
+  return *std::move(trace);
+}
+
+absl::StatusOr<bool> WorkloadTuner::CheckRival(const schedule::Trace& trace) {
+  const absl::StatusOr<Program> program = task_.measurer->Build(trace);
+  const absl::Status status = program.ok() ? task_.measurer->Check(*program) : program.status();
+  if (status.ok()) return true;
+  const std::optional<Outcome> failure = FailureOf(status);
+  HONE_RETURN_IF_ERROR(failure ? RecordFailure({.trace = ToString(trace)}, *failure, status)
+                               : GiveUp(status));
+  return false;
+}
+
+absl::Status WorkloadTuner::Promote(const schedule::Trace& trace, PairedTimes times) {
+  const double ratio = times.RatioQuantile();
+  for (std::vector<double>* side : {&times.candidate, &times.incumbent}) {
+    for (double& seconds : *side) seconds /= static_cast<double>(task_.calls);
+  }
+  Record record = {.trace = ToString(trace),
+                   .outcome = Outcome::kMeasured,
+
+                   .seconds = std::move(times.candidate),
+                   .incumbent_seconds = std::move(times.incumbent),
+                   .incumbent = best_.id,
+                   .relative_time = best_.relative_time * ratio};
+  context_.budget.CountTrial();
+  ++trials_;
+  HONE_ASSIGN_OR_RETURN(record.id, context_.database.AddRecord(task_.key, context_.target, record,
+                                                               Database::Role::kBest));
+  best_ = std::move(record);
+  best_trace_ = trace;
   return absl::OkStatus();
 }
 

@@ -16,6 +16,7 @@
 #include "autotuner/cost_model/cost_model.h"
 #include "autotuner/database/database.h"
 #include "autotuner/database/record.h"
+#include "autotuner/finalists.h"
 #include "autotuner/lanes.h"
 #include "autotuner/measure/measurer.h"
 #include "autotuner/search/search.h"
@@ -62,6 +63,15 @@ class WorkloadTuner {
   absl::Status RunRound(const ProposalRequest& request, Lanes& lanes,
                         const std::function<void()>& after_trial);
 
+  // After the last round: the finalists that might beat the best schedule in the network.
+  std::vector<schedule::Trace> Rivals() const;
+  // The best schedule with each thread on its own rows, if that is another one. Parallel.
+  std::optional<schedule::Trace> RivalThatKeepsRows() const;
+  // Whether it gives the right answer. A wrong one is recorded.
+  absl::StatusOr<bool> CheckRival(const schedule::Trace& trace);
+  // Makes it the best, given the times of all its calls in the network, and those of the best's.
+  absl::Status Promote(const schedule::Trace& trace, PairedTimes times);
+
   bool was_recorded() const { return was_recorded_; }
   Prospect prospect() const;
   WorkloadSummary summary() const;
@@ -107,6 +117,7 @@ class WorkloadTuner {
   Record best_;
   schedule::Trace best_trace_;
   absl::StatusOr<Program> incumbent_ = absl::CancelledError("not built yet");
+  Finalists finalists_;
 
   bool was_recorded_ = false;
   bool open_ = false;

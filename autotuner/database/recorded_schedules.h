@@ -42,6 +42,9 @@ class RecordedSchedules final : public driver::ScheduleSource {
   void FallBackOn(std::shared_ptr<const driver::ScheduleSource> fallback) {
     fallback_ = std::move(fallback);
   }
+  void Substitute(const Workload& workload, schedule::Trace trace) {
+    traces_[WorkloadKey(workload)] = std::move(trace);
+  }
 
   absl::StatusOr<driver::ChosenSchedule> Choose(const Workload& workload,
                                                 const Target& target) const override;

@@ -210,7 +210,7 @@ class KernelMeasurer final : public Measurer {
 bool WeightsStayInL3(std::span<const Array> weights, const Target& target) {
   int64_t bytes = 0;
   for (const Array& constant : weights) bytes += constant.byte_size();
-  return bytes <= target.l3_bytes / 4;
+  return bytes <= target.l3_bytes * target.L3Caches() / 4;
 }
 
 std::unique_ptr<Measurer> MakeKernelMeasurer(const Workload& workload, const Target& target,

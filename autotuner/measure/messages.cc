@@ -34,6 +34,20 @@ Array ToArray(DType type, const std::string& bytes) {
   return array;
 }
 
+template <typename Message>
+absl::StatusOr<PairedTimes> DecodePairs(const Message& message) {
+  PairedTimes times = {
+      .candidate = {message.candidate_seconds().begin(), message.candidate_seconds().end()},
+      .incumbent = {message.incumbent_seconds().begin(), message.incumbent_seconds().end()}};
+  const auto valid = [](double seconds) { return seconds > 0 && std::isfinite(seconds); };
+  if (times.candidate.empty() || times.candidate.size() != times.incumbent.size() ||
+      !std::ranges::all_of(times.candidate, valid) ||
+      !std::ranges::all_of(times.incumbent, valid)) {
+    return absl::AbortedError("the device's timings are malformed");
+  }
+  return times;
+}
+
 }  // namespace
 
 trial::ElementType EncodeType(DType type) {
@@ -97,16 +111,11 @@ trial::Effort EncodeEffort(const Effort& effort) {
 }
 
 absl::StatusOr<PairedTimes> DecodeTimes(const trial::Response& response) {
-  PairedTimes times = {
-      .candidate = {response.candidate_seconds().begin(), response.candidate_seconds().end()},
-      .incumbent = {response.incumbent_seconds().begin(), response.incumbent_seconds().end()}};
-  const auto valid = [](double seconds) { return seconds > 0 && std::isfinite(seconds); };
-  if (times.candidate.empty() || times.candidate.size() != times.incumbent.size() ||
-      !std::ranges::all_of(times.candidate, valid) ||
-      !std::ranges::all_of(times.incumbent, valid)) {
-    return absl::AbortedError("the device's timings are malformed");
-  }
-  return times;
+  return DecodePairs(response);
+}
+
+absl::StatusOr<PairedTimes> DecodeTimes(const trial::KernelTimes& times) {
+  return DecodePairs(times);
 }
 
 std::string CompareOutput(DType type, const std::string& actual, const std::string& expected,

@@ -26,6 +26,7 @@ absl::StatusOr<std::string> EncodeProgram(const driver::CompiledKernel& kernel,
 
 trial::Effort EncodeEffort(const Effort& effort);
 absl::StatusOr<PairedTimes> DecodeTimes(const trial::Response& response);
+absl::StatusOr<PairedTimes> DecodeTimes(const trial::KernelTimes& times);
 
 // DescribeMismatch on raw elements.
 std::string CompareOutput(DType type, const std::string& actual, const std::string& expected,

@@ -21,4 +21,8 @@ absl::StatusOr<loop::Cost> RuleSpace::Estimate(const schedule::Trace& trace) con
   return loop::EstimateCost(lowered.kernel, target_);
 }
 
+absl::StatusOr<schedule::Trace> RuleSpace::KeepRowsOnCores(const schedule::Trace& trace) const {
+  return schedule::KeepRowsOnCores(workload_, target_, trace);
+}
+
 }  // namespace hone::autotuner

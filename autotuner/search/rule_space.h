@@ -19,6 +19,7 @@ class RuleSpace : public SearchSpace {
   absl::StatusOr<schedule::Trace> Derive(const schedule::Choices& choices,
                                          Random* random) const override;
   absl::StatusOr<loop::Cost> Estimate(const schedule::Trace& trace) const override;
+  absl::StatusOr<schedule::Trace> KeepRowsOnCores(const schedule::Trace& trace) const override;
 
  protected:
   const Workload& workload() const { return workload_; }

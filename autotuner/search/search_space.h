@@ -22,6 +22,9 @@ class SearchSpace {
                                                  Random* random) const = 0;
   // Fails if the trace does not replay.
   virtual absl::StatusOr<loop::Cost> Estimate(const schedule::Trace& trace) const = 0;
+
+  // The like schedule in which each thread keeps its own rows. See schedule::KeepRowsOnCores.
+  virtual absl::StatusOr<schedule::Trace> KeepRowsOnCores(const schedule::Trace& trace) const = 0;
 };
 
 }  // namespace hone::autotuner

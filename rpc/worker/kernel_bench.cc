@@ -184,7 +184,8 @@ absl::StatusOr<double> KernelBench::TimeOnce(const LoadedProgram& loaded,
   HONE_ASSIGN_OR_RETURN(const std::vector<runtime::Phase> phases,
                         loaded.library->Bind(loaded.call, pointers));
   std::vector<Memory> weights = sources[Argument::PREPARED];
-  std::vector<Memory> activations;
+  // In a network the output's memory held another tensor, which the cores also had in shares.
+  std::vector<Memory> activations = outputs_.buffers;
   for (const Argument& argument : loaded.program.arguments()) {
     if (argument.scope() != Argument::INPUT) continue;
     const bool constant = buffers_.inputs(static_cast<int>(argument.source())).constant();

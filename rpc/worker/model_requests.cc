@@ -4,7 +4,9 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -117,6 +119,19 @@ absl::Status ServeTimeModels(const trial::TimeModels& request, std::span<const D
     HONE_RETURN_IF_ERROR(model.Run());
     AddOutputs(model, response);
   }
+  std::map<std::string, trial::KernelTimes*> by_name;
+  const auto profile = [&](host::LoadedModel& model, bool candidate) -> absl::Status {
+    HONE_ASSIGN_OR_RETURN(const std::vector<double> seconds, model.Profile(1));
+    std::map<std::string, double> sums;
+    for (size_t i = 0; i < seconds.size(); ++i)
+      sums[model.description().kernels[i].name] += seconds[i];
+    for (const auto& [name, sum] : sums) {
+      trial::KernelTimes*& times = by_name[name];
+      if (times == nullptr) (times = response.add_kernel_times())->set_name(name);
+      candidate ? times->add_candidate_seconds(sum) : times->add_incumbent_seconds(sum);
+    }
+    return absl::OkStatus();
+  };
   return TimeInAlternation(
       request.effort(),
       [&](bool candidate) -> absl::StatusOr<double> {
@@ -124,7 +139,8 @@ absl::Status ServeTimeModels(const trial::TimeModels& request, std::span<const D
         if (model.description().weight_bytes <= kCacheableWeightBytes) {
           HONE_RETURN_IF_ERROR(model.Run());
         }
-        return TimeCall([&] { return model.Run(); });
+        return TimeCall(
+            [&] { return request.by_kernel() ? profile(model, candidate) : model.Run(); });
       },
       response);
 }
