@@ -32,6 +32,10 @@ FROM_TORCHVISION = ["googlenet", "shufflenet_v2_x1_5", "alexnet", "vgg11_bn"]
 TOKEN_MIXERS = ["vit_small_patch16_224", "vit_base_patch32_224", "vit_medium_patch16_gap_240"]
 TOKEN_MIXERS += ["vit_betwixt_patch32_clip_224", "vit_wee_patch16_reg1_gap_256"]
 TEXT_MODELS = 24
+LONG_TEXT_MODELS = 6
+SOUND_MODELS = 5
+# These are also exported with their sizes open.
+OPEN = ["resnet10t", "mobilenetv3_small_100", "lcnet_150", "text1", "text4", "text7", "text10"]
 
 
 def _images(draw: random.Random, sizes: list[int]) -> torch.Tensor:
@@ -58,10 +62,10 @@ def _token_mixer(name: str, draw: random.Random) -> Network:
     return Network(module.eval(), {"input": images}, ["output"])
 
 
-def _text_model(draw: random.Random) -> Network:
+def _text_model(draw: random.Random, length: int | None = None) -> Network:
     head = draw.choice([32, 64, 64, 64, 80, 128])
     heads = max(draw.choice([128, 256, 320, 384, 512, 640, 768, 1024]) // head, 1)
-    length = draw.choice([1, 8, 16, 27, 32, 50, 64, 77, 128, 128, 160, 200, 256, 384])
+    length = length or draw.choice([1, 8, 16, 27, 32, 50, 64, 77, 128, 128, 160, 200, 256, 384])
     batch = draw.choice([1, 1, 1, 2, 4]) if length < 100 else 1
     if draw.random() < 0.3:
         decoder = transformers.GPT2Config(n_embd=head * heads, n_head=heads, n_layer=2)
@@ -72,10 +76,32 @@ def _text_model(draw: random.Random) -> Network:
         num_attention_heads=heads,
         intermediate_size=head * heads * draw.choice([2, 3, 4, 4]),
         num_hidden_layers=2,
+        max_position_embeddings=max(length, 512),
         hidden_act=draw.choice(["gelu", "gelu", "relu", "silu"]),
     )
     inputs = suite.tokens(batch, length, segments=True)
     return suite.transformer(transformers.BertModel(encoder), inputs, ["last_hidden_state"])
+
+
+def _sound_model(draw: random.Random) -> Network:
+    """Windows along one axis, long and dilated, as in vocoders and the front ends for speech."""
+    channels = draw.choice([32, 64, 96, 128, 192, 256])
+    layers: list[torch.nn.Module] = [torch.nn.Conv1d(80, channels, 3, padding=1)]
+    for window in draw.sample([3, 3, 5, 5, 7, 7, 9, 11], 5):
+        stride, dilation = draw.choice([(1, 1), (1, 1), (1, 3), (1, 5), (2, 1)])
+        layers.append(draw.choice([torch.nn.LeakyReLU(), torch.nn.GELU()]))
+        layers.append(
+            torch.nn.Conv1d(channels, channels, window, stride, window // 2 * dilation, dilation)
+        )
+    sound = torch.randn(1, 80, draw.choice([64_000, 96_000, 150_000]) // channels)
+    return Network(torch.nn.Sequential(*layers).eval(), {"input": sound}, ["output"])
+
+
+def _opened(make: Callable[[], Network]) -> Network:
+    network = make()
+    for name, tensor in network.inputs.items():
+        network.open_axes[name] = {1: "length"} if tensor.ndim == 2 else {2: "height", 3: "width"}
+    return network
 
 
 def _classifier(module: torch.nn.Module) -> Network:
@@ -107,7 +133,12 @@ def training_networks() -> dict[str, Callable[[], Network]]:
         networks[name] = partial(_token_mixer, name, random.Random(name))
     for number in range(TEXT_MODELS):
         networks[f"text{number}"] = partial(_text_model, random.Random(number))
-    return networks
+    for number in range(LONG_TEXT_MODELS):
+        name, length = f"long_text{number}", [128, 197, 96, 500, 750, 300][number]
+        networks[name] = partial(_text_model, random.Random(name), length)
+    for number in range(SOUND_MODELS):
+        networks[f"sound{number}"] = partial(_sound_model, random.Random(number))
+    return networks | {f"{name}_open": partial(_opened, networks[name]) for name in OPEN}
 
 
 def _write_reduced(name: str, network: Network, folder: Path) -> None:

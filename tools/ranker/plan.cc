@@ -76,9 +76,10 @@ absl::StatusOr<std::vector<Survey>> PlanTraining(std::span<const std::string> mo
   std::multimap<double, Survey> by_turn;
   for (const std::string& model : models) {
     const bool rounds = std::filesystem::path(model).stem().string().ends_with("_bf16");
-    HONE_ASSIGN_OR_RETURN(
-        const Target host,
-        codegen::WithPrecision(plain, rounds ? Precision::kBFloat16 : Precision::kFloat32));
+    const absl::StatusOr<Target> capable =
+        codegen::WithPrecision(plain, rounds ? Precision::kBFloat16 : Precision::kFloat32);
+    if (!capable.ok()) continue;
+    const Target& host = *capable;
     HONE_ASSIGN_OR_RETURN(std::vector<Survey> surveys, ListWorkloads(model, host));
     // Exponential waiting times draw without replacement, in favour of what takes long.
     std::multimap<double, Survey> drawn;
