@@ -28,16 +28,16 @@ absl::Status Replay(const std::string& model, std::vector<int> cores, int rounds
     for (TimedBuild& build : builds) HONE_RETURN_IF_ERROR(build.TimeOnce());
   }
   absl::PrintF(
-      "| Cores | Simulated ms | Efficiency | With barriers alone | Measured ms |\n"
-      "|--:|--:|--:|--:|--:|\n");
+      "| Cores | Simulated ms | Efficiency | With barriers alone | Busy | Measured ms |\n"
+      "|--:|--:|--:|--:|--:|--:|\n");
   for (size_t i = 0; i < builds.size(); ++i) {
     const double seconds = builds[i].ReplayedSeconds();
     const double ideal = builds[0].ReplayedSeconds() / cores[i];
     const std::optional<double> measured = builds[i].MeasuredSeconds();
-    absl::PrintF("| %d | %.2f | %.0f%% | %.0f%% | %s |\n", cores[i], 1e3 * seconds,
-                 100 * ideal / seconds,
-                 100 * ideal / builds[i].ReplayedSeconds(/*with_barriers=*/true),
-                 measured ? absl::StrFormat("%.2f", 1e3 * *measured) : "");
+    absl::PrintF(
+        "| %d | %.2f | %.0f%% | %.0f%% | %.0f%% | %s |\n", cores[i], 1e3 * seconds,
+        100 * ideal / seconds, 100 * ideal / builds[i].ReplayedSeconds(/*with_barriers=*/true),
+        100 * builds[i].BusyShare(), measured ? absl::StrFormat("%.2f", 1e3 * *measured) : "");
   }
   return absl::OkStatus();
 }

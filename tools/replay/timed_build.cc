@@ -1,6 +1,7 @@
 #include "tools/replay/timed_build.h"
 
 #include <map>
+#include <numeric>
 #include <span>
 #include <string>
 #include <utility>
@@ -104,7 +105,7 @@ absl::Status TimedBuild::TimeOnce() {
   return absl::OkStatus();
 }
 
-double TimedBuild::ReplayedSeconds(bool with_barriers) const {
+std::vector<loop::ReplayedPhase> TimedBuild::Phases(bool with_barriers) const {
   std::vector<loop::ReplayedPhase> phases;
   for (const codegen::ModelStep& step : steps_) {
     const loop::Kernel& kernel = kernels_[step.module];
@@ -117,7 +118,18 @@ double TimedBuild::ReplayedSeconds(bool with_barriers) const {
       for (const auto [begin, end] : step.waits[i]) phases.back().waits.emplace_back(begin, end);
     }
   }
-  return loop::Makespan(phases, target_.threads);
+  return phases;
+}
+
+double TimedBuild::ReplayedSeconds(bool with_barriers) const {
+  return loop::Makespan(Phases(with_barriers), target_.threads);
+}
+
+double TimedBuild::BusyShare() const {
+  double seconds = 0;
+  for (const loop::ReplayedPhase& phase : Phases(/*with_barriers=*/true))
+    seconds += std::reduce(phase.tasks.begin(), phase.tasks.end());
+  return seconds / target_.threads / ReplayedSeconds();
 }
 
 std::optional<double> TimedBuild::MeasuredSeconds() const {

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/loop/kernel.h"
+#include "compiler/loop/many_cores.h"
 #include "host/loaded_model.h"
 #include "runtime/pool.h"
 
@@ -21,8 +22,9 @@ class TimedBuild {
   // Runs it on one thread, and on all of its own too if this machine has the cores.
   absl::Status TimeOnce();
 
-  // Both are from the medians over those runs.
+  // All are from the medians over those runs.
   double ReplayedSeconds(bool with_barriers = false) const;
+  double BusyShare() const;
   std::optional<double> MeasuredSeconds() const;
 
  private:
@@ -35,6 +37,8 @@ class TimedBuild {
   };
 
   TimedBuild() = default;
+
+  std::vector<loop::ReplayedPhase> Phases(bool with_barriers) const;
 
   Target target_;
   std::vector<loop::Kernel> kernels_;  // By workload.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/tensor/builder.h"
+#include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/edit.h"
 
 namespace hone::schedule {
