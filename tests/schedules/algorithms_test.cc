@@ -226,12 +226,11 @@ TEST(StrassenLevelsTest, NeedLargeEvenProductsOfWeights) {
 }
 
 struct LineConvolution {
-  int64_t window = 3, stride = 1, dilation = 1, groups = 1;
+  int64_t window = 3, stride = 1, dilation = 1, groups = 1, channels = 17;
   bool is_open = false;
   bool is_causal = false;
 
   static constexpr int64_t kLength = 23;
-  static constexpr int64_t kChannels = 17;
 
   Workload Build() const {
     WorkloadBuilder builder;
@@ -239,11 +238,11 @@ struct LineConvolution {
     const int64_t border = (window - 1) * dilation;
     const int64_t after = is_causal ? 0 : border / 2;
     const TensorRef x =
-        builder.Pad(builder.Input(kFloat32, {2, length * stride, groups, kChannels}),
+        builder.Pad(builder.Input(kFloat32, {2, length * stride, groups, channels}),
                     {0, border - after, 0, 0}, {0, after, 0, 0}, Constant(kFloat32, 0));
-    const TensorRef w = builder.ConstantInput(kFloat32, {groups, kChannels, kChannels, window});
-    builder.Output(builder.Reduce(ExprKind::kAdd, {2, length, groups, kChannels},
-                                  {window, kChannels}, [&](const Indices& i, const Indices& r) {
+    const TensorRef w = builder.ConstantInput(kFloat32, {groups, channels, channels, window});
+    builder.Output(builder.Reduce(ExprKind::kAdd, {2, length, groups, channels}, {window, channels},
+                                  [&](const Indices& i, const Indices& r) {
                                     return x({i[0], i[1] * stride + r[0] * dilation, i[2], r[1]}) *
                                            w({i[2], i[3], r[1], r[0]});
                                   }));
@@ -284,6 +283,11 @@ INSTANTIATE_TEST_SUITE_P(Windows, WinogradLineTest,
 
 TEST(WinogradLineSizesTest, ACausalWindowHasNone) {
   EXPECT_THAT(SizesOf(LineConvolution{.is_causal = true}.Build()), IsEmpty());
+}
+
+TEST(WinogradLineSizesTest, LongSumsHaveOnlyTheMoreAccurateTiles) {
+  EXPECT_THAT(SizesOf(LineConvolution{.window = 5, .channels = 128}.Build()), ElementsAre(2, 3, 4));
+  EXPECT_THAT(SizesOf(LineConvolution{.window = 5, .channels = 129}.Build()), ElementsAre(2));
 }
 
 TEST(SplitSumTest, PartsOfAnyLengthGiveTheWhole) {

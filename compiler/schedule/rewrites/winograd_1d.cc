@@ -20,6 +20,8 @@ namespace {
 using enum ExprKind;
 
 constexpr int kMostLinePoints = 8;
+// More than six points double a sum's rounding error, which also grows with the root of its length.
+constexpr int64_t kMostChannelsForManyPoints = 128;
 constexpr double kMostProductsLeft = 0.8;  // As a share of the direct convolution's.
 constexpr int64_t kFewestChannels = 16;    // And filters. Both share the cost of the transforms.
 
@@ -106,7 +108,10 @@ std::vector<int> LineTileSizes(const Workload& workload, int stage) {
   for (int size = 2; line && size < kMostLinePoints; ++size) {
     const int64_t chunk = ChunkLength(*line, size);
     const int64_t points = (size - 1) * line->stride + chunk;
-    if (points <= kMostLinePoints &&
+    const bool is_accurate =
+        HasTransforms(size, chunk, line->stride) ||
+        workload.stages[stage].extents[line->channel].AsInt() <= kMostChannelsForManyPoints;
+    if (points <= kMostLinePoints && is_accurate &&
         static_cast<double>(points * CeilDivInt(line->window, chunk)) <=
             kMostProductsLeft * static_cast<double>(size * line->window))
       sizes.push_back(size);
