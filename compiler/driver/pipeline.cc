@@ -215,7 +215,8 @@ absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& grap
   // Memory comes last, because the schedules decide the packed weights and the shared buffers.
   Weights& weights = kept->weights.emplace(graph, kernels);
   HONE_ASSIGN_OR_RETURN(StepPlan plan, PlanSteps(graph, kernels, weights));
-  if (!graph.control && !target.gpu) PlanWaits(kernels, plan.steps);
+  if (!graph.control && !target.gpu && target.threads >= kFewestThreadsForWaits)
+    PlanWaits(kernels, plan.steps);
   SizeProgram sizes =
       graph.control ? PlanSizes(*graph.control, graph, kernels, plan, weights) : SizeProgram();
   codegen::ModelImage image{.target = target,

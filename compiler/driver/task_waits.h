@@ -8,6 +8,9 @@
 
 namespace hone::driver {
 
+// Two threads gain nothing, and lose up to 3% by running further from their own shares.
+inline constexpr int kFewestThreadsForWaits = 4;
+
 // Sets the steps' `waits`, for a static graph whose memory has been planned. A task waits for those
 // that write what it touches, or that read what it writes, as when the arena's memory is used
 // again.

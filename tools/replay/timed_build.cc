@@ -114,7 +114,7 @@ std::vector<loop::ReplayedPhase> TimedBuild::Phases(bool with_barriers) const {
       for (const std::vector<double>& runs : stopwatch_->seconds.at(phases.size()))
         tasks.push_back(autotuner::Quantile(runs));
       phases.push_back(loop::PrepareReplay(kernel, kernel.phases[i], std::move(tasks), target_));
-      if (with_barriers) continue;
+      if (with_barriers || step.waits.empty()) continue;
       for (const auto [begin, end] : step.waits[i]) phases.back().waits.emplace_back(begin, end);
     }
   }
