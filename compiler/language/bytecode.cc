@@ -208,12 +208,20 @@ class FunctionWriter {
     if (!tree_.IsFunction(block)) DropDead(deaths, kNever);
   }
 
+  // Such a count is about data, whose arithmetic wraps where that of sizes would not.
+  bool CountsTruths(const Binding& binding) const {
+    if (binding.AsCall(Op::kSum) == nullptr) return false;
+    const Binding& terms = function_[binding.operands[0]];
+    return terms.AsCall(Op::kCast) != nullptr &&
+           function_[terms.operands[0]].type.dtype() == DType::kBool;
+  }
+
   void Gather(ValueId value) {
     const Binding& binding = function_[value];
     gathered_.insert(value);
     const bool follows =
         binding.AsCall(Op::kSizesOf) != nullptr ||
-        (ops::IsSizeArithmetic(function_, binding) &&
+        (ops::IsSizeArithmetic(function_, binding) && !CountsTruths(binding) &&
          std::ranges::none_of(binding.operands, [&](ValueId v) { return opaque_.contains(v); }));
     if (!follows) opaque_.insert(value);
   }

@@ -16,7 +16,7 @@ class StageEvaluator {
 
   Sizes& operator[](int tensor) { return tensors_[tensor]; }
 
-  bool Run(const Stage& stage) {
+  bool Run(const Stage& stage, Shortener shorten) {
     const Sizes extents = ToSizes(stage.extents);
     const int64_t steps = extents.Product(stage.rank, stage.axis_count()).value();
     for (int64_t element = 0; element < extents.Product(0, stage.rank).value(); ++element) {
@@ -25,7 +25,8 @@ class StageEvaluator {
         axes_ = ToSizes(Unflatten(element * steps + step, extents));
         accumulators_ = std::exchange(running, {});
         for (const Expr& formula : stage.values) {
-          const std::optional<Size> value = Evaluate(formula);
+          std::optional<Size> value = Evaluate(formula);
+          if (value) value = shorten(*value);
           if (!value) return false;
           running.push_back(*value);
         }
@@ -87,7 +88,7 @@ bool IsSizeArithmetic(const Function& function, const Binding& binding) {
 }
 
 std::optional<Sizes> EvaluateSizes(const Function& function, const Binding& binding,
-                                   std::span<const Sizes> operands) {
+                                   std::span<const Sizes> operands, Shortener shorten) {
   std::vector<Type> types;
   for (const ValueId operand : binding.operands) types.push_back(function[operand].type);
   const absl::StatusOr<Workload> workload = WorkloadOfCall(*binding.As<CallNode>(), types);
@@ -95,7 +96,7 @@ std::optional<Sizes> EvaluateSizes(const Function& function, const Binding& bind
   StageEvaluator evaluator(*workload);
   for (size_t k = 0; const int input : workload->Inputs()) evaluator[input] = operands[k++];
   if (!std::ranges::all_of(workload->stages,
-                           [&](const Stage& stage) { return evaluator.Run(stage); }))
+                           [&](const Stage& stage) { return evaluator.Run(stage, shorten); }))
     return std::nullopt;
   return evaluator[workload->Outputs()[0]];
 }

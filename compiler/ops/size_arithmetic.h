@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "compiler/graph/graph.h"
 #include "compiler/tensor/size.h"
 
@@ -17,7 +18,9 @@ bool CanHoldSizes(const Type& type);
 bool IsSizeArithmetic(const Function& function, const Binding& binding);
 
 // The elements of its result, given those of its operands, in row-major order. Nothing wraps.
+// Each step passes through `shorten`, since a product of sums doubles with every factor.
+using Shortener = absl::FunctionRef<std::optional<Size>(const Size&)>;
 std::optional<Sizes> EvaluateSizes(const Function& function, const Binding& binding,
-                                   std::span<const Sizes> operands);
+                                   std::span<const Sizes> operands, Shortener shorten);
 
 }  // namespace hone::ops

@@ -173,10 +173,8 @@ class Rewriter {
       if (!known) return std::nullopt;
       operands.push_back(*known);
     }
-    const std::optional<Sizes> results = ops::EvaluateSizes(builder.function(), binding, operands);
-    if (!results) return std::nullopt;
-    for (const Size& result : *results) elements.push_back(Shorten(result));
-    return elements;
+    return ops::EvaluateSizes(builder.function(), binding, operands,
+                              [&](const Size& size) { return Shorten(size); });
   }
 
   void Record(std::span<const SizeCheck> checks, const Binding& binding) {

@@ -26,23 +26,6 @@ void CollectBroadcast(const Expr& e, std::vector<Expr>& members) {
   CollectBroadcast(e[2], members);
 }
 
-// Intervals forget that min(a, b) is one of a and b, so this also tries each in its place.
-bool IsNeverNegative(const Size& size, int cases_left) {
-  if (Simplifier().BoundsOf(size).low >= 0) return true;
-  if (cases_left == 0) return false;
-  const Polynomial polynomial(size);
-  for (const auto& [monomial, coefficient] : polynomial.terms()) {
-    if (monomial.size() != 1 || (!monomial[0].Is(kMin) && !monomial[0].Is(kMax))) continue;
-    const Expr& atom = monomial[0];
-    const auto holds = [&, factor = coefficient](const Expr& operand) {
-      return IsNeverNegative(size + (Size::Of(operand) - Size::Of(atom)) * factor, cases_left - 1);
-    };
-    return atom.Is(kMax) == (coefficient > 0) ? std::ranges::any_of(atom.operands(), holds)
-                                              : std::ranges::all_of(atom.operands(), holds);
-  }
-  return false;
-}
-
 std::optional<Size> ApplyToIntegers(ExprKind kind, const Size& a, const Size& b) {
   const auto truncated = [&] {
     const Size magnitude = FloorDiv(Max(a, -a), Max(b, -b));
@@ -149,6 +132,26 @@ Size Size::Substituted(std::span<const Size> values) const {
     return e.Is(kSymbol) ? std::optional(values[e.id()]) : std::nullopt;
   };
   return TryOf(formula_, lookup).value_or(*this);
+}
+
+// Intervals forget that min(a, b) is one of a and b, so this also tries each in its place.
+bool Size::IsNeverNegative(const Size& size, int cases_left) {
+  if (Simplifier().BoundsOf(size).low >= 0) return true;
+  if (cases_left == 0) return false;
+  const Polynomial polynomial(size);
+  for (const auto& [monomial, coefficient] : polynomial.terms()) {
+    if (monomial.size() != 1 || (!monomial[0].Is(kMin) && !monomial[0].Is(kMax))) continue;
+    const Expr& atom = monomial[0];
+    // Normalising the operands again would compare their own, at a cost that doubles with each
+    // level.
+    const auto holds = [&, factor = coefficient](const Expr& operand) {
+      return IsNeverNegative(size + (OfFormula(operand) - OfFormula(atom)) * factor,
+                             cases_left - 1);
+    };
+    return atom.Is(kMax) == (coefficient > 0) ? std::ranges::any_of(atom.operands(), holds)
+                                              : std::ranges::all_of(atom.operands(), holds);
+  }
+  return false;
 }
 
 bool Size::IsAtLeast(const Size& other) const {

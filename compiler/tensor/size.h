@@ -83,6 +83,7 @@ class Size {
   friend class Polynomial;
 
   static Size OfFormula(Expr formula);
+  static bool IsNeverNegative(const Size& size, int cases_left);
   static Size Add(const Size& a, const Size& b);
   static Size Multiply(const Size& a, const Size& b);
   static Size Divide(const Size& a, const Size& b);

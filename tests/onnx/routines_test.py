@@ -40,6 +40,24 @@ class RoutinesTest(AgreementTest):
         x = normal(130, 131)
         self.agree(model, *([(x > cut).astype("f")] for cut in (-9, 0, 3.5, 9)), [x[:0]])
 
+    def test_a_count_of_few_elements_sees_their_arithmetic_wrap(self):
+        for kind, dtype, root in ("int32", "i", 2**16), ("int64", "q", 2**32):
+            model = self.write(
+                f"g ({kind}[3] x) => (int64[1,k] y) {{ z = Mul(x, x) y = NonZero(z) }}"
+            )
+            self.agree(model, [np.array([root, 3, 0], dtype)])
+
+    def test_a_size_may_come_from_a_reduction_of_many_elements(self):
+        model = self.write(
+            """g (bool[30] flags, int64[30] x) => (float[n] y) {
+            ones = Cast<to = 7>(flags) terms = Add(ones, x) product = ReduceProd(terms)
+            every = ReduceMin(flags) extra = Cast<to = 7>(every) size = Add(product, extra)
+            y = ConstantOfShape(size) }""",
+            opset=20,
+        )
+        x = np.array([1, 2] + [0] * 28)
+        self.agree(model, [np.ones(30, bool), x], [np.arange(30) != 1, x])
+
     def test_scatters_apply_their_updates_in_order(self):
         for axis, reduction in (0, "none"), (1, "add"), (2, "max"):
             model = self.write(f"""g (float[a,b,c] x, int64[d,e,f] i, float[d,e,f] u) => (y) {{

@@ -66,9 +66,10 @@ void KnownValues::FindElements(ValueId value) {
     if (!elements) return;
     operands.push_back(*std::move(elements));
   }
-  const std::optional<Sizes> result = ops::EvaluateSizes(builder_.function(), binding, operands);
-  if (result && std::ranges::all_of(
-                    *result, [](const Size& size) { return size.Complexity() <= kLargestFormula; }))
+  const auto if_short = [](const Size& size) {
+    return size.Complexity() <= kLargestFormula ? std::optional(size) : std::nullopt;
+  };
+  if (const auto result = ops::EvaluateSizes(builder_.function(), binding, operands, if_short))
     elements_[value] = *result;
 }
 
