@@ -85,8 +85,9 @@ TEST_F(Aarch64Test, BytesAreSummedExactlyBySdot) {
 }
 
 TEST_F(Aarch64Test, AProductsInnerLoopIsFmlaWithoutSpills) {
+  // An odd number of steps rules out Strassen's algorithm, whose other loops do multiply.
   Write("m.relay",
-        "def @main(%x: Tensor[(120, 384), float32], %w: Tensor[(384, 384), float32]) {"
+        "def @main(%x: Tensor[(120, 385), float32], %w: Tensor[(384, 385), float32]) {"
         "  nn.dense(%x, %w) }");
   for (const char* target : {"aarch64", "cortex-a53", "cortex-a76", "neoverse-v1"}) {
     const Finished listing = Hone({"compile", "m.relay", "--random-params", "--target", target,
