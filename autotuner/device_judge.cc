@@ -45,6 +45,7 @@ class DeviceJudge final : public NetworkJudge {
   }
 
   absl::StatusOr<NetworkComparison> Compare(const Effort& effort) override {
+    libraries_[kSubstituted] = {};
     HONE_RETURN_IF_ERROR(BuildTuned());
     return Time(std::span(libraries_).subspan(kTuned), effort, /*by_kernel=*/false);
   }

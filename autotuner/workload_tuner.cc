@@ -304,7 +304,6 @@ absl::Status WorkloadTuner::Promote(const schedule::Trace& trace, PairedTimes ti
   }
   Record record = {.trace = ToString(trace),
                    .outcome = Outcome::kMeasured,
-
                    .seconds = std::move(times.candidate),
                    .incumbent_seconds = std::move(times.incumbent),
                    .incumbent = best_.id,

@@ -9,6 +9,7 @@
 #include "compiler/driver/pipeline.h"
 #include "compiler/driver/sparse_weights.h"
 #include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/schedule/rewrites/pairs.h"
 #include "compiler/schedule/rewrites/strassen.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
@@ -104,7 +105,7 @@ TEST(CompileNetworkTest, SharedWeightsAreStoredOnceAndMemoryIsReused) {
   }
 }
 
-TEST(SparseWeightsTest, OneCallWithThemRulesStrassenOutForItsKernel) {
+TEST(SparseWeightsTest, OneCallWithThemRulesStrassenAndPairsOutForItsKernel) {
   constexpr int64_t kSide = 256;
   WorkloadBuilder builder;
   const TensorRef x = builder.Input(DType::kFloat32, {64, kSide});
@@ -131,6 +132,7 @@ TEST(SparseWeightsTest, OneCallWithThemRulesStrassenOutForItsKernel) {
   EXPECT_FALSE(schedule::StrassenLevels(marked({0}), 0).empty());
   ASSERT_OK_AND_ASSIGN(const Workload stored, ParseWorkload(ToString(marked({0, 1, 0}))));
   EXPECT_TRUE(schedule::StrassenLevels(stored, 0).empty());
+  EXPECT_FALSE(schedule::CanPair(stored, 0));
 }
 
 TEST(ParallelForTest, RunsEveryTaskOnce) {

@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "compiler/schedule/rewrites/strassen.h"
+#include "compiler/schedule/rewrites/pairs.h"
+#include "compiler/schedule/rewrites/weighted_sum.h"
 #include "support/random.h"
 
 namespace hone::driver {
@@ -31,10 +32,12 @@ void MarkSparseWeights(passes::KernelGraph& graph) {
     Workload& workload = graph.workloads[call.workload];
     const std::vector<int> inputs = workload.Inputs();
     for (int stage = 0; stage < std::ssize(workload.stages); ++stage) {
-      if (schedule::StrassenLevels(workload, stage).empty()) continue;
+      if (!schedule::MatchWeightedSum(workload, stage)) continue;
       for (const Expr& read : ReadsOf(workload.stages[stage])) {
         Tensor& tensor = workload.tensors[read.id()];
-        if (tensor.role != TensorRole::kConstant || !IsFloat(tensor.type)) continue;
+        if (tensor.role != TensorRole::kConstant || !IsFloat(tensor.type) ||
+            EvaluateExtent(tensor.Span()) < schedule::kFewestPairedWeights)
+          continue;
         const int constant =
             call.inputs[std::ranges::find(inputs, read.id()) - inputs.begin()].index;
         tensor.is_sparse = IsSparse(graph.constants[constant]);

@@ -10,7 +10,7 @@ namespace hone::loop {
 
 // Changes whenever the estimate does, or the meaning or order of Cost::features. Trees that were
 // trained with another version are refused, so run models/ranker/regenerate after changing it.
-inline constexpr int kCostFeatureVersion = 2;
+inline constexpr int kCostFeatureVersion = 3;
 
 struct Cost {
   double seconds = 0;

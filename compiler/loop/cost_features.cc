@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "compiler/loop/access_pattern.h"
+#include "compiler/tensor/paired_term.h"
 
 namespace hone::loop {
 namespace {
@@ -129,6 +130,8 @@ class FeatureWriter {
       return tile.lanes * 4 < target_.vector_bytes ? tile.cycles : 0;
     });
     AddTileRate([](const TileCost& tile) { return tile.counts.masked > 0 ? tile.cycles : 0; });
+    AddTileRate(
+        [](const TileCost& tile) { return AddsPairedTerm(tile.store->value) ? tile.cycles : 0; });
   }
 
   void AddTrafficRates() {

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "compiler/target/adders.h"
 #include "compiler/tensor/linear_form.h"
+#include "compiler/tensor/paired_term.h"
 
 namespace hone::loop {
 namespace {
@@ -73,13 +75,17 @@ class TileCounter {
     }
   }
 
-  void AddTo(InstructionCost& total, const Store& store, double store_runs, int registers) {
+  void AddTo(InstructionCost& total, const Store& store, double store_runs, const Target& target) {
     Count(store.value);
     const double copies = Copies(unrolled_);
     const double results = Copies(VariablesOf(store.offset));
+    // Unless its additions are known to be free, a paired step counts as more than the three that
+    // it stands for. It is then chosen by trials alone.
+    if (AddsPairedTerm(store.value)) cost_.arithmetic = results * (AddsForFree(target) ? 2 : 3.5);
     // A repeated load is kept from one step to the next, beside each accumulator. If there is no
     // room for it, it is stored and loaded again.
-    const double spilled = std::clamp((2 * results + 2 - registers) / results, 0.0, 1.0);
+    const double spilled =
+        std::clamp((2 * results + 2 - target.vector_registers) / results, 0.0, 1.0);
     cost_.stores = spilled * std::min(repeated_loads_, cost_.loads - repeated_loads_);
     cost_.loads -= (1 - spilled) * repeated_loads_;
     const bool in_registers = kernel_.buffers[store.buffer].scope == BufferScope::kRegisters;
@@ -212,11 +218,11 @@ class TileCounter {
   double repeated_loads_ = 0;
 };
 
-void Walk(const Kernel& kernel, int registers, const Profile& profile,
+void Walk(const Kernel& kernel, const Target& target, const Profile& profile,
           std::vector<const Profile*>& loops, InstructionCost& total) {
   if (profile.runs == 0) return;
   if (const auto* store = profile.statement->As<Store>()) {
-    TileCounter(kernel, loops).AddTo(total, *store, profile.runs, registers);
+    TileCounter(kernel, loops).AddTo(total, *store, profile.runs, target);
   } else if (profile.statement->As<Prefetch>() != nullptr) {
     total.prefetches += profile.runs;
     total.cycles += kPrefetchCycles * profile.runs;
@@ -230,7 +236,7 @@ void Walk(const Kernel& kernel, int registers, const Profile& profile,
     total.cycles += kLoopEntryCycles * profile.runs + 0.25 * profile.iterations;
   }
   if (loop != nullptr) loops.push_back(&profile);
-  for (const Profile& child : profile.children) Walk(kernel, registers, child, loops, total);
+  for (const Profile& child : profile.children) Walk(kernel, target, child, loops, total);
   if (loop != nullptr) loops.pop_back();
 }
 
@@ -240,7 +246,7 @@ InstructionCost CountInstructions(const Kernel& kernel, const Profile& phase,
                                   const Target& target) {
   InstructionCost total;
   std::vector<const Profile*> loops;
-  Walk(kernel, target.vector_registers, phase, loops, total);
+  Walk(kernel, target, phase, loops, total);
   return total;
 }
 

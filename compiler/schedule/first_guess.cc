@@ -161,11 +161,19 @@ absl::StatusOr<std::vector<Trace>> GuessSchedules(const Workload& workload, cons
   HONE_ASSIGN_OR_RETURN(const Estimate plain, descent.Try({}));
   std::vector<Estimate> estimates = {plain};
   for (const Decision& decision : plain.trace.decisions) {
-    if (!decision.name.starts_with(kAlgorithmDecision)) continue;
+    if (KeepsAlgorithm(decision.name) || decision.name.starts_with(kPairsDecision)) continue;
     for (const int64_t option : decision.options) {
       if (option == decision.value) continue;
       HONE_ASSIGN_OR_RETURN(estimates.emplace_back(), descent.Try({{decision.name, option}}));
     }
+  }
+  for (size_t i = 0, unpaired = estimates.size(); i < unpaired; ++i) {
+    Choices paired = estimates[i].choices;
+    for (const Decision& decision : estimates[i].trace.decisions) {
+      if (decision.name.starts_with(kPairsDecision)) paired[decision.name] = 1;
+    }
+    if (paired == estimates[i].choices) continue;
+    HONE_ASSIGN_OR_RETURN(estimates.emplace_back(), descent.Try(paired));
   }
   std::ranges::stable_sort(estimates, {}, &Estimate::seconds);
   const double limit = kContention * estimates[0].seconds;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "compiler/schedule/rewrites/dot.h"
 #include "compiler/schedule/rewrites/pack.h"
+#include "compiler/schedule/rewrites/pairs.h"
 #include "compiler/schedule/rewrites/split_sum.h"
 #include "compiler/schedule/rewrites/strassen.h"
 #include "compiler/schedule/rewrites/winograd.h"
@@ -84,7 +85,9 @@ bool Schedule::BeginPacking(const char* primitive, int stage, int factor, int ax
 }
 
 int Schedule::Pack(int stage, int factor, int axis, int64_t width) {
-  if (!BeginPacking("pack", stage, factor, axis, width)) return -1;
+  if (!BeginPacking("pack", stage, factor, axis, width) ||
+      !Require(!IsPaired(this->stage(stage)), "a paired term takes pack_reads"))
+    return -1;
   const Workload before = workload_;
   const int packed = PackFactor(workload_, workload_.Producer(stage), factor, axis, width);
   ResetChangedStages(before);
@@ -116,7 +119,7 @@ void Schedule::Dot(int stage, DotForm form) {
 
 void Schedule::Rewrite(const char* primitive, int stage, int number,
                        absl::FunctionRef<bool(int)> allows, const char* problem,
-                       void (*apply)(Workload&, int, int)) {
+                       absl::FunctionRef<void(Workload&, int, int)> apply) {
   if (!Begin(primitive, {stage, number}) || !Require(allows(workload_.Producer(stage)), problem))
     return;
   const Workload before = workload_;
@@ -138,11 +141,26 @@ void Schedule::WinogradLine(int stage, int size) {
       "the stage is no convolution that allows this size", ApplyWinogradToLine);
 }
 
-void Schedule::Strassen(int stage, int levels) {
+void Schedule::Strassen(int stage, int levels, bool in_pairs) {
   Rewrite(
-      "strassen", stage, levels,
-      [&](int index) { return std::ranges::count(StrassenLevels(workload_, index), levels) != 0; },
-      "the stage is no product that can be halved so often", ApplyStrassen);
+      in_pairs ? "paired_strassen" : "strassen", stage, levels,
+      [&](int index) {
+        return std::ranges::count(StrassenLevels(workload_, index), levels) != 0 &&
+               (!in_pairs || CanPair(workload_, index));
+      },
+      "the stage is no product that can be halved so often",
+      [&](Workload& workload, int index, int) {
+        ApplyStrassen(workload, index, levels, in_pairs);
+      });
+}
+
+void Schedule::Pair(int stage) {
+  if (!Begin("pair", {stage}) || !Require(CanPair(workload_, workload_.Producer(stage)),
+                                          "the stage is no product whose steps can be paired"))
+    return;
+  const Workload before = workload_;
+  ApplyPairs(workload_, workload_.Producer(stage));
+  ResetChangedStages(before);
 }
 
 void Schedule::SplitSum(int stage, int parts) {
@@ -231,8 +249,10 @@ void Schedule::Replay(const Step& step) {
     Winograd(a[0], a[1]);
   } else if (is("winograd_line", 2)) {
     WinogradLine(a[0], a[1]);
-  } else if (is("strassen", 2)) {
-    Strassen(a[0], a[1]);
+  } else if (is("strassen", 2) || is("paired_strassen", 2)) {
+    Strassen(a[0], a[1], is("paired_strassen", 2));
+  } else if (is("pair", 1)) {
+    Pair(a[0]);
   } else if (is("split_sum", 2)) {
     SplitSum(a[0], a[1]);
   } else if (is("split", 4) && (a[3] == 0 || a[3] == 1)) {

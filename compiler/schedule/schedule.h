@@ -72,7 +72,9 @@ class Schedule {
   void Winograd(int stage, int size);
   void WinogradLine(int stage, int size);
   // Computes a matrix product by Strassen's algorithm, which halves it `levels` times.
-  void Strassen(int stage, int levels);
+  void Strassen(int stage, int levels, bool in_pairs);
+  // Sums two of each three steps with one multiplication. See pairs.h.
+  void Pair(int stage);
   // Reduces in parts, which a new stage holds, and then combines them.
   void SplitSum(int stage, int parts);
 
@@ -115,7 +117,7 @@ class Schedule {
   // Applies a rewrite that takes one number, if `allows` says that the stage does.
   void Rewrite(const char* primitive, int stage, int number,
                absl::FunctionRef<bool(int index)> allows, const char* problem,
-               void (*apply)(Workload&, int index, int number));
+               absl::FunctionRef<void(Workload&, int index, int number)> apply);
   void SetKind(const char* primitive, int stage, int loop, loop::LoopKind kind);
   // Gives plain loops to each stage that has none, or whose axes have changed.
   void ResetChangedStages(const Workload& before);

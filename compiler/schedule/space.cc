@@ -19,12 +19,14 @@
 #include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/dot.h"
+#include "compiler/schedule/rewrites/pairs.h"
 #include "compiler/schedule/rewrites/split_sum.h"
 #include "compiler/schedule/rewrites/strassen.h"
 #include "compiler/schedule/rewrites/winograd.h"
 #include "compiler/schedule/rewrites/winograd_1d.h"
 #include "compiler/schedule/routines.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/target/adders.h"
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 
@@ -58,6 +60,7 @@ class Rules {
       if (IsFloat(schedule_.workload().tensors[stage].type)) ChooseAlgorithm(stage);
     }
     for (const int stage : defined) ChooseParts(stage);
+    for (const int stage : RunningStages()) ChoosePairs(stage);
     for (const int stage : RunningStages()) ChooseBorder(stage);
 
     std::vector<Unit> units;
@@ -177,12 +180,27 @@ class Rules {
     if (const int parts = DecideAlgorithm(PartsOfSum(definition))) schedule_.SplitSum(stage, parts);
   }
 
+  bool DecidePairs(int index) {
+    return HasSeparateAdders(target_) && CanPair(schedule_.workload(), index) &&
+           decider_.DecideWhether(NextName(std::string(kPairsDecision)), false);
+  }
+
+  void ChoosePairs(int stage) {
+    if (has_strassen_ || !DecidePairs(schedule_.workload().Producer(stage))) return;
+    schedule_.Pair(stage);
+    const std::optional<int> epilogue = SoleEpilogue(stage);
+    if (epilogue && !HasTables(schedule_.stage(*epilogue)) &&
+        MatchOneToOne(schedule_.stage(*epilogue), stage))
+      schedule_.Inline(stage);
+  }
+
   void ChooseAlgorithm(int stage) {
     const Workload& workload = schedule_.workload();
     const int index = workload.Producer(stage);
     if (index < 0) return;
     if (const int levels = DecideAlgorithm(StrassenLevels(workload, index))) {
-      schedule_.Strassen(stage, levels);
+      has_strassen_ = true;
+      schedule_.Strassen(stage, levels, DecidePairs(index));
       return;
     }
     if (const int size = DecideAlgorithm(WinogradSizes(workload, index))) {
@@ -281,7 +299,8 @@ class Rules {
   Decider& decider_;
   std::map<std::string, int> counts_;
   std::map<int, Unit> blocked_;
-  int first_packing_ = 0;  // The tensors from this one on pack operands.
+  bool has_strassen_ = false;  // Its products are paired with it, or not at all.
+  int first_packing_ = 0;      // The tensors from this one on pack operands.
 };
 
 }  // namespace

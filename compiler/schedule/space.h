@@ -21,6 +21,8 @@ using Choices = std::map<std::string, int64_t, std::less<>>;
 // Decisions whose names start with this choose between algorithms. What is best for the other
 // decisions under one algorithm says little about the next, so a search should try each afresh.
 inline constexpr std::string_view kAlgorithmDecision = "algorithm";
+// Those that start with this pair the steps of whatever product the others leave.
+inline constexpr std::string_view kPairsDecision = "algorithm_pairs";
 
 // Between a unit's name and an axis, it names the size of a task.
 inline constexpr std::string_view kBlockDecision = ".block";

@@ -1,4 +1,5 @@
-// Strassen's algorithm, Winograd's along one axis and sums in parts, against the definitions.
+// Strassen's algorithm, paired sums, Winograd's along one axis and sums in parts, against the
+// definitions.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,6 +14,8 @@
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/host_executor.h"
 #include "compiler/interpreter/workload_interpreter.h"
+#include "compiler/schedule/first_guess.h"
+#include "compiler/schedule/rewrites/pairs.h"
 #include "compiler/schedule/rewrites/strassen.h"
 #include "compiler/schedule/rewrites/winograd_1d.h"
 #include "compiler/schedule/space.h"
@@ -44,15 +47,23 @@ struct Algorithm {
   int threads = 2;
   Random* random = nullptr;  // For the other decisions.
   const char* cpu = "";
+  bool is_paired = false;
 
   absl::StatusOr<Array> Run(const Workload& workload, std::span<const Array> inputs,
                             std::span<const int64_t> symbols = {}) const {
-    HONE_ASSIGN_OR_RETURN(const Target target, codegen::ResolveTarget(cpu, threads));
+    HONE_ASSIGN_OR_RETURN(Target target, codegen::ResolveTarget(cpu, threads));
+    if (is_paired) target.cpu = "znver5";  // For the rules. The instructions stay this machine's.
     HONE_ASSIGN_OR_RETURN(driver::HostExecutor executor, driver::HostExecutor::Create(target));
     HONE_ASSIGN_OR_RETURN(
         const schedule::Trace trace,
-        schedule::DeriveSchedule(workload, target, {{"algorithm0", option}}, random));
-    if (trace.steps[0].primitive != primitive || trace.steps[0].arguments[1] != option)
+        schedule::DeriveSchedule(
+            workload, target, {{"algorithm0", option}, {"algorithm_pairs0", is_paired}}, random));
+    const auto pairs = [](const schedule::Step& step) {
+      return step.primitive.starts_with("pair");
+    };
+    if (trace.steps[0].primitive != primitive ||
+        (option != 0 && trace.steps[0].arguments[1] != option) ||
+        std::ranges::any_of(trace.steps, pairs) != is_paired)
       return InvalidError("the rules did not offer it: ", ToString(trace));
     HONE_ASSIGN_OR_RETURN(const std::vector<Array> outputs,
                           executor.Run(workload, trace, inputs, symbols));
@@ -101,7 +112,8 @@ struct Product {
   }
 };
 
-class StrassenTest : public testing::TestWithParam<int> {
+// The algorithms that add rows, columns or steps to others.
+class MixingTest : public testing::TestWithParam<Algorithm> {
  protected:
   void Scale(int input, int64_t line, int64_t step, double factor) {
     Array& array = inputs_[input];
@@ -111,8 +123,9 @@ class StrassenTest : public testing::TestWithParam<int> {
 
   // Each row and each column that is finite must be right by itself, however small it is.
   void ExpectEveryLineRight(Random* random = nullptr) {
-    ASSERT_OK_AND_ASSIGN(const Array actual, (Algorithm{"strassen", GetParam(), 2, random}.Run(
-                                                 workload_, inputs_, symbols_)));
+    Algorithm algorithm = GetParam();
+    algorithm.random = random;
+    ASSERT_OK_AND_ASSIGN(const Array actual, algorithm.Run(workload_, inputs_, symbols_));
     const std::vector<double> exact = product_.Exact(inputs_);
     std::vector<std::pair<double, double>> squares(product_.rows + product_.columns());
     for (int64_t i = 0; i < std::ssize(exact); ++i) {
@@ -139,11 +152,11 @@ class StrassenTest : public testing::TestWithParam<int> {
   std::vector<Array> inputs_ = RandomInputs(workload_, random_);
 };
 
-TEST_P(StrassenTest, RandomSchedulesAreRight) {
+TEST_P(MixingTest, RandomSchedulesAreRight) {
   for (int draw = 0; draw < 3; ++draw) ExpectEveryLineRight(&random_);
 }
 
-TEST_P(StrassenTest, RowsColumnsAndStepsMayHaveAnyScale) {
+TEST_P(MixingTest, RowsColumnsAndStepsMayHaveAnyScale) {
   ClearBias();
   const auto scales = [&](int64_t count, int digits) {
     std::vector<double> drawn;
@@ -160,7 +173,7 @@ TEST_P(StrassenTest, RowsColumnsAndStepsMayHaveAnyScale) {
   ExpectEveryLineRight();
 }
 
-TEST_P(StrassenTest, WhatIsZeroOrNotFiniteStaysInItsRowOrColumn) {
+TEST_P(MixingTest, WhatIsZeroOrNotFiniteStaysInItsRowOrColumn) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   ClearBias();
   Scale(0, 4, 7, std::nan(""));
@@ -175,8 +188,43 @@ TEST_P(StrassenTest, WhatIsZeroOrNotFiniteStaysInItsRowOrColumn) {
   ExpectEveryLineRight();
 }
 
+// Products of two data would pile up here, and take the digits of the sum.
+TEST_P(MixingTest, ALongSumOfPositiveDataLosesNoMoreThanAnother) {
+  product_ = {.rows = 64, .steps = 6000, .width = 96};
+  workload_ = product_.Build();
+  inputs_ = RandomInputs(workload_, random_);
+  for (int64_t i = 0; i < inputs_[0].size(); ++i) inputs_[0].SetFloat(i, random_.Uniform(1, 2));
+  ASSERT_OK_AND_ASSIGN(const Array actual, GetParam().Run(workload_, inputs_));
+  Array expected(kFloat32, actual.shape());
+  for (int64_t i = 0; const double exact : product_.Exact(inputs_)) {
+    expected.SetFloat(product_.Place(i / product_.columns(), i % product_.columns()), exact);
+    ++i;
+  }
+  EXPECT_EQ(DescribeMismatch(actual, expected, 5e-6), "");
+}
+
+TEST_P(MixingTest, TheRowsMayBeAnyMultipleOfALargeNumber) {
+  product_.rows = 65;
+  workload_ = product_.Build(/*constant_weights=*/true, /*is_open=*/true);
+  product_.rows *= 3;
+  symbols_ = {3};
+  inputs_ = RandomInputs(workload_, random_, symbols_);
+  ExpectEveryLineRight();
+  ExpectEveryLineRight(&random_);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Algorithms, MixingTest,
+    testing::Values(Algorithm{"strassen", 1}, Algorithm{"strassen", 2},
+                    Algorithm{.primitive = "pair", .is_paired = true},
+                    Algorithm{.primitive = "paired_strassen", .option = 1, .is_paired = true},
+                    Algorithm{.primitive = "paired_strassen", .option = 2, .is_paired = true}));
+
+class StrassenOfBytesTest : public testing::TestWithParam<int> {};
+
 // Every x86-64 processor can run this target, and it multiplies bytes in 16 bits.
-TEST_P(StrassenTest, BytesAreExact) {
+TEST_P(StrassenOfBytesTest, IsExact) {
+  Random random(1);
   WorkloadBuilder builder;
   const TensorRef x = builder.Input(kUInt8, {65, 388});
   const TensorRef w = builder.ConstantInput(kInt8, {388, 388});
@@ -185,11 +233,11 @@ TEST_P(StrassenTest, BytesAreExact) {
         return Cast(kInt32, x({i[0], r[0]})) * Cast(kInt32, w({i[1], r[0]}));
       }));
   const Workload workload = Canonicalize(std::move(builder).Finish());
-  std::vector<Array> inputs = RandomInputs(workload, random_);
+  std::vector<Array> inputs = RandomInputs(workload, random);
   for (Array& input : inputs) {
     const std::array extremes = {Lowest(input.type()).int_value(),
                                  Highest(input.type()).int_value()};
-    for (int64_t i = 0; i < input.size(); ++i) input.SetInt(i, random_.Pick(extremes));
+    for (int64_t i = 0; i < input.size(); ++i) input.SetInt(i, random.Pick(extremes));
   }
   ASSERT_OK_AND_ASSIGN(
       const Array actual,
@@ -202,17 +250,7 @@ TEST_P(StrassenTest, BytesAreExact) {
   }
 }
 
-TEST_P(StrassenTest, TheRowsMayBeAnyMultipleOfALargeNumber) {
-  product_.rows = 65;
-  workload_ = product_.Build(/*constant_weights=*/true, /*is_open=*/true);
-  product_.rows *= 3;
-  symbols_ = {3};
-  inputs_ = RandomInputs(workload_, random_, symbols_);
-  ExpectEveryLineRight();
-  ExpectEveryLineRight(&random_);
-}
-
-INSTANTIATE_TEST_SUITE_P(Levels, StrassenTest, testing::Values(1, 2));
+INSTANTIATE_TEST_SUITE_P(Levels, StrassenOfBytesTest, testing::Values(1, 2));
 
 TEST(StrassenLevelsTest, NeedLargeEvenProductsOfWeights) {
   const auto levels = [](const Workload& workload) {
@@ -223,6 +261,63 @@ TEST(StrassenLevelsTest, NeedLargeEvenProductsOfWeights) {
   EXPECT_THAT(levels(Product{.heads = 5}.Build()), IsEmpty());
   EXPECT_THAT(levels(Product{.rows = 8}.Build()), IsEmpty());
   EXPECT_THAT(levels(Product{}.Build(/*constant_weights=*/false)), IsEmpty());
+}
+
+Workload Convolution(int64_t stride, int64_t channels) {
+  constexpr int64_t kSide = 9;
+  constexpr int64_t kFilters = 70;
+  WorkloadBuilder builder;
+  const TensorRef x =
+      builder.Pad(builder.Input(kFloat32, {2, kSide * stride, kSide * stride, channels}),
+                  {0, 1, 1, 0}, {0, 1, 1, 0}, Constant(kFloat32, 0));
+  const TensorRef w = builder.ConstantInput(kFloat32, {kFilters, channels, 3, 3});
+  builder.Output(
+      builder.Reduce(ExprKind::kAdd, {2, kSide, kSide, kFilters}, {3, 3, channels},
+                     [&](const Indices& i, const Indices& r) {
+                       return x({i[0], i[1] * stride + r[0], i[2] * stride + r[1], r[2]}) *
+                              w({i[3], r[2], r[0], r[1]});
+                     }));
+  return Canonicalize(std::move(builder).Finish());
+}
+
+TEST(PairsTest, ServeWindowsAndWinogradsProductsWithAnyRestOfSteps) {
+  Random random(1);
+  for (const int64_t channels : {48, 49, 50}) {
+    const Workload workload = Convolution(/*stride=*/channels % 2 + 1, channels);
+    const std::vector<Array> inputs = RandomInputs(workload, random);
+    ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                         interpreter::InterpretWorkload(workload, inputs));
+    for (const auto& [primitive, size] : {std::pair("pair", 0), std::pair("winograd", 22)}) {
+      ASSERT_OK_AND_ASSIGN(
+          const Array actual,
+          (Algorithm{primitive, size, 2, &random, "", /*is_paired=*/true}.Run(workload, inputs)));
+      EXPECT_EQ(DescribeMismatch(actual, expected[0], 2e-6), "") << primitive << " " << channels;
+    }
+  }
+}
+
+TEST(PairsTest, NeedEnoughRowsStepsAndColumnsOfWeights) {
+  EXPECT_TRUE(schedule::CanPair(Product{}.Build(), 0));
+  EXPECT_FALSE(schedule::CanPair(Product{.rows = 4}.Build(), 0));
+  EXPECT_FALSE(schedule::CanPair(Product{.steps = 20}.Build(), 0));
+  EXPECT_FALSE(schedule::CanPair(Product{.width = 8}.Build(), 0));
+  EXPECT_FALSE(schedule::CanPair(Product{}.Build(/*constant_weights=*/false), 0));
+}
+
+TEST(PairsTest, AreGuessedWhereTheyAreKnownToGainAndTriedWhereTheyMay) {
+  // The place of the first paired schedule among the guesses, or -1.
+  const auto place = [](const char* cpu) {
+    const Target target = *codegen::DescribeTarget(cpu, codegen::ResolveTarget(cpu)->features, 2);
+    const auto guesses =
+        *schedule::GuessSchedules(Product{.rows = 256, .steps = 768, .width = 384}.Build(), target);
+    const auto found = std::ranges::find_if(guesses, [](const schedule::Trace& trace) {
+      return trace.steps[0].primitive.starts_with("pair");
+    });
+    return found == guesses.end() ? -1 : found - guesses.begin();
+  };
+  EXPECT_EQ(place("znver5"), 0);
+  EXPECT_GT(place("znver3"), 0);
+  EXPECT_EQ(place("icelake-server"), -1);
 }
 
 struct LineConvolution {

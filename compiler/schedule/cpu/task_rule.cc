@@ -27,6 +27,7 @@ constexpr size_t kMostGuests = 8;
 struct Family {
   const Unit* root;
   std::vector<const Unit*> guests;
+  bool repeats_guests = false;
 };
 
 double TypicalBytes(const Tensor& tensor) {
@@ -121,7 +122,9 @@ class TaskFormer {
                    schedule_.stage(family->root->host).rank > 0 && !OutgrowsWorkload(unit, *family);
     // Tasks that differ only in their weights would each repeat a guest that has none.
     const int weights_axis = may_be_guest ? WeightsAxis(*family) : -1;
-    bool would_repeat = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
+    const bool lacks_weights = weights_axis >= 0 && std::ranges::count(followed, weights_axis) == 0;
+    // The stages that prepare one operand go together, so that one decision can move them all.
+    bool would_repeat = lacks_weights && !family->repeats_guests;
     // Panels that fill L2 serve so many rows that several tasks will want each.
     would_repeat |= unit.packs &&
                     TypicalBytes(schedule_.workload().tensors[unit.host]) > 2.0 * target_.l2_bytes;
@@ -129,6 +132,7 @@ class TaskFormer {
     if (may_be_guest && decider_.DecideWhether(unit.name + ".guest", !would_repeat)) {
       family_of_[unit.host] = family_of_.at(consumers[0]);
       families_[family_of_[unit.host]].guests.push_back(&unit);
+      families_[family_of_[unit.host]].repeats_guests |= lacks_weights;
     } else {
       family_of_[unit.host] = families_.size();
       families_.push_back({&unit, {}});

@@ -10,7 +10,9 @@
 #include "compiler/schedule/cpu/tile_shape.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/pack.h"
+#include "compiler/schedule/rewrites/pairs.h"
 #include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/paired_term.h"
 #include "compiler/tensor/panels.h"
 
 namespace hone::schedule {
@@ -138,7 +140,7 @@ class Tiler {
     std::vector<std::pair<double, int>> costs;
     for (int axis = stage_.axis_count() - 1; axis >= 0; --axis) {
       if (Extent(axis) <= 1 || tile_[axis] != 0) continue;
-      if ((unit_.depth != 0 || unit_.inner >= 0) && !IsSpatial(axis)) continue;
+      if ((unit_.depth != 0 || unit_.inner >= 0 || IsPaired(stage_)) && !IsSpatial(axis)) continue;
       if (!stage_.extents[axis].Is(ExprKind::kInt) && ChasesIndices()) continue;
       if (const std::optional<double> cost = VectorCost(axis)) costs.emplace_back(*cost, axis);
     }
@@ -245,7 +247,7 @@ class Tiler {
     if (!IsSpatial(vector_axis_))
       whole.rows = std::min<int64_t>(whole.rows, kMostCopiesWithoutReuse);
     if (!panels_.empty()) whole.vectors = std::min(whole.vectors, kPanelWidth / lanes_);
-    std::vector<TileShape> shapes = TileShapes(whole, stacked, TileRegisters());
+    std::vector<TileShape> shapes = TileShapes(whole, stacked, TileRegisters(), IsPaired(stage_));
     const auto straddles_panels = [&](const TileShape& shape) {
       return !panels_.empty() && kPanelWidth % (shape.vectors * lanes_) != 0;
     };
@@ -283,7 +285,7 @@ class Tiler {
       }
       const bool stays_narrow =
           is_constant && Dequantizes(factors[f]) && CanPackReads(factors[f], vector_axis_);
-      const int packed = stays_narrow
+      const int packed = stays_narrow || IsPaired(stage_)
                              ? schedule_.PackReads(lead_, f, vector_axis_, tile_[vector_axis_])
                              : schedule_.Pack(lead_, f, vector_axis_, tile_[vector_axis_]);
       unit_.packed_axis = HostAxis(vector_axis_);
@@ -310,6 +312,7 @@ class Tiler {
   // How many steps of the reduction to unroll: a few, or whole axes from the innermost on.
   int64_t ChooseUnrolling() {
     const int last = stage_.axis_count() - 1;
+    if (IsPaired(stage_)) return kPairedTurns;
     if (!IsSpatial(vector_axis_) || last < stage_.rank || unit_.inner >= 0) return 1;
     std::vector<int64_t> options = {1};
     for (const int64_t few : {2, 4}) {

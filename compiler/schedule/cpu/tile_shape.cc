@@ -20,7 +20,8 @@ constexpr double kTieBreakPerLoad = 0.05;
 constexpr double kWorstSlowdown = 2.1;
 
 // For one step of a product over the whole space.
-double Cycles(TileShape tile, TileShape whole, int64_t stacked) {
+double Cycles(TileShape tile, TileShape whole, int64_t stacked, bool is_paired) {
+  const double multiplies = is_paired ? 2.0 / 3 : 1;
   double cycles = 0;
   using Piece = std::pair<int64_t, int64_t>;  // Size and count.
   for (const auto& [rows, down] :
@@ -30,8 +31,8 @@ double Cycles(TileShape tile, TileShape whole, int64_t stacked) {
       if (rows == 0 || vectors == 0) continue;
       const double loads = static_cast<double>(rows * stacked + vectors);
       cycles += down * across *
-                (std::max({rows * stacked * vectors / kMultiplyAddsPerCycle, loads / kLoadsPerCycle,
-                           kMultiplyAddLatency}) +
+                (std::max({multiplies * rows * stacked * vectors / kMultiplyAddsPerCycle,
+                           loads / kLoadsPerCycle, multiplies * kMultiplyAddLatency}) +
                  kTieBreakPerLoad * loads);
     }
   }
@@ -40,21 +41,23 @@ double Cycles(TileShape tile, TileShape whole, int64_t stacked) {
 
 }  // namespace
 
-std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers) {
+std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers, bool is_paired) {
   whole = {std::max<int64_t>(whole.rows, 1), std::max<int64_t>(whole.vectors, 1)};
   // Where there are plenty, leave a few: LLVM spills from a tile that takes the very last one.
-  if (registers >= 32) registers -= 2;
+  if (registers >= 32 && !is_paired) registers -= 2;
   std::vector<TileShape> shapes;
   for (int64_t vectors = 1; vectors <= std::min(whole.vectors, kMostVectors); ++vectors) {
-    // One operand's vectors and one element of the other need registers too.
-    const int64_t room = std::max<int64_t>((registers - vectors - 1) / (vectors * stacked), 1);
+    // One operand's vectors and one element of the other need registers too. A pair has twice
+    // as many, and their two sums.
+    const int64_t operands = is_paired ? 2 * (vectors + 1) + 2 : vectors + 1;
+    const int64_t room = std::max<int64_t>((registers - operands) / (vectors * stacked), 1);
     for (int64_t rows = 1; rows <= std::min(whole.rows, room); ++rows) {
       // Of the heights that need as many tiles, the lowest leaves the fullest last tile.
       if (rows > 1 && CeilDivInt(whole.rows, rows) == CeilDivInt(whole.rows, rows - 1)) continue;
       shapes.push_back({rows, vectors});
     }
   }
-  const auto cycles = [&](TileShape shape) { return Cycles(shape, whole, stacked); };
+  const auto cycles = [&](TileShape shape) { return Cycles(shape, whole, stacked, is_paired); };
   std::ranges::stable_sort(shapes, {}, cycles);
   const double limit = kWorstSlowdown * cycles(shapes[0]);
   std::erase_if(shapes, [&](TileShape shape) { return cycles(shape) > limit; });

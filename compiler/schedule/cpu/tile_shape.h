@@ -17,6 +17,6 @@ struct TileShape {
 
 // The shapes that fit the registers and waste little of a space of `whole`, with the likeliest
 // first. Each row has `stacked` accumulators for each vector.
-std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers);
+std::vector<TileShape> TileShapes(TileShape whole, int64_t stacked, int registers, bool is_paired);
 
 }  // namespace hone::schedule

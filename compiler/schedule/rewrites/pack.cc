@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/edit.h"
+#include "compiler/tensor/paired_term.h"
 
 namespace hone::schedule {
 namespace {
@@ -27,6 +29,7 @@ std::vector<Expr> Factors(const Stage& stage) {
   const std::optional<SimpleReduction> reduction = MatchSimpleReduction(stage);
   if (!reduction) return {};
   const Expr& term = reduction->term;
+  if (AddsPairedTerm(stage.values[0])) return term[2].operands();
   if (term.Is(ExprKind::kMul) || term.Is(ExprKind::kDot)) return {term[0], term[1]};
   return {term};
 }
@@ -93,12 +96,20 @@ int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width
   const auto old_stages = std::ssize(workload.stages);
   WorkloadBuilder builder(std::move(workload));
   std::map<std::pair<int, ptrdiff_t>, TensorRef> copies;  // By tensor and dimension.
-  const Expr value = Rewrite(Factors(reduction)[factor], [&](const Expr& read) {
+  // A paired term reads each operand in several places.
+  const bool is_paired = AddsPairedTerm(reduction.values[0]);
+  const auto is_batch = [&](const Expr& index) {
+    return is_paired && index.Is(ExprKind::kAxis) && index.id() < reduction.rank;
+  };
+  const Expr packed = Factors(reduction)[factor];
+  const Expr value = Rewrite(is_paired ? reduction.values[0] : packed, [&](const Expr& read) {
+    if (is_paired && read.id() != packed.id()) return read;
     if (!read.Is(ExprKind::kRead) || !Contains(read, Axis(axis))) return read;
     const ptrdiff_t d = std::ranges::find(read.operands(), Axis(axis)) - read.operands().begin();
+    const ptrdiff_t batches = std::ranges::count_if(std::span(read.operands()).first(d), is_batch);
     const auto in_panels = [&](std::vector<Expr> items, const Expr& panel, const Expr& lane) {
       items.erase(items.begin() + d);
-      items.insert(items.begin(), panel);
+      items.insert(items.begin() + batches, panel);
       items.push_back(lane);
       return items;
     };
@@ -107,8 +118,9 @@ int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width
       const std::vector<Expr> shape = builder.workload().tensors[read.id()].shape;
       copy =
           builder.Compute(in_panels(shape, CeilDiv(extent, width), width), [&](const Indices& i) {
-            Indices source(i.begin() + 1, i.end() - 1);
-            const Expr place = *source.insert(source.begin() + d, i.front() * width + i.back());
+            Indices source(i.begin(), i.end() - 1);
+            source.erase(source.begin() + batches);
+            const Expr place = *source.insert(source.begin() + d, i[batches] * width + i.back());
             return Select(Less(place, extent), Read(read.id(), read.type(), source), 0);
           });
     }
@@ -117,7 +129,12 @@ int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width
   });
   workload = std::move(builder).Finish();
   for (Stage& added : std::span(workload.stages).subspan(old_stages)) SimplifyStage(added);
-  ReplaceFactor(workload.stages[stage], factor, value);
+  if (is_paired) {
+    workload.stages[stage].values[0] = value;
+    SimplifyStage(workload.stages[stage]);
+  } else {
+    ReplaceFactor(workload.stages[stage], factor, value);
+  }
   std::rotate(workload.stages.begin() + stage, workload.stages.begin() + old_stages,
               workload.stages.end());
   const auto elements = [&](const auto& copy) {

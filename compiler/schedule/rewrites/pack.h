@@ -9,7 +9,7 @@
 namespace hone::schedule {
 
 // The two operands of a simple reduction's term if that is a product or a dot product, else the
-// term alone. Empty for any other stage.
+// term alone. Those of its single step stand for a paired term. Empty for any other stage.
 std::vector<Expr> Factors(const Stage& stage);
 
 // Strips the casts from bytes that are summed in 32 bits. False for other types than those and
@@ -30,7 +30,8 @@ bool CanPackReads(const Expr& factor, int axis);
 //
 //   packed[axis / width, the tensor's other dimensions..., axis % width]
 //
-// so that weights which are stored compressed stay so. Returns the largest new tensor.
+// so that weights which are stored compressed stay so. It is the only way to pack for a paired
+// term, whose batches stay outermost. Returns the largest new tensor.
 int PackReads(Workload& workload, int stage, int factor, int axis, int64_t width);
 
 }  // namespace hone::schedule

@@ -1,21 +1,18 @@
 #include "compiler/schedule/rewrites/strassen.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <functional>
-#include <limits>
 #include <numeric>
 #include <optional>
 #include <utility>
 
 #include "compiler/schedule/access.h"
-#include "compiler/schedule/rewrites/pack.h"
+#include "compiler/schedule/rewrites/pairs.h"
+#include "compiler/schedule/rewrites/weighted_sum.h"
 #include "compiler/schedule/rewrites/winograd_matrices.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/linear_form.h"
-#include "compiler/tensor/panels.h"
 #include "compiler/tensor/simplify.h"
 #include "compiler/tensor/size.h"
 
@@ -65,9 +62,8 @@ GroupedMatrix ResultSums() {
 
 // result[rows..., column] = sum of data[rows..., step] * weight[step, column].
 struct Product {
-  Expr data;
-  Expr weight;
-  int row = -1;  // The longest of them, which is halved.
+  WeightedSum sum;
+  int row = -1;  // The longest of the rows' axes, which is halved.
   int output = -1;
   int output_column = -1;  // The outermost axis of the output's stage that moves the column.
 };
@@ -105,27 +101,13 @@ int64_t AtSmallestSizes(const Workload& workload, const Expr& extent) {
 }
 
 std::optional<Product> MatchProduct(const Workload& workload, int stage) {
-  const Stage& direct = workload.stages[stage];
-  std::vector<Expr> factors = Factors(direct);
-  if (factors.size() != 2 || direct.rank < 2 || direct.axis_count() != direct.rank + 1 ||
-      !direct.values[0].Is(kAdd) || !direct.values[0][1].Is(kMul) ||
-      !(direct.extents[direct.rank - 1].AsInt() > 0 && direct.extents.back().AsInt() > 0) ||
-      !NarrowFactors(direct, factors) || !factors[0].Is(kRead) || !factors[1].Is(kRead))
+  const std::optional<WeightedSum> sum = MatchWeightedSum(workload, stage);
+  if (!sum || sum->column != sum->rank - 1 || sum->Steps().size() != 1 || !sum->Batches().empty())
     return std::nullopt;
-  const auto is_constant = [&](const Expr& read) {
-    return workload.tensors[read.id()].role == TensorRole::kConstant;
-  };
-  if (is_constant(factors[0])) std::swap(factors[0], factors[1]);
-  Product found{factors[0], factors[1], 0};
-  const int column = direct.rank - 1;
-  if (is_constant(found.data) || !is_constant(found.weight) || IsInPanels(found.weight) ||
-      workload.tensors[found.weight.id()].is_sparse ||
-      std::ranges::any_of(found.weight.operands(), IsData) || Contains(found.data, Axis(column)))
-    return std::nullopt;
-  for (int axis = 0; axis < column; ++axis) {
-    if (Contains(found.weight, Axis(axis))) return std::nullopt;
-    if (AtSmallestSizes(workload, direct.extents[axis]) >=
-        AtSmallestSizes(workload, direct.extents[found.row]))
+  Product found{*sum, 0};
+  for (const int axis : sum->Rows()) {
+    if (AtSmallestSizes(workload, sum->extents[axis]) >=
+        AtSmallestSizes(workload, sum->extents[found.row]))
       found.row = axis;
   }
   return FindOutput(workload, stage, found) ? std::optional(found) : std::nullopt;
@@ -136,85 +118,9 @@ Indices With(Indices indices, size_t place, const Expr& index) {
   return indices;
 }
 
-Indices Joined(Indices first, const Indices& second) {
+Indices Concatenated(Indices first, const Indices& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
-}
-
-// A chain of selects, which unrolling resolves.
-Expr Cases(const Expr& index, int count, absl::FunctionRef<Expr(int)> value) {
-  Expr chain = value(count - 1);
-  for (int i = count - 2; i >= 0; --i) chain = Select(Equal(index, i), value(i), chain);
-  return chain;
-}
-
-// The norm of each line of `length` elements: 0 if all are, and NaN unless all are finite. Squares
-// are summed in float64, where none overflows.
-TensorRef Norms(WorkloadBuilder& builder, const Indices& shape, const Expr& length,
-                absl::FunctionRef<Expr(const Indices& line, const Expr& place)> element) {
-  const TensorRef squares =
-      builder.Reduce(kAdd, shape, {length}, [&](const Indices& i, const Indices& r) {
-        const Expr wide = Cast(kFloat64, element(i, r[0]));
-        return wide * wide;
-      });
-  return builder.Compute(shape, [&](const Indices& i) {
-    // Its reciprocal must not be flushed to zero.
-    const Expr norm = Min(Unary(kSqrt, squares(i)), Constant(kFloat64, 0x1p125));
-    return Cast(kFloat32, Select(Less(squares(i), Highest(kFloat64)), norm,
-                                 Constant(kFloat64, std::numeric_limits<double>::quiet_NaN())));
-  });
-}
-
-// 0 where the norm is NaN, or too small to have a reciprocal.
-Expr Normalized(const Expr& value, const Expr& norm) {
-  return Select(Less(Constant(kFloat32, 0x1p-126), norm), value * (Constant(kFloat32, 1) / norm),
-                Constant(kFloat32, 0));
-}
-
-// The operands as they are summed, and the result from their product.
-struct Terms {
-  std::function<Expr(const Expr& step, const Expr& column)> weight;
-  std::function<Expr(const Indices& row, const Expr& step)> datum;
-  std::function<Expr(const Expr& product, const Indices& row, const Expr& column)> result;
-};
-
-Terms Normalize(const Terms& plain, const Indices& rows, const Expr& columns, const Expr& steps,
-                WorkloadBuilder& builder) {
-  const TensorRef column_norms =
-      Norms(builder, {columns}, steps,
-            [&](const Indices& i, const Expr& step) { return plain.weight(step, i[0]); });
-  const auto level_weight = [=](const Expr& step, const Expr& column) {
-    return Normalized(plain.weight(step, column), column_norms({column}));
-  };
-  // What a step's weights lose, its data gains. No share is above 1, so no datum overflows.
-  const TensorRef shares =
-      Norms(builder, {steps}, columns, [&](const Indices& i, const Expr& column) {
-        return level_weight(i[0], column) *
-               Constant(kFloat32, 0.5 / std::sqrt(columns.int_value()));
-      });
-  const auto datum = [=](const Indices& row, const Expr& step) {
-    return plain.datum(row, step) * shares({step});
-  };
-  const TensorRef row_norms = Norms(builder, rows, steps, datum);
-  return {[=](const Expr& step, const Expr& column) {
-            return Normalized(level_weight(step, column), shares({step}));
-          },
-          [=](const Indices& row, const Expr& step) {
-            return Normalized(datum(row, step), row_norms(row));
-          },
-          [=](const Expr& product, const Indices& row, const Expr& column) {
-            return product * (row_norms(row) * column_norms({column}));
-          }};
-}
-
-// Sums of a few bytes fit 16 bits, and those of the products may wrap round, so all is exact.
-Terms WidenBytes(const Terms& plain) {
-  return {
-      [=](const Expr& step, const Expr& column) {
-        return Cast(kInt16, plain.weight(step, column));
-      },
-      [=](const Indices& row, const Expr& step) { return Cast(kInt16, plain.datum(row, step)); },
-      [](const Expr& product, const Indices& /*row*/, const Expr& /*column*/) { return product; }};
 }
 
 // sums[product of each level..., i...], of element(block down, block across, i).
@@ -222,21 +128,43 @@ TensorRef SumQuadrants(
     WorkloadBuilder& builder, const GroupedMatrix& sums, int levels, const Indices& shape,
     absl::FunctionRef<Expr(const Expr& down, const Expr& across, const Indices& i)> element) {
   if (levels == 1) {
-    return builder.Compute(Joined({kProducts}, shape), [&](const Indices& i) {
+    return builder.Compute(Concatenated({kProducts}, shape), [&](const Indices& i) {
       return Transform(sums, i[0],
                        [&](int q) { return element(q / 2, q % 2, {i.begin() + 1, i.end()}); });
     });
   }
-  const TensorRef half = builder.Compute(Joined({kProducts, 2, 2}, shape), [&](const Indices& i) {
-    return Transform(sums, i[0], [&](int q) {
-      return element(i[1] + q / 2 * 2, i[2] + q % 2 * 2, {i.begin() + 3, i.end()});
-    });
-  });
-  return builder.Compute(Joined({kProducts, kProducts}, shape), [&](const Indices& i) {
+  const TensorRef half =
+      builder.Compute(Concatenated({kProducts, 2, 2}, shape), [&](const Indices& i) {
+        return Transform(sums, i[0], [&](int q) {
+          return element(i[1] + q / 2 * 2, i[2] + q % 2 * 2, {i.begin() + 3, i.end()});
+        });
+      });
+  return builder.Compute(Concatenated({kProducts, kProducts}, shape), [&](const Indices& i) {
     return Transform(sums, i[1], [&](int q) {
-      return half(Joined({i[0], q / 2, q % 2}, {i.begin() + 2, i.end()}));
+      return half(Concatenated({i[0], q / 2, q % 2}, {i.begin() + 2, i.end()}));
     });
   });
+}
+
+// products[product of each level..., rows..., column].
+TensorRef Multiply(const TensorRef& data, const TensorRef& weights, DType type, bool in_pairs,
+                   WorkloadBuilder& builder) {
+  const int column = data.rank() - 1;
+  const Expr step = Axis(column + 1);
+  Indices rows;
+  for (int axis = 0; axis < column; ++axis) rows.push_back(Axis(axis));
+  const Indices batches(rows.begin(), rows.begin() + (weights.rank() - 2));
+  const Indices shape = With(data.shape, column, weights.shape[batches.size()]);
+  const WeightedSum sum{data(Concatenated(rows, {step})),
+                        weights(Concatenated(batches, {Axis(column), step})),
+                        Concatenated(shape, {data.shape.back()}), column + 1, column};
+  if (!in_pairs) {
+    return builder.Reduce(kAdd, shape, {data.shape.back()}, [&](const Indices&, const Indices&) {
+      return Cast(type, sum.data) * Cast(type, sum.weight);
+    });
+  }
+  const Expr element = SumInPairs(sum, builder);
+  return builder.Compute(shape, [&](const Indices&) -> const Expr& { return element; });
 }
 
 // Views an axis of an output as [parts, rest], so that one tile can hold a piece of every part.
@@ -277,7 +205,7 @@ std::vector<int> StrassenLevels(const Workload& workload, int stage) {
 }
 
 // The blocks of steps and of columns are contiguous. Rows take turns, so they may be any number.
-void ApplyStrassen(Workload& workload, int stage, int levels) {
+void ApplyStrassen(Workload& workload, int stage, int levels, bool in_pairs) {
   const Stage direct = workload.stages[stage];
   const Product product = *MatchProduct(workload, stage);
   const int parts = 1 << levels;
@@ -292,61 +220,58 @@ void ApplyStrassen(Workload& workload, int stage, int levels) {
   const size_t old_stages = workload.stages.size();
   WorkloadBuilder builder(std::move(workload));
 
-  const Terms plain = {.weight =
-                           [&](const Expr& step, const Expr& at) {
-                             return Substitute(product.weight, kAxis, Joined(rows, {at, step}));
-                           },
-                       .datum =
-                           [&](const Indices& at, const Expr& step) {
-                             return Substitute(product.data, kAxis, Joined(at, {0, step}));
-                           },
-                       .result = {}};
+  WeightedSum operands = product.sum;
   const DType sum_type = direct.initial[0].type();
-  const Terms operands =
-      IsFloat(sum_type) ? Normalize(plain, rows, columns, steps, builder) : WidenBytes(plain);
+  Expr scale;
+  if (IsFloat(sum_type)) {
+    scale = Balance(operands, builder);
+  } else {
+    // Sums of a few bytes fit 16 bits, and those of the products may wrap round, so all is exact.
+    operands.data = Cast(kInt16, operands.data);
+    operands.weight = Cast(kInt16, operands.weight);
+  }
   const TensorRef weights = SumQuadrants(
       builder, WeightSums(), levels, {fewer_columns, fewer_steps},
       [&](const Expr& down, const Expr& across, const Indices& i) {
-        return operands.weight(down * fewer_steps + i[1], across * fewer_columns + i[0]);
+        return Substitute(
+            operands.weight, kAxis,
+            Concatenated(rows, {across * fewer_columns + i[0], down * fewer_steps + i[1]}));
       });
   const TensorRef data = SumQuadrants(
-      builder, DataSums(), levels, Joined(fewer_rows, {fewer_steps}),
+      builder, DataSums(), levels, Concatenated(fewer_rows, {fewer_steps}),
       [&](const Expr& down, const Expr& across, const Indices& i) {
         // The last row stands in for those past it.
         const Expr place = i[row] * parts + down;
         const bool is_even = Simplifier().CanProve(Equal(FloorMod(rows[row], parts), 0));
-        return operands.datum(
-            With({i.begin(), i.end() - 1}, row, is_even ? place : Min(place, rows[row] - 1)),
-            across * fewer_steps + i.back());
+        const Indices at =
+            With({i.begin(), i.end() - 1}, row, is_even ? place : Min(place, rows[row] - 1));
+        return Substitute(operands.data, kAxis,
+                          Concatenated(at, {0, across * fewer_steps + i.back()}));
       });
 
-  const Indices block = Joined(fewer_rows, {fewer_columns});
-  const TensorRef products = builder.Reduce(
-      kAdd, Joined(Indices(levels, kProducts), block), {fewer_steps},
-      [&](const Indices& i, const Indices& r) {
-        return Cast(sum_type, data(With(i, i.size() - 1, r[0]))) *
-               Cast(sum_type, weights(Joined({i.begin(), i.begin() + levels}, {i.back(), r[0]})));
-      });
+  const Indices block = Concatenated(fewer_rows, {fewer_columns});
+  const TensorRef products = Multiply(data, weights, sum_type, in_pairs, builder);
   const TensorRef half =
       levels == 1
           ? products
-          : builder.Compute(Joined({kQuadrants, kProducts}, block), [&](const Indices& i) {
+          : builder.Compute(Concatenated({kQuadrants, kProducts}, block), [&](const Indices& i) {
               return Transform(ResultSums(), i[0], [&](int p) { return products(With(i, 0, p)); });
             });
   Indices at;
   for (int axis = 0; axis < column; ++axis) at.push_back(Axis(axis));
-  const Indices in_block =
-      Joined(With(at, row, FloorDiv(Axis(row), parts)), {FloorMod(Axis(column), fewer_columns)});
+  const Indices in_block = Concatenated(With(at, row, FloorDiv(Axis(row), parts)),
+                                        {FloorMod(Axis(column), fewer_columns)});
   const Expr sum = Cases(FloorMod(Axis(row), parts), parts, [&](int down) {
     return Cases(FloorDiv(Axis(column), fewer_columns), parts, [&](int across) {
       const Indices outer = levels == 1 ? Indices() : Indices{down / 2 * 2 + across / 2};
-      return Transform(ResultSums(), down % 2 * 2 + across % 2,
-                       [&](int p) { return half(Joined(Joined(outer, {p}), in_block)); });
+      return Transform(ResultSums(), down % 2 * 2 + across % 2, [&](int p) {
+        return half(Concatenated(Concatenated(outer, {p}), in_block));
+      });
     });
   });
   workload = std::move(builder).Finish();
 
-  ReplaceReduction(workload, stage, old_stages, operands.result(sum, at, Axis(column)));
+  ReplaceReduction(workload, stage, old_stages, scale.defined() ? sum * scale : sum);
   if (product.output != direct.results[0]) {
     const int sums = workload.Producer(direct.results[0]);
     InlineStage(workload, sums);

@@ -1,8 +1,7 @@
 // Strassen's algorithm: a matrix product as 7 products of half the size, in place of 8.
 //
-// It adds rows to other rows, and likewise columns and steps. So that no float drowns another, each
-// is first divided by its norm. A row or a column that is not finite takes no part, and its results
-// are NaN. Bytes are added in 16 bits, and stay exact.
+// It adds rows to other rows, and likewise columns and steps, so floats are balanced first
+// (weighted_sum.h). Bytes are added in 16 bits, and stay exact.
 #pragma once
 
 #include <vector>
@@ -16,6 +15,7 @@ namespace hone::schedule {
 std::vector<int> StrassenLevels(const Workload& workload, int stage);
 
 // Replaces the stage by the sums and the smaller products. The last sums join that output's stage.
-void ApplyStrassen(Workload& workload, int stage, int levels);
+// Smaller products of floats may be summed in pairs (pairs.h).
+void ApplyStrassen(Workload& workload, int stage, int levels, bool in_pairs);
 
 }  // namespace hone::schedule

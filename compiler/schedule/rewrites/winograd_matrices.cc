@@ -155,13 +155,18 @@ WinogradTransforms MakeIntegerTransforms(int size, int window, int stride) {
   return all;
 }
 
+Expr Cases(const Expr& index, int count, absl::FunctionRef<Expr(int)> value) {
+  Expr chain = value(count - 1);
+  for (int i = count - 2; i >= 0; --i) chain = Select(Equal(index, i), value(i), chain);
+  return chain;
+}
+
 // Columns are summed in groups, scaled so that rows have common subexpressions.
 Expr Transform(const GroupedMatrix& grouped, const Expr& row,
                absl::FunctionRef<Expr(int)> element) {
   const Matrix& matrix = grouped.rows;
   const bool whole = !IsFloat(element(0).type());
-  Expr chain;
-  for (int r = static_cast<int>(matrix.size()) - 1; r >= 0; --r) {
+  return Cases(row, static_cast<int>(matrix.size()), [&](int r) {
     const int columns = static_cast<int>(matrix[r].size());
     std::vector<std::pair<double, Expr>> groups;
     for (const double scale : GroupScales(matrix[r], grouped.groups, whole)) {
@@ -174,9 +179,8 @@ Expr Transform(const GroupedMatrix& grouped, const Expr& row,
     std::ranges::stable_partition(groups, [](const auto& group) { return group.first == 1; });
     Expr total;
     for (const auto& [scale, sum] : groups) total = AddMultiple(total, scale, sum);
-    chain = chain.defined() ? Select(Equal(row, r), total, chain) : total;
-  }
-  return chain;
+    return total;
+  });
 }
 
 }  // namespace hone::schedule

@@ -35,8 +35,10 @@ WinogradTransforms MakeTransforms(int size, int window, int stride);
 // The same with whole numbers alone, at the price of a scale.
 WinogradTransforms MakeIntegerTransforms(int size, int window, int stride);
 
-// Row number `row` of the matrix times the vector of element(j). It is a chain of selects, which
-// unrolling resolves.
+// value(index), as a chain of selects, which unrolling resolves.
+Expr Cases(const Expr& index, int count, absl::FunctionRef<Expr(int)> value);
+
+// Row number `row` of the matrix times the vector of element(j), by cases.
 Expr Transform(const GroupedMatrix& grouped, const Expr& row, absl::FunctionRef<Expr(int)> element);
 
 }  // namespace hone::schedule

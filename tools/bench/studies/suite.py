@@ -2,7 +2,7 @@
 
 Eight networks in float32, at batch 1 and fixed sizes, tuned into one database as in [the nightly
 job](benchmarks.md#the-nightly-job). The share of the peak counts the operations in a network's
-definition, so Winograd's and Strassen's algorithms can take it past 100%.
+definition, so algorithms with fewer multiplications can take it past 100%.
 """
 
 from tools.bench.bench import Bench
