@@ -265,7 +265,7 @@ TEST(StrassenLevelsTest, NeedLargeEvenProductsOfWeights) {
 
 Workload Convolution(int64_t stride, int64_t channels) {
   constexpr int64_t kSide = 9;
-  constexpr int64_t kFilters = 70;
+  constexpr int64_t kFilters = 100;
   WorkloadBuilder builder;
   const TensorRef x =
       builder.Pad(builder.Input(kFloat32, {2, kSide * stride, kSide * stride, channels}),

@@ -17,7 +17,7 @@ namespace hone::schedule {
 // Below these, the copy of the data and the corrections cost more than is saved.
 inline constexpr int64_t kFewestPairedRows = 12;
 inline constexpr int64_t kFewestPairedSteps = 48;
-inline constexpr int64_t kFewestPairedColumns = 64;
+inline constexpr int64_t kFewestPairedColumns = 96;
 inline constexpr int64_t kFewestPairedWeights = kFewestPairedSteps * kFewestPairedColumns;
 
 // Whether the stage is a product of floats that is large enough to gain.
