@@ -12,6 +12,7 @@
 #include "api/bench/bench_files.h"
 #include "api/bench/bench_history.h"
 #include "api/bench/bench_network.h"
+#include "api/internal/inputs.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "api/internal/tune_graph.h"
@@ -46,7 +47,8 @@ absl::StatusOr<BenchResult> Bench(const BenchOptions& options) {
                         ChooseMeasuredTarget(*machine, options, "benchmarks run the code"));
   // A mistake in the last model should not cost the tuning time of all the others.
   for (const std::string& model : options.models) {
-    HONE_RETURN_IF_ERROR(LoadModule(ForModel(options, model)).status());
+    HONE_ASSIGN_OR_RETURN(const Module module, LoadModule(ForModel(options, model)));
+    HONE_RETURN_IF_ERROR(At(model, SeededInputs(InputsOf(module), SeedsOf(module)).status()));
   }
   HONE_ASSIGN_OR_RETURN(const std::string history_path, HistoryPath(options));
   // Both files are checked before either is created.

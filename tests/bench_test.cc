@@ -78,6 +78,10 @@ TEST_F(BenchTest, RefusesOtherFilesUntouched) {
 
 TEST_F(BenchTest, ChecksEveryModelBeforeTuningAny) {
   ExpectRefusal({"bench", "dense.relay", "missing.onnx"}, {"missing.onnx"});
+  Write("open.relay", "def @main(%x: Tensor[(?, 64), float32]) { nn.relu(%x) }");
+  ExpectRefusal({"bench", "dense.relay", "open.relay", "--db", "r.db", "--trials", "1"},
+                {"open.relay", "--input-shapes"});
+  EXPECT_FALSE(std::filesystem::exists("r.db"));
   ExpectRefusal({"bench"}, {"MODEL"}, /*status=*/2);
 }
 
