@@ -106,6 +106,32 @@ TEST_F(TuneTest, SchedulesObeyTheVerdict) {
   EXPECT_EQ(Chosen().origin, driver::ScheduleOrigin::kRecord);
 }
 
+TEST_F(TuneTest, RecordsAndVerdictsOutlivePruningUnlessTheyNeedDenseWeights) {
+  constexpr int64_t kSide = 96;
+  WorkloadBuilder builder;
+  const TensorRef x = builder.Input(DType::kFloat32, {kSide, kSide});
+  const TensorRef w = builder.ConstantInput(DType::kFloat32, {kSide, kSide});
+  builder.Output(builder.Reduce(
+      ExprKind::kAdd, {kSide, kSide}, {kSide},
+      [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
+  Workload& workload = network_.workloads[0] = Canonicalize(std::move(builder).Finish());
+  key_ = WorkloadKey(workload);
+  target_.cpu = "znver5";
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace plain, schedule::DeriveSchedule(workload, target_));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace paired,
+                       schedule::DeriveSchedule(workload, target_, {{"algorithm_pairs0", 1}}));
+  Add(ToString(plain), Database::Role::kFirstGuess);
+  Add(ToString(paired), Database::Role::kBest);
+  const std::string dense_network = NetworkKey(network_);
+  ASSERT_EQ(Chosen().trace.steps[0].primitive, "pair");
+
+  workload.tensors[w.id].is_sparse = true;
+  EXPECT_EQ(Chosen().origin, driver::ScheduleOrigin::kEstimate);
+  ASSERT_OK(database_->SetVerdict(dense_network, target_, {.use_tuned = false}));
+  EXPECT_EQ(Chosen().origin, driver::ScheduleOrigin::kRecord);
+  EXPECT_EQ(Chosen().trace.steps, plain.steps);
+}
+
 TEST_F(TuneTest, AScheduleThatFailedItsCheckIsNeverChosen) {
   const Workload& workload = network_.workloads[0];
   ASSERT_OK_AND_ASSIGN(const schedule::Trace guess, schedule::GuessSchedule(workload, target_));

@@ -1,6 +1,8 @@
 #include "autotuner/database/recorded_schedules.h"
 
+#include <algorithm>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,11 +19,38 @@
 #include "support/status.h"
 
 namespace hone::autotuner {
+namespace {
+
+// The key that the workload would have with any other weights.
+std::string KeyWithDenseWeights(Workload workload) {
+  for (Tensor& tensor : workload.tensors) tensor.is_sparse = false;
+  return WorkloadKey(workload);
+}
+
+// Records outlive pruning, unless their algorithm needs dense weights.
+absl::StatusOr<std::optional<schedule::Trace>> BorrowFromDenseWeights(Database& database,
+                                                                      const Workload& workload,
+                                                                      const Target& target,
+                                                                      bool tuned) {
+  if (std::ranges::none_of(workload.tensors, &Tensor::is_sparse)) return std::nullopt;
+  const std::string key = KeyWithDenseWeights(workload);
+  HONE_ASSIGN_OR_RETURN(const std::optional<Selection> selection,
+                        database.FindSelection(key, target, Vintage::kLatest));
+  if (!selection) return std::nullopt;
+  HONE_ASSIGN_OR_RETURN(const std::set<std::string> failed, database.FailedTraces(key, target));
+  const Record* record = selection->Choose(tuned, failed);
+  if (record == nullptr) return std::nullopt;
+  absl::StatusOr<schedule::Trace> trace = schedule::ParseTrace(record->trace);
+  if (!trace.ok() || !schedule::Lower(workload, *trace, target).ok()) return std::nullopt;
+  return *std::move(trace);
+}
+
+}  // namespace
 
 std::string NetworkKey(const passes::KernelGraph& network) {
   std::vector<std::string> keys;
   keys.reserve(network.workloads.size());
-  for (const Workload& workload : network.workloads) keys.push_back(WorkloadKey(workload));
+  for (const Workload& workload : network.workloads) keys.push_back(KeyWithDenseWeights(workload));
   std::vector<std::string> call_keys;
   call_keys.reserve(network.calls.size());
   for (const passes::WorkloadCall& call : network.calls) {
@@ -68,6 +97,12 @@ absl::StatusOr<RecordedSchedules> RecordedSchedules::LoadSide(Database& database
       }
       miss = Miss::kStale;
     } else {
+      HONE_ASSIGN_OR_RETURN(std::optional<schedule::Trace> borrowed,
+                            BorrowFromDenseWeights(database, workload, target, tuned));
+      if (borrowed && !failed.contains(ToString(*borrowed))) {
+        schedules.traces_[key] = *std::move(borrowed);
+        continue;
+      }
       HONE_ASSIGN_OR_RETURN(miss, database.ExplainMiss(key, target, ToString(workload)));
     }
     HONE_ASSIGN_OR_RETURN(related, FindRelatedSchedule(database, workload, network_key, target));
