@@ -24,17 +24,20 @@ using ::testing::IsEmpty;
 constexpr int64_t kRows = 13;
 constexpr int64_t kWidth = 40;
 
+Workload DenseLayer(int64_t rows, int64_t width) {
+  WorkloadBuilder builder;
+  const TensorRef x = builder.Input(DType::kFloat32, {rows, width});
+  const TensorRef w = builder.ConstantInput(DType::kFloat32, {width, width});
+  builder.Output(builder.Reduce(
+      ExprKind::kAdd, {rows, width}, {width},
+      [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
+  return Canonicalize(std::move(builder).Finish());
+}
+
 // Two dense layers of one shape, with weights drawn from `seed`.
 passes::KernelGraph TwoLayers(uint64_t seed) {
-  WorkloadBuilder builder;
-  const TensorRef x = builder.Input(DType::kFloat32, {kRows, kWidth});
-  const TensorRef w = builder.ConstantInput(DType::kFloat32, {kWidth, kWidth});
-  builder.Output(builder.Reduce(
-      ExprKind::kAdd, {kRows, kWidth}, {kWidth},
-      [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
-
   passes::KernelGraph network;
-  network.workloads = {Canonicalize(std::move(builder).Finish())};
+  network.workloads = {DenseLayer(kRows, kWidth)};
   network.inputs = network.outputs = {{DType::kFloat32, {kRows, kWidth}}};
   network.intermediate_bytes = {kRows * kWidth * 4};
   const std::vector<passes::Location> places = {{passes::StorageKind::kInput},
@@ -107,14 +110,7 @@ TEST_F(TuneTest, SchedulesObeyTheVerdict) {
 }
 
 TEST_F(TuneTest, RecordsAndVerdictsOutlivePruningUnlessTheyNeedDenseWeights) {
-  constexpr int64_t kSide = 96;
-  WorkloadBuilder builder;
-  const TensorRef x = builder.Input(DType::kFloat32, {kSide, kSide});
-  const TensorRef w = builder.ConstantInput(DType::kFloat32, {kSide, kSide});
-  builder.Output(builder.Reduce(
-      ExprKind::kAdd, {kSide, kSide}, {kSide},
-      [&](const Indices& i, const Indices& r) { return x({i[0], r[0]}) * w({i[1], r[0]}); }));
-  Workload& workload = network_.workloads[0] = Canonicalize(std::move(builder).Finish());
+  Workload& workload = network_.workloads[0] = DenseLayer(96, 96);
   key_ = WorkloadKey(workload);
   target_.cpu = "znver5";
   ASSERT_OK_AND_ASSIGN(const schedule::Trace plain, schedule::DeriveSchedule(workload, target_));
@@ -125,7 +121,7 @@ TEST_F(TuneTest, RecordsAndVerdictsOutlivePruningUnlessTheyNeedDenseWeights) {
   const std::string dense_network = NetworkKey(network_);
   ASSERT_EQ(Chosen().trace.steps[0].primitive, "pair");
 
-  workload.tensors[w.id].is_sparse = true;
+  workload.tensors[workload.Inputs()[1]].is_sparse = true;
   EXPECT_EQ(Chosen().origin, driver::ScheduleOrigin::kEstimate);
   ASSERT_OK(database_->SetVerdict(dense_network, target_, {.use_tuned = false}));
   EXPECT_EQ(Chosen().origin, driver::ScheduleOrigin::kRecord);
