@@ -41,6 +41,18 @@ TEST(RaceTest, NoiseRarelyCrownsAWinnerAndRarelyHidesOne) {
   EXPECT_GE(CountWins(0.92, machine), 185);
 }
 
+TEST(RaceTest, AGainMustOutweighTheHandicap) {
+  FakeMachine machine;
+  machine.time = [](const schedule::Trace& trace) { return trace.steps.empty() ? 1 : 0.95; };
+  FakeMeasurer measurer(machine);
+  Program candidate;
+  candidate.trace.steps.emplace_back();
+  EXPECT_TRUE(Race(measurer, candidate, Program(), 1.03)->won);
+  const RaceResult lost = *Race(measurer, candidate, Program(), 1.1);
+  EXPECT_FALSE(lost.won);
+  EXPECT_DOUBLE_EQ(lost.times.RatioQuantile(), 0.95);
+}
+
 TEST(RaceTest, AClearLoserIsTimedTwice) {
   FakeMachine machine;
   EXPECT_EQ(CountWins(1.5, machine), 0);

@@ -18,6 +18,8 @@ constexpr size_t kMaxLessons = 96;
 constexpr double kLeastImprovement = 0.998;
 // Smaller gains must add up to this before they count against stopping early.
 constexpr double kGainOfNote = 0.98;
+// The playoff applies none, and asks for a gain of 1%.
+constexpr double kLargestHandicapOfRivals = 1.01;
 
 // How the candidate failed, if `status` blames it. See Measurer.
 std::optional<Outcome> FailureOf(const absl::Status& status) {
@@ -35,6 +37,10 @@ std::optional<Outcome> FailureOf(const absl::Status& status) {
     default:
       return std::nullopt;
   }
+}
+
+double SlowdownOnDistantCores(const loop::Cost& cost) {
+  return 1 + cost.distant_seconds / cost.seconds;
 }
 
 bool HasTrials(const std::vector<Record>& records) {
@@ -72,6 +78,7 @@ bool WorkloadTuner::ReplayRecords() {
   guess_trace_ = std::move(guess->trace);
   best_ = selection_->best;
   best_trace_ = std::move(best->trace);
+  best_on_distant_cores_ = SlowdownOnDistantCores(best->cost);
   const size_t stride = history_.size() / kMaxLessons + 1;
   for (size_t i = 0; i < history_.size() && !context_.budget.Interrupted(); i += stride) {
     if (absl::StatusOr<Candidate> old = ReplayRecord(space, history_[i]); old.ok()) {
@@ -102,6 +109,7 @@ absl::Status WorkloadTuner::Replay() {
     best_.outcome = Outcome::kGuessed;
     best_.relative_time = 1;
     best_trace_ = guess_trace_ = std::move(guess);
+    best_on_distant_cores_ = SlowdownOnDistantCores(*cost);
     lessons_.emplace_back(*std::move(cost), 1);
   }
   return absl::OkStatus();
@@ -216,8 +224,15 @@ absl::Status WorkloadTuner::RunRound(const ProposalRequest& request, Lanes& lane
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> WorkloadTuner::Measure(const Program& program, Record& record) {
-  HONE_ASSIGN_OR_RETURN(RaceResult race, Race(*task_.measurer, program, *incumbent_));
+// Threads that share a cache now may not later, above all in a virtual machine. A long search would
+// otherwise trade a fifth of the speed there for a few percent here.
+double WorkloadTuner::Handicap(const loop::Cost& cost) const {
+  return std::max(SlowdownOnDistantCores(cost) / best_on_distant_cores_, 1.0);
+}
+
+absl::StatusOr<bool> WorkloadTuner::Measure(const Program& program, double handicap,
+                                            Record& record) {
+  HONE_ASSIGN_OR_RETURN(RaceResult race, Race(*task_.measurer, program, *incumbent_, handicap));
   record.seconds = std::move(race.times.candidate);
   record.incumbent_seconds = std::move(race.times.incumbent);
   record.incumbent = best_.id;
@@ -248,8 +263,10 @@ absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Progr
   Record record;
   record.trace = ToString(candidate.trace);
   context_.budget.CountTrial();
+  const double handicap = Handicap(candidate.cost);
   const absl::StatusOr<bool> wins =
-      program.ok() ? lanes.Unlocked([&] { return Measure(*program, record); }) : program.status();
+      program.ok() ? lanes.Unlocked([&] { return Measure(*program, handicap, record); })
+                   : program.status();
   const std::optional<Outcome> failure = FailureOf(wins.status());
   if (!wins.ok() && !failure) {
     context_.budget.RefundTrial();
@@ -269,6 +286,7 @@ absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Progr
   if (*wins) {
     best_ = std::move(record);
     best_trace_ = candidate.trace;
+    best_on_distant_cores_ = SlowdownOnDistantCores(candidate.cost);
     incumbent_ = std::move(program);
   }
   return absl::OkStatus();
@@ -277,7 +295,12 @@ absl::Status WorkloadTuner::Try(const Candidate& candidate, absl::StatusOr<Progr
 std::vector<schedule::Trace> WorkloadTuner::Rivals() const {
   // Where one schedule was wrong, others that have not been checked are suspect.
   if (trials_ == 0 || guess_is_wrong_) return {};
-  return finalists_.RivalsOf(best_trace_, best_.relative_time);
+  std::vector<schedule::Trace> rivals = finalists_.RivalsOf(best_trace_, best_.relative_time);
+  std::erase_if(rivals, [&](const schedule::Trace& rival) {
+    const absl::StatusOr<loop::Cost> cost = task_.space->Estimate(rival);
+    return !cost.ok() || Handicap(*cost) > kLargestHandicapOfRivals;
+  });
+  return rivals;
 }
 
 std::optional<schedule::Trace> WorkloadTuner::RivalThatKeepsRows() const {

@@ -91,7 +91,9 @@ class WorkloadTuner {
   absl::Status CheckFirstGuess(Lanes& lanes);
   absl::Status Try(const Candidate& candidate, absl::StatusOr<Program> program, Lanes& lanes);
   // Fills in the record's timings, and says whether the program is the new best.
-  absl::StatusOr<bool> Measure(const Program& program, Record& record);
+  absl::StatusOr<bool> Measure(const Program& program, double handicap, Record& record);
+  // What a schedule of this cost must gain on the best one, for passing more data between cores.
+  double Handicap(const loop::Cost& cost) const;
   absl::StatusOr<double> RatioToFirstGuess(const Program& program);
   absl::Status RecordFailure(Record record, Outcome outcome, const absl::Status& cause);
   // Closes the workload if `cause` concerns only it, and otherwise returns `cause`.
@@ -116,6 +118,7 @@ class WorkloadTuner {
   bool guess_is_wrong_ = false;
   Record best_;
   schedule::Trace best_trace_;
+  double best_on_distant_cores_ = 1;  // Its estimated slowdown there.
   absl::StatusOr<Program> incumbent_ = absl::CancelledError("not built yet");
   Finalists finalists_;
 

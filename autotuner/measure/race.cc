@@ -32,11 +32,11 @@ constexpr double kWinningRatio = 0.995;
 
 // A sign test, which assumes nothing about the noise: the candidate must take more pairs than a
 // fair coin would, by this many standard deviations.
-bool WinsBeyondChance(const PairedTimes& times) {
+bool WinsBeyondChance(const PairedTimes& times, double handicap) {
   constexpr double kDeviations = 2.4;
   double lead = 0;
   for (size_t i = 0; i < times.candidate.size(); ++i) {
-    lead += times.candidate[i] < times.incumbent[i] ? 1 : -1;
+    lead += handicap * times.candidate[i] < times.incumbent[i] ? 1 : -1;
   }
   return lead >= kDeviations * std::sqrt(static_cast<double>(times.candidate.size()));
 }
@@ -44,14 +44,14 @@ bool WinsBeyondChance(const PairedTimes& times) {
 }  // namespace
 
 absl::StatusOr<RaceResult> Race(Measurer& measurer, const Program& candidate,
-                                const Program& incumbent) {
+                                const Program& incumbent, double handicap) {
   RaceResult result;
   for (const Heat& heat : kHeats) {
     HONE_ASSIGN_OR_RETURN(const PairedTimes times,
                           measurer.Time(candidate, incumbent, heat.effort));
     result.times.Append(times);
-    result.ratio = result.times.RatioQuantile();
-    if (result.times.RatioQuantile(heat.quantile) > heat.cutoff) return result;
+    result.ratio = handicap * result.times.RatioQuantile();
+    if (handicap * result.times.RatioQuantile(heat.quantile) > heat.cutoff) return result;
     if (result.times.candidate.size() >= kPairsOfATie && result.ratio > kTyingRatio) return result;
   }
   // The heats chose it for looking fast, so their timings flatter it.
@@ -59,9 +59,9 @@ absl::StatusOr<RaceResult> Race(Measurer& measurer, const Program& candidate,
   for (int lap = 0; lap < kMaxFinalLaps && !result.won; ++lap) {
     HONE_ASSIGN_OR_RETURN(const PairedTimes times, measurer.Time(candidate, incumbent, kFinalLap));
     final.Append(times);
-    result.ratio = final.RatioQuantile();
+    result.ratio = handicap * final.RatioQuantile();
     if (result.ratio > kWinningRatio) break;
-    result.won = WinsBeyondChance(final);
+    result.won = WinsBeyondChance(final, handicap);
   }
   result.times.Append(final);
   return result;

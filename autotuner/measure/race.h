@@ -13,8 +13,9 @@ struct RaceResult {
 };
 
 // Heats of growing length drop the candidate as soon as it is clearly no better. One that survives
-// them must win a final, which is judged on its own timings alone.
+// them must win a final, which is judged on its own timings alone. The candidate's times count
+// `handicap` times as long in all but the result's `times`.
 absl::StatusOr<RaceResult> Race(Measurer& measurer, const Program& candidate,
-                                const Program& incumbent);
+                                const Program& incumbent, double handicap = 1);
 
 }  // namespace hone::autotuner

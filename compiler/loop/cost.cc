@@ -20,6 +20,13 @@ double TotalCycles(const std::vector<PhaseCost>& phases) {
   return cycles;
 }
 
+double MoreCyclesOnDistantCores(const std::vector<PhaseCost>& phases) {
+  constexpr double kMoreCyclesPerForeignByte = 0.65;
+  double cycles = 0;
+  for (const PhaseCost& phase : phases) cycles += kMoreCyclesPerForeignByte * phase.foreign_bytes;
+  return cycles;
+}
+
 }  // namespace
 
 double EstimateSeconds(const Kernel& kernel, const Target& target) {
@@ -28,18 +35,16 @@ double EstimateSeconds(const Kernel& kernel, const Target& target) {
 }
 
 double EstimateSecondsOnDistantCores(const Kernel& kernel, const Target& target) {
-  constexpr double kMoreCyclesPerForeignByte = 0.65;
   const std::vector<PhaseCost> phases = EstimatePhases(kernel, target);
-  double cycles = TotalCycles(phases);
-  for (const PhaseCost& phase : phases) cycles += kMoreCyclesPerForeignByte * phase.foreign_bytes;
-  return cycles / kCyclesPerSecond;
+  return (TotalCycles(phases) + MoreCyclesOnDistantCores(phases)) / kCyclesPerSecond;
 }
 
 Cost EstimateCost(const Kernel& kernel, const Target& target) {
   if (target.gpu) return EstimateGpuCost(kernel, *target.gpu);
   const std::vector<PhaseCost> phases = EstimatePhases(kernel, target);
   const double cycles = TotalCycles(phases);
-  return {cycles / kCyclesPerSecond, ExtractFeatures(kernel, phases, cycles, target)};
+  return {cycles / kCyclesPerSecond, ExtractFeatures(kernel, phases, cycles, target),
+          MoreCyclesOnDistantCores(phases) / kCyclesPerSecond};
 }
 
 }  // namespace hone::loop

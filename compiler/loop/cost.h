@@ -17,6 +17,8 @@ struct Cost {
   // The terms behind the estimate, for a learned model to weigh. All CPUs have one list, and all
   // GPUs another.
   std::vector<float> features;
+  // What it would take in addition on a CPU whose cores share no cache.
+  double distant_seconds = 0;
 };
 
 Cost EstimateCost(const Kernel& kernel, const Target& target);
