@@ -107,13 +107,14 @@ int Schedule::PackReads(int stage, int factor, int axis, int64_t width) {
   return packed;
 }
 
-void Schedule::Dot(int stage, DotForm form) {
-  if (!Begin("dot", {stage, static_cast<int64_t>(form)}) ||
-      !Require(CanUseDot(this->stage(stage), form), "the stage is no product of such elements")) {
+void Schedule::Dot(int stage, DotForm form, bool packs_window) {
+  if (!Begin(packs_window ? "window_dot" : "dot", {stage, static_cast<int64_t>(form)}) ||
+      !Require((packs_window ? CanPackWindow : CanUseDot)(this->stage(stage), form),
+               "the stage is no product of such elements")) {
     return;
   }
   const Workload before = workload_;
-  ApplyDot(workload_, workload_.Producer(stage), form);
+  ApplyDot(workload_, workload_.Producer(stage), form, packs_window);
   ResetChangedStages(before);
 }
 
@@ -243,8 +244,8 @@ void Schedule::Replay(const Step& step) {
     Pack(a[0], a[1], a[2], a[3]);
   } else if (is("pack_reads", 4)) {
     PackReads(a[0], a[1], a[2], a[3]);
-  } else if (is("dot", 2)) {
-    Dot(a[0], DotFormNumbered(a[1]));
+  } else if (is("dot", 2) || is("window_dot", 2)) {
+    Dot(a[0], DotFormNumbered(a[1]), is("window_dot", 2));
   } else if (is("winograd", 2)) {
     Winograd(a[0], a[1]);
   } else if (is("winograd_line", 2)) {

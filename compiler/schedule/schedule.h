@@ -67,7 +67,7 @@ class Schedule {
   // The same for each tensor in the factor, which stays in the term. Returns the largest new stage.
   int PackReads(int stage, int factor, int axis, int64_t width);
   // Sums with a dot-product instruction. See dot.h.
-  void Dot(int stage, DotForm form);
+  void Dot(int stage, DotForm form, bool packs_window = false);
   // Computes a convolution by Winograd's algorithm. See WinogradSizes and LineTileSizes.
   void Winograd(int stage, int size);
   void WinogradLine(int stage, int size);

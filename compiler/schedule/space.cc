@@ -52,7 +52,7 @@ class Rules {
     // Winograd's and Strassen's products of integers take a dot step. Those of floats are too
     // delicate to round.
     for (const int stage : RunningStages()) {
-      if (MultipliesIn16Bits(stage)) ChooseAlgorithm(stage);
+      if (CanMultiplyIn16Bits(stage)) ChooseAlgorithm(stage);
     }
     for (const int stage : RunningStages()) ChooseDot(stage);
     const std::vector<int> defined = RunningStages();
@@ -103,10 +103,23 @@ class Rules {
     return consumers[0];
   }
 
-  // If so, wider operands cost nothing. An instruction for bytes would be twice as fast.
-  bool MultipliesIn16Bits(int stage) const {
+  bool CanMultiplyIn16Bits(int stage) const {
     return schedule_.workload().Producer(stage) >= 0 &&
-           DotFormsFor(schedule_.stage(stage), target_) == std::vector{DotForm::kInt16};
+           std::ranges::count(DotFormsFor(schedule_.stage(stage), target_), DotForm::kInt16) != 0;
+  }
+
+  // An instruction for bytes is twice as fast as those that an algorithm's wider operands need.
+  bool HasByteInstruction(int stage) const {
+    return std::ranges::any_of(DotFormsFor(schedule_.stage(stage), target_),
+                               [](DotForm form) { return ElementsInWord(form) == 4; });
+  }
+
+  // Of Winograd's sizes, those that more than halve the multiplications.
+  std::vector<int> SizesThatBeatBytes(int index) const {
+    constexpr int kSmallestSize = 33;
+    std::vector<int> sizes = WinogradSizes(schedule_.workload(), index);
+    std::erase_if(sizes, [](int size) { return size < kSmallestSize; });
+    return sizes;
   }
 
   void ChooseDot(int stage) {
@@ -115,7 +128,9 @@ class Rules {
     const DotForm form =
         forms.empty() ? DotForm::kNone : ChooseDotForm(forms, NextName("dot"), decider_);
     if (form == DotForm::kNone) return;
-    schedule_.Dot(stage, form);
+    const bool packs_window =
+        CanPackWindow(schedule_.stage(stage), form) && DecideAlgorithm({1}) != 0;
+    schedule_.Dot(stage, form, packs_window);
     if (!schedule_.stage(stage).IsReduction() &&
         (SoleEpilogue(stage) || form == DotForm::kIntoHalves) &&
         schedule_.workload().tensors[stage].role == TensorRole::kTemporary)
@@ -198,6 +213,13 @@ class Rules {
     const Workload& workload = schedule_.workload();
     const int index = workload.Producer(stage);
     if (index < 0) return;
+    if (HasByteInstruction(stage)) {
+      if (const int size = DecideAlgorithm(SizesThatBeatBytes(index))) {
+        schedule_.Winograd(stage, size);
+        InlineIntoEpilogue(stage);
+      }
+      return;
+    }
     if (const int levels = DecideAlgorithm(StrassenLevels(workload, index))) {
       has_strassen_ = true;
       schedule_.Strassen(stage, levels, DecidePairs(index));
@@ -210,7 +232,11 @@ class Rules {
     } else {
       return;
     }
-    // The epilogue joins the last transform, unless a border would shift it off the tiles.
+    InlineIntoEpilogue(stage);
+  }
+
+  // The epilogue joins the last transform, unless a border would shift it off the tiles.
+  void InlineIntoEpilogue(int stage) {
     const std::optional<int> epilogue = SoleEpilogue(stage);
     if (epilogue && !MatchPadding(schedule_.stage(*epilogue)) &&
         MatchOneToOne(schedule_.stage(*epilogue), stage)) {

@@ -14,6 +14,7 @@
 #include "compiler/schedule/lower.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
+#include "compiler/tensor/size.h"
 #include "support/testing.h"
 #include "tests/schedules/random_workload.h"
 
@@ -116,6 +117,59 @@ TEST(DotTest, FloatsAreRoundedOnlyOnRequestAndSumInFloat32) {
         executor.Run(workload, *schedule::DeriveSchedule(workload, rounding), inputs));
     EXPECT_EQ(DescribeMismatch(actual[0], expected[0], 1e-6), "");
   }
+}
+
+// A depthwise convolution, or else one that mixes the channels.
+Workload Window(DType data, int64_t window, int64_t stride, bool is_depthwise) {
+  constexpr int64_t kSide = 7;
+  constexpr int64_t kChannels = 20;
+  const int64_t side = (kSide - 1) * stride + window;
+  const int64_t mixed = is_depthwise ? 1 : kChannels;
+  WorkloadBuilder builder;
+  const TensorRef x = builder.Input(data, {side, side, kChannels});
+  const TensorRef w = builder.ConstantInput(DType::kInt8, {kChannels, window, window, mixed});
+  builder.Output(builder.Reduce(
+      ExprKind::kAdd, {kSide, kSide, kChannels}, {window, window, mixed},
+      [&](const Indices& i, const Indices& r) {
+        return Cast(DType::kInt32,
+                    x({i[0] * stride + r[0], i[1] * stride + r[1], is_depthwise ? i[2] : r[2]})) *
+               Cast(DType::kInt32, w({i[2], r[0], r[1], r[2]}));
+      }));
+  return Canonicalize(std::move(builder).Finish());
+}
+
+void ExpectExactWith(const Workload& workload, int64_t algorithm, const std::string& step) {
+  ASSERT_OK_AND_ASSIGN(const Target target, codegen::ResolveTarget("cascadelake", 2));
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace trace,
+                       schedule::DeriveSchedule(workload, target, {{"algorithm0", algorithm}}));
+  SCOPED_TRACE(ToString(workload) + ToString(trace));
+  EXPECT_THAT(ToString(trace), HasSubstr(step));
+  Random random(1);
+  std::vector<Array> inputs;
+  for (const auto& tensor : std::span(workload.tensors).first(2)) {
+    Array& array = inputs.emplace_back(tensor.type, ToSizes(tensor.shape).values());
+    for (int64_t i = 0; i < array.size(); ++i)
+      array.SetInt(i, Lowest(tensor.type).int_value() + random.Below(256));
+  }
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
+                       interpreter::InterpretWorkload(workload, inputs));
+  ASSERT_OK_AND_ASSIGN(driver::HostExecutor executor, ExecutorFor(target));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual, executor.Run(workload, trace, inputs));
+  EXPECT_EQ(DescribeMismatch(actual[0], expected[0]), "");
+}
+
+TEST(DotTest, AWordMayHoldTheTapsOfAWindow) {
+  for (const DType data : {DType::kUInt8, DType::kInt8}) {
+    for (const int64_t window : {2, 3, 5, 7}) {
+      for (const int64_t stride : {1, 2})
+        ExpectExactWith(Window(data, window, stride, /*is_depthwise=*/true), 1, "window_dot");
+    }
+  }
+}
+
+TEST(DotTest, WinogradIsExactWhereBytesHaveAnInstructionToo) {
+  for (const int64_t size : {33, 44})
+    ExpectExactWith(Window(DType::kUInt8, 3, 1, /*is_depthwise=*/false), size, "winograd");
 }
 
 TEST(DotTest, ATraceCannotForceAFormOnOtherTypes) {

@@ -138,13 +138,13 @@ TEST(IntegerWinogradTest, TransformedWeightsMustFit16Bits) {
   EXPECT_THAT(schedule::WinogradSizes(OfBytes(kInt16, 8), 0), ElementsAre());
 }
 
-TEST(IntegerWinogradTest, TargetsThatMultiplyBytesKeepThem) {
-  for (const char* name : {"cascadelake", "cortex-a76"}) {
-    ASSERT_OK_AND_ASSIGN(const Target target, codegen::ResolveTarget(name, 2));
-    ASSERT_OK_AND_ASSIGN(const schedule::Trace trace,
-                         schedule::DeriveSchedule(OfBytes(kInt8, 8), target, {{"algorithm0", 22}}));
-    EXPECT_EQ(trace.steps[0].primitive, "dot") << name;
-  }
+TEST(IntegerWinogradTest, TargetsThatMultiplyBytesWidenThemOnlyForLargeTiles) {
+  const auto first_decision = [](const char* cpu) {
+    return schedule::DeriveSchedule(OfBytes(kInt8, 8), *codegen::ResolveTarget(cpu, 2))
+        ->decisions[0];
+  };
+  EXPECT_THAT(first_decision("cascadelake").options, testing::ElementsAre(0, 33, 44));
+  EXPECT_EQ(first_decision("cortex-a76").name, "dot0");
 }
 
 }  // namespace

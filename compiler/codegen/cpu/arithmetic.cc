@@ -9,6 +9,7 @@
 
 #include "absl/log/log.h"
 #include "compiler/codegen/math_functions.h"
+#include "llvm/IR/IntrinsicsX86.h"
 
 namespace hone::codegen {
 namespace {
@@ -115,7 +116,26 @@ Value* Arithmetic::Saturate(DType type, Value* x) {
   return builder_.CreateSelect(builder_.CreateFCmpOLT(x, high), x, high);
 }
 
+// AVX-512 converts what is too large to the largest uint32, and saturates as it narrows.
+Value* Arithmetic::QuantizeWithAvx512(Value* x) {
+  constexpr int kCurrentRounding = 4;
+  llvm::Type* words = RegisterType(DType::kUInt32, kFloatsInAvx512);
+  Value* zero = llvm::Constant::getNullValue(x->getType());
+  Value* rounded =
+      builder_.CreateIntrinsic(words, llvm::Intrinsic::x86_avx512_mask_cvtps2udq_512,
+                               {builder_.CreateSelect(builder_.CreateFCmpOGT(x, zero), x, zero),
+                                llvm::Constant::getNullValue(words), builder_.getInt16(UINT16_MAX),
+                                builder_.getInt32(kCurrentRounding)});
+  return builder_.CreateTrunc(
+      builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, rounded,
+                                     llvm::ConstantInt::get(words, UINT8_MAX)),
+      RegisterType(DType::kUInt8, kFloatsInAvx512));
+}
+
 Value* Arithmetic::Quantize(DType type, Value* x, bool as_floats) {
+  if (has_mask_registers_ && type == DType::kUInt8 && !as_floats &&
+      x->getType() == RegisterType(DType::kFloat32, kFloatsInAvx512))
+    return QuantizeWithAvx512(x);
   x = Saturate(type, x);
   if (as_floats) return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, x);
   // Beside 1.5 * 2^23 a float has no fraction, and its low bits are the integer.

@@ -34,6 +34,9 @@ class Arithmetic {
   llvm::Value* Quantize(DType type, llvm::Value* x, bool as_floats);
 
  private:
+  static constexpr int kFloatsInAvx512 = 16;
+
+  llvm::Value* QuantizeWithAvx512(llvm::Value* x);
   llvm::Value* WidenHalves(llvm::Value* stored);
   llvm::Value* Saturate(DType type, llvm::Value* x);
   llvm::Value* Convert(DType from, DType to, llvm::Value* value);

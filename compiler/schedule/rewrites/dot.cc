@@ -101,14 +101,34 @@ bool CanGroup(const Stage& stage, DotForm form) {
   });
 }
 
+// An index of the form stride * place + step, along which a word's first tap is always at a place.
+struct Window {
+  int dimension;
+  Expr place;
+  int64_t stride;
+};
+
+std::optional<Window> MatchWindow(const Stage& stage, const Expr& read, int group) {
+  const Expr step = Axis(stage.axis_count() - 1);
+  const std::optional<int> dimension = DimensionAlong(read, step);
+  if (!dimension || stage.extents.back().AsInt().value_or(1) < 2) return std::nullopt;
+  const LinearForm index = LinearForm::Of(read[*dimension]);
+  if (index.constant != 0 || index.terms.size() != 2) return std::nullopt;
+  const auto& [place, stride] = index.terms.front();
+  if (!place.Is(kAxis) || place.id() >= stage.rank || stride < 1 || group % stride != 0)
+    return std::nullopt;
+  return Window{*dimension, place, stride};
+}
+
 class DotWriter {
  public:
-  DotWriter(Workload workload, int stage, DotForm form)
+  DotWriter(Workload workload, int stage, DotForm form, bool packs_window)
       : index_(stage),
         old_stages_(std::ssize(workload.stages)),
         stage_(workload.stages[stage]),
         form_(form),
-        group_(CanGroup(stage_, form) ? ElementsInWord(form) : 1),
+        packs_window_(packs_window),
+        group_(packs_window || CanGroup(stage_, form) ? ElementsInWord(form) : 1),
         step_(Axis(stage_.axis_count() - 1)),
         depth_(stage_.extents.back()),
         builder_(std::move(workload)) {}
@@ -121,8 +141,11 @@ class DotWriter {
     Expr correction;
     for (int i = 0; i < 2; ++i) {
       const DType type = ElementOf(form_, places[i]);
-      words[places[i]] =
-          i == columns || group_ == 1 ? Gather(reads[i], type) : Stream(reads[i], type);
+      if (i == columns || group_ == 1) {
+        words[places[i]] = Gather(reads[i], type);
+      } else {
+        words[places[i]] = packs_window_ ? Taps(reads[i], type) : Stream(reads[i], type);
+      }
       if (ChangesSign(reads[i].type(), type)) {
         correction = SumOf(reads[1 - i]) * (IsSigned(type) ? 128 : -128);
       }
@@ -195,6 +218,29 @@ class DotWriter {
     return Word(std::move(elements));
   }
 
+  // The word for a step of a window, from a copy in which neighbouring words overlap.
+  Expr Taps(const Expr& read, DType type) {
+    const Window window = *MatchWindow(stage_, read, group_);
+    const int d = window.dimension;
+    const int64_t depth = depth_.int_value();
+    const int64_t places_in_word = group_ / window.stride;
+    std::vector<Expr> shape = builder_.workload().tensors[read.id()].shape;
+    const Expr last = shape[d] - 1;
+    shape[d] = Size::Of(stage_.extents[window.place.id()]) + (depth - 1) / group_ * places_in_word;
+    Indices indices = read.operands();
+    indices[d] = window.place + step_ * places_in_word;
+    return builder_.Compute(shape, [&](Indices i) {
+      const Expr first = i[d] * window.stride;
+      std::vector<Expr> elements;
+      for (int64_t tap = 0; tap < std::min<int64_t>(group_, depth); ++tap) {
+        i[d] = depth > group_ ? Min(first + tap, last)
+                              : first + tap;  // What is repeated meets a zero.
+        elements.push_back(Convert(Read(read.id(), read.type(), i), type));
+      }
+      return Word(std::move(elements));
+    })(indices);
+  }
+
   // The copy takes the place of a stage that would otherwise be stored only for it.
   Expr ValueAt(const Expr& read, const Indices& indices) const {
     const Workload& workload = builder_.workload();
@@ -256,6 +302,7 @@ class DotWriter {
   ptrdiff_t old_stages_;
   Stage stage_;
   DotForm form_;
+  bool packs_window_;
   int group_;  // Steps in a word.
   Expr step_;
   Expr depth_;
@@ -297,6 +344,14 @@ bool CanUseDot(const Stage& stage, DotForm form) {
   return all_are([](DType element) { return IsByte(element) || element == DType::kInt16; });
 }
 
+bool CanPackWindow(const Stage& stage, DotForm form) {
+  const std::optional<Operands> reads = MatchOperands(stage);
+  if (!reads || ElementsInWord(form) != 4 || !CanUseDot(stage, form) || CanGroup(stage, form))
+    return false;
+  const int columns = ColumnsOperand(stage, *reads);
+  return CanGroup(stage, (*reads)[columns], 4) && MatchWindow(stage, (*reads)[1 - columns], 4);
+}
+
 std::vector<DotForm> DotFormsFor(const Stage& stage, const Target& target) {
   for (const DotForm form : FieldDotForms(stage)) {
     if (!target.gpu && HasInstruction(target, form)) return {form};
@@ -329,9 +384,9 @@ DotForm ChooseDotForm(const std::vector<DotForm>& forms, std::string name, Decid
   return DotFormNumbered(decider.Decide(std::move(name), options, options[1]));
 }
 
-void ApplyDot(Workload& workload, int stage, DotForm form) {
+void ApplyDot(Workload& workload, int stage, DotForm form, bool packs_window) {
   if (!MatchOperands(workload.stages[stage])) return ApplyFieldDot(workload, stage, form);
-  workload = DotWriter(std::move(workload), stage, form).Write();
+  workload = DotWriter(std::move(workload), stage, form, packs_window).Write();
 }
 
 }  // namespace hone::schedule

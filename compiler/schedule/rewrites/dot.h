@@ -14,6 +14,9 @@ namespace hone::schedule {
 // Whether the stage sums products of two tensors' elements, of types that the form can take.
 bool CanUseDot(const Stage& stage, DotForm form);
 
+// Whether its words would hold one element, but could hold a row of a window's taps.
+bool CanPackWindow(const Stage& stage, DotForm form);
+
 // The forms that the target has and the stage may use there, the fastest first.
 std::vector<DotForm> DotFormsFor(const Stage& stage, const Target& target);
 
@@ -26,6 +29,8 @@ DotForm ChooseDotForm(const std::vector<DotForm>& forms, std::string name, Decid
 // An operand that is read again for each column gets a stage that converts it and lays it out,
 // unless it has that form already. If an operand's bytes must change their sign, the stage itself
 // becomes a correction of the sums, and is no longer a reduction.
-void ApplyDot(Workload& workload, int stage, DotForm form);
+//
+// With `packs_window`, the data's copy holds a word for each place of a window, of the taps there.
+void ApplyDot(Workload& workload, int stage, DotForm form, bool packs_window = false);
 
 }  // namespace hone::schedule
