@@ -63,15 +63,17 @@ absl::Status AddCost(absl::StatusOr<Module> module, Json& json) {
 absl::StatusOr<Json> DescribeSource(const CommonOptions& options) {
   std::optional<frontend::ModelOutline> outline;
   if (const std::string file = ModelFileOf(options.model); IsRegularFile(file)) {
-    HONE_ASSIGN_OR_RETURN(outline,
-                          frontend::OutlineOnnx(file, {.input_shapes = options.input_shapes}));
+    HONE_ASSIGN_OR_RETURN(
+        outline, frontend::OutlineFile(
+                     file, {.input_shapes = options.input_shapes, .entry = options.entry}));
   }
   if (!outline) {
     HONE_ASSIGN_OR_RETURN(Module module, LoadModule(options));
     outline = frontend::OutlineModule(std::move(module));
   }
-  Json json = {{"format", outline->opset ? "onnx" : "graph"}};
+  Json json = {{"format", outline->format}};
   if (outline->opset) json["opset"] = *outline->opset;
+  if (!outline->signatures.empty()) json["signatures"] = outline->signatures;
   json["inputs"] = Describe(outline->inputs);
   json["outputs"] = Describe(outline->outputs);
   json["operators"] = outline->operators;

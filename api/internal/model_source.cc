@@ -85,8 +85,9 @@ absl::StatusOr<Function> BindRandomWeights(Function function, const frontend::Lo
 absl::StatusOr<Module> ReadModel(const CommonOptions& options, const frontend::LoadOptions& shapes,
                                  bool must_run) {
   if (std::string_view name = options.model; absl::ConsumePrefix(&name, "zoo:")) {
-    HONE_ASSIGN_OR_RETURN(Module module, models::BuildZooModel(name, shapes));
-    return module;
+    if (!shapes.entry.empty() && shapes.entry != "main")
+      return InvalidError(options.model, ": --entry: it has only @main");
+    return models::BuildZooModel(name, shapes);
   }
   int64_t invented = 0;
   const auto invent = [&](const Type& type, int64_t number) {
@@ -104,27 +105,6 @@ absl::StatusOr<Module> ReadModel(const CommonOptions& options, const frontend::L
   return source;
 }
 
-// The two functions trade names.
-absl::Status ChooseEntry(Module& module, std::string_view entry) {
-  if (module.Find(entry) == nullptr) {
-    const auto name = [](std::string* out, const Function& f) {
-      absl::StrAppend(out, "@", f.name);
-    };
-    return InvalidError("--entry: there is no @", entry, ", only ",
-                        absl::StrJoin(module.functions, ", ", name));
-  }
-  const auto trade = [&](std::string& name) {
-    if (name == entry || name == "main") name = name == entry ? "main" : entry;
-  };
-  for (Function& function : module.functions) {
-    trade(function.name);
-    for (Binding& binding : function.bindings) {
-      if (auto* global = std::get_if<GlobalNode>(&binding.node)) trade(global->name);
-    }
-  }
-  return absl::OkStatus();
-}
-
 enum class Purpose : uint8_t { kLibrary, kStaticGraph, kAsWritten };
 
 absl::StatusOr<Module> Load(const CommonOptions& options,
@@ -133,7 +113,9 @@ absl::StatusOr<Module> Load(const CommonOptions& options,
   frontend::LoadOptions shapes{
       .input_shapes = options.input_shapes,
       .keeps_optional_inputs = purpose == Purpose::kLibrary && !NamesGpu(options.target),
-      .may_round_data = !NamesGpu(options.target)};
+      .may_round_data = !NamesGpu(options.target),
+      .entry = std::string(absl::StripPrefix(options.entry, "@")),
+      .is_embedded = NamesC(options.target)};
   HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(options));
   for (const std::string_view pair : state.pairs) {
     if (purpose == Purpose::kLibrary)
@@ -143,14 +125,8 @@ absl::StatusOr<Module> Load(const CommonOptions& options,
     shapes.array_shapes.push_back({.name = input.name, .shape = input.array.shape()});
     shapes.arrays.emplace(input.name, input.array);
   }
-  // The reader would hold the shapes against the file's own @main.
-  HONE_ASSIGN_OR_RETURN(
-      Module source,
-      ReadModel(options, options.entry.empty() ? shapes : frontend::LoadOptions(), must_run));
-  if (!options.entry.empty()) {
-    HONE_RETURN_IF_ERROR(
-        At(options.model, ChooseEntry(source, absl::StripPrefix(options.entry, "@"))));
-  }
+  HONE_ASSIGN_OR_RETURN(Module source, ReadModel(options, shapes, must_run));
+
   const bool binds =
       !options.params.empty() || options.random_params || !options.input_shapes.empty();
   if (source.Find("main") == nullptr || (!must_run && !binds)) return source;

@@ -43,6 +43,11 @@ struct LoadOptions {
   // Inputs that will be state, so that no caller sees their layout. A name may have one `*`.
   std::vector<std::string> kept_inputs = {};
 
+  // The function of Relay text, or the signature of a TFLite model, to take for @main.
+  std::string entry = {};
+  // Whether it is for a microcontroller. Sizes then take their defaults, and bytes avoid floats.
+  bool is_embedded = false;
+
   // Both kinds of shape together.
   std::map<std::string, Shape> ShapesByName() const;
 };

@@ -16,8 +16,9 @@ struct RelayOptions {
   ConstantInventor invent_constant = nullptr;
 };
 
-// Reads an ONNX model or Relay text, told apart by content, into a verified module. The parameters
-// of @main are the model's inputs, with their names and in their order. Errors name the file.
+// Reads an ONNX, PyTorch or TFLite model, or Relay text, told apart by content, into a verified
+// module. The parameters of @main are the model's inputs, with their names and in their order.
+// Errors name the file.
 absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& options = {},
                                  const RelayOptions& relay = {});
 

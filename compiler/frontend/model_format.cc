@@ -26,16 +26,13 @@ constexpr std::string_view kUtf16 = "UTF-16 text; save it as UTF-8";
 constexpr std::string_view kCompressed = "a compressed file; unpack it first";
 
 constexpr auto kSignatures = std::to_array<Signature>({
-    {0, "\177ELF",
-     "a compiled library or program, not a model; give the ONNX or Relay file that it came from"},
-    {0, "PK\3\4",
-     "a zip archive, as PyTorch and Keras checkpoints and .npz files are, not a model that hone "
-     "reads; export the network to ONNX (in PyTorch, with torch.onnx.export)"},
-    {0, "\x80\2", "a Python pickle or an old PyTorch checkpoint; export the network to ONNX"},
+    {0, "\177ELF", "a compiled library or program, not a model; give the file that it came from"},
+    {0, "\x80\2",
+     "a Python pickle or an old PyTorch checkpoint; save the network with torch.export.save"},
     {0, "\x80\3", "a Python pickle; export the network to ONNX"},
     {0, "\x80\4", "a Python pickle; export the network to ONNX"},
     {0, "\x80\5", "a Python pickle; export the network to ONNX"},
-    {0, "\x89HDF", "an HDF5 file, as Keras saves; export the network to ONNX"},
+    {0, "\x89HDF", "an HDF5 file, as Keras saves; export the network to ONNX or TFLite"},
     {0, "\x93NUMPY", "a NumPy array, not a model"},
     {0, "GGUF", "a GGUF file; export the network to ONNX"},
     {0, "SQLite format 3", "an SQLite database, not a model; tuning records go after --db"},
@@ -44,7 +41,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "\x28\xb5\x2f\xfd", kCompressed},
     {0, "\xff\xfe", kUtf16},
     {0, "\xfe\xff", kUtf16},
-    {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"},
+
     {4, "ORTM", "in ONNX Runtime's own format; give the .onnx file that it came from"},
     {4, "\0\0\0\0{\""sv,
      "a safetensors file, which has weights but no graph; export the network to ONNX"},
@@ -91,6 +88,8 @@ bool IsGitLfsPointer(std::string_view bytes) {
 }
 
 absl::StatusOr<ModelFormat> DetectModelFormat(std::string_view bytes) {
+  if (bytes.starts_with("PK\3\4")) return ModelFormat::kPyTorch;
+  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") return ModelFormat::kTflite;
   // Writers of ONNX start with ir_version, whose tag is this byte.
   const bool starts_as_onnx = bytes.starts_with('\x08');
   for (const auto& [offset, magic, explanation] : kSignatures) {
@@ -101,7 +100,7 @@ absl::StatusOr<ModelFormat> DetectModelFormat(std::string_view bytes) {
   }
   if (starts_as_onnx) return ModelFormat::kOnnx;
   if (LooksLikeText(bytes)) return DetectTextFormat(SkipPreamble(bytes));
-  return InvalidError("this is neither an ONNX model nor Relay text");
+  return InvalidError("this is no ONNX, PyTorch or TFLite model, nor Relay text");
 }
 
 }  // namespace hone::frontend

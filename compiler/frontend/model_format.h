@@ -8,7 +8,7 @@
 
 namespace hone::frontend {
 
-enum class ModelFormat : uint8_t { kOnnx, kRelayText };
+enum class ModelFormat : uint8_t { kOnnx, kRelayText, kPyTorch, kTflite };
 
 // For any other file, the error says what it seems to be and how to get a model from it.
 absl::StatusOr<ModelFormat> DetectModelFormat(std::string_view bytes);

@@ -4,9 +4,12 @@
 #include <utility>
 #include <variant>
 
+#include "absl/strings/strip.h"
 #include "compiler/frontend/model_format.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/tflite/import.h"
+#include "compiler/frontend/torch/import.h"
 #include "support/files.h"
 #include "support/status.h"
 
@@ -41,6 +44,65 @@ void CountOperators(const OnnxGraph& graph, std::map<std::string, int64_t>& coun
   }
 }
 
+void CountOperators(const torch::Graph& graph, std::map<std::string, int64_t>& counts) {
+  for (const torch::Node& node : graph.nodes) {
+    ++counts[std::string(absl::StripPrefix(node.target, "torch.ops."))];
+    for (const auto& [name, argument] : node.arguments) {
+      if (argument.graph != nullptr) CountOperators(*argument.graph, counts);
+    }
+  }
+}
+
+// Without its operators.
+ModelOutline OutlineImport(std::string format, absl::StatusOr<Module> module, Refusals& refusals) {
+  ModelOutline outline =
+      module.ok() ? OutlineModule(*std::move(module)) : ModelOutline{.module = module.status()};
+  outline.format = std::move(format);
+  outline.operators.clear();
+  outline.unsupported = std::move(refusals.unsupported);
+  outline.refused_nodes = std::move(refusals.nodes);
+  return outline;
+}
+
+absl::StatusOr<ModelOutline> OutlineOnnx(const FileContents& file, const std::string& path,
+                                         const LoadOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const OnnxModel model, DecodeOnnx(file.bytes, path));
+  Refusals refusals;
+  ModelOutline outline = OutlineImport("onnx", ImportOnnx(model, options, &refusals), refusals);
+  if (!outline.module.ok()) {
+    for (const auto& [declared, type] : model.inputs)
+      outline.inputs.push_back({declared, type.ok() ? std::optional(*type) : std::nullopt});
+    for (const std::string& name : model.outputs) outline.outputs.push_back({{name, std::nullopt}});
+  }
+  outline.opset = model.opset;
+  CountOperators(model, outline.operators);
+  for (const auto& [name, function] : model.functions) CountOperators(function, outline.operators);
+  return outline;
+}
+
+absl::StatusOr<ModelOutline> OutlinePyTorch(const FileContents& file, const LoadOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const torch::Program program, torch::ReadProgram(file));
+  Refusals refusals;
+  ModelOutline outline =
+      OutlineImport("pytorch", torch::ImportProgram(program, options, &refusals), refusals);
+  CountOperators(program.graph, outline.operators);
+  return outline;
+}
+
+absl::StatusOr<ModelOutline> OutlineTflite(const FileContents& file, const LoadOptions& options) {
+  HONE_ASSIGN_OR_RETURN(const tflite::Model model, tflite::DecodeModel(file));
+  Refusals refusals;
+  ModelOutline outline =
+      OutlineImport("tflite", tflite::ImportModel(model, options, &refusals), refusals);
+  for (const tflite::Subgraph& subgraph : model.subgraphs) {
+    for (const tflite::Operation& operation : subgraph.operations)
+      ++outline.operators[operation.op];
+  }
+  for (const tflite::Signature& signature : model.signatures)
+    outline.signatures.push_back(signature.key);
+  return outline;
+}
+
 }  // namespace
 
 ModelOutline OutlineModule(Module module) {
@@ -60,31 +122,17 @@ ModelOutline OutlineModule(Module module) {
   return outline;
 }
 
-absl::StatusOr<std::optional<ModelOutline>> OutlineOnnx(const std::string& path,
+absl::StatusOr<std::optional<ModelOutline>> OutlineFile(const std::string& path,
                                                         const LoadOptions& options) {
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(path));
   const absl::StatusOr<ModelFormat> format = DetectModelFormat(file.bytes);
   if (!format.ok() || *format == ModelFormat::kRelayText) return std::nullopt;
-  const absl::StatusOr<OnnxModel> model = DecodeOnnx(file.bytes, path);
-  HONE_RETURN_IF_ERROR(At(path, model.status()));
-  ModelOutline outline;
-  Refusals refusals;
-  outline.module = ImportOnnx(*model, options, &refusals);
-  outline.unsupported = std::move(refusals.unsupported);
-  outline.refused_nodes = std::move(refusals.nodes);
-  if (outline.module.ok()) {
-    outline = OutlineModule(*std::move(outline.module));
-  } else {
-    for (const auto& [declared, type] : model->inputs)
-      outline.inputs.push_back({declared, type.ok() ? std::optional(*type) : std::nullopt});
-    for (const std::string& name : model->outputs)
-      outline.outputs.push_back({{name, std::nullopt}});
-  }
-  outline.opset = model->opset;
-  outline.operators.clear();
-  CountOperators(*model, outline.operators);
-  for (const auto& [name, function] : model->functions) CountOperators(function, outline.operators);
-  return outline;
+  absl::StatusOr<ModelOutline> outline =
+      *format == ModelFormat::kOnnx
+          ? OutlineOnnx(file, path, options)
+          : (*format == ModelFormat::kPyTorch ? OutlinePyTorch : OutlineTflite)(file, options);
+  HONE_RETURN_IF_ERROR(At(path, outline.status()));
+  return *std::move(outline);
 }
 
 std::vector<DeclaredInput> DeclaredInputs(const Function& main) {

@@ -18,10 +18,12 @@ struct TensorOutline : DeclaredInput {
 };
 
 struct ModelOutline {
+  std::string format = "graph";  // Or "onnx", "pytorch" or "tflite".
   std::optional<int64_t> opset;  // Of an ONNX model.
   std::vector<TensorOutline> inputs;
   std::vector<TensorOutline> outputs;
   std::map<std::string, int64_t> operators;  // How often each is written.
+  std::vector<std::string> signatures;       // Of a TFLite model.
   std::vector<std::string> unsupported;
   std::vector<std::string> refused_nodes;
   absl::StatusOr<Module> module;
@@ -30,8 +32,8 @@ struct ModelOutline {
 // Of a module whose @main takes and gives tensors.
 ModelOutline OutlineModule(Module module);
 
-// Nothing unless the file is an ONNX model. Only one that cannot be decoded is a failure.
-absl::StatusOr<std::optional<ModelOutline>> OutlineOnnx(const std::string& path,
+// Nothing for Relay text. Only one that cannot be decoded is a failure.
+absl::StatusOr<std::optional<ModelOutline>> OutlineFile(const std::string& path,
                                                         const LoadOptions& options);
 
 // What @main's parameters declare.

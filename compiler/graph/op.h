@@ -38,9 +38,10 @@ namespace hone {
   X(kBitwiseNot, "bitwise_not", 1, 1)                                                             \
   X(kLeftShift, "left_shift", 2, 2)                                                               \
   X(kRightShift, "right_shift", 2, 2)                                                             \
-  X(kWhere, "where", 3, 3) /* (condition, x, y) */                                                \
-  X(kCast, "cast", 1, 1)   /* dtype */                                                            \
-  X(kClip, "clip", 1, 1)   /* a_min, a_max */                                                     \
+  X(kMultiplyHigh, "multiply_high", 2, 2) /* Of int32: (a * b + 2^31) >> 32, exactly. */          \
+  X(kWhere, "where", 3, 3)                /* (condition, x, y) */                                 \
+  X(kCast, "cast", 1, 1)                  /* dtype */                                             \
+  X(kClip, "clip", 1, 1)                  /* a_min, a_max */                                      \
   X(kCopy, "copy", 1, 1)                                                                          \
   X(kNegative, "negative", 1, 1)                                                                  \
   X(kAbs, "abs", 1, 1)                                                                            \

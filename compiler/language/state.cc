@@ -352,8 +352,8 @@ class StateWriter {
 }  // namespace
 
 absl::StatusOr<StatefulModule> KeepState(Module module, const StateOptions& options) {
-  if (options.pairs.empty()) return StatefulModule{std::move(module), {}};
   HONE_ASSIGN_OR_RETURN(std::vector<StatePair> pairs, MatchStatePairs(module.main(), options));
+  if (pairs.empty()) return StatefulModule{std::move(module), {}};
   StateWriter writer(module.main(), std::move(pairs));
   module.main() = writer.Write();
   HONE_ASSIGN_OR_RETURN(module, InferTypes(module, ops::CheckCall));

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "compiler/graph/state_names.h"
 #include "compiler/language/state.h"
 #include "support/status.h"
 
@@ -68,7 +69,11 @@ absl::Status AddPairs(const Function& main, std::string_view text, std::vector<S
 absl::StatusOr<std::vector<StatePair>> MatchStatePairs(const Function& main,
                                                        const StateOptions& options) {
   std::vector<StatePair> pairs;
-  for (const std::string& text : options.pairs)
+  std::vector<std::string> texts = options.pairs;
+  const auto is_own = [](const std::string& name) { return name.starts_with(kNextStatePrefix); };
+  if (std::ranges::any_of(main.output_names, is_own))
+    texts.push_back(absl::StrCat(kNextStatePrefix, "*=*"));
+  for (const std::string& text : texts)
     HONE_RETURN_IF_ERROR(At(absl::StrCat("the state '", text, "'"), AddPairs(main, text, pairs)));
   return pairs;
 }

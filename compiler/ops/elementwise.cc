@@ -135,6 +135,16 @@ absl::Status DefinePower(OpCall& call) {
   return call.Return(call.builder().Fold(shape, {bits}, {one}, step).front());
 }
 
+absl::Status DefineMultiplyHigh(OpCall& call) {
+  HONE_RETURN_IF_ERROR(call.ExpectSameType());
+  if (call[0].type != DType::kInt32)
+    return InvalidError("it takes int32, not ", DTypeName(call[0].type));
+  return MapElements(call, [](Operands x) {
+    const Expr product = Cast(DType::kInt64, x[0]) * Cast(DType::kInt64, x[1]);
+    return Cast(DType::kInt32, Binary(ExprKind::kShiftRight, product + (int64_t{1} << 31U), 32));
+  });
+}
+
 absl::Status DefineWhere(OpCall& call) {
   HONE_RETURN_IF_ERROR(call.ExpectSameType(1));
   return MapElements(call, [](Operands x) { return Select(IsNonZero(x[0]), x[1], x[2]); });
@@ -208,6 +218,8 @@ Definition FindElementwise(Op op) {
       return DefineDequantize;
     case Op::kSubtractZero:
       return DefineSubtractZero;
+    case Op::kMultiplyHigh:
+      return DefineMultiplyHigh;
     case Op::kWhere:
       return DefineWhere;
     case Op::kCast:

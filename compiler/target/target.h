@@ -45,6 +45,9 @@ constexpr bool NamesGpu(std::string_view name) {
   return api == "cuda" || api == "opencl";
 }
 
+// Whether a target's name is "c", with or without options such as "-mcpu=cortex-m4".
+constexpr bool NamesC(std::string_view name) { return name == "c" || name.starts_with("c -"); }
+
 struct Target {
   Architecture architecture = Architecture::kAmd64;
   std::string cpu;                    // LLVM's name, such as "znver3" or "x86-64-v3".

@@ -1,18 +1,14 @@
 #include "compiler/frontend/arrays/npz.h"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <set>
 #include <string_view>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "compiler/frontend/arrays/npy.h"
+#include "compiler/frontend/arrays/zip_reader.h"
 #include "miniz/miniz.h"
 #include "support/status.h"
 
@@ -20,53 +16,19 @@ namespace hone::frontend {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
-constexpr uint64_t kMaxDeflateRatio = 1032;
 
-absl::Status ZipError(mz_zip_archive& zip) {
-  return InvalidError("the archive is damaged or truncated (",
-                      mz_zip_get_error_string(mz_zip_get_last_error(&zip)), ")");
-}
-
-std::string EntryName(mz_zip_archive& zip, mz_uint index) {
-  std::string name(mz_zip_reader_get_filename(&zip, index, nullptr, 0), '\0');
-  mz_zip_reader_get_filename(&zip, index, name.data(), name.size());
-  return name.substr(0, name.find('\0'));
-}
-
-// `budget` is how many more bytes the archive may unpack to.
-absl::StatusOr<Array> ReadEntry(mz_zip_archive& zip, mz_uint index, uint64_t& budget) {
-  mz_zip_archive_file_stat entry;
-  if (!mz_zip_reader_file_stat(&zip, index, &entry)) return ZipError(zip);
-  if (!entry.m_is_supported) {
-    return UnsupportedError("it is encrypted or packed by another method than deflate; save it ",
-                            "with numpy.savez");
-  }
-  if (entry.m_uncomp_size > budget) {
-    return InvalidError("it claims ", entry.m_uncomp_size,
-                        " bytes, more than the file or this machine's memory can hold");
-  }
-  budget -= entry.m_uncomp_size;
-  const auto bytes = std::make_shared<Array>(DType::kUInt8, Shape(1, entry.m_uncomp_size));
-  if (!mz_zip_reader_extract_to_mem(&zip, index, bytes->mutable_data(), entry.m_uncomp_size, 0)) {
-    return ZipError(zip);
-  }
-  return ParseNpy({reinterpret_cast<const char*>(bytes->data()), entry.m_uncomp_size}, bytes);
-}
-
-absl::StatusOr<std::vector<NamedArray>> ReadArchive(std::string_view bytes) {
-  mz_zip_archive zip = {};
-  if (!mz_zip_reader_init_mem(&zip, bytes.data(), bytes.size(), 0)) return ZipError(zip);
-  const absl::Cleanup close = [&zip] { mz_zip_reader_end(&zip); };
-  uint64_t budget = std::min<uint64_t>(bytes.size() * kMaxDeflateRatio,
-                                       sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+absl::StatusOr<std::vector<NamedArray>> ReadArchive(const FileContents& file) {
+  HONE_ASSIGN_OR_RETURN(ZipReader zip, ZipReader::Open(file));
   std::vector<NamedArray> arrays;
   std::set<std::string> names;
-  for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index) {
-    if (mz_zip_reader_is_file_a_directory(&zip, index)) continue;
-    std::string name(absl::StripSuffix(EntryName(zip, index), kSuffix));
+  for (size_t number = 0; number < zip.names().size(); ++number) {
+    if (zip.names()[number].ends_with('/')) continue;
+    std::string name(absl::StripSuffix(zip.names()[number], kSuffix));
     const std::string place = absl::StrCat("array '", absl::Utf8SafeCEscape(name), "'");
     if (!names.insert(name).second) return InvalidError(place, " is in the archive twice");
-    absl::StatusOr<Array> array = ReadEntry(zip, index, budget);
+    const absl::StatusOr<FileContents> entry = zip.Read(number);
+    absl::StatusOr<Array> array =
+        entry.ok() ? ParseNpy(entry->bytes, entry->owner) : entry.status();
     if (!array.ok()) return At(place, array.status());
     arrays.push_back({std::move(name), *std::move(array)});
   }
@@ -147,7 +109,7 @@ Array WidenBFloat16(const Array& array) {
 }  // namespace
 
 absl::StatusOr<std::vector<NamedArray>> ReadArrays(const FileContents& file) {
-  if (file.bytes.starts_with("PK")) return ReadArchive(file.bytes);
+  if (file.bytes.starts_with("PK")) return ReadArchive(file);
   if (file.bytes.empty()) return InvalidError("the file is empty");
   if (file.bytes.starts_with("version https://git-lfs")) {
     return InvalidError("this is a Git LFS pointer; fetch the file with `git lfs pull`");

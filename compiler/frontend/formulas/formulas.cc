@@ -101,4 +101,28 @@ Term ScatterRows(const Term& data, const Term& places, const Term& updates,
                          {{"axis", 0}, {"mode", "fast"}, {"reduction", std::string(reduction)}})};
 }
 
+Term NonZeroDivisor(const Term& divisor) {
+  return divisor.With(kCheckAll, divisor.With(kNotEqual, 0),
+                      {{"what", "an integer is divided by zero"}});
+}
+
+Term Shifted(const Term& x, Op direction, const Term& count) {
+  if (!x.ok()) return x;
+  const int64_t width = 8 * ByteWidth(x->dtype());
+  const Term is_inside = (count >= 0) & (count < width);
+  if (direction == kRightShift && IsSigned(x->dtype()))
+    return x.With(kRightShift, is_inside.Choose(count, width - 1));
+  return is_inside.Choose(x.With(direction, count), 0);
+}
+
+Term ReplacePart(const Term& x, int64_t axis, const Size& first, const Term& part) {
+  if (!x.ok() || !part.ok()) return x.ok() ? part : x;
+  const Size& length = x->sizes()[axis];
+  const Size end = first + part->sizes().at(axis);
+  std::vector<Term> parts = {part};
+  if (first != 0) parts.insert(parts.begin(), x.Part(axis, 0, first));
+  if (end != length) parts.push_back(x.Part(axis, end, length - end));
+  return Concatenate(parts, axis).Reshape(x->sizes());
+}
+
 }  // namespace hone::frontend

@@ -1,4 +1,4 @@
-// What both ONNX and Relay have an operator for, and the graph language does not.
+// What several formats have an operator for, and the graph language does not.
 #pragma once
 
 #include <cstdint>
@@ -30,5 +30,14 @@ Term IsWithin(const Term& coordinates, const Sizes& shape);
 // the places.
 Term ScatterRows(const Term& data, const Term& places, const Term& updates,
                  std::string_view reduction);
+
+// These integers, but the run fails if one is 0.
+Term NonZeroDivisor(const Term& divisor);
+
+// The core operators count modulo the width. Here a count outside it shifts every bit out.
+Term Shifted(const Term& x, Op direction, const Term& count);
+
+// `x` with `part` in place of as many elements along `axis`, from `first` on.
+Term ReplacePart(const Term& x, int64_t axis, const Size& first, const Term& part);
 
 }  // namespace hone::frontend

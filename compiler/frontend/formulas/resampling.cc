@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/frontend/formulas/axes.h"
 #include "support/status.h"
 
 namespace hone::frontend {
@@ -19,6 +20,26 @@ Term WeightAt(const Term& distance, const Filter& filter) {
 }
 
 Term IsInside(const Term& place, const Size& size) { return (place >= 0) & (place < size); }
+
+Term Reflected(const Term& place, const Size& size, bool aligns_corners) {
+  const Size period = Max(aligns_corners ? 2 * size - 2 : 2 * size, 1);
+  const Term phase = place.With(kFloorMod, period);
+  return phase.With(kMinimum, -phase + (aligns_corners ? period : period - 1));
+}
+
+std::vector<Tap> GridTaps(const Term& unit, const Size& size, const GridSampling& sampling) {
+  const Term source =
+      sampling.aligns_corners ? (unit + 1) / 2 * (size - 1) : ((unit + 1) * size - 1) / 2;
+  std::vector<Tap> taps =
+      sampling.is_nearest
+          ? std::vector<Tap>{{source.Apply(kRoundEven), source.Like(1).Unsqueeze(0)}}
+          : TapsAround(source, {.is_cubic = sampling.is_cubic});
+  for (Tap& tap : taps) {
+    if (sampling.repeats_edge) tap.place = tap.place.Clamp(0, size - 1);
+    if (sampling.reflects) tap.place = Reflected(tap.place, size, sampling.aligns_corners);
+  }
+  return taps;
+}
 
 }  // namespace
 
@@ -127,6 +148,43 @@ Term Interpolate(const Term& x, const std::vector<std::vector<Tap>>& axes) {
   Term sum = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) sum = sum + terms[i];
   return sum;
+}
+
+Term SampleAtGrid(const Term& x, const Term& grid, const GridSampling& sampling) {
+  if (!x.ok() || !grid.ok()) return x.ok() ? grid : x;
+  const int64_t last = x->rank() - 1;
+  if (last < 2 || last > 4 || grid->rank() != x->rank())
+    return {x.writer(), InvalidError("its input and its grid must have one rank, of 3 to 5")};
+  if (Differ(grid->sizes()[last], last - 1))
+    return {x.writer(), InvalidError("its grid needs a coordinate for each spatial axis")};
+  std::vector<std::vector<Tap>> axes;
+  for (int64_t axis = 2; axis <= last; ++axis)
+    axes.push_back(GridTaps(grid.At(last, last - axis), x->sizes()[axis], sampling));
+  return Interpolate(x.Cast(IsFloat(x->dtype()) ? x->dtype() : DType::kFloat64), axes)
+      .Cast(x->dtype());
+}
+
+Term AffinePlaces(const Term& matrices, const Sizes& shape, bool aligns_corners) {
+  if (!matrices.ok()) return matrices;
+  NetworkWriter& writer = matrices.writer();
+  if (matrices->rank() != 3) return {writer, InvalidError("its matrices must have rank 3")};
+  const int64_t rank = std::ssize(shape);
+  if (rank != 4 && rank != 5) return {writer, InvalidError("its size must have 4 or 5 elements")};
+  const DType type = matrices->dtype();
+  Sizes spread(rank, 1);
+  spread.front() = shape[0];
+  spread.back() = rank - 2;
+  const auto column = [&](int64_t k) {
+    return matrices.At(2, k).Reshape(spread).Cast(DType::kFloat64);
+  };
+  Term grid = column(rank - 2);
+  for (int64_t axis = 2; axis < rank; ++axis) {
+    const Term doubled = Count(writer, shape[axis], DType::kFloat64) * 2;
+    const Term unit =
+        (aligns_corners ? doubled / Max(shape[axis] - 1, 1) : (doubled + 1) / shape[axis]) - 1;
+    grid = grid + unit.AlongAxis(axis - 1, rank) * column(rank - 1 - axis);
+  }
+  return grid.Cast(type);
 }
 
 }  // namespace hone::frontend

@@ -52,4 +52,19 @@ std::vector<Term> WeightedNeighbours(const Term& x, const std::vector<std::vecto
 // The sum of those.
 Term Interpolate(const Term& x, const std::vector<std::vector<Tap>>& axes);
 
+// By default it is linear, and reads 0 outside.
+struct GridSampling {
+  bool is_nearest = false;
+  bool is_cubic = false;
+  bool repeats_edge = false;
+  bool reflects = false;
+  bool aligns_corners = false;
+};
+
+// `grid` is [batch, places..., axes], from -1 to 1 within the image, with the last axis first.
+Term SampleAtGrid(const Term& x, const Term& grid, const GridSampling& sampling);
+
+// Such a grid for images of this shape, from matrices of [batch, axes, axes + 1].
+Term AffinePlaces(const Term& matrices, const Sizes& shape, bool aligns_corners);
+
 }  // namespace hone::frontend

@@ -1,5 +1,7 @@
-// What the normalising layers of ONNX and Relay compute from their input.
+// What normalising layers compute from their input.
 #pragma once
+
+#include <optional>
 
 #include "compiler/frontend/formulas/term.h"
 
@@ -17,5 +19,29 @@ struct Standardized {
   Term inverse_deviation;
 };
 Standardized Standardize(const Term& x, const Ints& axes, double epsilon);
+
+// The same over all axes but the second, as a batch normalisation in training does.
+struct ChannelStatistics {
+  Term standard;
+  Term mean;  // These two are vectors.
+  Term variance;
+};
+ChannelStatistics StandardizeChannels(const Term& x, double epsilon);
+
+// Vectors with an element for each channel, or else for each group.
+struct Affine {
+  Term scale;
+  Term shift;
+  bool is_by_group = false;
+};
+// `x` is [batch, channels, rest...]. Without `groups`, each channel is one.
+Term GroupNormalized(const Term& x, const std::optional<Size>& groups, const Affine& affine,
+                     double epsilon);
+
+// x / (bias + alpha * the mean square of `size` neighbouring channels) ^ beta. The rank is 2 or
+// more.
+Term LocallyNormalized(const Term& x, int64_t size, double alpha, double beta, double bias);
+
+Term LogOfSummedExp(const Term& x, const Ints& axes, bool keeps_axes);
 
 }  // namespace hone::frontend

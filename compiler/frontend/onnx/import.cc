@@ -12,17 +12,16 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/frontend/onnx/control_writer.h"
-#include "compiler/frontend/onnx/faults.h"
-#include "compiler/frontend/onnx/known_values.h"
+#include "compiler/frontend/faults.h"
+#include "compiler/frontend/formulas/control_writer.h"
+#include "compiler/frontend/formulas/known_values.h"
 #include "compiler/frontend/onnx/narrow_types.h"
 #include "compiler/frontend/onnx/node_order.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/frontend/onnx/versions.h"
-#include "compiler/graph/typing/type_inference.h"
+#include "compiler/frontend/signature.h"
 #include "compiler/ops/graph_builder.h"
-#include "compiler/ops/ops.h"
 #include "support/status.h"
 
 namespace hone::frontend {
@@ -83,19 +82,6 @@ std::set<std::string_view> InputsWithDefaults(const OnnxModel& model) {
   return names;
 }
 
-// An output that is listed again keeps its place, as "y#2".
-std::vector<std::string> OutputNames(std::vector<std::string> names) {
-  std::set<std::string> taken(names.begin(), names.end());
-  std::map<std::string, int> uses;
-  for (std::string& name : names) {
-    int& use = uses[name];
-    if (++use == 1) continue;
-    while (!taken.insert(absl::StrCat(name, "#", use)).second) ++use;
-    absl::StrAppend(&name, "#", use);
-  }
-  return names;
-}
-
 // Goes on after a fault, so as to find the others.
 class Importer {
  public:
@@ -120,16 +106,7 @@ class Importer {
                     UnsupportedError("an output that is not a tensor"));
     }
     if (!faults_.empty()) return faults_.Report();
-    HONE_ASSIGN_OR_RETURN(const TypedValue result,
-                          outputs->size() == 1 ? outputs->front()
-                                               : writer_.Tuple({outputs->begin(), outputs->end()}));
-    HONE_ASSIGN_OR_RETURN(Function function,
-                          std::move(builder_).Finish(result.id, OutputNames(model_.outputs)));
-    const bool has_blocks = std::ranges::any_of(function.bindings, [](const Binding& binding) {
-      return binding.As<OpenNode>() != nullptr;
-    });
-    if (has_blocks) return InferTypes({.functions = {std::move(function)}}, ops::CheckCall);
-    return Module{.functions = {RemoveUnused(std::move(function))}};
+    return FinishModule(writer_, *outputs, model_.outputs);
   }
 
  private:
@@ -146,12 +123,9 @@ class Importer {
     for (size_t i = 0; i < shapes.size(); ++i) {
       const auto& [input, element_type] = model_.inputs[i];
       if (!element_type.ok()) continue;
-      const Type type = Type::Tensor(*element_type, shapes[i]);
-      std::vector<std::string> size_names;
-      for (int axis = 0; type.HasOpenSize() && axis < type.rank(); ++axis)
-        size_names.push_back(shapes[i][axis] == kOpenSize ? (*input.dimensions)[axis].symbol : "");
       HONE_ASSIGN_OR_RETURN(const TypedValue parameter,
-                            writer_.Parameter(input.name, type, size_names));
+                            WriteInput(writer_, input, *element_type, shapes[i]));
+
       scope.values.emplace(input.name, parameter);
       for (const auto& [name, array] : options.arrays) {
         if (name == input.name || (name.empty() && shapes.size() == 1))
@@ -204,10 +178,10 @@ class Importer {
       absl::StatusOr<Values> outputs = WriteNode(written, scope, decisions);
       if (decisions.wanted && version_count_ < kMostVersions) {
         outputs = WriteEachVersion(graph, nodes.subspan(place), scope, decisions);
-        faults_.Add(written, outputs.status());
+        faults_.Add(written.op, written.name, outputs.status());
         return outputs.ok() ? outputs : Faults::Reported();
       }
-      if (!outputs.ok()) faults_.Add(written, outputs.status());
+      if (!outputs.ok()) faults_.Add(written.op, written.name, outputs.status());
       for (size_t i = 0; i < node->outputs.size(); ++i) {
         if (!node->outputs[i].empty())
           scope.values.emplace(node->outputs[i],
@@ -296,15 +270,15 @@ class Importer {
     if (const auto function = model_.functions.find(node.op); function != model_.functions.end())
       return WriteCall(function->second, node, inputs, scope);
     const OnnxOperator* op = FindOnnxOperator(node.op);
-    if (op == nullptr) faults_.AddUnknownOperator(node);
+    if (op == nullptr) faults_.AddUnknownOperator(node.op, node.name);
     const std::vector<absl::Status> faults =
         op != nullptr ? CheckNode(node, *op) : std::vector<absl::Status>();
-    for (const absl::Status& fault : faults) faults_.Add(node, fault);
+    for (const absl::Status& fault : faults) faults_.Add(node.op, node.name, fault);
     if (op != nullptr && complete && faults.empty())
       return Convert(node, *op, std::move(inputs), scope, decisions);
     for (const OnnxAttribute& attribute : node.attributes) {
       if (const auto* graph = std::get_if<OnnxSubgraph>(&attribute.value))
-        faults_.Add(node, WriteSubgraph(**graph, nullptr, scope).status());
+        faults_.Add(node.op, node.name, WriteSubgraph(**graph, nullptr, scope).status());
     }
     return Faults::Reported();
   }
@@ -385,9 +359,7 @@ absl::StatusOr<Module> ImportOnnx(const OnnxModel& model, const LoadOptions& opt
   }
   Importer importer(model, {});
   absl::StatusOr<Module> module = importer.Run(options);
-  const Faults& faults = importer.faults();
-  if (refusals != nullptr)
-    *refusals = {faults.Unsupported(), {faults.nodes().begin(), faults.nodes().end()}};
+  if (refusals != nullptr) *refusals = importer.faults().refusals();
   return module;
 }
 

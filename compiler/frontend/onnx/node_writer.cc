@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/frontend/formulas/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/attributes.h"
 #include "compiler/tensor/array.h"
@@ -56,7 +57,7 @@ absl::StatusOr<DType> NodeWriter::ElementType(std::string_view name, DType fallb
 }
 
 absl::StatusOr<int64_t> NodeWriter::Axis(int64_t fallback) const {
-  return ResolveOnnxAxis(Int("axis", fallback), input(0).rank());
+  return ResolveAxis(Int("axis", fallback), input(0).rank());
 }
 
 absl::StatusOr<Array> NodeWriter::KnownInput(int index, std::string_view name) {
@@ -79,22 +80,6 @@ absl::StatusOr<Ints> NodeWriter::KnownInts(int index, std::string_view name,
   Ints values(array.size());
   for (int64_t i = 0; i < array.size(); ++i) values[i] = array.GetInt(i);
   return values;
-}
-
-absl::StatusOr<Sizes> NodeWriter::SizesOfTensor(const TypedValue& tensor) {
-  if (std::optional<Sizes> elements = known().ElementsOf(tensor.id)) return *std::move(elements);
-  if (builder()[tensor.id].AsCall(Op::kConcatenate) == nullptr || tensor.rank() != 1 ||
-      tensor.type.HasOpenSize())
-    return SizesIn(tensor);
-  // Some parts may be known though others are not.
-  Sizes sizes;
-  for (const ValueId part : std::vector(builder()[tensor.id].operands)) {
-    const std::optional<Sizes> elements = known().ElementsOf(part);
-    HONE_ASSIGN_OR_RETURN(const Sizes more,
-                          elements ? *elements : SizesIn(TypedValue{part, builder().TypeOf(part)}));
-    sizes.insert(sizes.end(), more.begin(), more.end());
-  }
-  return sizes;
 }
 
 absl::StatusOr<Sizes> NodeWriter::SizeList(int index, std::string_view name,
@@ -136,36 +121,13 @@ Term NodeWriter::As(std::string_view op, const std::vector<ValueOr>& inputs,
   return Of(result.ok() && result->type.IsTuple() ? Field(result, 0) : result);
 }
 
-absl::StatusOr<int64_t> ResolveOnnxAxis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank) {
-    return InvalidError("a tensor of rank ", rank, " has no axis ", axis);
-  }
-  return axis < 0 ? axis + rank : axis;
-}
-
-absl::StatusOr<Ints> ResolveOnnxAxes(Ints axes, int64_t rank) {
-  std::vector<bool> seen(rank);
-  for (int64_t& axis : axes) {
-    HONE_ASSIGN_OR_RETURN(axis, ResolveOnnxAxis(axis, rank));
-    if (seen[axis]) return InvalidError("it names axis ", axis, " twice");
-    seen[axis] = true;
-  }
-  return axes;
-}
-
-Ints AxesFrom(int64_t first, int64_t end) {
-  Ints axes;
-  while (first < end) axes.push_back(first++);
-  return axes;
-}
-
-absl::StatusOr<int64_t> FixedSize(const Size& size, std::string_view what) {
-  if (size.IsFixed()) return size.value();
-  return UnsupportedError(what, " whose size varies; --input-shapes may fix it");
-}
-
-std::string ListText(const Sizes& values) {
-  return absl::StrCat("[", absl::StrJoin(values, ","), "]");
+absl::StatusOr<bool> Decide(NodeWriter& node, const ValueOr& condition) {
+  HONE_ASSIGN_OR_RETURN(const TypedValue test, AsCondition(node, condition));
+  if (const std::optional<bool> truth = KnownTruth(node, test)) return *truth;
+  Decisions& decisions = node.decisions();
+  if (decisions.taken < decisions.given.size()) return bool{decisions.given[decisions.taken++]};
+  decisions.wanted = test;
+  return RankVaries();
 }
 
 }  // namespace hone::frontend

@@ -11,9 +11,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "compiler/frontend/formulas/network_writer.h"
+#include "compiler/frontend/formulas/formula_writer.h"
+#include "compiler/frontend/formulas/known_values.h"
 #include "compiler/frontend/formulas/term.h"
-#include "compiler/frontend/onnx/known_values.h"
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/graph/attributes.h"
 #include "compiler/tensor/array.h"
@@ -21,7 +21,6 @@
 
 namespace hone::frontend {
 
-using Values = std::vector<TypedValue>;
 using NodeInputs = std::vector<std::optional<TypedValue>>;
 
 // The answers that a node has been given to Decide, and the question that it asked beyond those.
@@ -33,7 +32,7 @@ struct Decisions {
 
 // The node has passed CheckNode, so its required inputs are there and its attributes have the kinds
 // that its operator lists.
-class NodeWriter : public NetworkWriter {
+class NodeWriter : public FormulaWriter {
  public:
   struct Context {
     KnownValues& known;
@@ -47,13 +46,15 @@ class NodeWriter : public NetworkWriter {
 
   NodeWriter(const NetworkWriter& writer, const Context& context, const OnnxNode& node,
              NodeInputs inputs)
-      : NetworkWriter(writer), context_(context), node_(node), inputs_(std::move(inputs)) {}
+      : FormulaWriter(writer, context.known),
+        context_(context),
+        node_(node),
+        inputs_(std::move(inputs)) {}
 
   const std::string& op() const { return node_.op; }
   int64_t opset() const { return context_.opset; }
   bool may_round_data() const { return context_.may_round_data; }
   bool IsKept(int input) const;
-  KnownValues& known() const { return context_.known; }
   Decisions& decisions() const { return context_.decisions; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
@@ -64,7 +65,6 @@ class NodeWriter : public NetworkWriter {
   const TypedValue& input(int index) const { return *inputs_[index]; }
   void SetInput(int index, TypedValue value) { inputs_[index] = std::move(value); }
 
-  Term Of(ValueOr value) { return {*this, std::move(value)}; }
   // A failure if the input is omitted.
   Term In(int index);
   Term InOr(int index, const ValueOr& fallback) {
@@ -130,27 +130,13 @@ class NodeWriter : public NetworkWriter {
           std::vector<OnnxAttribute> attributes = {});
 
  private:
-  absl::StatusOr<Sizes> SizesOfTensor(const TypedValue& tensor);
-
   Context context_;
   const OnnxNode& node_;
   NodeInputs inputs_;
 };
 
-// Counts a negative axis from the end. A list may not repeat an axis.
-absl::StatusOr<int64_t> ResolveOnnxAxis(int64_t axis, int64_t rank);
-absl::StatusOr<Ints> ResolveOnnxAxes(Ints axes, int64_t rank);
-
-// first, first + 1, ..., end - 1.
-Ints AxesFrom(int64_t first, int64_t end);
-
-// Refuses a size that varies. `what` is like "a kernel".
-absl::StatusOr<int64_t> FixedSize(const Size& size, std::string_view what);
-
-// Whether both are fixed, and differ.
-inline bool Differ(const Size& a, const Size& b) { return a.IsFixed() && b.IsFixed() && a != b; }
-
-// "[2,?,3]".
-std::string ListText(const Sizes& values);
+// For a condition on which a rank depends. If only the run knows it, this fails, and the node is
+// then converted again in a version of the graph for each answer. See versions.h.
+absl::StatusOr<bool> Decide(NodeWriter& node, const ValueOr& condition);
 
 }  // namespace hone::frontend

@@ -39,7 +39,6 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Reductions", OnnxReductions},
     {"Normalisations", OnnxNormalizations},
     {"Products", OnnxProducts},
-    {"Products", OnnxEinsum},
     {"Convolutions", OnnxConvolutions},
     {"Pools", OnnxPools},
     {"Resizing and sampling", OnnxResizes},

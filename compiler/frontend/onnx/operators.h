@@ -66,7 +66,6 @@ std::vector<OnnxOperator> OnnxAttention();
 std::vector<OnnxOperator> OnnxConstants();
 std::vector<OnnxOperator> OnnxControlFlow();
 std::vector<OnnxOperator> OnnxConvolutions();
-std::vector<OnnxOperator> OnnxEinsum();
 std::vector<OnnxOperator> OnnxElementwise();
 std::vector<OnnxOperator> OnnxGathers();
 std::vector<OnnxOperator> OnnxLosses();

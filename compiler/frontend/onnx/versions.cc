@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/frontend/onnx/control_writer.h"
+#include "compiler/frontend/formulas/control_writer.h"
 
 namespace hone::frontend {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "compiler/frontend/onnx/faults.h"
+#include "compiler/frontend/faults.h"
 #include "compiler/frontend/onnx/node_writer.h"
 
 namespace hone::frontend {

@@ -5,8 +5,8 @@
 #include <limits>
 #include <optional>
 
+#include "compiler/frontend/formulas/attention_parts.h"
 #include "compiler/frontend/onnx/operators.h"
-#include "compiler/frontend/onnx/operators/attention_parts.h"
 #include "support/status.h"
 
 namespace hone::frontend {

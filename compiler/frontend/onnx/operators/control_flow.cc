@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/frontend/onnx/control_writer.h"
+#include "compiler/frontend/formulas/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/frontend/onnx/operators/sequences.h"
 #include "support/status.h"
@@ -150,7 +150,7 @@ ValueOr Arrange(NodeWriter& node, const TypedValue& x, size_t place, bool is_inp
                      is_input && name != "axes" ? node.IntList("directions", {}) : Ints{});
     return place < list.size() ? list[place] : 0;
   };
-  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveOnnxAxis(entry("axes"), x.rank()));
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(entry("axes"), x.rank()));
   const Term leading = node.Of(x).MoveAxis(is_input ? axis : 0, 0);
   return (entry("directions") == 0 ? leading : leading.Reverse(0)).MoveAxis(0, is_input ? 0 : axis);
 }

@@ -1,6 +1,5 @@
 // Convolutions: plain, transposed and deformable, and the folding of columns into an image.
 
-#include <array>
 #include <string>
 
 #include "compiler/frontend/formulas/formulas.h"
@@ -33,19 +32,15 @@ ValueOr AddBias(NodeWriter& node, const ValueOr& result, int index = 2) {
 }
 
 ValueOr Conv(NodeWriter& node) {
-  constexpr std::array kOps = {kConv1d, kConv2d, kConv3d};
   HONE_ASSIGN_OR_RETURN(const Ints kernel, KernelOfWeights(node));
-  HONE_ASSIGN_OR_RETURN(const OnnxWindow window, ReadOnnxWindow(node, kernel));
-  Attributes attributes = window.ToAttributes();
-  attributes.Set("groups", node.Int("group", 1));
-  return AddBias(node,
-                 node.Call(kOps[window.rank() - 1], {node.input(0), node.input(1)}, attributes));
+  HONE_ASSIGN_OR_RETURN(const SlidingWindow window, ReadOnnxWindow(node, kernel));
+  return AddBias(node, Convolve(node.In(0), node.In(1), window, node.Int("group", 1)));
 }
 
 absl::StatusOr<std::vector<TransposedAxis>> ReadTransposedAxes(const NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Ints kernel, KernelOfWeights(node));
   HONE_ASSIGN_OR_RETURN(const Sizes input, SpatialSizes(node));
-  HONE_ASSIGN_OR_RETURN(const OnnxWindow window, ReadExplicitWindow(node, input, kernel));
+  HONE_ASSIGN_OR_RETURN(const SlidingWindow window, ReadExplicitWindow(node, input, kernel));
   const int64_t rank = window.rank();
   const Ints extra = node.IntList("output_padding", Ints(rank, 0));
   Ints sizes = node.IntList("output_shape", {});
@@ -90,7 +85,7 @@ ValueOr ConvTranspose(NodeWriter& node) {
 // Samples a column for each window, and multiplies.
 ValueOr DeformConv(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Ints kernel, KernelOfWeights(node));
-  HONE_ASSIGN_OR_RETURN(const OnnxWindow window, ReadOnnxWindow(node, kernel));
+  HONE_ASSIGN_OR_RETURN(const SlidingWindow window, ReadOnnxWindow(node, kernel));
   HONE_ASSIGN_OR_RETURN(const int64_t groups, node.Positive("group", 1));
   HONE_ASSIGN_OR_RETURN(const int64_t offset_groups, node.Positive("offset_group", 1));
   Sizes shape = node.input(0).sizes();
@@ -116,27 +111,12 @@ ValueOr DeformConv(NodeWriter& node) {
   return AddBias(node, product.Reshape(outputs), 3);
 }
 
-// Each pixel sums, over the taps, the window that has that tap on it.
 ValueOr Col2Im(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
-  HONE_ASSIGN_OR_RETURN(Sizes image, node.SizeList(1, "image_shape"));
+  HONE_ASSIGN_OR_RETURN(const Sizes image, node.SizeList(1, "image_shape"));
   HONE_ASSIGN_OR_RETURN(const Ints block, node.KnownInts(2, "block_shape"));
-  HONE_ASSIGN_OR_RETURN(const OnnxWindow window, ReadExplicitWindow(node, image, block));
-  const Sizes& shape = node.input(0).sizes();
-  const Sizes outputs = window.Outputs();
-  const Size taps = Sizes(block).Product();
-  const Size channels = FloorDiv(shape[1], taps);
-  const Term starts =
-      CoordinatesOf(Count(node, image.Product()), image).Unsqueeze(1) - window.TapOffsets(node);
-  const Term windows = starts.With(kFloorDivide, node.SizeVector(window.strides));
-  const Term is_there = ((windows * node.SizeVector(window.strides)).Equals(starts) &
-                         IsWithin(windows, outputs).Unsqueeze(2))
-                            .Reduce(kAll, {2});
-  const Term places = Count(node, taps) * outputs.Product() + PlacesAt(windows, outputs);
-  const Term terms =
-      node.In(0).Reshape({shape[0], channels, taps * outputs.Product()}).Take(2, places);
-  image.insert(image.begin(), {shape[0], channels});
-  return is_there.Choose(terms, 0).Reduce(kSum, {3}).Reshape(image);
+  HONE_ASSIGN_OR_RETURN(const SlidingWindow window, ReadExplicitWindow(node, image, block));
+  return FoldColumns(node.In(0), window);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "compiler/frontend/formulas/activations.h"
 #include "compiler/frontend/formulas/formulas.h"
 #include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/frontend/onnx/model.h"
@@ -77,9 +78,7 @@ ValueOr Divisor(NodeWriter& node, const ValueOr& given) {
   if (const std::optional<Sizes> sizes = node.known().ElementsOf(given->id)) {
     if (std::ranges::count(*sizes, Size(0)) == 0) return given;
   }
-  const Term divisor = node.Of(given);
-  return divisor.With(Op::kCheckAll, divisor.With(Op::kNotEqual, 0),
-                      {{"what", "an integer is divided by zero"}});
+  return NonZeroDivisor(node.Of(given));
 }
 
 ValueOr Div(NodeWriter& node) { return node.In(0) / Divisor(node, SecondOperand(node)); }
@@ -89,32 +88,14 @@ ValueOr Mod(NodeWriter& node) {
                          Divisor(node, node.input(1)));
 }
 
-// The core operators count modulo the width. Here a count outside it shifts every bit out.
 ValueOr BitShift(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const std::string direction, node.Require<std::string>("direction"));
-  const Term x = node.In(0);
-  const Term count = node.In(1);
-  const int width = 8 * ByteWidth(x->dtype());
-  const Term is_inside = (count >= 0) & (count < width);
-  if (direction == "RIGHT" && IsSigned(x->dtype()))
-    return x.With(Op::kRightShift, is_inside.Choose(count, width - 1));
-  return is_inside.Choose(x.With(direction == "LEFT" ? Op::kLeftShift : Op::kRightShift, count), 0);
+  return Shifted(node.In(0), direction == "LEFT" ? Op::kLeftShift : Op::kRightShift, node.In(1));
 }
 
-// f(x) / x is smooth near 0, so its value at a neighbour of x, where nothing cancels, will do.
-ValueOr Log1p(NodeWriter& node) {
-  const Term x = node.In(0).Cast(DType::kFloat64);
-  const Term sum = x + 1;
-  const Term near_zero = sum.Equals(1).Choose(x, sum.Apply(Op::kLog) * (x / (sum - 1)));
-  return (x < 1).Choose(near_zero, sum.Apply(Op::kLog)).Cast(node.input(0).dtype());
-}
+ValueOr Log1p(NodeWriter& node) { return LogOfOnePlus(node.In(0)); }
 
-ValueOr Expm1(NodeWriter& node) {
-  const Term x = node.In(0).Cast(DType::kFloat64);
-  const Term power = x.Apply(Op::kExp);
-  const Term near_zero = power.Equals(1).Choose(x, (power - 1) * (x / power.Apply(Op::kLog)));
-  return (x.Apply(Op::kAbs) < 1).Choose(near_zero, power - 1).Cast(node.input(0).dtype());
-}
+ValueOr Expm1(NodeWriter& node) { return ExpMinusOne(node.In(0)); }
 
 ValueOr Reciprocal(NodeWriter& node) { return node.Call(Op::kDivide, {1.0, node.input(0)}); }
 

@@ -128,7 +128,7 @@ ValueOr ScatterND(NodeWriter& node) {
 
 ValueOr OneHot(NodeWriter& node) {
   const int64_t rank = node.input(0).rank() + 1;
-  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveOnnxAxis(node.Int("axis", -1), rank));
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(node.Int("axis", -1), rank));
   HONE_RETURN_IF_ERROR(node.ExpectRank(2, 1));
   HONE_ASSIGN_OR_RETURN(const TypedValue whole_depth, node.In(1).Cast(DType::kInt64));
   node.SetInput(1, whole_depth);

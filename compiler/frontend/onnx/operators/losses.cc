@@ -1,5 +1,7 @@
 // The losses of a classifier.
 
+#include "compiler/frontend/formulas/losses.h"
+
 #include <string>
 
 #include "compiler/frontend/onnx/operators.h"
@@ -13,22 +15,11 @@ using enum Op;
 
 // `logarithms` is [batch, classes, rest...].
 ValueOr LossOf(NodeWriter& node, const Term& logarithms) {
-  const Term labels = node.In(1).Cast(DType::kInt64);
   const auto* ignored = node.Find<int64_t>("ignore_index");
-  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2, kMaxRank));
-  const Term classes = (ignored != nullptr ? labels.Equals(*ignored).Choose(0, labels) : labels)
-                           .Within(0, node.input(0).sizes()[1], "the label");
-  const Term picked = logarithms.Gather(1, classes.Unsqueeze(1)).Reshape(node.input(1).sizes());
-  Term weights = node.HasInput(2) ? node.In(2).LookUp(0, classes, "the label")
-                                  : picked.Like(1).BroadcastTo(node.input(1).sizes());
-  Term losses = -picked * weights;
-  if (ignored != nullptr) {
-    weights = labels.Equals(*ignored).Choose(0, weights);
-    losses = labels.Equals(*ignored).Choose(0, losses);
-  }
-  const std::string reduction = node.String("reduction", "mean");
-  if (reduction == "none") return losses;
-  return reduction == "sum" ? losses.Apply(kSum) : losses.Apply(kSum) / weights.Apply(kSum);
+  return LikelihoodLoss(logarithms, node.In(1),
+                        {.weights = node.HasInput(2) ? std::optional(node.In(2)) : std::nullopt,
+                         .ignored = ignored != nullptr ? std::optional(*ignored) : std::nullopt,
+                         .reduction = node.String("reduction", "mean")});
 }
 
 ValueOr NegativeLogLikelihood(NodeWriter& node) { return LossOf(node, node.In(0)); }

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/frontend/formulas/attention_parts.h"
 #include "compiler/frontend/onnx/operators.h"
-#include "compiler/frontend/onnx/operators/attention_parts.h"
 #include "support/status.h"
 
 namespace hone::frontend {

@@ -183,9 +183,9 @@ ValueOr GatherBlockQuantized(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(2, data.rank()));
   HONE_RETURN_IF_ERROR(node.ExpectRank(3, data.rank()));
   HONE_ASSIGN_OR_RETURN(const int64_t gathered,
-                        ResolveOnnxAxis(node.Int("gather_axis", 0), data.rank()));
+                        ResolveAxis(node.Int("gather_axis", 0), data.rank()));
   HONE_ASSIGN_OR_RETURN(const int64_t blocked,
-                        ResolveOnnxAxis(node.Int("quantize_axis", 1), data.rank()));
+                        ResolveAxis(node.Int("quantize_axis", 1), data.rank()));
   HONE_ASSIGN_OR_RETURN(const int64_t block, node.Positive("block_size", 128));
   const int64_t bits = node.Int("bits", 4);
   const bool is_packed = data.narrow == 0;

@@ -64,7 +64,7 @@ ValueOr Slice(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Sizes ends, node.SizeList(2, "ends"));
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(3, "axes", FirstIntegers(std::ssize(starts))));
   HONE_ASSIGN_OR_RETURN(const Sizes steps, node.SizeList(4, "steps", Sizes(starts.size(), 1)));
-  HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
+  HONE_ASSIGN_OR_RETURN(axes, ResolveAxes(axes, x.rank()));
   if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
     return InvalidError("its starts, ends, axes and steps differ in length");
   }
@@ -100,7 +100,7 @@ ValueOr Pad(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   HONE_ASSIGN_OR_RETURN(const Sizes pads, node.SizeList(1, "pads"));
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(3, "axes", FirstIntegers(x.rank())));
-  HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
+  HONE_ASSIGN_OR_RETURN(axes, ResolveAxes(axes, x.rank()));
   if (pads.size() != 2 * axes.size()) return InvalidError("it needs two pads for each axis");
   const std::vector<Sizes> none(x.rank(), Sizes{0, 0});
   std::vector<Sizes> widths = none;
@@ -118,7 +118,7 @@ ValueOr CenterCropPad(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   HONE_ASSIGN_OR_RETURN(const Sizes shape, node.SizeList(1, "shape"));
   HONE_ASSIGN_OR_RETURN(const Ints axes,
-                        ResolveOnnxAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
+                        ResolveAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
   if (shape.size() != axes.size()) return InvalidError("it needs one size for each axis");
   Term result = node.In(0);
   for (size_t i = 0; i < axes.size(); ++i) {

@@ -52,22 +52,18 @@ double Epsilon(const NodeWriter& node) { return node.Float("epsilon", 1e-5F); }
 // With the batch's own statistics, which also move the running ones.
 ValueOr TrainBatchNormalization(NodeWriter& node) {
   const TypedValue& x = node.input(0);
-  Ints axes = AxesFrom(2, x.rank());
-  axes.insert(axes.begin(), 0);
+
   const auto channels = [&](const Term& vector) {
     return vector.Cast(x.dtype()).AlongAxis(1, x.rank());
   };
-  const Term mean = node.In(0).Reduce(Op::kMean, axes);
-  const Term centred = node.In(0) - channels(mean);
-  const Term variance = (centred * centred).Reduce(Op::kMean, axes);
+  const auto [standard, mean, variance] = StandardizeChannels(node.In(0), Epsilon(node));
+
   const double momentum = node.Float("momentum", 0.9F);
   const auto running = [&](int index, const Term& now) {
     return node.In(index) * momentum + now.Cast(node.input(index).dtype()) * (1 - momentum);
   };
-  return node.Tuple(
-      {centred * channels((variance + Epsilon(node)).Apply(Op::kRsqrt)) * channels(node.In(1)) +
-           channels(node.In(2)),
-       running(3, mean), running(4, variance)});
+  return node.Tuple({standard * channels(node.In(1)) + channels(node.In(2)), running(3, mean),
+                     running(4, variance)});
 }
 
 // Before opset 9, spatial=0 gave each element of an image its own parameters.
@@ -119,51 +115,9 @@ ValueOr RmsNormalization(NodeWriter& node) {
   return (x * InverseRootMeanSquare(x, axes, Epsilon(node))).Cast(scale.dtype()) * scale;
 }
 
-// The image keeps its axes, so that it can stay channels-last between two convolutions. Only
-// numbers for each channel are grouped.
-Term NormalizeImage(NodeWriter& node, const Sizes& grouped, bool affine_by_group) {
-  const Term x = Widened(node.In(0));
-  const Ints pixels = AxesFrom(2, x->rank());
-  Sizes channels(x->rank(), 1);
-  std::copy_n(x->sizes().begin(), 2, channels.begin());
-  const auto spread = [&](const Term& by_group) {
-    return by_group.BroadcastTo(grouped).Reshape(channels);
-  };
-  const auto mean = [&](const Term& values) {
-    const Term of_channels = values.Reduce(Op::kMean, pixels, /*keeps_axes=*/true);
-    return grouped[2] == 1 ? of_channels
-                           : spread(of_channels.Reshape(grouped).Reduce(Op::kMean, {2}, true));
-  };
-  const auto parameter = [&](int index) {
-    const Term given = node.In(index).Cast(x->dtype());
-    return affine_by_group ? spread(given.AlongAxis(1, 3)) : given.AlongAxis(1, x->rank());
-  };
-  const Term centre = mean(x);
-  const Term centred = x - centre;
-  const Term scale = (mean(centred * centred) + Epsilon(node)).Apply(Op::kRsqrt) * parameter(1);
-  // Written so, it is not the same call as above, and so neither stores the centred image.
-  return ((x + -centre) * scale + parameter(2)).Cast(node.input(0).dtype());
-}
-
-// Inputs 1 and 2 scale and shift each channel, or each group if `affine_by_group`.
-ValueOr NormalizeGroups(NodeWriter& node, const std::optional<Size>& given_groups,
-                        bool affine_by_group) {
-  const TypedValue& x = node.input(0);
-  if (x.rank() < 2) return InvalidError("its input must have rank 2 or more");
-  const Size& channels = x.sizes()[1];
-  const Size groups = given_groups.value_or(channels);
-  const Size each = given_groups ? FloorDiv(channels, groups) : 1;
-  if (Differ(each * groups, channels)) {
-    return InvalidError(channels, " channels do not make ", groups, " groups");
-  }
-  if (x.rank() > 3) return NormalizeImage(node, {x.sizes()[0], groups, each}, affine_by_group);
-  const Sizes grouped = {x.sizes()[0], groups, each * x.sizes().Product(2, x.rank())};
-  const Sizes& affine = affine_by_group ? grouped : x.sizes();
-  const auto parameter = [&](int index) {
-    return node.AlongAxis(node.input(index), 1, std::ssize(affine));
-  };
-  const Term standard = Standardize(node.In(0).Reshape(grouped), {2}, Epsilon(node)).result;
-  return (standard.Reshape(affine) * parameter(1) + parameter(2)).Reshape(x.sizes());
+ValueOr NormalizeGroups(NodeWriter& node, const std::optional<Size>& groups, bool affine_by_group) {
+  return GroupNormalized(node.In(0), groups, {node.In(1), node.In(2), affine_by_group},
+                         Epsilon(node));
 }
 
 ValueOr InstanceNormalization(NodeWriter& node) {
@@ -175,19 +129,11 @@ ValueOr GroupNormalization(NodeWriter& node) {
   return NormalizeGroups(node, groups, /*affine_by_group=*/node.opset() < 21);
 }
 
-// A pool over the channels takes the mean of the squares.
 ValueOr LocalResponse(NodeWriter& node) {
   HONE_RETURN_IF_ERROR(node.ExpectRank(0, 2, kMaxRank));
   HONE_ASSIGN_OR_RETURN(const int64_t size, node.Positive("size"));
-  const Term x = node.In(0);
-  const Sizes& shape = x->sizes();
-  const Term means = (x * x)
-                         .Reshape({shape[0], 1, shape[1], shape.Product(2, x->rank())})
-                         .Apply(Op::kAvgPool2d, {{"pool_size", Ints{size, 1}},
-                                                 {"padding", Ints{(size - 1) / 2, 0, size / 2, 0}},
-                                                 {"count_include_pad", true}});
-  return x / (means.Reshape(shape) * node.Float("alpha", 1e-4F) + node.Float("bias", 1))
-                 .With(Op::kPower, node.Float("beta", 0.75));
+  return LocallyNormalized(node.In(0), size, node.Float("alpha", 1e-4F), node.Float("beta", 0.75),
+                           node.Float("bias", 1));
 }
 
 ValueOr LpNormalization(NodeWriter& node) {
@@ -202,7 +148,7 @@ ValueOr MeanVarianceNormalization(NodeWriter& node) {
   const int64_t rank = node.input(0).rank();
   const Ints given = node.IntList("axes", {0, 2, 3});
   HONE_ASSIGN_OR_RETURN(const Ints axes,
-                        ResolveOnnxAxes(given.empty() ? FirstIntegers(rank) : given, rank));
+                        ResolveAxes(given.empty() ? FirstIntegers(rank) : given, rank));
   const Term centred = node.In(0) - node.In(0).Reduce(Op::kMean, axes, true);
   return centred / ((centred * centred).Reduce(Op::kMean, axes, true).Apply(Op::kSqrt) +
                     node.Float("epsilon", 1e-9));

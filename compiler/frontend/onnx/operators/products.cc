@@ -4,9 +4,10 @@
 #include <functional>
 #include <vector>
 
+#include "compiler/frontend/formulas/control_writer.h"
+#include "compiler/frontend/formulas/einsum.h"
 #include "compiler/frontend/formulas/network_writer.h"
 #include "compiler/frontend/formulas/term.h"
-#include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/op.h"
@@ -43,17 +44,13 @@ ValueOr Gemm(NodeWriter& node) {
   return node.Reshape(sum, product.sizes());
 }
 
-// A vector stands for a row on the left and a column on the right, and leaves no axis behind.
-ValueOr MatMul(NodeWriter& node) {
-  const TypedValue& a = node.input(0);
-  const TypedValue& b = node.input(1);
-  const ValueOr left = a.rank() == 1 ? node.Reshape(a, {1, a.sizes()[0]}) : a;
-  const ValueOr right = b.rank() == 1 ? node.Reshape(b, {b.sizes()[0], 1}) : b;
-  HONE_ASSIGN_OR_RETURN(const TypedValue product, node.Call(Op::kMatmul, {left, right}));
-  Sizes shape = product.sizes();
-  if (a.rank() == 1) shape.erase(shape.end() - 2);
-  if (b.rank() == 1) shape.pop_back();
-  return node.Reshape(product, shape);
+ValueOr MatMul(NodeWriter& node) { return MatrixProduct(node.In(0), node.In(1)); }
+
+ValueOr Einsum(NodeWriter& node) {
+  HONE_ASSIGN_OR_RETURN(const std::string equation, node.Require<std::string>("equation"));
+  Values inputs;
+  for (int i = 0; i < node.input_count(); ++i) inputs.push_back(node.input(i));
+  return EinsteinSum(node, equation, inputs);
 }
 
 // Gaussian elimination with partial pivoting. Rows stay in place, and `unused` marks those left.
@@ -113,6 +110,7 @@ std::vector<OnnxOperator> OnnxProducts() {
         {"transA", kInt},
         {"transB", kInt},
         {"broadcast", kInt}}},
+      {"Einsum", InFloat32<Einsum>, 1, OnnxOperator::kAnyNumber, {{"equation", kString}}},
       {"MatMul", MatMul, 2},
       {"GroupedMatMul",
        InFloat32<GroupedMatMul>,

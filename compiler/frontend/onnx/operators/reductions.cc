@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/frontend/formulas/control_writer.h"
 #include "compiler/frontend/formulas/formulas.h"
 #include "compiler/frontend/formulas/network_writer.h"
-#include "compiler/frontend/onnx/control_writer.h"
+#include "compiler/frontend/formulas/statistics.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/attributes.h"
@@ -25,7 +26,7 @@ absl::StatusOr<Ints> ReducedAxes(NodeWriter& node) {
   const int64_t rank = node.input(0).rank();
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes", Ints{}));
   if (axes.empty() && !node.Flag("noop_with_empty_axes")) return FirstIntegers(rank);
-  return ResolveOnnxAxes(std::move(axes), rank);
+  return ResolveAxes(std::move(axes), rank);
 }
 
 ValueOr Reduce(NodeWriter& node, Op op, const ValueOr& x, bool keep_axes) {
@@ -56,14 +57,9 @@ ValueOr L2(NodeWriter& node) { return node.Call(Op::kSqrt, {SumSquare(node)}); }
 
 ValueOr LogSum(NodeWriter& node) { return node.Call(Op::kLog, {Plain<Op::kSum>(node)}); }
 
-// Shifts by the maximum against overflow, unless that is infinite and would give NaN.
 ValueOr LogSumExp(NodeWriter& node) {
-  const TypedValue& x = node.input(0);
-  const ValueOr largest = Reduce(node, Op::kMax, x, /*keep_axes=*/true);
-  const ValueOr shift = node.Call(Op::kWhere, {node.Call(Op::kIsInf, {largest}), 0.0, largest});
-  const ValueOr terms = node.Call(Op::kExp, {node.Call(Op::kSubtract, {x, shift})});
-  HONE_ASSIGN_OR_RETURN(const TypedValue sum, Reduce(node, Op::kSum, terms));
-  return node.Call(Op::kAdd, {node.Call(Op::kLog, {sum}), node.Reshape(shift, sum.sizes())});
+  HONE_ASSIGN_OR_RETURN(const Ints axes, ReducedAxes(node));
+  return LogOfSummedExp(node.In(0), axes, node.Flag("keepdims", true));
 }
 
 // Roots and logarithms of integers are taken in float64.
@@ -88,7 +84,7 @@ ValueOr Position(NodeWriter& node) {
 ValueOr Cumulative(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const Ints axes, node.KnownInts(1, "axis"));
   if (axes.size() != 1) return InvalidError("it needs one axis");
-  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveOnnxAxis(axes.front(), node.input(0).rank()));
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(axes.front(), node.input(0).rank()));
   const auto directed = [&](const Term& x) { return node.Flag("reverse") ? x.Reverse(axis) : x; };
   return directed(
       RunningSum(directed(node.In(0)), axis, node.op() == "CumProd", node.Flag("exclusive")));

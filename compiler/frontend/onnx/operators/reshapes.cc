@@ -7,9 +7,9 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/status/statusor.h"
+#include "compiler/frontend/formulas/control_writer.h"
 #include "compiler/frontend/formulas/layer_parts.h"
 #include "compiler/frontend/formulas/network_writer.h"
-#include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/node_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "compiler/graph/attributes.h"
@@ -45,7 +45,7 @@ ValueOr Flatten(NodeWriter& node) {
 ValueOr Squeeze(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes", Ints{}));
-  HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank()));
+  HONE_ASSIGN_OR_RETURN(axes, ResolveAxes(axes, x.rank()));
   if (x.type.HasOpenSize()) {
     const bool takes_all = axes.empty();
     for (int64_t axis = 0; takes_all && axis < x.rank(); ++axis) {
@@ -74,7 +74,7 @@ ValueOr Squeeze(NodeWriter& node) {
 ValueOr Unsqueeze(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   HONE_ASSIGN_OR_RETURN(Ints axes, node.KnownInts(1, "axes"));
-  HONE_ASSIGN_OR_RETURN(axes, ResolveOnnxAxes(axes, x.rank() + std::ssize(axes)));
+  HONE_ASSIGN_OR_RETURN(axes, ResolveAxes(axes, x.rank() + std::ssize(axes)));
   std::ranges::sort(axes);
   Sizes shape = x.sizes();
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);

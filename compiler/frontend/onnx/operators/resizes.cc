@@ -129,7 +129,7 @@ absl::Status KeepAspectRatio(NodeWriter& node, bool takes_largest, std::vector<R
 absl::StatusOr<std::vector<ResizedAxis>> ReadAxes(NodeWriter& node) {
   const TypedValue& x = node.input(0);
   HONE_ASSIGN_OR_RETURN(const Ints axes,
-                        ResolveOnnxAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
+                        ResolveAxes(node.IntList("axes", FirstIntegers(x.rank())), x.rank()));
   HONE_ASSIGN_OR_RETURN(const Sizes sizes, node.SizeList(3, "sizes", Sizes{}));
   const Term scales = sizes.empty() ? Scales(node) : node.In(3);
   if (!scales.ok() || scales->rank() != 1 || Differ(scales->sizes()[0], std::ssize(axes)))

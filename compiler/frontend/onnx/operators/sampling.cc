@@ -15,64 +15,20 @@ using enum Op;
 
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
-Term Reflected(const Term& place, const Size& size, bool aligns_corners) {
-  const Size period = Max(aligns_corners ? 2 * size - 2 : 2 * size, 1);
-  const Term phase = place.With(kFloorMod, period);
-  return phase.With(kMinimum, -phase + (aligns_corners ? period : period - 1));
-}
-
-// `unit` is -1 to 1 within the image.
-std::vector<Tap> GridTaps(const NodeWriter& node, const Term& unit, const Size& size) {
-  const bool aligns_corners = node.Flag("align_corners");
-  const Term source = aligns_corners ? (unit + 1) / 2 * (size - 1) : ((unit + 1) * size - 1) / 2;
+ValueOr GridSample(NodeWriter& node) {
   const std::string mode = node.String("mode", "linear");
   const std::string padding = node.String("padding_mode", "zeros");
-  std::vector<Tap> taps =
-      mode == "nearest" ? std::vector<Tap>{{source.Apply(kRoundEven), source.Like(1).Unsqueeze(0)}}
-                        : TapsAround(source, {.is_cubic = mode.ends_with("cubic")});
-  for (Tap& tap : taps) {
-    if (padding == "border") tap.place = tap.place.Clamp(0, size - 1);
-    if (padding == "reflection") tap.place = Reflected(tap.place, size, aligns_corners);
-  }
-  return taps;
-}
-
-// The grid has the coordinate of the last axis first.
-ValueOr GridSample(NodeWriter& node) {
-  const TypedValue& x = node.input(0);
-  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3, 5));
-  HONE_RETURN_IF_ERROR(node.ExpectRank(1, x.rank()));
-  const int64_t last = x.rank() - 1;
-  if (Differ(node.input(1).sizes()[last], last - 1))
-    return InvalidError("its grid needs a coordinate for each spatial axis");
-  std::vector<std::vector<Tap>> axes;
-  for (int64_t axis = 2; axis <= last; ++axis)
-    axes.push_back(GridTaps(node, node.In(1).At(last, last - axis), x.sizes()[axis]));
-  return Interpolate(node.In(0).Cast(IsFloat(x.dtype()) ? x.dtype() : DType::kFloat64), axes)
-      .Cast(x.dtype());
+  return SampleAtGrid(node.In(0), node.In(1),
+                      {.is_nearest = mode == "nearest",
+                       .is_cubic = mode.ends_with("cubic"),
+                       .repeats_edge = padding == "border",
+                       .reflects = padding == "reflection",
+                       .aligns_corners = node.Flag("align_corners")});
 }
 
 ValueOr AffineGrid(NodeWriter& node) {
-  HONE_RETURN_IF_ERROR(node.ExpectRank(0, 3));
   HONE_ASSIGN_OR_RETURN(const Sizes shape, node.SizeList(1, "size"));
-  const int64_t rank = std::ssize(shape);
-  if (rank != 4 && rank != 5) return InvalidError("its size must have 4 or 5 elements");
-  const DType type = node.input(0).dtype();
-  Sizes spread(rank, 1);
-  spread.front() = shape[0];
-  spread.back() = rank - 2;
-  const auto column = [&](int64_t k) {
-    return node.In(0).At(2, k).Reshape(spread).Cast(DType::kFloat64);
-  };
-  Term grid = column(rank - 2);
-  for (int64_t axis = 2; axis < rank; ++axis) {
-    const Term doubled = Count(node, shape[axis], DType::kFloat64) * 2;
-    const Term unit = (node.Flag("align_corners") ? doubled / Max(shape[axis] - 1, 1)
-                                                  : (doubled + 1) / shape[axis]) -
-                      1;
-    grid = grid + unit.AlongAxis(axis - 1, rank) * column(rank - 1 - axis);
-  }
-  return grid.Cast(type);
+  return AffinePlaces(node.In(0), shape, node.Flag("align_corners"));
 }
 
 ValueOr RoiAlign(NodeWriter& node) {

@@ -1,7 +1,7 @@
 // The operators that pick elements by their values. Most give sizes that only the run decides.
 
+#include "compiler/frontend/formulas/control_writer.h"
 #include "compiler/frontend/formulas/formulas.h"
-#include "compiler/frontend/onnx/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "support/status.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/frontend/onnx/operators/sequences.h"
 
-#include "compiler/frontend/onnx/control_writer.h"
+#include "compiler/frontend/formulas/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "support/status.h"
 
@@ -96,7 +96,7 @@ ValueOr Length(NodeWriter& node) {
 
 ValueOr JoinRows(const Term& stack, int64_t given_axis, bool is_new_axis) {
   HONE_ASSIGN_OR_RETURN(const int64_t axis,
-                        ResolveOnnxAxis(given_axis, stack->rank() - (is_new_axis ? 0 : 1)));
+                        ResolveAxis(given_axis, stack->rank() - (is_new_axis ? 0 : 1)));
   if (is_new_axis) return stack.MoveAxis(0, axis);
   Sizes shape(stack->sizes().begin() + 1, stack->sizes().end());
   shape[axis] *= stack->sizes()[0];

@@ -2,8 +2,8 @@
 
 #include <numbers>
 
+#include "compiler/frontend/formulas/fourier.h"
 #include "compiler/frontend/onnx/operators.h"
-#include "compiler/frontend/onnx/operators/fourier.h"
 #include "support/status.h"
 
 namespace hone::frontend {
@@ -33,8 +33,7 @@ ValueOr Dft(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(
       const Ints axes,
       node.KnownInts(2, "axis", Ints{node.Int("axis", node.opset() < 20 ? 1 : -2)}));
-  HONE_ASSIGN_OR_RETURN(const int64_t axis,
-                        ResolveOnnxAxis(axes.size() == 1 ? axes[0] : -1, x.rank()));
+  HONE_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(axes.size() == 1 ? axes[0] : -1, x.rank()));
   const int64_t last = x.rank() - 2;
   if (axis > last) return InvalidError("it needs one axis, other than the last");
   const bool is_inverse = node.Flag("inverse");
@@ -48,11 +47,7 @@ ValueOr Dft(NodeWriter& node) {
   if (!gives_reals)
     return Fourier(node, signal, {length, node.Flag("onesided") ? half : length, is_inverse})
         .MoveAxis(last, axis);
-  // The other half of the spectrum mirrors this one, and so doubles the real parts.
-  const Term has_mirror = ~(Count(node, samples) * 2).With(kFloorMod, length).Equals(0);
-  return Fourier(node, has_mirror.Unsqueeze(1).Choose(signal * 2, signal), {length, length, true})
-      .Part(last + 1, 0, 1)
-      .MoveAxis(last, axis);
+  return RealSignal(node, signal, length).MoveAxis(last, axis);
 }
 
 ValueOr Stft(NodeWriter& node) {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "compiler/frontend/onnx/control_writer.h"
+#include "compiler/frontend/formulas/control_writer.h"
 #include "compiler/frontend/onnx/operators.h"
 #include "support/status.h"
 

@@ -1,0 +1,156 @@
+#include "compiler/frontend/tflite/integers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/frontend/formulas/quantized_terms.h"
+#include "compiler/frontend/tflite/call.h"
+
+namespace hone::frontend::tflite {
+namespace {
+
+using enum Op;
+
+// A scalar if they are all the same.
+template <typename Number>
+Term Parameters(const Term& x, DType type, const std::vector<Number>& values, int64_t axis) {
+  NetworkWriter& writer = x.writer();
+  const std::vector<double> reals(values.begin(), values.end());
+  if (std::ranges::count(reals, reals.at(0)) == std::ssize(reals))
+    return {writer, writer.Scalar(type, reals[0])};
+  const Term vector(writer, writer.Constant(Array::FromFloats(type, {std::ssize(reals)}, reals)));
+  return vector.AlongAxis(Must(ResolveAxis(axis, RankOf(x))), RankOf(x));
+}
+
+Term ForEachMultiplier(const Term& x, const std::vector<Multiplier>& multipliers,
+                       absl::FunctionRef<int64_t(const Multiplier&)> value) {
+  Ints values;
+  for (const Multiplier& multiplier : multipliers) values.push_back(value(multiplier));
+  return Parameters(x, DType::kInt32, values, -1);
+}
+
+int RightShiftOf(const Multiplier& multiplier) { return std::max(-multiplier.exponent, 0); }
+int64_t HalfOfShift(const Multiplier& multiplier) {
+  return (int64_t{1} << RightShiftOf(multiplier)) / 2;
+}
+
+// Where no negative result matters, its halves may go either way, which takes fewer steps.
+Term RescaledPlus(const Term& steps, const std::vector<Multiplier>& multipliers, int64_t zero,
+                  bool keeps_negatives) {
+  const auto each = [&](absl::FunctionRef<int64_t(const Multiplier&)> value) {
+    return ForEachMultiplier(steps, multipliers, value);
+  };
+  const Term doubled =
+      steps.With(kLeftShift, each([](const Multiplier& m) { return std::max(m.exponent, 0) + 1; }));
+  Term high = doubled.With(kMultiplyHigh, each([](const Multiplier& m) { return m.fraction; }));
+  if (keeps_negatives && std::ranges::max(multipliers, {}, RightShiftOf).exponent < 0) {
+    const Term minus_one = high.With(kRightShift, 31);
+    const bool all_shift = RightShiftOf(std::ranges::min(multipliers, {}, RightShiftOf)) > 0;
+    high =
+        high + (all_shift ? minus_one : minus_one.With(kBitwiseAnd, each([](const Multiplier& m) {
+                                                         return m.exponent < 0 ? -1 : 0;
+                                                       })));
+  }
+  // The zero point joins the half, if there is room for it.
+  constexpr int kLargestShiftOfZero = 20;
+  const bool has_room =
+      RightShiftOf(std::ranges::max(multipliers, {}, RightShiftOf)) <= kLargestShiftOfZero;
+  const Term offset = each([&](const Multiplier& m) {
+    return HalfOfShift(m) + (has_room ? zero * (int64_t{1} << RightShiftOf(m)) : 0);
+  });
+  const Term shifted = (high + offset).With(kRightShift, each(RightShiftOf));
+  return has_room ? shifted : shifted + zero;
+}
+
+std::pair<int64_t, int64_t> IntegerBounds(const TensorInfo& tensor, int activation) {
+  const DType type = Must(tensor.type);
+  const auto quantized = [&](double bound) {
+    const float steps =
+        std::round(static_cast<float>(bound) / static_cast<float>(tensor.scaling.scales.at(0)));
+    return static_cast<int64_t>(
+        std::clamp<double>(steps + static_cast<double>(tensor.scaling.zeros[0]),
+                           static_cast<double>(Lowest(type).int_value()),
+                           static_cast<double>(Highest(type).int_value())));
+  };
+  Expect(tensor.scaling.scales.at(0) > 0, "its result has a scale of 0");
+  const auto [low, high] = BoundsOf(activation);
+  return {quantized(low), quantized(high)};
+}
+
+}  // namespace
+
+Term ToReals(const Term& integers, const Scaling& scaling) {
+  const auto spread = [&](const auto& values) {
+    return Parameters(integers, DType::kFloat32, values, scaling.axis);
+  };
+  const Term scale = spread(scaling.scales);
+  if (ByteWidth(ElementTypeOf(integers)) > 2)
+    return (integers.Cast(DType::kFloat32) - spread(scaling.zeros)) * scale;
+  return Dequantize(integers, scale, spread(scaling.zeros));
+}
+
+Term FromReals(const Term& reals, const TensorInfo& tensor) {
+  const DType type = Must(tensor.type);
+  if (!tensor.IsQuantized() || !IsFloat(ElementTypeOf(reals))) return reals.Cast(type);
+  const auto spread = [&](const auto& values) {
+    return Parameters(reals, reals->dtype(), values, tensor.scaling.axis);
+  };
+  return ((reals / spread(tensor.scaling.scales)).Apply(kRound) + spread(tensor.scaling.zeros))
+      .Cast(type);
+}
+
+Term ZeroOf(const Term& x, const TensorInfo& tensor) {
+  return x.Like(tensor.IsQuantized() ? tensor.scaling.zeros[0] : 0);
+}
+
+bool IsPlainBytes(const TensorInfo& tensor) {
+  return tensor.scaling.scales.size() == 1 && ByteWidth(Must(tensor.type)) == 1;
+}
+
+Term Steps(const Term& integers, const Scaling& scaling) {
+  return integers.With(kSubtractZero,
+                       Parameters(integers, DType::kInt32, scaling.zeros, scaling.axis));
+}
+
+Multiplier::Multiplier(double real) {
+  // Beyond this, doubling a sum of 16 bits would overflow.
+  constexpr double kLargest = 0x1p14;
+  RefuseIf(!(real < kLargest), "scales in a ratio of ", real);
+  fraction = std::llround(std::ldexp(std::frexp(real, &exponent), 31));
+  if (fraction > INT32_MAX) {
+    fraction /= 2;
+    ++exponent;
+  }
+  // Then every result is 0.
+  if (exponent < -30) fraction = exponent = 0;
+}
+
+Term Rescaled(const Term& steps, const std::vector<Multiplier>& multipliers) {
+  return RescaledPlus(steps, multipliers, 0, /*keeps_negatives=*/true);
+}
+
+Term Clamped(const Term& integers, const TensorInfo& tensor, int activation) {
+  const auto [low, high] = IntegerBounds(tensor, activation);
+  return (activation == 0 && ElementTypeOf(integers) == Must(tensor.type)
+              ? integers
+              : integers.Clamp(low, high))
+      .Cast(Must(tensor.type));
+}
+
+Term Requantized(const Term& steps, const std::vector<Multiplier>& multipliers,
+                 const TensorInfo& tensor, int activation) {
+  const int64_t zero = tensor.scaling.zeros.at(0);
+  return Clamped(
+      RescaledPlus(steps, multipliers, zero, IntegerBounds(tensor, activation).first < zero),
+      tensor, activation);
+}
+
+Term Rescaled(const Term& bytes, const TensorInfo& from, const TensorInfo& to, int activation) {
+  if (from.scaling == to.scaling && from.type == to.type) return Clamped(bytes, to, activation);
+  return Requantized(Steps(bytes, from.scaling),
+                     {Multiplier(from.scaling.scales.at(0) / to.scaling.scales.at(0))}, to,
+                     activation);
+}
+
+}  // namespace hone::frontend::tflite
