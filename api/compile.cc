@@ -102,7 +102,8 @@ absl::StatusOr<CompileResult> WriteBundle(const CompileOptions& options, Compile
 }
 
 absl::StatusOr<Compilation> CompileFor(const CompileOptions& options,
-                                       std::span<const TargetRecords> targets) {
+                                       std::span<const TargetRecords> targets,
+                                       driver::KeptKernels* kept = nullptr) {
   Compilation result;
   const bool is_bundle = options.format == OutputFormat::kBundle;
   const Target& best = targets.front().target;
@@ -131,7 +132,8 @@ absl::StatusOr<Compilation> CompileFor(const CompileOptions& options,
         FindSchedules(options, *records.database, network.graph, records.target, options.strict);
     if (!found.ok())
       return targets.size() > 1 ? At(records.target.cpu, found.status()) : found.status();
-    variants.push_back({records.target, schedules.emplace_back(*std::move(found))});
+    variants.push_back({records.target, schedules.emplace_back(*std::move(found)),
+                        targets.size() == 1 ? kept : nullptr});
   }
   if (options.emit != Emit::kNothing && options.emit != Emit::kGraph) {
     HONE_ASSIGN_OR_RETURN(
@@ -190,10 +192,18 @@ absl::StatusOr<CachedLibrary> CompileThroughCache(CompileOptions options) {
   options.output = entry.library();
   CachedLibrary library = {.path = options.output, .report = entry.Find().value_or(Json())};
   if (library.report.is_null() || (options.strict && !HasEveryRecord(library.report))) {
-    HONE_ASSIGN_OR_RETURN(Compilation compiled, CompileFor(options, targets));
+    const bool is_of_family = !options.family.empty();
+    const std::string kernels = is_of_family ? entry.FindKernels() : "";
+    const bool repacks = !kernels.empty() && !options.repacked_output.empty();
+    if (repacks) library.path = options.output = options.repacked_output;
+    driver::KeptKernels kept(kernels);
+    HONE_ASSIGN_OR_RETURN(Compilation compiled,
+                          CompileFor(options, targets, is_of_family ? &kept : nullptr));
     library.written = std::move(compiled.written);
     library.report = Describe(*library.written).json;
-    HONE_RETURN_IF_ERROR(entry.Store(library.report));
+    if (!repacks) HONE_RETURN_IF_ERROR(entry.Store(library.report));
+    if (kept.emitted() > 0) HONE_RETURN_IF_ERROR(entry.StoreKernels(kept.Serialize()));
+    if (is_of_family) library.report["emitted_kernels"] = kept.emitted();
   }
   library.report.update(
       {{"model", options.model}, {"output", options.output}, {"cached", !library.written}});

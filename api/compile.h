@@ -24,6 +24,10 @@ struct CompileOptions : CommonOptions {
   std::string module_name = "default";  // For --target c, or a bundle.
   bool lists_weights = true;            // With Emit::kGraph, so that the text is a whole model.
   std::string cache_folder;             // For CompileThroughCache. The default is the user's.
+  // Also for that. Models of one family differ only in their weights, and share their kernels. If
+  // those are kept but the library is not, it goes to `repacked_output` instead of the cache.
+  std::string family;
+  std::string repacked_output;
 };
 
 enum class SourceKind : uint8_t { kRecord, kRelated, kEstimate };

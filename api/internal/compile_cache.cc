@@ -24,7 +24,14 @@ namespace fs = std::filesystem;
 
 constexpr uintmax_t kMostBytes = uintmax_t{8} << 30U;
 
+constexpr std::string_view kKernelsExtension = ".kernels";
+
 fs::path ReportPath(fs::path library) { return library.replace_extension(".json"); }
+
+// The file whose time says when an entry was last used.
+fs::path StampOf(const fs::path& entry) {
+  return entry.extension() == kKernelsExtension ? entry : ReportPath(entry);
+}
 
 // Changes when hone is built or installed again.
 Json ProgramStamp() {
@@ -40,27 +47,28 @@ Json Describe(std::span<const frontend::NamedShape> shapes) {
   return list;
 }
 
-absl::StatusOr<std::string> Key(const CompileOptions& options,
-                                std::span<const TargetRecords> targets) {
+// All that goes into a library but the model's files.
+absl::StatusOr<Json> Settings(const CompileOptions& options,
+                              std::span<const TargetRecords> targets) {
   HONE_ASSIGN_OR_RETURN(const std::string database, targets.front().database->Fingerprint());
   Json parts =
       Json::array({ProgramStamp(), database, options.model.starts_with("zoo:") ? options.model : "",
                    options.entry, options.random_params, Describe(options.input_shapes)});
   for (const std::string& pair : options.state) parts.push_back(Sha256(pair));
   for (const auto& shapes : options.typical_shapes) parts.push_back(Describe(shapes));
-  for (const auto& [role, sha256] : HashSources(options)) parts.push_back({role, sha256});
+
   for (const TargetRecords& records : targets) {
     const Target& target = records.target;
     parts.push_back({target.cpu, target.features, target.threads, target.l1_bytes, target.l2_bytes,
                      target.l3_bytes, target.L3Caches(), target.MemoryNodes()});
   }
-  return Sha256(Dump(parts));
+  return parts;
 }
 
 bool IsEntry(const fs::path& path) {
   const std::string stem = path.stem();
-  return path.extension() == ".so" && stem.size() == Sha256("").size() &&
-         std::ranges::all_of(stem, absl::ascii_isxdigit);
+  return (path.extension() == ".so" || path.extension() == kKernelsExtension) &&
+         stem.size() == Sha256("").size() && std::ranges::all_of(stem, absl::ascii_isxdigit);
 }
 
 // Other processes may be at it too, so failures are no matter.
@@ -69,7 +77,7 @@ void Trim(const fs::path& newest) {
   std::vector<std::pair<fs::file_time_type, fs::path>> entries;
   for (const fs::directory_entry& file : fs::directory_iterator(newest.parent_path(), ignored)) {
     if (IsEntry(file.path()) && file.path() != newest)
-      entries.emplace_back(fs::last_write_time(ReportPath(file.path()), ignored), file.path());
+      entries.emplace_back(fs::last_write_time(StampOf(file.path()), ignored), file.path());
   }
   std::ranges::sort(entries, std::greater());
   uintmax_t bytes = fs::file_size(newest, ignored);
@@ -98,9 +106,24 @@ absl::StatusOr<CacheEntry> CacheEntry::For(const CompileOptions& options,
     folder = CacheFolder() / "hone" / "compiled";
   }
   HONE_RETURN_IF_ERROR(CreateFolder(folder));
-  HONE_ASSIGN_OR_RETURN(const std::string key, Key(options, targets));
+  HONE_ASSIGN_OR_RETURN(Json parts, Settings(options, targets));
+  const std::string family = Sha256(Dump(parts) + options.family);
+  for (const auto& [role, sha256] : HashSources(options)) parts.push_back({role, sha256});
   std::error_code ignored;
-  return CacheEntry(fs::absolute(folder, ignored) / (key + ".so"));
+  folder = fs::absolute(folder, ignored);
+  return CacheEntry(folder / (Sha256(Dump(parts)) + ".so"),
+                    (folder / family).replace_extension(kKernelsExtension));
+}
+
+std::string CacheEntry::FindKernels() const {
+  const absl::StatusOr<FileContents> file = ReadFile(kernels_);
+  std::error_code ignored;
+  fs::last_write_time(kernels_, fs::file_time_type::clock::now(), ignored);
+  return file.ok() ? std::string(file->bytes) : "";
+}
+
+absl::Status CacheEntry::StoreKernels(std::string_view bytes) const {
+  return WriteFile(kernels_, bytes);
 }
 
 std::optional<Json> CacheEntry::Find() const {

@@ -29,10 +29,16 @@ class CacheEntry {
   // Then removes the entries that have gone unused for longest, while the cache is too large.
   absl::Status Store(const Json& report) const;
 
+  // Those of the model's family, for driver::KeptKernels. Empty if there are none.
+  std::string FindKernels() const;
+  absl::Status StoreKernels(std::string_view bytes) const;
+
  private:
-  explicit CacheEntry(std::filesystem::path library) : library_(std::move(library)) {}
+  CacheEntry(std::filesystem::path library, std::filesystem::path kernels)
+      : library_(std::move(library)), kernels_(std::move(kernels)) {}
 
   std::filesystem::path library_;
+  std::filesystem::path kernels_;
 };
 
 }  // namespace hone::api

@@ -120,10 +120,10 @@ absl::StatusOr<CompiledVariants> CompileVariants(const CommonOptions& options,
                                                  std::span<const Variant> variants) {
   std::vector<codegen::ModelImage> images;
   std::vector<CompileResult> results;
-  for (const auto& [target, schedules] : variants) {
+  for (const auto& [target, schedules, kept] : variants) {
     absl::StatusOr<codegen::ModelImage> image =
         driver::CompileImage(network.graph, network.names, target, schedules.source,
-                             images.empty() ? "" : absl::StrCat("_target", images.size()));
+                             images.empty() ? "" : absl::StrCat("_target", images.size()), kept);
     HONE_RETURN_IF_ERROR(At(options.model, image.status()));
     results.push_back({.model = options.model,
                        .output = options.output,

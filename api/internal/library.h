@@ -49,6 +49,7 @@ std::vector<KernelSource> DescribeSources(const passes::KernelGraph& graph,
 struct Variant {
   const Target& target;
   const NetworkSchedules& schedules;
+  driver::KeptKernels* kept = nullptr;
 };
 
 struct CompiledVariants {

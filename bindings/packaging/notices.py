@@ -10,6 +10,7 @@ from pathlib import Path
 BUILT_IN = {
     "cli11": "bin/hone",
     "compiler-rt": "bin/hone, and compiled models",
+    "flatbuffers": "bin/hone",
     "libstdcxx-devel_linux-64": "lib/libhone_onnxruntime.so",
     "lld": "bin/hone",
     "llvmdev": "bin/hone",

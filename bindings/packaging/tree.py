@@ -28,8 +28,10 @@ def _output(*command: str | Path) -> str:
 class Build:
     program: Path
     provider: Path
+    fingerprint: Path
     toolchain: Path
     packaging: Path  # The environment with patchelf.
+    flatbuffers: Path
 
     def version(self) -> str:
         return _output(self.program, "--version").split()[1]
@@ -61,6 +63,7 @@ def _needed(build: Build, binaries: list[Path]) -> set[Path]:
 def write_tree(build: Build, root: Path) -> None:
     _install(build, build.program, root / "bin/hone", "$ORIGIN/../lib/hone")
     _install(build, build.provider, root / "lib" / build.provider.name, "$ORIGIN")
+    _install(build, build.fingerprint, root / "lib" / build.fingerprint.name, "$ORIGIN")
     libraries = {path: f"lib/hone/{path.name}" for path in _needed(build, [build.program])}
     for source, place in libraries.items():
         _install(build, source, root / place, "$ORIGIN")
@@ -71,4 +74,6 @@ def write_tree(build: Build, root: Path) -> None:
     for place, text in texts.items():
         (root / place).parent.mkdir(parents=True, exist_ok=True)
         (root / place).write_text(text.replace("@VERSION@", version), "utf-8")
-    write_notices([build.toolchain, build.packaging], libraries, root / "share/hone")
+    write_notices(
+        [build.toolchain, build.packaging, build.flatbuffers], libraries, root / "share/hone"
+    )

@@ -75,15 +75,21 @@ absl::StatusOr<std::string> PrintGpuSource(const loop::Kernel& kernel, const Gpu
   return codegen::PrintGpuKernel(kernel, gpu.api, name, buffers);
 }
 
+absl::StatusOr<CompiledKernel> LowerKernel(const Workload& workload, const schedule::Trace& trace,
+                                           const Target& target, std::string_view name) {
+  HONE_ASSIGN_OR_RETURN(schedule::LoweredWorkload lowered,
+                        schedule::Lower(workload, trace, target));
+  return CompiledKernel{.name = std::string(name),
+                        .kernel = std::move(lowered.kernel),
+                        .prepare = std::move(lowered.prepare),
+                        .typical_symbols = TypicalSymbols(workload)};
+}
+
 absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const schedule::Trace& trace,
                                              const Target& target, std::string_view name,
                                              const Misalignments& misaligned) {
-  HONE_ASSIGN_OR_RETURN(schedule::LoweredWorkload lowered,
-                        schedule::Lower(workload, trace, target));
-  CompiledKernel compiled{.name = std::string(name),
-                          .kernel = std::move(lowered.kernel),
-                          .prepare = std::move(lowered.prepare),
-                          .typical_symbols = TypicalSymbols(workload)};
+  HONE_ASSIGN_OR_RETURN(CompiledKernel compiled, LowerKernel(workload, trace, target, name));
+
   if (target.gpu) {
     HONE_ASSIGN_OR_RETURN(std::string source,
                           PrintGpuSource(compiled.kernel, *target.gpu, name, misaligned));

@@ -52,6 +52,10 @@ using Misalignments = std::set<std::pair<loop::BufferScope, int64_t>>;
 absl::StatusOr<std::string> PrintGpuSource(const loop::Kernel& kernel, const Gpu& gpu,
                                            std::string_view name, const Misalignments& misaligned);
 
+// All but the code.
+absl::StatusOr<CompiledKernel> LowerKernel(const Workload& workload, const schedule::Trace& trace,
+                                           const Target& target, std::string_view name);
+
 // Lowers and emits. Kernels that are linked together need different names. Thread-safe.
 absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const schedule::Trace& trace,
                                              const Target& target, std::string_view name = "kernel",

@@ -186,7 +186,8 @@ std::vector<std::string> DescribeWorkloads(const passes::KernelGraph& graph) {
 absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& graph,
                                                  const PortNames& names, const Target& target,
                                                  const ScheduleSource& schedules,
-                                                 std::string_view suffix) {
+                                                 std::string_view suffix,
+                                                 KeptKernels* kept_kernels) {
   if (graph.control && target.gpu)
     return UnsupportedError(
         "a GPU takes only static graphs, and this model branches, recurses, keeps state or has "
@@ -204,10 +205,16 @@ absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& grap
   kernels.resize(graph.workloads.size());
   HONE_RETURN_IF_ERROR(ForEachWorkload(graph, [&](size_t index) -> absl::Status {
     const Workload& workload = graph.workloads[index];
-    HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
-    HONE_ASSIGN_OR_RETURN(kernels[index], CompileKernel(workload, schedule.trace, target,
-                                                        absl::StrCat(KernelName(index), suffix),
-                                                        FindMisalignments(graph, index)));
+    const std::string name = absl::StrCat(KernelName(index), suffix);
+    if (kept_kernels != nullptr && !target.gpu) {
+      HONE_ASSIGN_OR_RETURN(kernels[index],
+                            kept_kernels->Compile(workload, schedules, target, name));
+    } else {
+      HONE_ASSIGN_OR_RETURN(const ChosenSchedule schedule, schedules.Choose(workload, target));
+      HONE_ASSIGN_OR_RETURN(kernels[index], CompileKernel(workload, schedule.trace, target, name,
+                                                          FindMisalignments(graph, index)));
+    }
+
     const Workload& prepare = kernels[index].prepare;
     return prepare.Outputs().empty() ? absl::OkStatus() : executor.Precompile(prepare);
   }));

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/codegen/link/model.h"
+#include "compiler/driver/kept_kernels.h"
 #include "compiler/driver/manifest.h"
 #include "compiler/driver/schedule_source.h"
 #include "compiler/graph/graph.h"
@@ -68,7 +69,8 @@ std::vector<std::string> DescribeWorkloads(const passes::KernelGraph& graph);
 absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& graph,
                                                  const PortNames& names, const Target& target,
                                                  const ScheduleSource& schedules,
-                                                 std::string_view suffix = "");
+                                                 std::string_view suffix = "",
+                                                 KeptKernels* kept_kernels = nullptr);
 
 struct CompileReport {
   int64_t weight_bytes = 0;

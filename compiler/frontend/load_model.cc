@@ -113,7 +113,9 @@ absl::StatusOr<Module> LoadModel(const std::string& path, const LoadOptions& opt
 
 std::vector<std::string> ExternalDataFiles(const std::string& path) {
   const absl::StatusOr<FileContents> file = ReadFile(path);
-  if (!file.ok() || DetectModelFormat(file->bytes).value_or(ModelFormat::kTflite) != ModelFormat::kOnnx) return {};
+  if (!file.ok() ||
+      DetectModelFormat(file->bytes).value_or(ModelFormat::kTflite) != ModelFormat::kOnnx)
+    return {};
   const std::filesystem::path folder = std::filesystem::path(path).parent_path();
   std::vector<std::string> files;
   for (const std::string& location : ExternalDataLocations(file->bytes)) {

@@ -47,6 +47,14 @@ void AddOutputFlags(CLI::App& app, CompileCommand& command) {
                "In place of -o: keep the library in ~/.cache/hone/compiled, or find it there");
   AddFlagWithValue(app, "--cache-folder", "FOLDER", "The same in this folder",
                    Text(command.cache_folder));
+  AddFlagWithValue(app, "--family", "NAME",
+                   "Share the cache's kernels among models that differ only in weights",
+                   Text(command.family))
+      ->needs("--cache");
+  AddFlagWithValue(app, "--repack-to", "FILE",
+                   "Write the library here instead, if its family's kernels are kept",
+                   Text(command.repacked_output))
+      ->needs("--family");
   for (const char* flag : {"--cache", "--cache-folder"})
     app.get_option(flag)->excludes("--output")->excludes("--emit")->excludes("--output-format");
   AddFlagWithValue(app, "--module-name", "NAME",

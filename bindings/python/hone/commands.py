@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from .errors import ArgumentError
 from .model import Model
 from .program import Report, flags
 from .progress import Listener, listening
-from .sources import Options, Source, SourceOptions, StrPath, option_flags, staged
+from .sources import Examples, Options, Source, SourceOptions, StrPath, option_flags, staged
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,20 +25,25 @@ def compile(
     model: Source,
     output: StrPath | None = None,
     *,
+    example_inputs: Examples = None,
+    dynamic_shapes: Any = None,
     strict: bool = False,
     cache: bool | StrPath = False,
     **options: "Unpack[Options]",
 ) -> Model:
     """Compiles with the tuning records that there are, and gives the model, ready to call.
 
-    `model` is the path of an ONNX or Relay file, its bytes, an `onnx.ModelProto` or "zoo:NAME".
+    `model` is the path of a model's file, its bytes, "zoo:NAME", an `onnx.ModelProto`, an
+    `ExportedProgram`, or a PyTorch module. That is exported with `example_inputs` (a tuple, or a
+    dictionary of keyword arguments) and `dynamic_shapes`, as by `torch.export.export`.
+
     The library is kept at `output`. With `cache`, which may name a folder, it is kept where a
     later call finds it again.
     """
     words = option_flags(options, Options) + flags(
         strict=strict, cache=bool(cache), cache_folder=None if cache is True else cache
     )
-    with staged(model) as (name, folder):
+    with staged(model, example_inputs, dynamic_shapes) as (name, folder):
         library = folder / "model.so" if output is None and not cache else output
         report = program.run(["compile", *words, *flags(output=library), "--", name])
         return Model(report["output"] if library is None else library, report=report)
@@ -48,6 +53,8 @@ def tune(
     model: Source,
     output: StrPath | None = None,
     *,
+    example_inputs: Examples = None,
+    dynamic_shapes: Any = None,
     time: float | str | None = None,
     trials: int | None = None,
     seed: int | None = None,
@@ -68,7 +75,10 @@ def tune(
     search = flags(
         time=budget, trials=trials, seed=seed, missing=missing, no_early_stop=not early_stop
     )
-    with staged(model) as (name, folder), listening(progress) as listener:
+    with (
+        staged(model, example_inputs, dynamic_shapes) as (name, folder),
+        listening(progress) as listener,
+    ):
         library = folder / "model.so" if output is None else output
         if cluster is None:
             words += search + flags(output=library, progress_lines=True)
@@ -95,6 +105,8 @@ def quantize(
     model: Source,
     output: StrPath,
     *,
+    example_inputs: Examples = None,
+    dynamic_shapes: Any = None,
     calibration: StrPath | Mapping[str, ArrayLike] | None = None,
     method: Literal["minmax", "percentile", "entropy"] | None = None,
     percentile: float | None = None,
@@ -120,7 +132,7 @@ def quantize(
         partition=partition,
         weights=weights,
     )
-    with staged(model) as (name, folder):
+    with staged(model, example_inputs, dynamic_shapes) as (name, folder):
         if isinstance(calibration, Mapping):
             _save_arrays(folder / "samples.npz", calibration)
             calibration = folder / "samples.npz"

@@ -79,21 +79,21 @@ class Loaded:
         self.outputs = [_Port(p[0]) for p in takewhile(bool, map(api.output_info, count()))]
         self.state = tuple(map(os.fsdecode, takewhile(bool, map(api.state_name, count()))))
         self._model = ctypes.c_void_p()
-        self._pool = ctypes.c_void_p()
+        self.pool = ctypes.c_void_p()
         self._contexts: list[Context] = []
         self._idle: list[Context] = []
-        release_with(self, _release, api, self._model, self._pool, self._contexts)
+        release_with(self, _release, api, self._model, self.pool, self._contexts)
         error = ctypes.create_string_buffer(ERROR_BYTES)
         if status := api.model_load(ctypes.byref(self._model), error) or api.pool_create(
-            threads or 0, 0, ctypes.byref(self._pool), error
+            threads or 0, 0, ctypes.byref(self.pool), error
         ):
             raise failure(status, error)
-        self.threads: int = api.pool_threads(self._pool)
+        self.threads: int = api.pool_threads(self.pool)
 
     def new_context(self) -> Context:
         context, handle = Context(), ctypes.c_void_p()
         created = ctypes.byref(handle)
-        if status := self.api.context_create(self._model, self._pool, created, context.error):
+        if status := self.api.context_create(self._model, self.pool, created, context.error):
             raise failure(status, context.error)
         context.handle = handle.value
         self._contexts.append(context)

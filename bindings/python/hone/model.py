@@ -61,6 +61,10 @@ class Model:
     def threads(self) -> int:
         return self._load().threads
 
+    @property
+    def _pool(self) -> Any:
+        return (self._loaded or self._load()).pool
+
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Gives the only output as a NumPy array, or several as a tuple."""
         return (self._loaded or self._load()).call(inputs, named)

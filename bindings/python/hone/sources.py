@@ -1,11 +1,12 @@
 """The ways to give a model, and the options that say how to read and compile it."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol, TypedDict
+from typing import Any, Protocol, TypedDict
 
 from .errors import ArgumentError
 from .program import flags
@@ -17,8 +18,15 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802
 
 
+class TorchModel(Protocol):
+    """A `torch.export.ExportedProgram`, or a `torch.nn.Module`."""
+
+    def named_parameters(self) -> Iterator[tuple[str, Any]]: ...
+
+
 StrPath = str | os.PathLike[str]
-Source = StrPath | bytes | Serializable
+Source = StrPath | bytes | Serializable | TorchModel
+Examples = Sequence[Any] | Mapping[str, Any] | None
 Shapes = str | Mapping[str, Sequence[int]]
 
 
@@ -63,20 +71,44 @@ def option_flags(options: Mapping[str, object], known: type) -> list[str]:
     )
 
 
+def _save_program(model: Any, examples: Examples, dynamic_shapes: Any, path: Path) -> None:
+    import torch
+
+    if isinstance(model, torch.nn.Module):
+        if examples is None:
+            raise ArgumentError("a PyTorch module needs `example_inputs`")
+        named = dict(examples) if isinstance(examples, Mapping) else {}
+        first = (examples,) if torch.is_tensor(examples) else () if named else tuple(examples)
+        with torch.no_grad():
+            model = torch.export.export(model, first, named, dynamic_shapes=dynamic_shapes)
+    torch.export.save(model, path)
+
+
 @contextmanager
-def staged(model: Source) -> Iterator[tuple[str, Path]]:
+def staged(
+    model: Source, examples: Examples = None, dynamic_shapes: Any = None
+) -> Iterator[tuple[str, Path]]:
     """Gives the model's name for the program, and a folder that lasts as long as that holds."""
+    torch = sys.modules.get("torch")
+    is_module = torch is not None and isinstance(model, torch.nn.Module)
+    if not is_module and (examples is not None or dynamic_shapes is not None):
+        raise ArgumentError("`example_inputs` and `dynamic_shapes` are for a PyTorch module")
     with TemporaryDirectory(prefix="hone-") as name:
         folder = Path(name)
+        path = folder / "model"
         if isinstance(model, (str, os.PathLike)):
             yield os.fspath(model), folder
             return
-        if not isinstance(model, bytes):
-            if not hasattr(model, "SerializeToString"):
-                raise ArgumentError(
-                    f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}; "
-                    'for a PyTorch module, use torch.compile(module, backend="hone")'
-                )
-            model = model.SerializeToString()
-        (folder / "model").write_bytes(model)
-        yield str(folder / "model"), folder
+        if isinstance(model, bytes):
+            path.write_bytes(model)
+        elif hasattr(model, "SerializeToString"):
+            path.write_bytes(model.SerializeToString())
+        elif is_module or (torch is not None and isinstance(model, torch.export.ExportedProgram)):
+            path = folder / "model.pt2"
+            _save_program(model, examples, dynamic_shapes, path)
+        else:
+            raise ArgumentError(
+                "a model is a path, bytes, an onnx.ModelProto, an ExportedProgram or a PyTorch "
+                f"module, not {type(model).__name__}"
+            )
+        yield str(path), folder

@@ -2,34 +2,36 @@
 
 import ctypes
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-_memcmp = ctypes.CDLL(None).memcmp
-_memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
+from .program import NATIVE
 
 
-def _layout(tensor: Any) -> tuple[object, ...]:
-    return tensor.dtype, tensor.shape, tensor.stride(), tensor.is_cpu
+@cache
+def _fingerprint() -> Any:
+    function = ctypes.CDLL(str(NATIVE / "lib/libhone_fingerprint.so")).hone_fingerprint
+    function.argtypes = ctypes.c_void_p, ctypes.c_int64, *[ctypes.c_void_p] * 4
+    function.restype = None
+    return function
 
 
-def _bytes(tensor: Any) -> bytes:
-    """From its first element to its last, with any gaps."""
-    if tensor.numel() == 0:
-        return b""
+def _span(tensor: Any) -> int:
+    """The bytes from its first element to its last, with any gaps."""
     last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-    span = ctypes.c_char * ((last + 1) * tensor.element_size())
-    return bytes(span.from_address(tensor.data_ptr()))
+    return int((last + 1) * tensor.element_size()) if tensor.numel() else 0
 
 
-class WeightSnapshot:
-    """A copy of the weights' bytes. Only comparing them finds every change: PyTorch counts none
-    that goes through `.data` or NumPy, or that is made to an inference tensor."""
+class Fingerprints:
+    """Only reading the bytes finds every change: PyTorch counts none that goes through `.data` or
+    NumPy, or that is made to an inference tensor. Dynamo guards the shapes and strides."""
 
     def __init__(self, weights: Sequence[Any]) -> None:
-        self._copies = [(_layout(weight), _bytes(weight)) for weight in weights]
+        self._numbers = ctypes.c_int64 * (len(weights) + 1)
+        self._spans = self._numbers(*map(_span, weights))
 
-    def matches(self, weights: Sequence[Any]) -> bool:
-        return all(
-            _layout(weight) == layout and _memcmp(weight.data_ptr(), copy, len(copy)) == 0
-            for weight, (layout, copy) in zip(weights, self._copies, strict=True)
-        )
+    def of(self, weights: Sequence[Any], pool: Any = None) -> list[int]:
+        starts = self._numbers(*[weight.data_ptr() for weight in weights])
+        found = self._numbers()
+        _fingerprint()(pool, len(weights), starts, self._spans, self._numbers(), found)
+        return found[: len(weights)]

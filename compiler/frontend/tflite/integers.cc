@@ -146,6 +146,23 @@ Term Requantized(const Term& steps, const std::vector<Multiplier>& multipliers,
       tensor, activation);
 }
 
+Term RequantizedExactly(const Term& steps, const std::vector<Multiplier>& multipliers,
+                        const TensorInfo& tensor, int activation) {
+  const auto each = [&](absl::FunctionRef<int64_t(const Multiplier&)> value) {
+    return ForEachMultiplier(steps, multipliers, value).Cast(DType::kInt64);
+  };
+  // All but the last step of the shift. A negative half must fall just short.
+  const Term halves =
+      (steps.Cast(DType::kInt64) * each([](const Multiplier& m) { return m.fraction; }) +
+       steps.With(kRightShift, 31).Cast(DType::kInt64))
+          .With(kRightShift, each([](const Multiplier& m) { return 30 - m.exponent; }));
+  const bool may_grow = std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent >= 0;
+  return Clamped(
+      ((may_grow ? halves : halves.Cast(DType::kInt32)) + (1 + 2 * tensor.scaling.zeros.at(0)))
+          .With(kRightShift, 1),
+      tensor, activation);
+}
+
 Term Rescaled(const Term& bytes, const TensorInfo& from, const TensorInfo& to, int activation) {
   if (from.scaling == to.scaling && from.type == to.type) return Clamped(bytes, to, activation);
   return Requantized(Steps(bytes, from.scaling),

@@ -36,7 +36,10 @@ Term Rescaled(const Term& steps, const std::vector<Multiplier>& multipliers);
 // The same, and then adds the tensor's zero point, and clamps to its type and a fused activation.
 Term Requantized(const Term& steps, const std::vector<Multiplier>& multipliers,
                  const TensorInfo& tensor, int activation = 0);
-// Only the last of that.
+// The same with one rounding, in which a half goes away from zero.
+Term RequantizedExactly(const Term& steps, const std::vector<Multiplier>& multipliers,
+                        const TensorInfo& tensor, int activation);
+// Only the clamping.
 Term Clamped(const Term& integers, const TensorInfo& tensor, int activation);
 
 // Bytes of one scaling as those of another.

@@ -59,6 +59,7 @@ def _export(entry: Any, stem: Path, decomposed: bool) -> None:
         and "attention" not in str(node.target)
         for node in program.graph.nodes
     )
+    program.module()(**module.copies())  # Some fail their own assertions.
     if outputs and not draws and not entry.has_nondeterministic_output:
         program = program.run_decompositions() if decomposed else program
         save_case(program, module.inputs, outputs, stem)

@@ -34,13 +34,13 @@ Term WithBias(LiteCall& call, const Layer& layer, const Term& sums) {
                                               : call.In(layer.bias).Cast(DType::kInt32));
 }
 
-// LiteRT takes a product of two single scales in float32.
+// Some of LiteRT's kernels take the product of two scales in float32.
 std::vector<Multiplier> MultipliersOf(const TensorInfo& data, const TensorInfo& weights,
-                                      const TensorInfo& result, bool is_by_channel) {
+                                      const TensorInfo& result, bool is_in_double) {
   std::vector<Multiplier> multipliers;
   for (const double scale : weights.scaling.scales) {
     const double product = data.scaling.scales[0] * scale;
-    multipliers.emplace_back((is_by_channel ? product : static_cast<float>(product)) /
+    multipliers.emplace_back((is_in_double ? product : static_cast<float>(product)) /
                              result.scaling.scales[0]);
   }
   return multipliers;
@@ -74,11 +74,17 @@ Term WriteLayer(LiteCall& call, const Layer& layer, const Term& data, Multiplica
   if (has_bytes && IsPlainBytes(call.input(layer.data)) && IsPlainBytes(call.output())) {
     const Term sums = multiply(Steps(data, call.input(layer.data).scaling),
                                Steps(call.In(layer.weights), weights.scaling));
-    const bool is_by_channel =
+    if (call.op() == "FULLY_CONNECTED") {
+      return RequantizedExactly(
+          WithBias(call, layer, sums),
+          MultipliersOf(call.input(layer.data), weights, call.output(), /*is_in_double=*/true),
+          call.output(), layer.activation);
+    }
+    const bool is_in_double =
         weights.scaling.scales.size() > 1 ||
         (call.op().find("CONV") != std::string::npos && Must(weights.type) == DType::kInt8);
     return Requantized(WithBias(call, layer, sums),
-                       MultipliersOf(call.input(layer.data), weights, call.output(), is_by_channel),
+                       MultipliersOf(call.input(layer.data), weights, call.output(), is_in_double),
                        call.output(), layer.activation);
   }
   if (has_bytes && ElementTypeOf(data) == DType::kFloat32 && !layer.rounded_axes.empty()) {

@@ -62,6 +62,7 @@ Value GroupNorm(AtenCall& call) {
 }
 
 Term WithRunningStatistics(AtenCall& call) {
+  if (ShapeOf(call.self()).Product() == 0) return call.Operand(0);
   return call.Of(call.Field(
       call.Call(kBatchNorm,
                 {call.Operand(0), ByChannel(call, "weight", 1), ByChannel(call, "bias", 0),

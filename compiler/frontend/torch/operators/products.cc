@@ -52,8 +52,16 @@ Term Contracted(const Term& a, const Term& b, const Ints& of_a, const Ints& of_b
 }
 
 Value TensorDot(AtenCall& call) {
-  return Contracted(call.Operand(0), call.Operand(1), call.IntList("dims_self"),
-                    call.IntList("dims_other"));
+  const Ints of_a = Must(ResolveAxes(call.IntList("dims_self"), RankOf(call.self())));
+  const Ints of_b = Must(ResolveAxes(call.IntList("dims_other"), RankOf(call.In("other"))));
+  // A summed axis of 1 is broadcast.
+  Sizes a = ShapeOf(call.self());
+  Sizes b = ShapeOf(call.In("other"));
+  for (size_t i = 0; i < of_a.size(); ++i) {
+    if (a[of_a[i]] == 1) a[of_a[i]] = b[of_b.at(i)];
+    if (b[of_b.at(i)] == 1) b[of_b[i]] = a[of_a[i]];
+  }
+  return Contracted(call.Operand(0).BroadcastTo(a), call.Operand(1).BroadcastTo(b), of_a, of_b);
 }
 
 Value Inner(AtenCall& call) {

@@ -63,6 +63,7 @@ Value Unsqueeze(AtenCall& call) {
 }
 
 Value AtLeastOfRank(AtenCall& call) {
+  RefuseIf(!call[0].IsTensor(), "a list of tensors");
   Term x = call.Vector();
   if (SpatialRank(call) > 1 && RankOf(x) == 1) x = x.Unsqueeze(0);
   return SpatialRank(call) > 2 && RankOf(x) == 2 ? x.Unsqueeze(2) : x;
