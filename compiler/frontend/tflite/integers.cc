@@ -31,20 +31,18 @@ Term ForEachMultiplier(const Term& x, const std::vector<Multiplier>& multipliers
 }
 
 int RightShiftOf(const Multiplier& multiplier) { return std::max(-multiplier.exponent, 0); }
-int64_t HalfOfShift(const Multiplier& multiplier) {
-  return (int64_t{1} << RightShiftOf(multiplier)) / 2;
-}
-
 // Where no negative result matters, its halves may go either way, which takes fewer steps.
 Term RescaledPlus(const Term& steps, const std::vector<Multiplier>& multipliers, int64_t zero,
                   bool keeps_negatives) {
   const auto each = [&](absl::FunctionRef<int64_t(const Multiplier&)> value) {
     return ForEachMultiplier(steps, multipliers, value);
   };
-  const Term doubled =
-      steps.With(kLeftShift, each([](const Multiplier& m) { return std::max(m.exponent, 0) + 1; }));
-  Term high = doubled.With(kMultiplyHigh, each([](const Multiplier& m) { return m.fraction; }));
-  if (keeps_negatives && std::ranges::max(multipliers, {}, RightShiftOf).exponent < 0) {
+  const int largest = std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent;
+  const Term raised = largest > 0 ? steps.With(kLeftShift, each([](const Multiplier& m) { return std::max(m.exponent, 0); })) : steps;
+  // Twice the fraction fits int32 only as a negative number. A sum may be too large to double.
+  Term high = raised.With(kMultiplyHigh, each([](const Multiplier& m) { return 2 * m.fraction - (int64_t{1} << 32U); })) + raised;
+
+if (keeps_negatives && std::ranges::max(multipliers, {}, RightShiftOf).exponent < 0) {
     const Term minus_one = high.With(kRightShift, 31);
     const bool all_shift = RightShiftOf(std::ranges::min(multipliers, {}, RightShiftOf)) > 0;
     high =
@@ -52,15 +50,10 @@ Term RescaledPlus(const Term& steps, const std::vector<Multiplier>& multipliers,
                                                          return m.exponent < 0 ? -1 : 0;
                                                        })));
   }
-  // The zero point joins the half, if there is room for it.
-  constexpr int kLargestShiftOfZero = 20;
-  const bool has_room =
-      RightShiftOf(std::ranges::max(multipliers, {}, RightShiftOf)) <= kLargestShiftOfZero;
-  const Term offset = each([&](const Multiplier& m) {
-    return HalfOfShift(m) + (has_room ? zero * (int64_t{1} << RightShiftOf(m)) : 0);
-  });
-  const Term shifted = (high + offset).With(kRightShift, each(RightShiftOf));
-  return has_room ? shifted : shifted + zero;
+  // The shift stops at halves, since adding a half before it could overflow.
+  if (largest >= 0) high = high * each([](const Multiplier& m) { return m.exponent < 0 ? 1 : 2; });
+  const Term halves = high.With(kRightShift, each([](const Multiplier& m) { return std::max(RightShiftOf(m) - 1, 0); }));
+  return (halves + (1 + 2 * zero)).With(kRightShift, 1);
 }
 
 std::pair<int64_t, int64_t> IntegerBounds(const TensorInfo& tensor, int activation) {
@@ -114,7 +107,7 @@ Term Steps(const Term& integers, const Scaling& scaling) {
 }
 
 Multiplier::Multiplier(double real) {
-  // Beyond this, doubling a sum of 16 bits would overflow.
+  // Beyond this, a sum of 16 bits would overflow.
   constexpr double kLargest = 0x1p14;
   RefuseIf(!(real < kLargest), "scales in a ratio of ", real);
   fraction = std::llround(std::ldexp(std::frexp(real, &exponent), 31));
@@ -122,8 +115,10 @@ Multiplier::Multiplier(double real) {
     fraction /= 2;
     ++exponent;
   }
-  // Then every result is 0.
-  if (exponent < -30) fraction = exponent = 0;
+  if (real == 0 || exponent < -31) {  // Then every result is 0.
+    fraction = int64_t{1} << 30U;
+    exponent = -32;
+  }
 }
 
 Term Rescaled(const Term& steps, const std::vector<Multiplier>& multipliers) {
