@@ -163,7 +163,9 @@ absl::Status CheckOptions(const CompileOptions& options) {
   if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_in_word))
     return InvalidError("--module-name: a name is up to ", kLongestName,
                         " letters, digits and underscores");
-  const auto is_cpu = [](const std::string& target) { return target != "c" && !NamesGpu(target); };
+  const auto is_cpu = [](const std::string& target) {
+    return !NamesC(target) && !NamesGpu(target);
+  };
   if (!options.more_targets.empty()) {
     if (!is_cpu(options.target) || !std::ranges::all_of(options.more_targets, is_cpu))
       return InvalidError("several targets must all be CPUs");

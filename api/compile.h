@@ -80,6 +80,7 @@ struct CachedLibrary {
 struct SourceInC {
   std::string listing;
   int64_t kernels = 0;
+  int64_t from_records = 0;
   int64_t weight_bytes = 0;
   int64_t workspace_bytes = 0;
 };

@@ -2,10 +2,12 @@
 #include <string>
 
 #include "api/compile.h"
+#include "api/internal/library.h"
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "compiler/driver/embedded/embedded_c.h"
 #include "compiler/graph/text/printer.h"
+#include "compiler/target/c_target.h"
 #include "support/status.h"
 
 namespace hone::api {
@@ -13,15 +15,27 @@ namespace hone::api {
 absl::StatusOr<SourceInC> CompileToC(const CompileOptions& options) {
   HONE_RETURN_IF_ERROR(CheckOptions(options));
   HONE_RETURN_IF_ERROR(RefuseTvmLog(options.database));
-  if (options.strict) return InvalidError("--strict: C is not tuned, so it has no records");
+
   if (options.emit != Emit::kNothing && options.emit != Emit::kSource)
     return UnsupportedError("c has no such form; use --emit source");
-  if (!options.database.empty())
-    options.listener->Warn(absl::StrCat("C is not tuned, so ", options.database, " is not used"));
+  const Target target = TargetInC(options.target);
+  if (!options.database.empty() && target.cpu == "c")
+    options.listener->Warn(
+        absl::StrCat("the target names no -mcpu, so ", options.database, " is not used"));
+
   HONE_ASSIGN_OR_RETURN(std::optional<OutputFile> file, OpenOutput(options, /*executable=*/false));
   HONE_ASSIGN_OR_RETURN(const Module module, LoadWithDefaults(options));
   HONE_ASSIGN_OR_RETURN(const driver::Network network, BuildNetwork(options, module));
-  const absl::StatusOr<driver::EmbeddedC> code = CompileToC(network, options.module_name);
+  HONE_ASSIGN_OR_RETURN(const auto schedules, FindSchedulesForC(options, network.graph));
+  const int64_t untuned =
+      std::ranges::count_if(schedules, [](const auto& trace) { return !trace; });
+  if (options.strict && untuned > 0) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("--strict: no record for ", untuned, " of ", schedules.size(),
+                     " kernels; run 'hone tune' with the same --db, --target and shapes"));
+  }
+  const absl::StatusOr<driver::EmbeddedC> code =
+      CompileToC(network, target, {.name = options.module_name, .schedules = schedules});
   HONE_RETURN_IF_ERROR(At(options.model, code.status()));
   const auto whole = [&] {
     return absl::StrCat(code->header, "\n", code->model, "\n", code->kernels);
@@ -37,6 +51,7 @@ absl::StatusOr<SourceInC> CompileToC(const CompileOptions& options) {
   }
   return SourceInC{.listing = options.emit == Emit::kSource ? whole() : "",
                    .kernels = std::ssize(network.graph.workloads),
+                   .from_records = std::ssize(schedules) - untuned,
                    .weight_bytes = code->weight_bytes,
                    .workspace_bytes = code->workspace_bytes};
 }

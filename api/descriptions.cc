@@ -9,7 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "autotuner/tune_c.h"
 #include "compiler/graph/type.h"
+#include "compiler/target/c_target.h"
 #include "support/units.h"
 
 namespace hone::api {
@@ -17,7 +19,7 @@ namespace {
 
 std::string NameTarget(const Target& target, Description& out) {
   out.json.update({{"target", target.cpu}, {"threads", target.threads}});
-  if (target.gpu) return target.cpu;
+  if (target.gpu || IsC(target)) return target.cpu;
   return absl::StrCat(target.cpu, ", ", FormatCount(target.threads, "thread"));
 }
 
@@ -198,6 +200,14 @@ Description Describe(const TuneResult& result) {
   out.Line("Tuned ", out.Field("model", result.model), " for ", NameTarget(result.target, out),
            ": ", CountTrials(result.summary, out));
   out.Line("Records: ", out.Field("database", result.database));
+  if (const auto& verdict = result.summary.verdict; verdict && IsC(result.target)) {
+    const auto count = [&](const char* field, double seconds) {
+      return out.Field(field, std::llround(seconds / autotuner::kSecondsOfInstruction));
+    };
+    out.Line("Instructions: ", count("before_instructions", verdict->untuned_seconds), " before, ",
+             count("after_instructions", verdict->tuned_seconds), " after");
+    return out;
+  }
   const bool is_emulated = result.target.cpu == kEmulatedCpu;
   if (is_emulated) out.json["emulated"] = true;
   const std::string title = is_emulated ? "Emulated latency" : "Latency";
@@ -219,6 +229,12 @@ Description Describe(const RunResult& result) {
     out.Line(name, ": ", ToString(Type::Of(array)), " = ", Preview(array));
     out.json["outputs"].push_back(
         {{"name", name}, {"dtype", DTypeName(array.type())}, {"shape", array.shape()}});
+  }
+  if (const std::optional<BoardFigures>& board = result.on_board) {
+    out.Line(out.Field("instructions", board->instructions), " instructions, ",
+             out.Field("flash_bytes", board->flash_bytes), " bytes of flash, ",
+             out.Field("ram_bytes", board->ram_bytes), " of RAM (",
+             out.Field("arena_bytes", board->workspace_bytes), " of workspace)");
   }
   if (result.profile && result.is_emulated)
     out.Line("Emulated, so none of this is a processor's speed:");

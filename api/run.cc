@@ -14,6 +14,7 @@
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
+#include "api/internal/on_board.h"
 #include "api/internal/paths.h"
 #include "api/internal/running.h"
 #include "api/machine/target_choice.h"
@@ -150,6 +151,12 @@ absl::StatusOr<RunResult> Run(const RunOptions& options, Prepared& prepared) {
   return result;
 }
 
+absl::Status SaveOutputs(const RunResult& result, std::optional<OutputFile>& file) {
+  if (!file) return absl::OkStatus();
+  HONE_RETURN_IF_ERROR(frontend::WriteNpz(result.outputs, *file));
+  return file->Commit();
+}
+
 }  // namespace
 
 absl::StatusOr<RunResult> Run(const RunOptions& options) {
@@ -160,15 +167,17 @@ absl::StatusOr<RunResult> Run(const RunOptions& options) {
                         OpenOutput(options, {.flag = "--trace", .path = options.trace},
                                    {inputs, {options.output, "the file of outputs"}}));
   HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, ReadInputs(options));
+  if (NamesC(options.target)) {
+    HONE_ASSIGN_OR_RETURN(RunResult on_board, RunOnBoard(options, given));
+    HONE_RETURN_IF_ERROR(SaveOutputs(on_board, file));
+    return on_board;
+  }
   HONE_ASSIGN_OR_RETURN(Prepared prepared, IsLibrary(options.model)
                                                ? PrepareLibrary(options, given)
                                                : PrepareSource(options, given));
   absl::StatusOr<RunResult> result = Run(options, prepared);
   HONE_RETURN_IF_ERROR(At(options.model, result.status()));
-  if (file) {
-    HONE_RETURN_IF_ERROR(frontend::WriteNpz(result->outputs, *file));
-    HONE_RETURN_IF_ERROR(file->Commit());
-  }
+  HONE_RETURN_IF_ERROR(SaveOutputs(*result, file));
   if (const std::optional<ModelProfile>& profile = result->profile; trace && profile) {
     HONE_RETURN_IF_ERROR(trace->Append(ToChromeTrace(options.model, *profile)));
     HONE_RETURN_IF_ERROR(trace->Commit());

@@ -45,6 +45,14 @@ struct Latency {
   double max_seconds = 0;
 };
 
+// For --target c.
+struct BoardFigures {
+  int64_t instructions = 0;
+  int64_t flash_bytes = 0;
+  int64_t ram_bytes = 0;  // The workspace and the stack.
+  int64_t workspace_bytes = 0;
+};
+
 struct RunResult {
   std::string model;
   int threads = 0;
@@ -52,6 +60,7 @@ struct RunResult {
   bool is_emulated = false;
   std::optional<Latency> latency;
   std::optional<ModelProfile> profile;
+  std::optional<BoardFigures> on_board;
   std::shared_ptr<const void> owner;  // Of the outputs' memory.
 };
 

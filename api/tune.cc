@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
+#include "api/internal/on_board.h"
 #include "api/internal/paths.h"
 #include "api/internal/tune_graph.h"
 #include "api/machine/target_choice.h"
@@ -59,6 +60,7 @@ void SayAssumedShapes(const TuneOptions& options, const driver::Network& network
 }  // namespace
 
 absl::StatusOr<TuneResult> Tune(const TuneOptions& options) {
+  if (NamesC(options.target)) return TuneOnBoard(options);
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Machine> machine, OpenMachine(options));
   HONE_ASSIGN_OR_RETURN(const Target target,
                         ChooseMeasuredTarget(*machine, options, "tuning runs the code"));

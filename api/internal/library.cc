@@ -13,6 +13,8 @@
 #include "autotuner/database/frozen.h"
 #include "autotuner/database/schema.h"
 #include "autotuner/predicted_schedules.h"
+#include "autotuner/tune_c.h"
+#include "compiler/target/c_target.h"
 #include "models/ranker/pretrained.h"
 #include "support/status.h"
 #include "support/units.h"
@@ -92,6 +94,15 @@ absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options,
   schedules.source.FallBackOn(
       std::make_shared<autotuner::PredictedSchedules>(std::move(predicted)));
   return schedules;
+}
+
+absl::StatusOr<std::vector<std::optional<schedule::Trace>>> FindSchedulesForC(
+    const CommonOptions& options, const passes::KernelGraph& graph) {
+  const Target target = TargetInC(options.target);
+  // No processor is named, so nothing can have been tuned for it.
+  if (target.cpu == "c") return std::vector<std::optional<schedule::Trace>>(graph.workloads.size());
+  HONE_ASSIGN_OR_RETURN(autotuner::SqlConnection sql, ConnectToRead(options));
+  return autotuner::RecordedSchedulesForC(*autotuner::MakeDatabase(std::move(sql)), graph, target);
 }
 
 std::vector<KernelSource> DescribeSources(const passes::KernelGraph& graph,

@@ -41,6 +41,10 @@ absl::StatusOr<NetworkSchedules> FindSchedules(const CommonOptions& options,
                                                const passes::KernelGraph& graph,
                                                const Target& target, bool strict);
 
+// For --target c: each workload's record, if it has one.
+absl::StatusOr<std::vector<std::optional<schedule::Trace>>> FindSchedulesForC(
+    const CommonOptions& options, const passes::KernelGraph& graph);
+
 // For each of the graph's workloads.
 std::vector<KernelSource> DescribeSources(const passes::KernelGraph& graph,
                                           const autotuner::RecordedSchedules& schedules);

@@ -236,7 +236,8 @@ absl::StatusOr<std::vector<std::vector<Shape>>> TypicalShapes(const CommonOption
 absl::StatusOr<driver::Network> BuildNetwork(const CommonOptions& options, Module module) {
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(options, module));
   HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(options));
-  absl::StatusOr<driver::Network> network = driver::BuildNetwork(std::move(module), typical, state);
+  absl::StatusOr<driver::Network> network = driver::BuildNetwork(
+      std::move(module), typical, state, /*saves_memory=*/NamesC(options.target));
   HONE_RETURN_IF_ERROR(At(options.model, network.status()));
   network->sources = HashSources(options);
   return network;

@@ -18,4 +18,7 @@ absl::StatusOr<autotuner::TuneSummary> TuneGraph(const TuneOptions& options,
                                                  autotuner::Database& database,
                                                  rpc::Device& device);
 
+// Tells the listener, which must also hear when the search ends.
+autotuner::TuneOptions StartSearch(const TuneOptions& options);
+
 }  // namespace hone::api

@@ -89,8 +89,8 @@ absl::Status UnknownTarget(std::string_view name) {
   constexpr std::string_view kChoices =
       "use host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, cuda, opencl, or LLVM's name for a "
       "processor, such as znver4, sapphirerapids or cortex-a76";
-  if (name == "c") {
-    return UnsupportedError("target 'c' is for 'hone compile' alone; ", kChoices);
+  if (NamesC(name)) {
+    return UnsupportedError("target 'c' is for 'hone compile', 'run' and 'tune'; ", kChoices);
   }
   llvm::SmallVector<llvm::StringRef> known = {"host", "native", "aarch64", "opencl"};
   llvm::AArch64::fillValidCPUArchList(known);

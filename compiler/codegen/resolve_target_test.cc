@@ -55,7 +55,7 @@ TEST(ResolveTargetTest, TheHostRunsItsOwnCodeAndNoLater) {
 TEST(ResolveTargetTest, ExplainsWhatItRefuses) {
   EXPECT_THAT(ResolveTarget("x86_64_v3"), StatusIs(_, HasSubstr("did you mean x86-64-v3?")));
   EXPECT_THAT(ResolveTarget("pentium3"), StatusIs(_, HasSubstr("unknown target 'pentium3'")));
-  EXPECT_THAT(ResolveTarget("c"), StatusIs(_, HasSubstr("'hone compile' alone")));
+  EXPECT_THAT(ResolveTarget("c"), StatusIs(_, HasSubstr("'hone compile', 'run' and 'tune'")));
   EXPECT_THAT(ResolveTarget("host", -2), StatusIs(_, HasSubstr("not -2")));
 }
 

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 namespace hone::driver {
 namespace {
@@ -109,16 +110,71 @@ class Arena {
   SizeTree sizes_;
 };
 
-}  // namespace
-
-MemoryPlan PlanMemory(std::span<const Lifetime> buffers) {
+// The buffers that take room, by their first step. Within one the largest comes first, so that
+// small ones do not split its gap.
+std::vector<size_t> InOrderOfBirth(std::span<const Lifetime> buffers) {
   std::vector<size_t> births(buffers.size());
   std::iota(births.begin(), births.end(), 0);
   std::erase_if(births, [&](size_t i) { return buffers[i].bytes == 0; });
-  std::vector<size_t> deaths = births;
-  // Within a step the largest buffer chooses first, so that small ones do not split its gap.
   std::ranges::sort(births, {},
                     [&](size_t i) { return std::tuple(buffers[i].first, -buffers[i].bytes, i); });
+  return births;
+}
+
+// Fits the buffers into an arena of a given size: each at either end of any gap, with backtracking.
+class ArenaFitter {
+ public:
+  ArenaFitter(std::span<const Lifetime> buffers, int64_t bytes)
+      : buffers_(buffers),
+        births_(InOrderOfBirth(buffers)),
+        plan_{std::vector<int64_t>(buffers.size()), bytes} {}
+
+  std::optional<MemoryPlan> Fit() && {
+    return Place(0, {}) ? std::optional(std::move(plan_)) : std::nullopt;
+  }
+
+ private:
+  // `alive` has buffers by their offsets.
+  bool Place(size_t number, std::map<int64_t, size_t> alive) {
+    if (number == births_.size()) return true;
+    if (--tries_left_ < 0) return false;
+    const size_t born = births_[number];
+    const int64_t bytes = AlignedSize(buffers_[born].bytes);
+    std::erase_if(alive, [&](const auto& entry) {
+      return buffers_[entry.second].last < buffers_[born].first;
+    });
+    // The arena's own ends come first, since they leave the free room in one piece.
+    std::vector<int64_t> offsets;
+    const auto add_gap = [&](int64_t begin, int64_t end) {
+      if (end - begin >= bytes) offsets.push_back(begin);
+      if (end - begin > bytes) offsets.push_back(end - bytes);
+    };
+    int64_t begin = 0;
+    for (const auto& [offset, other] : alive)
+      add_gap(std::exchange(begin, offset + AlignedSize(buffers_[other].bytes)), offset);
+    add_gap(begin, plan_.arena_bytes);
+    std::ranges::stable_sort(offsets, {}, [&](int64_t offset) {
+      return std::min(offset, plan_.arena_bytes - bytes - offset);
+    });
+    return std::ranges::any_of(offsets, [&](int64_t offset) {
+      plan_.offsets[born] = offset;
+      std::map<int64_t, size_t> next = alive;
+      next.emplace(offset, born);
+      return Place(number + 1, std::move(next));
+    });
+  }
+
+  std::span<const Lifetime> buffers_;
+  std::vector<size_t> births_;
+  MemoryPlan plan_;
+  int tries_left_ = 10000;
+};
+
+}  // namespace
+
+MemoryPlan PlanMemory(std::span<const Lifetime> buffers) {
+  const std::vector<size_t> births = InOrderOfBirth(buffers);
+  std::vector<size_t> deaths = births;
   std::ranges::sort(deaths, {},
                     [&](size_t i) { return std::tuple(buffers[i].last, buffers[i].first, i); });
 
@@ -133,6 +189,25 @@ MemoryPlan PlanMemory(std::span<const Lifetime> buffers) {
   }
   plan.arena_bytes = arena.size();
   return plan;
+}
+
+MemoryPlan PlanMemoryTightly(std::span<const Lifetime> buffers) {
+  constexpr size_t kMostBuffers = 1000;  // The search recurses.
+  MemoryPlan quick = PlanMemory(buffers);
+  if (buffers.size() > kMostBuffers) return quick;
+  int64_t least = 0;
+  for (const Lifetime& born : buffers) {
+    int64_t alive = 0;
+    for (const Lifetime& other : buffers)
+      alive += other.first <= born.first && born.first <= other.last ? AlignedSize(other.bytes) : 0;
+    least = std::max(least, alive);
+  }
+  constexpr int64_t kSteps = 16;
+  for (int64_t bytes = least; bytes < quick.arena_bytes;
+       bytes += AlignedSize((quick.arena_bytes - least) / kSteps)) {
+    if (std::optional<MemoryPlan> plan = ArenaFitter(buffers, bytes).Fit()) return *std::move(plan);
+  }
+  return quick;
 }
 
 }  // namespace hone::driver

@@ -28,4 +28,7 @@ struct MemoryPlan {
 // Prefers the memory that was freed last, since the caches still hold it. Takes O(n log n) time.
 MemoryPlan PlanMemory(std::span<const Lifetime> buffers);
 
+// Prefers the smallest arena, for a processor that has no cache.
+MemoryPlan PlanMemoryTightly(std::span<const Lifetime> buffers);
+
 }  // namespace hone::driver

@@ -136,14 +136,15 @@ std::vector<codegen::ModelTensor> NameTensors(std::span<const passes::Port> port
 }
 
 absl::StatusOr<Network> BuildNetwork(Module module, std::span<const std::vector<Shape>> typical,
-                                     const language::StateOptions& state) {
+                                     const language::StateOptions& state, bool saves_memory) {
   HONE_ASSIGN_OR_RETURN(module, language::Simplify(std::move(module)));
-  return BuildNetworkAsWritten(std::move(module), typical, state);
+  return BuildNetworkAsWritten(std::move(module), typical, state, saves_memory);
 }
 
 absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
                                               std::span<const std::vector<Shape>> typical,
-                                              const language::StateOptions& state) {
+                                              const language::StateOptions& state,
+                                              bool saves_memory) {
   HONE_ASSIGN_OR_RETURN(language::StatefulModule program,
                         language::KeepState(std::move(module), state));
   Function& main = program.module.main();
@@ -158,7 +159,7 @@ absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
                          bool shares_weights) -> absl::StatusOr<passes::KernelGraph> {
     HONE_ASSIGN_OR_RETURN(function, passes::Optimize(std::move(function), EvaluatorOn(executor)));
     HONE_ASSIGN_OR_RETURN(function, passes::ArrangeForKernels(function, shares_weights));
-    return passes::Fuse(function);
+    return passes::Fuse(function, saves_memory);
   };
   HONE_ASSIGN_OR_RETURN(passes::KernelGraph graph,
                         IsDataflow(main) && program.states.empty()

@@ -53,11 +53,13 @@ struct Network {
 // Each of `typical` has a shape for each input but the states, and gets kernels scheduled for it.
 absl::StatusOr<Network> BuildNetwork(Module module,
                                      std::span<const std::vector<Shape>> typical = {},
-                                     const language::StateOptions& state = {});
+                                     const language::StateOptions& state = {},
+                                     bool saves_memory = false);
 // The same without partial evaluation.
 absl::StatusOr<Network> BuildNetworkAsWritten(Module module,
                                               std::span<const std::vector<Shape>> typical = {},
-                                              const language::StateOptions& state = {});
+                                              const language::StateOptions& state = {},
+                                              bool saves_memory = false);
 
 std::string KernelName(size_t workload);
 

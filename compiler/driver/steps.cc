@@ -70,11 +70,11 @@ class ArenaBuffers {
     return {.region = Region::kArena, .index = std::ssize(lifetimes_) - 1};
   }
 
-  absl::Status AssignOffsets(StepPlan& plan) const {
+  absl::Status AssignOffsets(StepPlan& plan, bool saves_memory) const {
     for (const Lifetime& lifetime : lifetimes_) {
       HONE_RETURN_IF_ERROR(CheckBufferSize(plan.steps[lifetime.first], lifetime.bytes));
     }
-    const MemoryPlan memory = PlanMemory(lifetimes_);
+    const MemoryPlan memory = saves_memory ? PlanMemoryTightly(lifetimes_) : PlanMemory(lifetimes_);
     for (codegen::ModelStep& step : plan.steps) {
       for (codegen::ModelArgument& argument : step.arguments) {
         if (argument.region != Region::kArena) continue;
@@ -121,7 +121,8 @@ codegen::ModelArgument Place(const KernelArgument& argument, const passes::Workl
 }  // namespace
 
 absl::StatusOr<StepPlan> PlanSteps(const passes::KernelGraph& graph,
-                                   std::span<const CompiledKernel> kernels, Weights& weights) {
+                                   std::span<const CompiledKernel> kernels, Weights& weights,
+                                   bool saves_memory) {
   StepPlan plan;
   ArenaBuffers arena(graph);
   for (int number = 0; const passes::WorkloadCall& call : graph.calls) {
@@ -138,10 +139,12 @@ absl::StatusOr<StepPlan> PlanSteps(const passes::KernelGraph& graph,
         HONE_RETURN_IF_ERROR(CheckBufferSize(step, argument.bytes));
       step.arguments.push_back(Place(argument, call, number, arena, weights));
     }
+    if (saves_memory)
+      step.arguments.push_back(arena.AddShared(kernel.kernel.scratch_bytes, number));
     plan.steps.push_back(std::move(step));
     ++number;
   }
-  HONE_RETURN_IF_ERROR(arena.AssignOffsets(plan));
+  HONE_RETURN_IF_ERROR(arena.AssignOffsets(plan, saves_memory));
   return plan;
 }
 

@@ -20,8 +20,9 @@ struct StepPlan {
 };
 
 // `kernels` has one for each of the graph's workloads. Adds the weights that they read to
-// `weights`.
+// `weights`. With `saves_memory`, each step has its scratch in the arena, as a last argument.
 absl::StatusOr<StepPlan> PlanSteps(const passes::KernelGraph& graph,
-                                   std::span<const CompiledKernel> kernels, Weights& weights);
+                                   std::span<const CompiledKernel> kernels, Weights& weights,
+                                   bool saves_memory = false);
 
 }  // namespace hone::driver

@@ -40,7 +40,12 @@ class Pool {
     std::ranges::copy(outputs, standard.begin() + kFirstSpatialAxis);
     const std::vector<Expr> shape = order_.FromStandard(ToExtents(standard));
     const DType type = call_[0].type;
-    const DType wide = pooling_ == Pooling::kMax ? SumType(type) : MeanType(type);
+    // A small chip cannot divide 64 bits.
+    constexpr int64_t kMostNarrowTaps = 1 << 15;
+    const bool is_narrow =
+        IsInteger(type) && ByteWidth(type) <= 2 && Sizes(taps).Product().IsAtMost(kMostNarrowTaps);
+    const DType wide =
+        pooling_ == Pooling::kMax ? SumType(type) : (is_narrow ? DType::kInt32 : MeanType(type));
     WorkloadBuilder& builder = call_.builder();
     const TensorRef pooled = Accumulate(builder, combine(), shape, ToExtents(taps),
                                         [&](const Indices& i, const Indices& r) {

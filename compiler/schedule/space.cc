@@ -25,8 +25,10 @@
 #include "compiler/schedule/rewrites/winograd.h"
 #include "compiler/schedule/rewrites/winograd_1d.h"
 #include "compiler/schedule/routines.h"
+#include "compiler/schedule/scalar/scalar_rule.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/target/adders.h"
+#include "compiler/target/c_target.h"
 #include "compiler/tensor/edit.h"
 #include "support/status.h"
 
@@ -49,6 +51,16 @@ class Rules {
       : target_(target), schedule_(schedule), decider_(decider) {}
 
   void Run() {
+    // Each algorithm makes the weights larger, or needs a copy of the data.
+    if (!IsC(target_)) return ScheduleVectors();
+    for (const int stage : RunningStages()) ChooseDot(stage);
+    for (const int stage : RunningStages()) ChooseBorder(stage);
+    const std::vector<Unit> units = TileAll();
+    if (schedule_.status().ok()) FormStrips(units, schedule_, decider_);
+  }
+
+ private:
+  void ScheduleVectors() {
     // Winograd's and Strassen's products of integers take a dot step. Those of floats are too
     // delicate to round.
     for (const int stage : RunningStages()) {
@@ -63,22 +75,30 @@ class Rules {
     for (const int stage : RunningStages()) ChoosePairs(stage);
     for (const int stage : RunningStages()) ChooseBorder(stage);
 
+    const std::vector<Unit> units = TileAll();
+    if (schedule_.status().ok()) FormTasks(units, target_, schedule_, decider_);
+  }
+
+  std::vector<Unit> TileAll() {
     std::vector<Unit> units;
     std::set<int> tiled;
     first_packing_ = static_cast<int>(schedule_.workload().tensors.size());
     // Tiling adds stages, so look again each time.
     for (std::vector<int> left = RunningStages(); !left.empty() && schedule_.status().ok();) {
       Unit& unit = units.emplace_back(FormUnit(left[0]));
-      if (!unit.host_axes.empty()) unit.inner = InnerSum(unit.member);
-      TileUnit(unit, target_, schedule_, decider_);
+      if (IsC(target_)) {
+        TileScalars(unit, schedule_, decider_);
+      } else {
+        if (!unit.host_axes.empty()) unit.inner = InnerSum(unit.member);
+        TileUnit(unit, target_, schedule_, decider_);
+      }
       tiled.insert({unit.host, unit.member, unit.inner});
       left = RunningStages();
       std::erase_if(left, [&](int stage) { return tiled.contains(stage); });
     }
-    if (schedule_.status().ok()) FormTasks(units, target_, schedule_, decider_);
+    return units;
   }
 
- private:
   // The stages that are not computed when compiling, consumers first.
   std::vector<int> RunningStages() const {
     const std::vector<bool> constant = ConstantTensors(schedule_.workload());
@@ -263,7 +283,7 @@ class Rules {
   // 0 to sum the whole reduction in registers, else the size of a block of its first axis.
   int64_t ChooseDepth(const std::string& name, const Stage& stage) {
     constexpr int64_t kFewestSteps = 128;
-    if (!IsContraction(stage)) return 0;
+    if (!IsContraction(stage) || IsC(target_)) return 0;
     int64_t inner_steps = 1;
     for (int axis = stage.rank + 1; axis < stage.axis_count(); ++axis) {
       inner_steps *= std::max<int64_t>(TypicalExtent(stage.extents[axis]), 1);
@@ -300,7 +320,7 @@ class Rules {
       if (stage.rank == 0 || !read.contains(producer) || SoleEpilogue(producer) != host) continue;
       const Stage& member = schedule_.stage(producer);
       if (HasTables(stage)) {
-        if (!HasTables(member)) continue;
+        if (!HasTables(member) || IsC(target_)) continue;
         Unit unit = NameUnit(host);
         unit.member = producer;
         return unit;

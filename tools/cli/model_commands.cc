@@ -15,13 +15,15 @@ absl::Status CompileToC(const CompileCommand& command, Form form) {
   out.Line("Wrote ", out.Field("output", command.output),
            " in C99: ", out.Field("weight_bytes", code.weight_bytes), " bytes of weights, and ",
            out.Field("arena_bytes", code.workspace_bytes), " of workspace");
+  if (out.Field("from_records", code.from_records) > 0)
+    out.Line(code.from_records, " of ", code.kernels, " kernels are from records");
   return PrintResult(form, out);
 }
 
 }  // namespace
 
 absl::Status Execute(const CompileCommand& command, Form form) {
-  if (command.target == "c") return CompileToC(command, form);
+  if (NamesC(command.target)) return CompileToC(command, form);
   if (command.uses_cache) {
     HONE_ASSIGN_OR_RETURN(const api::CachedLibrary library, api::CompileThroughCache(command));
     return PrintResult(form, {library.report, library.written ? Describe(*library.written).text

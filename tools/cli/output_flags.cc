@@ -73,8 +73,6 @@ void AddOutputFlags(CLI::App& app, CompileCommand& command) {
 }
 
 absl::Status SettleOutputFlags(const CLI::App& app, CompileCommand& command) {
-  if (command.target.starts_with("c -"))
-    command.target = "c";  // TVM's options choose its own kernels.
   const bool packs_archive = command.format == api::OutputFormat::kModelLibrary;
   const bool is_bundle = command.format == api::OutputFormat::kBundle;
   if (is_bundle && app.count("--module-name") == 0) {
@@ -84,14 +82,14 @@ absl::Status SettleOutputFlags(const CLI::App& app, CompileCommand& command) {
   HONE_RETURN_IF_ERROR(api::CheckOptions(command));
   const bool has_tvm_flag =
       std::ranges::any_of(kTvmFlags, [&](const TvmFlag& flag) { return app.count(flag.name) > 0; });
-  if (command.target != "c" &&
+  if (!NamesC(command.target) &&
       (packs_archive || has_tvm_flag || (app.count("--module-name") > 0 && !is_bundle))) {
     return InvalidError("-f mlf, --module-name and tvmc's flags need --target c");
   }
   if (packs_archive && command.output.empty()) command.output = "module.tar";
   if (!command.cache_folder.empty()) command.uses_cache = true;
   if (command.uses_cache)
-    return command.target == "c" ? InvalidError("the cache holds no C") : absl::OkStatus();
+    return NamesC(command.target) ? InvalidError("the cache holds no C") : absl::OkStatus();
   if (command.output.empty() && command.emit == api::Emit::kNothing)
     return InvalidError("name the library to write with -o, or print a stage with --emit");
   return absl::OkStatus();

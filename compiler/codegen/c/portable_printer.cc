@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "compiler/codegen/c/idioms.h"
 #include "compiler/codegen/gpu/c_arithmetic.h"
 #include "compiler/codegen/gpu/c_values.h"
 #include "compiler/loop/expand.h"
@@ -32,6 +33,17 @@ typedef char int_has_32_bits[sizeof(int) >= 4 ? 1 : -1];
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
 )";
+
+// A tile just fits a Cortex-M's registers in the order in which it is written.
+constexpr std::string_view kKeepOrder =
+    R"(#if defined(__thumb__) && defined(__GNUC__) && !defined(__clang__)
+#define HONE_KEEPS_ORDER
+#pragma GCC push_options
+#pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-reassoc")
+#endif
+)";
+constexpr std::string_view kEndOfKeptOrder =
+    "#ifdef HONE_KEEPS_ORDER\n#pragma GCC pop_options\n#endif\n";
 
 // A chip without floating point may lack even the header.
 constexpr std::string_view kFloatPrelude = R"(#include <math.h>
@@ -95,6 +107,19 @@ Expr WithoutLaneReductions(const Expr& value) {
   });
 }
 
+std::string Prelude(std::string_view kernels) {
+  std::string text = absl::StrCat(kPrelude, DefineIdioms(kernels));
+  if (!absl::StrContains(kernels, "float") && !absl::StrContains(kernels, "double")) return text;
+  text += kFloatPrelude;
+  for (const char* name : {"fabs", "floor", "ceil", "rint", "sqrt", "exp", "log", "erf", "tanh"})
+    text += absl::Substitute(kOverload, name);
+  text += kOtherFunctions;
+  for (const auto& [name, definition] : kHelpers) {
+    if (absl::StrContains(kernels, name)) text += definition;
+  }
+  return text;
+}
+
 void Declare(const loop::Kernel& kernel, int id, ValuePrinter& out) {
   const loop::Buffer& buffer = kernel.buffers[id];
   const std::string_view type = StorageType(buffer.type);
@@ -111,8 +136,10 @@ void Declare(const loop::Kernel& kernel, int id, ValuePrinter& out) {
 
 void Print(const loop::Statement& statement, ValuePrinter& out) {
   if (const auto* store = statement.As<loop::Store>()) {
+    if (PrintBlockCopy(*store, out)) return out.ForgetWritableMemory();
     const Expr value = WithoutLaneReductions(store->value);
     for (int lane = 0; lane < store->offset.lanes(); ++lane) {
+      NameIdioms(LaneOf(value, lane), out);
       const std::string text = ToStorage(value.type(), out.Inline(LaneOf(value, lane)));
       out.Line(
           absl::StrCat(out.Element(store->buffer, LaneOf(store->offset, lane)), " = ", text, ";"));
@@ -134,12 +161,16 @@ void Print(const loop::Statement& statement, ValuePrinter& out) {
 
 }  // namespace
 
+std::string WithPrelude(std::string_view kernels) {
+  return absl::StrCat(kKeepOrder, Prelude(kernels), kernels, kEndOfKeptOrder);
+}
+
 std::string PortableSignature(const loop::Kernel& kernel, std::string_view name) {
-  std::string text = absl::StrCat("void ", name, "(void* scratch");
+  std::string text = absl::StrCat("void ", name, "(void* restrict scratch");
   for (int id = 0; id < std::ssize(kernel.buffers) && kernel.buffers[id].IsArgument(); ++id) {
     absl::StrAppend(&text,
                     kernel.buffers[id].scope < loop::BufferScope::kOutput ? ", const " : ", ",
-                    "void* argument", id);
+                    "void* restrict argument", id);
   }
   return text + ")";
 }
@@ -163,19 +194,6 @@ absl::StatusOr<std::string> PrintPortableKernel(const loop::Kernel& kernel, std:
     text += out.text();
   }
   return text + "}\n";
-}
-
-std::string PortablePrelude(std::string_view kernels) {
-  std::string text(kPrelude);
-  if (!absl::StrContains(kernels, "float") && !absl::StrContains(kernels, "double")) return text;
-  text += kFloatPrelude;
-  for (const char* name : {"fabs", "floor", "ceil", "rint", "sqrt", "exp", "log", "erf", "tanh"})
-    text += absl::Substitute(kOverload, name);
-  text += kOtherFunctions;
-  for (const auto& [name, definition] : kHelpers) {
-    if (absl::StrContains(kernels, name)) text += definition;
-  }
-  return text;
 }
 
 }  // namespace hone::codegen

@@ -13,7 +13,7 @@ namespace hone::codegen {
 std::string PortableSignature(const loop::Kernel& kernel, std::string_view name);
 absl::StatusOr<std::string> PrintPortableKernel(const loop::Kernel& kernel, std::string_view name);
 
-// What these kernels need before them.
-std::string PortablePrelude(std::string_view kernels);
+// These kernels, after all that they need.
+std::string WithPrelude(std::string_view kernels);
 
 }  // namespace hone::codegen

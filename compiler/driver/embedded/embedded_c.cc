@@ -22,18 +22,6 @@
 namespace hone::driver {
 namespace {
 
-// Small tiles of scalars, and no Winograd, which would multiply the weights.
-absl::StatusOr<schedule::LoweredWorkload> LowerForC(const Workload& workload) {
-  const Target small{
-      .cpu = "c", .threads = 1, .vector_bytes = 16, .vector_registers = 8, .l2_bytes = 32 << 10};
-  schedule::Choices direct;
-  for (size_t i = 0; i < workload.stages.size(); ++i)
-    direct[absl::StrCat(schedule::kAlgorithmDecision, i)] = 0;
-  absl::StatusOr<schedule::LoweredWorkload> lowered = schedule::Lower(
-      workload, schedule::DeriveSchedule(workload, small, direct).value_or(schedule::Trace()));
-  return lowered.ok() ? lowered : schedule::Lower(workload, schedule::Trace());
-}
-
 std::string Header(const EmbeddedC& code) {
   const std::string macro = absl::AsciiStrToUpper("tvmgen_" + code.name);
   std::string sizes;
@@ -128,7 +116,7 @@ std::string Literal(std::string_view text) {
 }
 
 std::string Calls(const EmbeddedC& code, const StepPlan& plan, std::span<const RunCheck> checks,
-                  bool has_weights) {
+                  bool has_weights, std::span<const std::string> epilogues) {
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
   for (const auto& [role, tensors] :
@@ -139,14 +127,15 @@ std::string Calls(const EmbeddedC& code, const StepPlan& plan, std::span<const R
     }
   }
   std::string calls;
-  for (const codegen::ModelStep& step : plan.steps) {
-    absl::StrAppend(&calls, "  ", step.name, "((char*)workspace + ", plan.arena_bytes);
-    for (codegen::ModelArgument argument : step.arguments) {
+  for (size_t number = 0; const codegen::ModelStep& step : plan.steps) {
+    absl::StrAppend(&calls, "  ", step.name, "(", Address(step.arguments.back()));
+    for (codegen::ModelArgument argument :
+         std::span(step.arguments).first(step.arguments.size() - 1)) {
       if (argument.region == codegen::ModelArgument::Region::kWeights && !has_weights)
         argument = {};  // It is empty.
       absl::StrAppend(&calls, ", ", Address(argument));
     }
-    calls += ");\n";
+    absl::StrAppend(&calls, ");\n", epilogues[number++]);
   }
   for (size_t i = 0; i < checks.size(); ++i)
     absl::StrAppend(&calls, "  if (fails(", i, ", ", Literal(checks[i].text), ")) return -1;\n");
@@ -168,16 +157,45 @@ int32_t tvmgen_$0_run(struct tvmgen_$0_inputs* inputs, struct tvmgen_$0_outputs*
                           checks.empty() ? "" : absl::Substitute(kJudge, code.name));
 }
 
+constexpr std::string_view kWatchers = R"(void hone_step_starts(void);
+void hone_step_ends(void);
+void hone_step_gave(const void* tensor, uint32_t bytes);
+)";
+
+std::string WatchStep(const codegen::ModelStep& step, const CompiledKernel& kernel) {
+  std::string text = "  hone_step_ends();\n";
+  for (size_t i = 0; const KernelArgument& argument : kernel.Arguments()) {
+    if (argument.scope == loop::BufferScope::kOutput)
+      absl::StrAppend(&text, "  hone_step_gave(", Address(step.arguments[i]), ", ", argument.bytes,
+                      ");\n");
+    ++i;
+  }
+  return text + "  hone_step_starts();\n";
+}
+
 }  // namespace
 
-absl::StatusOr<EmbeddedC> CompileToC(const Network& network, std::string_view name) {
-  const passes::KernelGraph& graph = network.graph;
-  if (graph.control)
+absl::Status CheckIsStatic(const Network& network) {
+  if (network.graph.control)
     return UnsupportedError(
         "--target c takes only static graphs, and this model branches, recurses or has sizes that "
         "vary as it runs");
+  return absl::OkStatus();
+}
+
+schedule::Trace GuessScheduleForC(const Workload& workload, const Target& target) {
+  const absl::StatusOr<schedule::Trace> trace = schedule::DeriveSchedule(workload, target);
+  return trace.ok() && schedule::Lower(workload, *trace).ok() ? *trace : schedule::Trace();
+}
+
+absl::StatusOr<EmbeddedC> CompileToC(const Network& network, const Target& target,
+                                     const OptionsForC& options) {
+  const std::string& name = options.name;
+  const passes::KernelGraph& graph = network.graph;
+  HONE_RETURN_IF_ERROR(CheckIsStatic(network));
+
   std::set<std::string> taken = {"WORKSPACE"};
-  EmbeddedC code{.name = std::string(name),
+  EmbeddedC code{.name = name,
                  .inputs = NameTensors(graph.inputs, network.names.inputs),
                  .outputs = NameTensors(graph.outputs, network.names.outputs)};
   for (auto* tensors : {&code.inputs, &code.outputs}) {
@@ -185,26 +203,35 @@ absl::StatusOr<EmbeddedC> CompileToC(const Network& network, std::string_view na
   }
   std::vector<CompiledKernel> kernels;
   std::string declarations;
-  int64_t scratch_bytes = 0;
+
   for (const Workload& workload : graph.workloads) {
-    HONE_ASSIGN_OR_RETURN(schedule::LoweredWorkload lowered, LowerForC(workload));
+    const std::optional<schedule::Trace> given = kernels.size() < options.schedules.size()
+                                                     ? options.schedules[kernels.size()]
+                                                     : std::nullopt;
+    HONE_ASSIGN_OR_RETURN(
+        schedule::LoweredWorkload lowered,
+        schedule::Lower(workload, given ? *given : GuessScheduleForC(workload, target)));
     std::string symbol = absl::StrCat("tvmgen_", name, "_fused_", KernelName(kernels.size()));
     HONE_ASSIGN_OR_RETURN(const std::string text,
                           codegen::PrintPortableKernel(lowered.kernel, symbol));
     absl::StrAppend(&code.kernels, "\n", text);
     absl::StrAppend(&declarations, codegen::PortableSignature(lowered.kernel, symbol), ";\n");
-    scratch_bytes = std::max(scratch_bytes, lowered.kernel.scratch_bytes);
+
     kernels.push_back({std::move(symbol), std::move(lowered.kernel), std::move(lowered.prepare)});
   }
-  code.kernels.insert(0, codegen::PortablePrelude(code.kernels));
+  code.kernels = codegen::WithPrelude(code.kernels);
   Weights weights(graph, kernels);
-  HONE_ASSIGN_OR_RETURN(const StepPlan plan, PlanSteps(graph, kernels, weights));
-  code.workspace_bytes = plan.arena_bytes + AlignedSize(scratch_bytes);
+  HONE_ASSIGN_OR_RETURN(const StepPlan plan,
+                        PlanSteps(graph, kernels, weights, /*saves_memory=*/true));
+  code.workspace_bytes = plan.arena_bytes;
   code.weight_bytes = weights.bytes();
   HONE_ASSIGN_OR_RETURN(const std::string table, WeightTable(weights));
   code.header = Header(code);
-  code.model =
-      absl::StrCat(declarations, "\n", table, Calls(code, plan, graph.checks, !table.empty()));
+  std::vector<std::string> epilogues;
+  for (const codegen::ModelStep& step : plan.steps)
+    epilogues.push_back(options.is_watched ? WatchStep(step, kernels[step.module]) : "");
+  code.model = absl::StrCat(options.is_watched ? kWatchers : "", declarations, "\n", table,
+                            Calls(code, plan, graph.checks, !table.empty(), epilogues));
   return code;
 }
 

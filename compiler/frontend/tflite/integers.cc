@@ -38,11 +38,17 @@ Term RescaledPlus(const Term& steps, const std::vector<Multiplier>& multipliers,
     return ForEachMultiplier(steps, multipliers, value);
   };
   const int largest = std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent;
-  const Term raised = largest > 0 ? steps.With(kLeftShift, each([](const Multiplier& m) { return std::max(m.exponent, 0); })) : steps;
-  // Twice the fraction fits int32 only as a negative number. A sum may be too large to double.
-  Term high = raised.With(kMultiplyHigh, each([](const Multiplier& m) { return 2 * m.fraction - (int64_t{1} << 32U); })) + raised;
+  const Term raised =
+      largest > 0 ? steps.With(kLeftShift,
+                               each([](const Multiplier& m) { return std::max(m.exponent, 0); }))
+                  : steps;
+  // A sum may be too large to double. Twice the fraction wraps, unless it is a mean's small one.
+  const int64_t wrap = multipliers[0].fraction >> 30U << 32U;
+  Term high =
+      raised.With(kMultiplyHigh, each([&](const Multiplier& m) { return 2 * m.fraction - wrap; }));
+  if (wrap != 0) high = high + raised;
 
-if (keeps_negatives && std::ranges::max(multipliers, {}, RightShiftOf).exponent < 0) {
+  if (keeps_negatives && std::ranges::max(multipliers, {}, RightShiftOf).exponent < 0) {
     const Term minus_one = high.With(kRightShift, 31);
     const bool all_shift = RightShiftOf(std::ranges::min(multipliers, {}, RightShiftOf)) > 0;
     high =
@@ -52,7 +58,8 @@ if (keeps_negatives && std::ranges::max(multipliers, {}, RightShiftOf).exponent 
   }
   // The shift stops at halves, since adding a half before it could overflow.
   if (largest >= 0) high = high * each([](const Multiplier& m) { return m.exponent < 0 ? 1 : 2; });
-  const Term halves = high.With(kRightShift, each([](const Multiplier& m) { return std::max(RightShiftOf(m) - 1, 0); }));
+  const Term halves = high.With(
+      kRightShift, each([](const Multiplier& m) { return std::max(RightShiftOf(m) - 1, 0); }));
   return (halves + (1 + 2 * zero)).With(kRightShift, 1);
 }
 

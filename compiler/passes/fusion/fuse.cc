@@ -140,8 +140,8 @@ class KernelWriter {
 
 Port PortOf(const Type& type) { return {.type = type.dtype(), .shape = type.sizes()}; }
 
-absl::StatusOr<KernelGraph> WriteKernels(const Function& function) {
-  const Groups groups = FormGroups(function);
+absl::StatusOr<KernelGraph> WriteKernels(const Function& function, bool saves_memory) {
+  const Groups groups = FormGroups(function, saves_memory);
   Placement placement = PlaceValues(function, groups);
 
   KernelGraph graph;
@@ -169,7 +169,7 @@ absl::StatusOr<KernelGraph> WriteKernels(const Function& function) {
 
 }  // namespace
 
-absl::StatusOr<KernelGraph> Fuse(const Function& function) {
+absl::StatusOr<KernelGraph> Fuse(const Function& function, bool saves_memory) {
   for (const Binding& binding : function.bindings) {
     if (binding.As<ProjectionNode>() != nullptr ||
         (binding.type.IsTuple() && binding.As<TupleNode>() == nullptr)) {
@@ -177,7 +177,7 @@ absl::StatusOr<KernelGraph> Fuse(const Function& function) {
     }
   }
   HONE_ASSIGN_OR_RETURN(ReportingFunction reporting, ReportChecks(function));
-  HONE_ASSIGN_OR_RETURN(KernelGraph graph, WriteKernels(reporting.function));
+  HONE_ASSIGN_OR_RETURN(KernelGraph graph, WriteKernels(reporting.function, saves_memory));
   graph.checks = std::move(reporting.checks);
   graph.outputs.resize(graph.outputs.size() - graph.checks.size());
   const auto first_report = static_cast<int>(graph.outputs.size());

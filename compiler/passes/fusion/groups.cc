@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "compiler/passes/rewriting.h"
+#include "compiler/tensor/dot_product.h"
 
 namespace hone::passes {
 namespace {
@@ -68,7 +69,7 @@ class Grouper {
         root_(function.size() + 1, kNone),
         members_(function.size()) {}
 
-  Groups Run() && {
+  Groups Run(bool saves_memory) && {
     // From the end, so that a residual sum joins the producer that runs last.
     for (ValueId value = function_.size() - 1; value >= 0; --value) {
       if (IsRoutine(value)) {
@@ -79,7 +80,8 @@ class Grouper {
     }
     for (ValueId value = 0; value < function_.size(); ++value) {
       if (IsCallOf(function_[value], ops::OpFamily::kProduct)) JoinAttention(value);
-      if (IsCallOf(function_[value], ops::OpFamily::kConvolution)) JoinWindow(value);
+      if (IsCallOf(function_[value], ops::OpFamily::kConvolution) && !saves_memory)
+        JoinWindow(value);
     }
     for (ValueId value = function_.size() - 1; value >= 0; --value) JoinConsumer(value);
 
@@ -122,12 +124,23 @@ class Grouper {
     members_[root].push_back(value);
   }
 
+  bool HoldsWidenedBytes(const Binding& step, bool did_before) const {
+    const DType from = function_[step.operands[0]].type.dtype();
+    const DType to = step.type.dtype();
+    if (step.AsCall(Op::kDequantize) != nullptr) return ByteWidth(from) < 4;
+    if (IsFloat(to)) return did_before;
+    const bool widens =
+        (step.AsCall(Op::kSubtractZero) != nullptr || step.AsCall(Op::kCast) != nullptr) &&
+        IsByte(from);
+    return ByteWidth(to) > 1 && (widens || (did_before && !IsFloat(from)));
+  }
+
   // Walks on through the anchor's users in order. Wherever all paths meet, the group may end.
   void TakeEpilogue(ValueId anchor) {
     std::priority_queue<ValueId, std::vector<ValueId>, std::greater<>> waiting;
     std::vector<ValueId> walked = {anchor};
     size_t taken = 1;
-    bool has_widened = false;  // If so, ending here would store floats in the place of bytes.
+    bool has_widened = false;  // If so, ending here would store more in the place of bytes.
     while (walked.size() < kLargestGroup && users_[walked.back()].size() < kLargestGroup) {
       for (const ValueId user : users_[walked.back()]) waiting.push(user);
       if (waiting.empty()) break;
@@ -136,9 +149,7 @@ class Grouper {
       if (!IsFree(next)) break;
       if (IsElementwise(next) ? SizeOf(next) != SizeOf(anchor) : !IsPassable(next)) break;
       walked.push_back(next);
-      has_widened = function_[next].AsCall(Op::kDequantize) != nullptr
-                        ? ByteWidth(function_[function_[next].operands[0]].type.dtype()) < 4
-                        : has_widened && IsFloat(function_[next].type.dtype());
+      has_widened = HoldsWidenedBytes(function_[next], has_widened);
       if (waiting.empty() && IsElementwise(next) && !has_widened) taken = walked.size();
     }
     walked.resize(taken);
@@ -255,6 +266,8 @@ bool IsAnchor(const Binding& binding) {
       [&](ops::OpFamily family) { return IsCallOf(binding, family); });
 }
 
-Groups FormGroups(const Function& function) { return Grouper(function).Run(); }
+Groups FormGroups(const Function& function, bool saves_memory) {
+  return Grouper(function).Run(saves_memory);
+}
 
 }  // namespace hone::passes

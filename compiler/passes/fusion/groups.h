@@ -16,7 +16,9 @@ struct Groups {
   std::vector<std::optional<ValueView>> views;  // By value.
 };
 
-Groups FormGroups(const Function& function);
+// With `saves_memory`, a window does not join the convolution before it, whose rows it would need
+// again.
+Groups FormGroups(const Function& function, bool saves_memory = false);
 
 // Whether a call reduces: each group forms around such calls, if it has any.
 bool IsAnchor(const Binding& binding);

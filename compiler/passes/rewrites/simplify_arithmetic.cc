@@ -99,6 +99,20 @@ absl::StatusOr<ValueId> MoveFactorsToResult(ops::GraphBuilder& builder, Binding 
   return factor ? builder.Call(Op::kMultiply, {product, *factor}) : product;
 }
 
+// (x - a) + b = x + (b - a), for a zero point's correction and a bias. Integers wrap, so it is
+// exact.
+absl::StatusOr<ValueId> JoinAddends(ops::GraphBuilder& builder, const Binding& binding) {
+  const Binding difference = builder[binding.operands[0]];
+  if (difference.AsCall(Op::kSubtract) == nullptr ||
+      builder[difference.operands[0]].type != binding.type ||
+      builder.ConstantOf(difference.operands[1]) == nullptr ||
+      builder.ConstantOf(binding.operands[1]) == nullptr)
+    return builder.Add(binding);
+  HONE_ASSIGN_OR_RETURN(const ValueId addend,
+                        builder.Call(Op::kSubtract, {binding.operands[1], difference.operands[1]}));
+  return builder.Call(Op::kAdd, {difference.operands[0], addend});
+}
+
 }  // namespace
 
 absl::StatusOr<Function> SimplifyArithmetic(const Function& function) {
@@ -106,6 +120,8 @@ absl::StatusOr<Function> SimplifyArithmetic(const Function& function) {
   return ops::RewriteFunction(
       function, [&](ops::GraphBuilder& builder, const Binding& binding, ValueId old) {
         const auto* call = binding.As<CallNode>();
+        if (call != nullptr && call->op == Op::kAdd && IsInteger(binding.type.dtype()))
+          return JoinAddends(builder, binding);
         if (call == nullptr || !IsPreciseFloat(binding.type.dtype())) return builder.Add(binding);
         if (call->op == Op::kPower) return SimplifyPower(builder, binding);
         if (call->op == Op::kMaximum || call->op == Op::kMinimum)

@@ -8,6 +8,7 @@
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/rewrites/field_dot.h"
 #include "compiler/schedule/rewrites/pack.h"
+#include "compiler/target/c_target.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/linear_form.h"
@@ -317,6 +318,7 @@ bool DotRounds(const Stage& stage, DotForm form) {
 
 bool HasInstruction(const Target& target, DotForm form) {
   if (target.gpu) return ElementsInWord(form) == 4;
+  if (IsC(target)) return ElementsInWord(form) == 4 && target.Has(kDspFeature);
   if (target.architecture == Architecture::kArm64) {
     return (form == DotForm::kSigned || form == DotForm::kUnsigned) && target.Has("dotprod");
   }
@@ -362,7 +364,8 @@ std::vector<DotForm> DotFormsFor(const Stage& stage, const Target& target) {
     return !HasInstruction(target, form) || !CanUseDot(stage, form) ||
            (DotRounds(stage, form) && target.precision() != Precision::kBFloat16) ||
            // Single elements gain only where multiplying 32 bits is slow.
-           (!CanGroup(stage, form) && (target.gpu || target.architecture == Architecture::kArm64));
+           (!CanGroup(stage, form) &&
+            (target.gpu || IsC(target) || target.architecture == Architecture::kArm64));
   });
   // One form of bytes is enough: the first that changes least, and at best not the weights.
   const auto cost = [&](DotForm form) {

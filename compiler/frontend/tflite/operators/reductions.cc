@@ -37,9 +37,11 @@ Results Mean(LiteCall& call) {
   Size size = 1;
   for (const int64_t axis : axes) size *= ShapeOf(call.In(0))[axis];
   constexpr int64_t kLongestSum = 1 << 22;
+  constexpr double kLargestGain = 256;
   const int64_t count = size.AsInt().value_or(0);
   if (!IsPlainBytes(call.input(0)) || !IsPlainBytes(call.output()) || count < 1 ||
-      count > kLongestSum)
+      count > kLongestSum ||
+      call.input(0).scaling.scales[0] > kLargestGain * call.output().scaling.scales[0])
     return call.Real(0).Reduce(kMean, axes, call.Flag(kKeepsAxes));
   Multiplier multiplier(call.input(0).scaling.scales[0] / call.output().scaling.scales[0]);
   const int shift =
