@@ -158,7 +158,7 @@ TEST_F(LoadModelTest, SaysWhatAWrongFileIs) {
       {"\xef\xbb\xbf\r\n", "empty"},
       {"version lfs-spec-v1\r\noid sha256:4d7a\r\nsize 12345\r\n", "git lfs pull"},
       {"\n<!DOCTYPE html><html>default</html>", "HTML"},
-      {"PK\3\4archive/data.pkl", "torch.onnx.export"},
+      {"PK\3\4archive/data.pkl", "zip"},
       {"\177ELF\2\1\1", "compiled library"},
       {"\x80\2}q", "pickle"},
       {"\x08\0\0\0\0\0\0\0{\"w\": 1}"s, "safetensors"},
@@ -166,7 +166,7 @@ TEST_F(LoadModelTest, SaysWhatAWrongFileIs) {
       {"ir_version: 8\ngraph {}", "onnx.save"},
       {"\xff\xfe#\0[\0"s, "UTF-8"},
       {"hello", "no Relay function"},
-      {"\1\2\3", "neither"},
+      {"\1\2\3", "no ONNX, PyTorch or TFLite model"},
   };
   for (const auto& [bytes, message] : files) {
     EXPECT_THAT(Load(bytes), AllOf(Fails("model/file: "), Fails(message)));

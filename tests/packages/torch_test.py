@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from unittest import mock
 
 import torch
 import transformers
@@ -39,7 +40,30 @@ class BackendTest(InFolder):
         first[1].running_mean.add_(1)
         self.assert_matches(compiled, first, torch.randn(2, 3, 8, 8))
         self.assert_matches(torch.compile(second, backend="hone"), second, torch.randn(2, 3, 8, 8))
-        self.assertEqual(len(self.cached_libraries()), 3)
+        self.assertEqual(len(self.cached_libraries()), 1)
+
+    def test_new_weights_need_no_new_code(self):
+        reports, run = [], hone.program.run
+
+        def recording(*arguments):
+            reports.append(run(*arguments))
+            return reports[-1]
+
+        model = small_network()
+        compiled = torch.compile(model, backend="hone")
+        with mock.patch.object(hone.program, "run", recording):
+            for _ in range(3):
+                self.assert_matches(compiled, model, torch.randn(2, 3, 8, 8))
+                model[0].weight.normal_()
+        emitted = [r["emitted_kernels"] for r in reports if "emitted_kernels" in r]
+        self.assertEqual([count > 0 for count in emitted], [True, False, False])
+
+    def test_notices_any_changed_element_of_a_large_weight(self):
+        layer, x = nn.Linear(700, 301, bias=False), torch.ones(1, 700)
+        compiled = torch.compile(nn.Sequential(layer), backend="hone")
+        for place in (0, 1023, 65536, -1):
+            layer.weight.data.view(-1)[place] += 1
+            self.assert_matches(compiled, layer, x)
 
     def test_follows_changes_that_pytorch_does_not_count(self):
         def swap_rows(layer):
@@ -100,38 +124,84 @@ class BackendTest(InFolder):
         for scale in (2, 3, 4):
             self.assert_matches(compiled, function, torch.randn(6, 8)[:, ::2], torch.ones(1), scale)
 
-    def test_says_why_it_falls_back(self):
+    def test_leaves_to_pytorch_only_what_it_lacks(self):
         for words, function in {
-            "cannot write it as ONNX": lambda x: torch.linalg.eigvalsh(x @ x.T),
-            "random numbers": lambda x: nn.functional.dropout(x, training=True),
-            "in place": lambda x: x.mul_(2) + 1,
-            "view of an input": lambda x: (x[1:], x + 1),
+            "lgamma": lambda x: (x @ x.T).T.lgamma().view(4, 2, 2).sum(1) + x[:, :2].exp(),
+            "eigh": lambda x: torch.linalg.eigh(x @ x.T)[0].tanh(),
+            "random numbers": lambda x: (x.sin() + torch.rand(4)) * torch.randn(4),
         }.items():
-            x = torch.randn(4, 4)
-            copy = x.clone()
+            x, libraries = torch.randn(4, 4), len(self.cached_libraries())
             torch.manual_seed(1)
             with self.assertWarnsRegex(hone.HoneWarning, words):
                 actual = torch.compile(function, backend="hone")(x)
             torch.manual_seed(1)
-            assert_close((actual, x), (function(copy), copy))
-        with self.assertRaisesRegex(hone.HoneError, "in place"):
-            torch.compile(lambda x: x.neg_(), backend="hone", options={"fallback": False})(x)
+            assert_close(actual, function(x), rtol=1e-4, atol=1e-4, check_stride=True)
+            self.assertGreater(len(self.cached_libraries()), libraries)
+        with self.assertRaisesRegex(hone.HoneError, "digamma"):
+            torch.compile(torch.digamma, backend="hone", options={"fallback": False})(x)
+
+    def test_views_and_changes_of_inputs(self):
+        def function(x, y):
+            x[1].mul_(y)
+            return x[1:], x + 1
+
+        x, y = torch.randn(3, 4), torch.randn(4)
+        copy = x.clone()
+        view, result = torch.compile(function, backend="hone")(x, y)
+        assert_close((view, result, x), (*function(copy, y), copy))
+        self.assertEqual(view.data_ptr(), x[1].data_ptr())
+
+    def test_a_buffer_that_keeps_changing(self):
+        model, x = small_network(), torch.randn(2, 3, 8, 8)
+        compiled = torch.compile(model, backend="hone")
+        for _ in range(6):
+            model[1].running_mean.add_(1)
+            self.assert_matches(compiled, model, x)
+        self.assertEqual(len(self.cached_libraries()), 1)
+
+    def test_generates_eager_modes_tokens_with_either_cache(self):
+        sizes = {"hidden_size": 32, "intermediate_size": 64, "vocab_size": 100}
+        heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+        config = transformers.LlamaConfig(**sizes, **heads, num_hidden_layers=1)
+        for cache in ("dynamic", "static"):
+            torch.compiler.reset()
+            model, ids = transformers.LlamaForCausalLM(config).eval(), torch.randint(3, 99, (1, 5))
+            settings = {"max_new_tokens": 6, "do_sample": False, "cache_implementation": cache}
+            expected = model.generate(ids, **settings)
+            model.forward = torch.compile(model.forward, backend="hone")
+            assert_close(model.generate(ids, **settings), expected)
+
+    def test_compiles_a_module_or_its_program(self):
+        model, x = small_network(), torch.randn(5, 3, 8, 8)
+        shapes = ({0: torch.export.Dim("batch")},)
+        for compiled in (
+            hone.compile(model, example_inputs=(x[:2],), dynamic_shapes=shapes),
+            hone.tune(torch.export.export(model, (x,)), trials=2, progress=False),
+        ):
+            assert_close(torch.from_numpy(compiled(x)), model(x), rtol=1e-4, atol=1e-4)
+        with self.assertRaisesRegex(hone.ArgumentError, "example_inputs"):
+            hone.compile(model)
+
+    def test_a_changed_buffer_is_a_streams_state(self):
+        class Total(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("total", torch.tensor([1.0, 2.0]))
+
+            def forward(self, x):
+                return self.total.add_(x) * 2
+
+        x = torch.ones(2)
+        model = hone.compile(Total(), example_inputs=(x,))
+        stream = model.stream()
+        self.assertEqual([stream(x).tolist() for _ in range(2)], [[4, 6], [6, 8]])
+        self.assertEqual(model(x).tolist(), [4, 6])
 
     def test_gradients_stay_with_autograd(self):
         layer = nn.Linear(3, 1)
         with torch.enable_grad(), self.assertWarnsRegex(hone.HoneWarning, "gradients"):
             torch.compile(nn.Sequential(layer), backend="hone")(torch.ones(3)).backward()
         assert_close(layer.weight.grad, torch.ones(1, 3))
-
-    def test_an_export_that_computes_something_else_is_not_used(self):
-        def function(x):
-            return x.sinh()
-
-        register = torch.onnx.register_custom_op_symbolic
-        register("aten::sinh", lambda graph, x: graph.op("Cosh", x), 17)
-        compiled = torch.compile(function, backend="hone")
-        with self.assertWarnsRegex(hone.HoneWarning, "output 0 differs"):
-            self.assert_matches(compiled, function, torch.randn(9))
 
     def test_tunes(self):
         model = small_network()

@@ -9,10 +9,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "compiler/codegen/c/outside_programs.h"
 #include "compiler/driver/embedded/board_program.h"
-#include "llvm/ADT/SmallString.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Program.h"
 #include "support/files.h"
 #include "support/status.h"
 
@@ -34,30 +32,11 @@ constexpr auto kBoards =
 // With -icount shift=6, QEMU's clock moves by this much for each instruction.
 constexpr double kSecondsForInstruction = 64e-9;
 constexpr int64_t kMostBoardBytes = 14 << 20;
-constexpr unsigned kMostSecondsForProgram = 600;
 
-absl::StatusOr<std::string> FindProgram(std::string_view name, std::string_view packages) {
-  const llvm::ErrorOr<std::string> path = llvm::sys::findProgramByName(name);
-  if (path) return *path;
+absl::StatusOr<std::string> FindBoardTool(std::string_view name, std::string_view packages) {
+  if (std::optional<std::string> path = codegen::FindProgram(name)) return *std::move(path);
   return absl::FailedPreconditionError(absl::StrCat(
       "running C on a Cortex-M needs ", name, " on the PATH (Debian: apt install ", packages, ")"));
-}
-
-// Gives what it prints.
-absl::StatusOr<std::string> RunProgram(const std::string& folder,
-                                       const std::vector<std::string>& words) {
-  const std::string output = folder + "/output";
-  const std::string errors = folder + "/errors";
-  std::string failure;
-  const int status = llvm::sys::ExecuteAndWait(
-      words[0], std::vector<llvm::StringRef>(words.begin(), words.end()), std::nullopt,
-      {llvm::StringRef(""), llvm::StringRef(output), llvm::StringRef(errors)},
-      kMostSecondsForProgram, 0, &failure);
-  HONE_ASSIGN_OR_RETURN(const FileContents printed, ReadFile(status == 0 ? output : errors));
-  if (status == 0) return std::string(printed.bytes);
-  constexpr size_t kLongestQuote = 2000;
-  return absl::FailedPreconditionError(
-      absl::StrCat(words[0], " failed: ", failure, printed.bytes.substr(0, kLongestQuote)));
 }
 
 std::string BoardProgram(const Board::Model& board, const EmbeddedC& code,
@@ -144,8 +123,8 @@ absl::StatusOr<Board> Board::For(const Target& target) {
         "-mcpu=cortex-m4\" or \"c -mcpu=cortex-m55\"");
   HONE_ASSIGN_OR_RETURN(
       std::string compiler,
-      FindProgram("arm-none-eabi-gcc", "gcc-arm-none-eabi libnewlib-arm-none-eabi"));
-  HONE_ASSIGN_OR_RETURN(std::string emulator, FindProgram("qemu-system-arm", "qemu-system-arm"));
+      FindBoardTool("arm-none-eabi-gcc", "gcc-arm-none-eabi libnewlib-arm-none-eabi"));
+  HONE_ASSIGN_OR_RETURN(std::string emulator, FindBoardTool("qemu-system-arm", "qemu-system-arm"));
   return Board(*model, std::move(compiler), std::move(emulator));
 }
 
@@ -157,10 +136,8 @@ absl::StatusOr<BoardRun> Board::Run(const EmbeddedC& code, std::span<const Array
   if (bytes > kMostBoardBytes)
     return UnsupportedError("its weights and tensors take ", bytes,
                             " bytes, and the emulated board has room for ", kMostBoardBytes);
-  llvm::SmallString<128> created;
-  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("hone", created))
-    return absl::FailedPreconditionError("cannot create a temporary folder: " + error.message());
-  const std::string folder(created);
+  HONE_ASSIGN_OR_RETURN(const std::string folder, codegen::CreateWorkFolder());
+
   const absl::Cleanup remove = [&] {
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);
@@ -174,7 +151,7 @@ absl::StatusOr<BoardRun> Board::Run(const EmbeddedC& code, std::span<const Array
   const auto compile = [&](std::vector<std::string> words) {
     words.insert(words.begin(), {compiler_, absl::StrCat("-mcpu=", model_->cpu), "-mthumb",
                                  "-mfloat-abi=hard", "-O2", "-pipe"});
-    return RunProgram(folder, words).status();
+    return codegen::RunProgram(folder, words).status();
   };
   HONE_RETURN_IF_ERROR(compile({"-c", folder + "/program.c", "-o", folder + "/program.o"}));
   HONE_RETURN_IF_ERROR(compile({"-nostartfiles", "--specs=nano.specs", "-T", folder + "/board.ld",
@@ -182,9 +159,10 @@ absl::StatusOr<BoardRun> Board::Run(const EmbeddedC& code, std::span<const Array
                                 "-lm", "-o", folder + "/model.elf"}));
   HONE_ASSIGN_OR_RETURN(
       const std::string report,
-      RunProgram(folder, {emulator_, "-machine", std::string(model_->machine), "-nodefaults",
-                          "-display", "none", "-nic", "none", "-semihosting", "-icount",
-                          "shift=6,sleep=off", "-kernel", folder + "/model.elf"}));
+      codegen::RunProgram(
+          folder, {emulator_, "-machine", std::string(model_->machine), "-nodefaults", "-display",
+                   "none", "-nic", "none", "-semihosting", "-icount", "shift=6,sleep=off",
+                   "-kernel", folder + "/model.elf"}));
   return ReadBoardReport(code, report);
 }
 

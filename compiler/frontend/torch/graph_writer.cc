@@ -190,6 +190,11 @@ void GraphWriter::WriteNode(const Node& node, Scope& scope) {
     if (result->kind == Argument::Kind::kName &&
         (index == 0 || scope.used.contains(result->text))) {
       RefuseIf(index >= values.size(), "its result ", index);
+      const Layout* layout = LayoutOf(*result, scope.graph);
+      RefuseIf(
+          node.target.starts_with("torch.ops.aten.lstm.") && layout != nullptr &&
+              layout->sizes.size() == 4,
+          "last states whose shapes PyTorch 2.10 records wrongly; export it with a later version");
       Bind(*result, values[index], scope);
     }
     ++index;

@@ -97,11 +97,18 @@ Term Converted(NetworkWriter& writer, const Value& value, DType type) {
 }
 
 bool IsOperatorOnNumbers(std::string_view name) {
-  return name == "ite" || FindNumberOperator(name) != nullptr;
+  return name == "ite" || name == "sum" || FindNumberOperator(name) != nullptr;
 }
 
 Value ApplyToNumbers(NetworkWriter& writer, std::string_view name,
                      const std::vector<Value>& operands) {
+  if (name == "sum") {
+    Value sum = Size(0);
+    for (const Value& term :
+         operands.size() == 1 && !operands[0].IsNumber() ? operands[0].items : operands)
+      sum = ApplyToNumbers(writer, "add", {sum, term});
+    return sum;
+  }
   Expect(std::ranges::all_of(operands, &Value::IsNumber), "it takes numbers");
   const bool takes_sizes = std::ranges::all_of(operands, &Value::IsSize);
   if (name == "ite") {

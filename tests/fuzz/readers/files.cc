@@ -16,6 +16,8 @@
 #include "compiler/frontend/onnx/data_locations.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/relay/dialect.h"
+#include "compiler/frontend/tflite/import.h"
+#include "compiler/frontend/torch/import.h"
 #include "compiler/graph/text/parser.h"
 #include "compiler/graph/text/printer.h"
 #include "compiler/ops/ops.h"
@@ -53,6 +55,19 @@ void FuzzOnnx(std::string_view bytes) {
   const absl::StatusOr<frontend::OnnxModel> model =
       frontend::DecodeOnnx(bytes, "no-such-folder/model.onnx");
   if (model.ok()) frontend::ImportOnnx(*model, {}).IgnoreError();
+}
+
+void FuzzPyTorch(std::string_view bytes) {
+  const absl::StatusOr<frontend::torch::Program> program =
+      bytes.starts_with('{') ? frontend::torch::DecodeProgram(bytes)
+                             : frontend::torch::ReadProgram({bytes, nullptr});
+  if (program.ok()) frontend::torch::ImportProgram(*program, {}).IgnoreError();
+}
+
+void FuzzTflite(std::string_view bytes) {
+  const absl::StatusOr<frontend::tflite::Model> model =
+      frontend::tflite::DecodeModel({bytes, nullptr});
+  if (model.ok()) frontend::tflite::ImportModel(*model, {}).IgnoreError();
 }
 
 void FuzzRelay(std::string_view text) {

@@ -19,14 +19,15 @@ Reader reader = nullptr;
 // NOLINTNEXTLINE(readability-non-const-parameter)
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
   const std::map<std::string_view, Reader> readers = {
-      {"onnx", hone::FuzzOnnx},       {"relay", hone::FuzzRelay}, {"arrays", hone::FuzzArrays},
-      {"records", hone::FuzzRecords}, {"trace", hone::FuzzTrace}, {"agent", hone::FuzzAgent}};
+      {"onnx", hone::FuzzOnnx},   {"pytorch", hone::FuzzPyTorch}, {"tflite", hone::FuzzTflite},
+      {"relay", hone::FuzzRelay}, {"arrays", hone::FuzzArrays},   {"records", hone::FuzzRecords},
+      {"trace", hone::FuzzTrace}, {"agent", hone::FuzzAgent}};
   for (std::string_view argument : std::span(*arguments, *count)) {
     if (argument == hone::rpc::kWorkerArgument) std::exit(hone::rpc::RunWorker());
     if (absl::ConsumePrefix(&argument, "--reader=") && readers.contains(argument))
       reader = readers.at(argument);
   }
-  QCHECK(reader != nullptr) << "give --reader=onnx|relay|arrays|records|trace|agent";
+  QCHECK(reader != nullptr) << "give --reader=onnx|pytorch|tflite|relay|arrays|records|trace|agent";
   return 0;
 }
 

@@ -7,6 +7,9 @@
 namespace hone {
 
 void FuzzOnnx(std::string_view bytes);
+// A .pt2 archive, or the program's JSON alone, which no checksum guards.
+void FuzzPyTorch(std::string_view bytes);
+void FuzzTflite(std::string_view bytes);
 void FuzzRelay(std::string_view text);
 // .npy, .npz, safetensors and TVM's .params.
 void FuzzArrays(std::string_view bytes);

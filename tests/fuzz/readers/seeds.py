@@ -6,12 +6,14 @@ import json
 import re
 import struct
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 
 from tests.fuzz.moves import generate
+from tests.importers import lite_models
 from tests.onnx.sweep import fusions, graphs, quantized
 
 
@@ -21,6 +23,23 @@ def onnx_files():
     for kind in (*fusions.KINDS, *graphs.KINDS, *quantized.KINDS):
         yield from (case.model.SerializeToString() for case in kind())
     yield from (generate(seed).model().SerializeToString() for seed in range(100))
+
+
+def pytorch_files():
+    path = Path("tests/data/newest.pt2")
+    yield path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        program = json.loads(archive.read("newest/models/model.json"))
+    # Alone it has no weights, so they become inputs.
+    ports = program["graph_module"]["signature"]["input_specs"]
+    ports[:] = [{"user_input": {}}] * len(ports)
+    yield json.dumps(program).encode()
+
+
+def tflite_files():
+    for dtype in ("float32", "int8", "uint8"):
+        for make in (lite_models.exact_models, lite_models.close_models):
+            yield from (model.bytes() for model in make(dtype))
 
 
 def relay_texts():
@@ -107,6 +126,8 @@ def agent_messages():
 
 SEEDS = {
     "onnx": onnx_files,
+    "pytorch": pytorch_files,
+    "tflite": tflite_files,
     "relay": relay_texts,
     "arrays": array_files,
     "records": record_files,

@@ -14,7 +14,7 @@ _SECONDS = 300
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: Literal["right", "refused", "wrong"]
+    kind: Literal["right", "refused", "wrong", "not exported"]
     detail: str = ""
 
 

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
+
+from tools.bench.pytorch.archives import save_case
 
 
 @dataclass
@@ -140,3 +144,17 @@ MAKERS = TORCHVISION | TIMM | TRANSFORMERS
 def make(name: str) -> Network:
     torch.manual_seed(0)
     return _enliven(MAKERS[name]())
+
+
+def tensors_of(outputs: Any) -> list[Any]:
+    return [leaf for leaf in pytree.tree_leaves(outputs) if isinstance(leaf, torch.Tensor)]
+
+
+def export_network(name: str, stem: Path) -> None:
+    network = make(name)
+    with torch.no_grad():
+        program = torch.export.export(network.module, network.inputs, network.named)
+        outputs = tensors_of(network.module(*network.inputs, **network.named))
+    inputs = [*network.inputs, *network.named.values()]
+    named = dict(zip(program.graph_signature.user_inputs, inputs, strict=True))
+    save_case(program, named, outputs, stem)

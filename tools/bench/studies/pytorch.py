@@ -1,8 +1,8 @@
 """The PyTorch backend
 
 All run in one process, untuned, and are checked against eager mode. A frozen engine takes the
-weights as constants. By default hone compares them on each call, which reads them twice. The
-speed-up is that default's, over the best of PyTorch's.
+weights as constants. By default hone fingerprints them on each call, which reads them twice. Each
+speed-up is over Inductor with the same freezing.
 """
 
 import statistics
@@ -50,11 +50,12 @@ def _row(bench: Bench, name: str) -> Row:
     return {
         "Network": name,
         **medians,
-        "Speed-up": min(ratio(times[p], times["hone"]) for p in peers),
+        "Speed-up": ratio(times["Inductor"], times["hone"]),
+        "Frozen speed-up": ratio(times["frozen Inductor"], times["frozen hone"]),
     }
 
 
 def run(bench: Bench) -> str:
     torch.set_num_threads(bench.threads)
     with torch.no_grad():
-        return table([_row(bench, name) for name in ("resnet18", "minilm")])
+        return table([_row(bench, name) for name in NETWORKS])
