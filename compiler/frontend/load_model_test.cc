@@ -158,7 +158,7 @@ TEST_F(LoadModelTest, SaysWhatAWrongFileIs) {
       {"\xef\xbb\xbf\r\n", "empty"},
       {"version lfs-spec-v1\r\noid sha256:4d7a\r\nsize 12345\r\n", "git lfs pull"},
       {"\n<!DOCTYPE html><html>default</html>", "HTML"},
-      {"PK\3\4archive/data.pkl", "zip"},
+      {"PK\3\4archive/data.pkl", "damaged"},
       {"\177ELF\2\1\1", "compiled library"},
       {"\x80\2}q", "pickle"},
       {"\x08\0\0\0\0\0\0\0{\"w\": 1}"s, "safetensors"},

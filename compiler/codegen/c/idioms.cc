@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "compiler/codegen/high_product.h"
 
 namespace hone::codegen {
 namespace {
@@ -54,27 +55,6 @@ static inline i32 dot_$0$1(u32 a, u32 b, i32 sum) {
   return sum;
 }
 )";
-
-std::optional<Expr> Unwidened(const Expr& wide) {
-  if (wide.Is(ExprKind::kCast) && wide[0].type() == DType::kInt32) return wide[0];
-  if (!wide.Is(ExprKind::kInt) || !std::in_range<int32_t>(wide.int_value())) return std::nullopt;
-  return IntConstant(DType::kInt32, wide.int_value());
-}
-
-// The factors of int32((a * b + 2^31) >> 32).
-std::optional<std::pair<Expr, Expr>> MatchHighProduct(const Expr& value) {
-  if (!value.Is(ExprKind::kCast) || value.type() != DType::kInt32 ||
-      value[0].type() != DType::kInt64 || !value[0].Is(ExprKind::kShiftRight) ||
-      value[0][1].AsInt() != 32)
-    return std::nullopt;
-  const Expr& rounded = value[0][0];
-  if (!rounded.Is(ExprKind::kAdd) || rounded[1].AsInt() != int64_t{1} << 31U ||
-      !rounded[0].Is(ExprKind::kMul))
-    return std::nullopt;
-  const std::optional<Expr> a = Unwidened(rounded[0][0]);
-  const std::optional<Expr> b = Unwidened(rounded[0][1]);
-  return a && b ? std::optional(std::pair(*a, *b)) : std::nullopt;
-}
 
 bool IsRun(const Expr& offset) { return offset.Is(ExprKind::kRamp) && offset[1].AsInt() == 1; }
 

@@ -320,6 +320,27 @@ Value* Arithmetic::ApplyToIntegers(ExprKind kind, bool is_signed,
   }
 }
 
+// The even lanes and the odd ones are multiplied where they lie, so nothing is widened or narrowed.
+Value* Arithmetic::HighProduct(Value* a, Value* b) {
+  const int lanes = LaneCount(a);
+  llvm::Type* pairs = llvm::FixedVectorType::get(builder_.getInt64Ty(), lanes / 2);
+  const auto product = [&](bool is_odd) {
+    const auto half = [&](Value* x) {
+      Value* pair = builder_.CreateBitCast(x, pairs);
+      if (is_odd) pair = builder_.CreateLShr(pair, 32);
+      return builder_.CreateAShr(builder_.CreateShl(pair, 32), 32);
+    };
+    Value* first = half(a);
+    Value* exact = builder_.CreateMul(first, half(b));
+    return builder_.CreateBitCast(
+        builder_.CreateAdd(exact, llvm::ConstantInt::get(pairs, uint64_t{1} << 31U)), a->getType());
+  };
+  std::vector<int> highs(lanes);
+  for (int lane = 0; lane < lanes; ++lane) highs[lane] = lane % 2 == 0 ? lane + 1 : lanes + lane;
+  Value* even = product(false);
+  return builder_.CreateShuffleVector(even, product(true), highs);
+}
+
 // Halves the vector for as long as its length is even.
 Value* Arithmetic::ReduceLanes(ExprKind combine, DType type, Value* vector) {
   const auto apply = [&](Value* a, Value* b) {

@@ -33,6 +33,9 @@ class Arithmetic {
   // cast(round_even(x)) to integers of one or two bytes, which may come `as_floats`.
   llvm::Value* Quantize(DType type, llvm::Value* x, bool as_floats);
 
+  // See MatchHighProduct. It takes an even number of lanes, and suits x86's pmuldq.
+  llvm::Value* HighProduct(llvm::Value* a, llvm::Value* b);
+
  private:
   static constexpr int kFloatsInAvx512 = 16;
 

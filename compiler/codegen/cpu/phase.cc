@@ -10,6 +10,7 @@
 #include "compiler/codegen/cpu/lane_loads.h"
 #include "compiler/codegen/cpu/transposes.h"
 #include "compiler/codegen/cpu/value_cache.h"
+#include "compiler/codegen/high_product.h"
 #include "compiler/codegen/math_functions.h"
 #include "compiler/loop/statement.h"
 #include "llvm/IR/Module.h"
@@ -344,6 +345,11 @@ class BodyEmitter {
       return cache_.Add(expr, arithmetic_.Quantize(cast.type(), x.value, as_floats), x.buffers);
     }
     std::vector<Value*> operands;
+    if (const auto factors = MatchHighProduct(expr);
+        factors && expr.lanes() % 4 == 0 && target_.architecture == Architecture::kAmd64) {
+      const uint64_t buffers = EmitAll(std::array{factors->first, factors->second}, operands);
+      return cache_.Add(expr, arithmetic_.HighProduct(operands[0], operands[1]), buffers);
+    }
     const uint64_t buffers = EmitAll(expr.operands(), operands);
     return cache_.Add(expr,
                       expr.Is(kDot) ? EmitDot(FormOf(expr), operands, target_, builder_)
