@@ -151,6 +151,23 @@ class BackendTest(InFolder):
         assert_close((view, result, x), (*function(copy, y), copy))
         self.assertEqual(view.data_ptr(), x[1].data_ptr())
 
+    def test_awkward_arguments(self):
+        def rotate(x):
+            return torch.view_as_real(torch.view_as_complex(x) * torch.polar(x[:, 0], x[:, 1]))
+
+        def strided(x):
+            return x.as_strided((2, 2), (1, 2), 3) + 1
+
+        for function, calls in (
+            (lambda x, scale: x * scale, [(torch.randn(3), scale) for scale in (0.5, 0.7, 0.9)]),
+            (strided, [(torch.randn(9),), (torch.randn(12)[2:11],)]),
+            (rotate, [(torch.rand(5, 2),)]),
+            (lambda x: x + 1, [(torch.ones(0, 3),)]),
+        ):
+            compiled = torch.compile(function, backend="hone")
+            for inputs in calls:
+                self.assert_matches(compiled, function, *inputs)
+
     def test_a_buffer_that_keeps_changing(self):
         model, x = small_network(), torch.randn(2, 3, 8, 8)
         compiled = torch.compile(model, backend="hone")

@@ -162,6 +162,8 @@ class Program:
         else:
             target = f"{node.target.__module__}.{node.target.__name__}"
             names = [str(place) for place in range(len(node.args))]
+        if node.target is torch.ops.prims.convert_element_type.default:  # Of a Python float.
+            target, names = "torch.ops.aten._to_copy.default", ["self", "dtype"]
         arguments = dict(zip(names, node.args, strict=False)) | node.kwargs
         results = []
         for place, item in enumerate(items_of(value_of(node))):

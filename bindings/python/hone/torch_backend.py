@@ -57,7 +57,7 @@ class _Compiler:
         weights = {node for node, value in given if _is_weight(node, value)}
         weights.update(graph.find_nodes(op="get_attr"))
         left, reasons = left_to_pytorch(graph)
-        if left:
+        if reasons:
             self._leave("; ".join(reasons))
 
         def make_segment(inputs: list[Any], nodes: list[Any], outputs: list[Any]) -> _Graph:

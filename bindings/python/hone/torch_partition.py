@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from . import program
-from .torch_archive import Program, example_of, is_dense_on_cpu, items_of, value_of
+from .torch_archive import Program, is_dense_on_cpu, items_of, value_of
 
 _aten = torch.ops.aten
 
@@ -26,12 +26,20 @@ def _is_call(node: Any) -> bool:
     return bool(node.op == "call_function")
 
 
+def _is_in_callers_memory(node: Any) -> bool:
+    while node.target is operator.getitem or getattr(node.target, "is_view", False):
+        node = node.args[0]
+    return not _is_call(node)
+
+
 def _is_free(node: Any) -> bool:
     """A view or a number costs nothing, so whichever side needs it works it out."""
     if not _is_call(node) or value_of(node) is None:
         return False
     if node.target is operator.getitem:
         return _is_free(node.args[0])
+    if node.target is _aten.view_as_real.default:  # A library gives no complex numbers.
+        return _is_in_callers_memory(node)
     return not _tensors(node) or bool(getattr(node.target, "is_view", False))
 
 
@@ -65,8 +73,6 @@ def _own_reason(node: Any) -> str | None:
         return "random numbers; is the module in eval() mode?"
     if any(value_of(source) is None for source in node.all_input_nodes):
         return str(node.target)
-    if "as_strided" in str(node.target) and example_of(_tensors(node.args[0])[0].storage_offset()):
-        return "strides over memory before a tensor's start"
     return None
 
 
@@ -86,11 +92,15 @@ def _is_port(node: Any) -> bool:
 
 
 def left_to_pytorch(graph: Any) -> tuple[set[Any], list[str]]:
-    """The nodes that hone cannot compute, and the reasons."""
+    """The nodes that hone cannot compute, and the reasons, which a mere view has none of."""
     calls = [node for node in graph.nodes if _is_call(node) and not _is_effect(node)]
     operators = [node for node in calls if node.target is not operator.getitem]
     reasons = {node: reason for node in operators if (reason := _own_reason(node))}
-    left = set(reasons)
+    # Dynamo does not guard where an input starts in its memory.
+    views = {
+        n for n in operators if n.target is _aten.as_strided.default and _is_in_callers_memory(n)
+    }
+    left = set(reasons) | views
     rest = [n for n in calls if (n.args[0] if n.target is operator.getitem else n) not in left]
     names, unsupported = _refusals(rest)
     left |= {node for node in operators if node.name in names}
@@ -103,7 +113,7 @@ def left_to_pytorch(graph: Any) -> tuple[set[Any], list[str]]:
         }
         left |= complex_nodes
         said += ["complex numbers"] if complex_nodes else []
-    return left, said or sorted({str(node.target) for node in left})
+    return left, said or sorted({str(node.target) for node in left - views})
 
 
 def _stages(graph: Any, left: Collection[Any]) -> dict[Any, int]:

@@ -100,6 +100,7 @@ class Segment:
         ):
             # Later code may count on eager mode's order in memory.
             tensor = torch.from_numpy(array if back is None else array.transpose(back))
+            tensor = tensor if array.size else tensor.new_empty(tensor.shape)
             tensors.append(tensor.bfloat16() if is_bfloat16 else tensor)
         return tensors
 

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 import torch
 import transformers
-from hone.program import PROGRAM
 
+from hone.program import PROGRAM
 from tools.bench.pytorch import networks
 from tools.bench.pytorch.archives import Verdict, check_case, difference
 from tools.bench.pytorch.operators import export_operators

@@ -85,11 +85,27 @@ _DECODER = {**_WORDS, "use_cache": False}
 
 TORCHVISION = {
     name: partial(_torchvision, name, 224)
-    for name in (
-        "alexnet convnext_tiny densenet121 efficientnet_b0 efficientnet_v2_s maxvit_t mnasnet0_5 "
-        "mobilenet_v2 mobilenet_v3_small regnet_y_400mf resnet18 resnext50_32x4d "
-        "shufflenet_v2_x0_5 squeezenet1_1 swin_t swin_v2_t vgg11_bn vit_b_32 wide_resnet50_2"
-    ).split()
+    for name in [
+        "alexnet",
+        "convnext_tiny",
+        "densenet121",
+        "efficientnet_b0",
+        "efficientnet_v2_s",
+        "maxvit_t",
+        "mnasnet0_5",
+        "mobilenet_v2",
+        "mobilenet_v3_small",
+        "regnet_y_400mf",
+        "resnet18",
+        "resnext50_32x4d",
+        "shufflenet_v2_x0_5",
+        "squeezenet1_1",
+        "swin_t",
+        "swin_v2_t",
+        "vgg11_bn",
+        "vit_b_32",
+        "wide_resnet50_2",
+    ]
 } | {
     "googlenet": partial(_torchvision, "googlenet", 224, init_weights=False),
     "inception_v3": partial(_torchvision, "inception_v3", 299, init_weights=False),
@@ -97,12 +113,28 @@ TORCHVISION = {
 
 TIMM = {
     name: partial(_timm, name)
-    for name in (
-        "beit_base_patch16_224 cait_xxs24_224 coat_lite_tiny convnextv2_atto crossvit_tiny_240 "
-        "dla34 edgenext_xx_small efficientformerv2_s0 eva02_tiny_patch14_224 ghostnet_050 "
-        "halonet26t levit_128s mixer_s32_224 mobilevit_xxs nf_regnet_b0 pit_ti_224 "
-        "poolformer_s12 res2net50_48w_2s resnest14d tf_mixnet_s"
-    ).split()
+    for name in [
+        "beit_base_patch16_224",
+        "cait_xxs24_224",
+        "coat_lite_tiny",
+        "convnextv2_atto",
+        "crossvit_tiny_240",
+        "dla34",
+        "edgenext_xx_small",
+        "efficientformerv2_s0",
+        "eva02_tiny_patch14_224",
+        "ghostnet_050",
+        "halonet26t",
+        "levit_128s",
+        "mixer_s32_224",
+        "mobilevit_xxs",
+        "nf_regnet_b0",
+        "pit_ti_224",
+        "poolformer_s12",
+        "res2net50_48w_2s",
+        "resnest14d",
+        "tf_mixnet_s",
+    ]
 }
 
 TRANSFORMERS = {

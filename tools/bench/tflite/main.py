@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import hone
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from hone import program
 
+import hone
+from hone import program
 from tools.bench.rounds import ratio, time_in_process
 from tools.bench.tables import Row, table
 
@@ -53,7 +53,7 @@ def _row(path: Path, arguments: argparse.Namespace, database: Path) -> Row:
     samples, reference = _samples(port), _lite(path, OpResolverType.BUILTIN_REF)
 
     def error(call: Any, count: int = _SAMPLES) -> float:
-        return max(np.abs(call(x).astype(float) - reference(x)).max() for x in samples[:count])
+        return max(float(np.abs(call(x) - 1.0 * reference(x)).max()) for x in samples[:count])
 
     if arguments.mcpu:
         target = f"c -mcpu={arguments.mcpu}"

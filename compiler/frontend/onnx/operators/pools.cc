@@ -23,7 +23,7 @@ bool RoundsUp(const NodeWriter& node) {
 
 ValueOr MaxPool(NodeWriter& node) {
   HONE_ASSIGN_OR_RETURN(const SlidingWindow window, ReadPoolWindow(node));
-  HONE_ASSIGN_OR_RETURN(const TypedValue maxima, PoolMaxima(node.In(0), window, RoundsUp(node)));
+  HONE_ASSIGN_OR_RETURN(TypedValue maxima, PoolMaxima(node.In(0), window, RoundsUp(node)));
   if (!node.HasOutput(1)) return maxima;
   // The places are those in the whole input.
   const Term places =

@@ -99,7 +99,7 @@ Results BatchToSpace(LiteCall& call) {
     Sizes cut = shape;
     cut.insert(cut.begin(), blocks[axis - 1]);
     shape[axis] *= blocks[axis - 1];
-    const Size before = crops.at(2 * axis - 2);
+    const Size& before = crops.at(2 * axis - 2);
     x = x.Reshape(cut)
             .MoveAxis(0, axis + 1)
             .Reshape(shape)

@@ -13,7 +13,7 @@ using enum Op;
 Term Picked(LiteCall& call, int table, int64_t axis, const Term& places, int64_t batch_axes) {
   const TensorInfo& info = call.input(table);
   const Term checked = places.Within(0, ShapeOf(call.In(table)).at(axis));
-  const Term rows = call.In(table).Take(axis, checked, batch_axes);
+  Term rows = call.In(table).Take(axis, checked, batch_axes);
   if (!info.IsQuantized() || call.output().IsQuantized()) return rows;
   if (info.scaling.scales.size() == 1) return ToReals(rows, info.scaling);
   RefuseIf(info.scaling.axis != 0 || axis != 0, "scales along another axis than the first");

@@ -28,7 +28,7 @@ Value ScaledDotProduct(AtenCall& call) {
     return WeightedValues(AsHeads(a), AsHeads(b))
         .Reshape(Replaced(ShapeOf(a), rank - 1, rank, {ShapeOf(b).back()}));
   };
-  const Size depth = shape.at(rank - 1);
+  const Size& depth = shape.at(rank - 1);
   const Term scale =
       call.Has("scale") || depth.IsFixed()
           ? call.Operand("scale", 1 / std::sqrt(static_cast<double>(depth.Typical())))

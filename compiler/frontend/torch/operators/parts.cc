@@ -57,7 +57,7 @@ Term DiagonalOf(const Term& x, int64_t offset, int64_t first, int64_t second) {
 
 Stretch ReadStretch(AtenCall& call) {
   const int64_t axis = call.Axis("dim", 0);
-  const Size length = ShapeOf(call.self()).at(axis);
+  Size length = ShapeOf(call.self()).at(axis);
   const auto inside = [&](const Size& place) {
     if (place.IsAtLeast(kMaxElements)) return length;
     return place.IsAtMost(-kMaxElements) ? 0 : Min(Max(FromStart(place, length), 0), length);
