@@ -126,6 +126,13 @@ class ArchiveTest(CommandTest):
         torch.save(Network().state_dict(), self.folder / "weights.pt")
         refuses("weights.pt", "torch.export.save")
 
+    def test_a_complex_scalar_from_an_operator_that_it_lacks(self):
+        def function(x):
+            return torch.view_as_real(torch.linalg.det(torch.fft.fft(x)).clone())
+
+        model = self.export(function, torch.eye(2))
+        self.assertIn("linalg_det", self.hone("run", model, status=1).stderr)
+
     def test_unpickles_nothing(self):
         class Trap:
             def __reduce__(trap):  # noqa: N805

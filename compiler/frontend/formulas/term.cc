@@ -2,7 +2,14 @@
 
 #include <limits>
 
+#include "support/status.h"
+
 namespace hone::frontend {
+namespace {
+
+ValueOr NoSuchAxis(int64_t axis) { return InvalidError("its tensor has no axis ", axis); }
+
+}  // namespace
 
 Term Term::Like(const Operand& operand) const {
   if (const auto* value = std::get_if<ValueOr>(&operand.value_)) return Of(*value);
@@ -47,6 +54,7 @@ Term Term::MoveAxis(int64_t from, int64_t to) const {
 }
 
 Term Term::Part(int64_t axis, const Size& first, const Size& count) const {
+  if (ok() && (axis < 0 || axis >= value().rank())) return Of(NoSuchAxis(axis));
   if (!ok() || (first == 0 && count == value().sizes()[axis])) return *this;
   return Apply(Op::kStridedSlice, {{"axes", Ints{axis}},
                                    {"begin", Sizes{first}},
@@ -64,6 +72,7 @@ Term Term::Reverse(int64_t axis) const {
 
 Term Term::Pad(int64_t axis, const Size& before, const Size& after, const Operand& fill) const {
   if (!ok() || (before == 0 && after == 0)) return *this;
+  if (axis < 0 || axis >= value().rank()) return Of(NoSuchAxis(axis));
   std::vector<Sizes> widths(value().rank(), Sizes{0, 0});
   widths[axis] = {before, after};
   return With(Op::kPad, fill, {{"pad_width", widths}});
