@@ -71,12 +71,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("provider", type=Path)
-    parser.add_argument("fingerprint", type=Path)
+    parser.add_argument("python_helpers", type=Path)
     parser.add_argument("prefixes", type=Path, help="a file that names the environments")
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     prefixes = map(Path, arguments.prefixes.read_text("utf-8").splitlines())
-    build = Build(arguments.program, arguments.provider, arguments.fingerprint, *prefixes)
+    build = Build(arguments.program, arguments.provider, arguments.python_helpers, *prefixes)
     with TemporaryDirectory() as tree:
         try:
             write_tree(build, Path(tree))

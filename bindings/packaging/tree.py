@@ -28,7 +28,7 @@ def _output(*command: str | Path) -> str:
 class Build:
     program: Path
     provider: Path
-    fingerprint: Path
+    python_helpers: Path
     toolchain: Path
     packaging: Path  # The environment with patchelf.
     flatbuffers: Path
@@ -63,7 +63,7 @@ def _needed(build: Build, binaries: list[Path]) -> set[Path]:
 def write_tree(build: Build, root: Path) -> None:
     _install(build, build.program, root / "bin/hone", "$ORIGIN/../lib/hone")
     _install(build, build.provider, root / "lib" / build.provider.name, "$ORIGIN")
-    _install(build, build.fingerprint, root / "lib" / build.fingerprint.name, "$ORIGIN")
+    _install(build, build.python_helpers, root / "lib" / build.python_helpers.name, "$ORIGIN")
     libraries = {path: f"lib/hone/{path.name}" for path in _needed(build, [build.program])}
     for source, place in libraries.items():
         _install(build, source, root / place, "$ORIGIN")

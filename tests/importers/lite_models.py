@@ -107,6 +107,18 @@ def binary(dtype, name):
     return m.call(name, inputs, m.tensor(dtype, (), 0.06, -4), name.title())
 
 
+def all_pairs(seed):
+    """Scales in whole ratios, which every fourth has, give results that lie at halves."""
+    m = Model(seed)
+    dtype, name = ("int8", "uint8")[seed % 2], ("ADD", "ADD", "SUB")[seed % 3]
+    scales = m.random.uniform(0.01, 0.1, 3) if seed % 4 else 2.0 ** m.random.integers(-6, -3, 3)
+    zeros = m.random.integers(-128, 128, 3).tolist()
+    every = m.constant(np.arange(256).astype(dtype), scales[1])
+    inputs = [m.input(dtype, (3000, 1), scales[0], zeros[0]), every]
+    output = m.tensor(dtype, (), scales[2], zeros[2])
+    return m.call(name, inputs, output, name.title(), fusedActivationFunction=seed // 8)
+
+
 def pool(dtype, name):
     m = Model()
     fields = {"strideH": 2, "strideW": 1, "filterHeight": 3, "filterWidth": 2}

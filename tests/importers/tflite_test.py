@@ -15,6 +15,11 @@ class ResultsTest(LiteTest):
                     with self.subTest(dtype=dtype, steps=steps, number=number):
                         self.assert_matches(model, steps=steps)
 
+    def test_sums_of_every_pair_of_bytes(self):
+        for seed in range(16):
+            with self.subTest(seed=seed):
+                self.assert_matches(models.all_pairs(seed))
+
     def test_a_bias_that_nearly_fills_its_type(self):
         self.assert_matches(models.with_dead_channels())
 

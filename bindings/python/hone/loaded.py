@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import tensors
+from .direct_call import direct_call
 from .errors import ArgumentError
 from .runtime import (
     ANY_SIZE,
@@ -89,6 +90,9 @@ class Loaded:
         ):
             raise failure(status, error)
         self.threads: int = api.pool_threads(self.pool)
+        is_plain = not self.state and all(p.is_exported and not p.is_open for p in self.outputs)
+        types = {port.name: (port.sizes, port.storage) for port in self.outputs}
+        self._direct = direct_call(api, [p.name for p in self.inputs], types) if is_plain else None
 
     def new_context(self) -> Context:
         context, handle = Context(), ctypes.c_void_p()
@@ -108,6 +112,19 @@ class Loaded:
     def call(
         self, first: tuple[object, ...], named: Mapping[str, object], own: Context | None = None
     ) -> Any:
+        if self._direct and not named:
+            try:
+                context = self._idle.pop()
+            except IndexError:
+                context = self.new_context()
+            try:
+                outcome = self._direct(context.handle, context.error_address, first)
+                if isinstance(outcome, tuple):
+                    return outcome[0] if len(outcome) == 1 else outcome
+                if outcome:
+                    raise failure(outcome, context.error)
+            finally:
+                self._idle.append(context)
         results = self._run(first, named, None, own)
         return results[0] if len(results) == 1 else tuple(results)
 

@@ -16,6 +16,7 @@ from .progress import Listener
 
 NATIVE = Path(__file__).resolve().parent / "native"
 PROGRAM = NATIVE / "bin/hone"
+HELPERS = NATIVE / "lib/libhone_python.so"
 
 _WRONG_USAGE = 2
 _SECONDS_TO_STOP = 10

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from .program import NATIVE
+from .program import HELPERS
 
 
 @cache
 def _fingerprint() -> Any:
-    function = ctypes.CDLL(str(NATIVE / "lib/libhone_fingerprint.so")).hone_fingerprint
+    function = ctypes.CDLL(str(HELPERS)).hone_fingerprint
     function.argtypes = ctypes.c_void_p, ctypes.c_int64, *[ctypes.c_void_p] * 4
     function.restype = None
     return function

@@ -13,7 +13,7 @@ namespace hone::codegen {
 
 // Changes whenever a trace gives other code, which //tests/schedules:codegen_version_test notices.
 // The schedules of other versions still apply, but the tuner no longer trusts their timings.
-inline constexpr int kCodegenVersion = 3;
+inline constexpr int kCodegenVersion = 4;
 
 enum class CodeForm : uint8_t { kObject, kAssembly, kLlvm };
 

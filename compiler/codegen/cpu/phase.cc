@@ -312,6 +312,15 @@ class BodyEmitter {
     return buffers;
   }
 
+  // Such as a correction and a bias, whose own sum serves all rows of a tile.
+  bool AddsTwiceToSum(const Expr& expr) const {
+    const auto is_sum = [&](const Expr& e) {
+      return e.Is(kLoad) && kernel_.buffers[e.id()].scope == loop::BufferScope::kRegisters;
+    };
+    return expr.Is(kAdd) && expr.type() == DType::kInt32 && expr[0].Is(kAdd) &&
+           is_sum(expr[0][0]) && !Contains(expr[0][1], is_sum) && !Contains(expr[1], is_sum);
+  }
+
   Value* Emit(const Expr& expr) { return EmitCached(expr).value; }
 
   ValueCache::Entry EmitCached(const Expr& expr) {
@@ -344,6 +353,7 @@ class BodyEmitter {
       const ValueCache::Entry x = EmitCached(cast[0][0]);
       return cache_.Add(expr, arithmetic_.Quantize(cast.type(), x.value, as_floats), x.buffers);
     }
+    if (AddsTwiceToSum(expr)) return EmitCached(expr[0][0] + (expr[0][1] + expr[1]));
     std::vector<Value*> operands;
     if (const auto factors = MatchHighProduct(expr);
         factors && expr.lanes() % 4 == 0 && target_.architecture == Architecture::kAmd64) {

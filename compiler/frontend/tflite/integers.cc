@@ -63,6 +63,8 @@ Term RescaledPlus(const Term& steps, const std::vector<Multiplier>& multipliers,
   return (halves + (1 + 2 * zero)).With(kRightShift, 1);
 }
 
+}  // namespace
+
 std::pair<int64_t, int64_t> IntegerBounds(const TensorInfo& tensor, int activation) {
   const DType type = Must(tensor.type);
   const auto quantized = [&](double bound) {
@@ -77,8 +79,6 @@ std::pair<int64_t, int64_t> IntegerBounds(const TensorInfo& tensor, int activati
   const auto [low, high] = BoundsOf(activation);
   return {quantized(low), quantized(high)};
 }
-
-}  // namespace
 
 Term ToReals(const Term& integers, const Scaling& scaling) {
   const auto spread = [&](const auto& values) {
@@ -126,6 +126,12 @@ Multiplier::Multiplier(double real) {
     fraction = int64_t{1} << 30U;
     exponent = -32;
   }
+}
+
+int64_t Multiplier::Times(int64_t steps) const {
+  const int64_t high = ((steps << std::max(exponent, 0)) * fraction + (1 << 30)) >> 31;
+  if (exponent >= 0) return high;
+  return (high - (high < 0 ? 1 : 0) + (int64_t{1} << (-exponent - 1))) >> -exponent;
 }
 
 Term Rescaled(const Term& steps, const std::vector<Multiplier>& multipliers) {

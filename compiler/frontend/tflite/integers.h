@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "compiler/frontend/formulas/term.h"
@@ -25,6 +26,9 @@ Term Steps(const Term& integers, const Scaling& scaling);
 struct Multiplier {
   explicit Multiplier(double real);
 
+  // As Rescaled does.
+  int64_t Times(int64_t steps) const;
+
   int64_t fraction = 0;
   int exponent = 0;
 };
@@ -39,6 +43,8 @@ Term Requantized(const Term& steps, const std::vector<Multiplier>& multipliers,
 // The same with one rounding, in which a half goes away from zero.
 Term RequantizedExactly(const Term& steps, const std::vector<Multiplier>& multipliers,
                         const TensorInfo& tensor, int activation);
+// What its type and a fused activation leave of a tensor's integers.
+std::pair<int64_t, int64_t> IntegerBounds(const TensorInfo& tensor, int activation);
 // Only the clamping.
 Term Clamped(const Term& integers, const TensorInfo& tensor, int activation);
 

@@ -1,9 +1,12 @@
 // Arithmetic, comparisons, logic, casts and activations.
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 #include "compiler/frontend/formulas/activations.h"
 #include "compiler/frontend/formulas/formulas.h"
+#include "compiler/frontend/tflite/byte_pairs.h"
 #include "compiler/frontend/tflite/integers.h"
 #include "compiler/frontend/tflite/operators.h"
 
@@ -30,12 +33,38 @@ bool TakesBytes(const LiteCall& call) {
 
 double ScaleOf(const TensorInfo& tensor) { return tensor.scaling.scales.at(0); }
 
+constexpr int kMoreBits = 20;
+
+// The same results as the reference's three rescalings, in a third of the steps.
+std::optional<Term> AddLinearly(LiteCall& call, int sign, double common, const Multiplier& last) {
+  std::array<Span, 2> bytes = {};
+  std::array<Ints, 2> terms;
+  for (int i = 0; i < 2; ++i) {
+    const auto [low, high] = IntegerBounds(call.input(i), 0);
+    bytes[i] = {low, high};
+    const Multiplier multiplier(ScaleOf(call.input(i)) / common);
+    for (int64_t byte = low; byte <= high; ++byte)
+      terms[i].push_back(multiplier.Times((byte - call.input(i).scaling.zeros.at(0)) << kMoreBits));
+  }
+  const TensorInfo& output = call.output();
+  const auto [low, high] = IntegerBounds(output, call.Byte(kFusedActivation));
+  const std::optional<LinearBytes> line = FitLinear(
+      bytes[0], bytes[1], ScaleOf(call.input(0)) / ScaleOf(output),
+      sign * ScaleOf(call.input(1)) / ScaleOf(output), {low, high}, [&](int64_t a, int64_t b) {
+        return last.Times(terms[0][a - bytes[0].low] + sign * terms[1][b - bytes[1].low]) +
+               output.scaling.zeros.at(0);
+      });
+  if (!line) return std::nullopt;
+  const Term sum = call.In(0).Cast(DType::kInt32) * line->first +
+                   call.In(1).Cast(DType::kInt32) * line->second + line->offset;
+  return Clamped(sum.With(kRightShift, line->shift), output, call.Byte(kFusedActivation));
+}
+
 // Bytes get 20 more bits, and then the scale of twice the larger.
 template <Op kOp>
 Results AddOrSubtract(LiteCall& call) {
   if (!TakesBytes(call))
     return Activated(call.Real(0).With(kOp, call.Real(1)), call.Byte(kFusedActivation));
-  constexpr int kMoreBits = 20;
   const double common = 2 * std::max(ScaleOf(call.input(0)), ScaleOf(call.input(1)));
   const auto term = [&](int index) {
     const Term steps = Steps(call.In(index), call.input(index).scaling);
@@ -45,6 +74,8 @@ Results AddOrSubtract(LiteCall& call) {
   };
   const Multiplier multiplier(std::ldexp(common / ScaleOf(call.output()), -kMoreBits));
   RefuseIf(multiplier.exponent > 0, "a result whose scale is far below its operands'");
+  if (const std::optional<Term> sum = AddLinearly(call, kOp == kAdd ? 1 : -1, common, multiplier))
+    return *sum;
   return Requantized(term(0).With(kOp, term(1)), {multiplier}, call.output(),
                      call.Byte(kFusedActivation));
 }
