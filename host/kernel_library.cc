@@ -3,12 +3,14 @@
 #include <dlfcn.h>
 
 #include "host/library_file.h"
+#include "runtime/cpu.h"
 #include "support/descriptor.h"
 #include "support/status.h"
 
 namespace hone::host {
 
 absl::StatusOr<KernelLibrary> KernelLibrary::Load(std::string_view bytes) {
+  runtime::AskForTiles();  // A bare kernel does not say whether it needs them.
   HONE_ASSIGN_OR_RETURN(const Descriptor file, Descriptor::InMemory(bytes));
   HONE_ASSIGN_OR_RETURN(std::shared_ptr<void> handle, OpenLibrary(file));
   return KernelLibrary(std::move(handle));

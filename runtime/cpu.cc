@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -23,31 +25,22 @@ using enum CpuFeature::Register;
 constexpr uint32_t kExtended = 0x80000001;
 constexpr uint32_t kYmm = 0x06;
 constexpr uint32_t kZmm = 0xe6;
+constexpr uint32_t kTiles = 0x60000;
 
 constexpr auto kFeatures = std::to_array<CpuFeature>({
-    {"avx", 1, 0, kEcx, 28, kYmm},
-    {"avx2", 7, 0, kEbx, 5, kYmm},
-    {"avx512bf16", 7, 1, kEax, 5, kZmm},
-    {"avx512bw", 7, 0, kEbx, 30, kZmm},
-    {"avx512cd", 7, 0, kEbx, 28, kZmm},
-    {"avx512dq", 7, 0, kEbx, 17, kZmm},
-    {"avx512f", 7, 0, kEbx, 16, kZmm},
-    {"avx512fp16", 7, 0, kEdx, 23, kZmm},
-    {"avx512vbmi", 7, 0, kEcx, 1, kZmm},
-    {"avx512vl", 7, 0, kEbx, 31, kZmm},
-    {"avx512vnni", 7, 0, kEcx, 11, kZmm},
-    {"avxvnni", 7, 1, kEax, 4, kYmm},
-    {"bmi", 7, 0, kEbx, 3, 0},
-    {"bmi2", 7, 0, kEbx, 8, 0},
-    {"f16c", 1, 0, kEcx, 29, kYmm},
-    {"fma", 1, 0, kEcx, 12, kYmm},
-    {"lzcnt", kExtended, 0, kEcx, 5, 0},
-    {"popcnt", 1, 0, kEcx, 23, 0},
-    {"sse", 1, 0, kEdx, 25, 0},
-    {"sse2", 1, 0, kEdx, 26, 0},
-    {"sse3", 1, 0, kEcx, 0, 0},
-    {"sse4.1", 1, 0, kEcx, 19, 0},
-    {"sse4.2", 1, 0, kEcx, 20, 0},
+    {"amx-bf16", 7, 0, kEdx, 22, kTiles}, {"amx-int8", 7, 0, kEdx, 25, kTiles},
+    {"amx-tile", 7, 0, kEdx, 24, kTiles}, {"avx", 1, 0, kEcx, 28, kYmm},
+    {"avx2", 7, 0, kEbx, 5, kYmm},        {"avx512bf16", 7, 1, kEax, 5, kZmm},
+    {"avx512bw", 7, 0, kEbx, 30, kZmm},   {"avx512cd", 7, 0, kEbx, 28, kZmm},
+    {"avx512dq", 7, 0, kEbx, 17, kZmm},   {"avx512f", 7, 0, kEbx, 16, kZmm},
+    {"avx512fp16", 7, 0, kEdx, 23, kZmm}, {"avx512vbmi", 7, 0, kEcx, 1, kZmm},
+    {"avx512vl", 7, 0, kEbx, 31, kZmm},   {"avx512vnni", 7, 0, kEcx, 11, kZmm},
+    {"avxvnni", 7, 1, kEax, 4, kYmm},     {"bmi", 7, 0, kEbx, 3, 0},
+    {"bmi2", 7, 0, kEbx, 8, 0},           {"f16c", 1, 0, kEcx, 29, kYmm},
+    {"fma", 1, 0, kEcx, 12, kYmm},        {"lzcnt", kExtended, 0, kEcx, 5, 0},
+    {"popcnt", 1, 0, kEcx, 23, 0},        {"sse", 1, 0, kEdx, 25, 0},
+    {"sse2", 1, 0, kEdx, 26, 0},          {"sse3", 1, 0, kEcx, 0, 0},
+    {"sse4.1", 1, 0, kEcx, 19, 0},        {"sse4.2", 1, 0, kEcx, 20, 0},
     {"ssse3", 1, 0, kEcx, 9, 0},
 });
 constexpr CpuFeature kXgetbv = {"osxsave", 1, 0, kEcx, 27, 0};
@@ -71,12 +64,22 @@ bool IsUsable(const CpuFeature& feature) {
 
 #elif defined(__aarch64__)
 
-// The bits are HWCAP_ASIMDDP and HWCAP_ASIMD.
-constexpr auto kFeatures =
-    std::to_array<CpuFeature>({{.name = "dotprod", .bit = 20}, {.name = "neon", .bit = 1}});
+// `leaf` is the entry of the auxiliary vector.
+constexpr auto kFeatures = std::to_array<CpuFeature>({
+    {.name = "bf16", .leaf = AT_HWCAP2, .bit = 14},
+    {.name = "dotprod", .leaf = AT_HWCAP, .bit = 20},
+    {.name = "fullfp16", .leaf = AT_HWCAP, .bit = 10},
+    {.name = "i8mm", .leaf = AT_HWCAP2, .bit = 13},
+    {.name = "neon", .leaf = AT_HWCAP, .bit = 1},
+    {.name = "sve256", .leaf = AT_HWCAP, .bit = 22},
+});
 
 bool IsUsable(const CpuFeature& feature) {
-  return ((getauxval(AT_HWCAP) >> feature.bit) & 1U) != 0;
+  if (((getauxval(feature.leaf) >> feature.bit) & 1U) == 0) return false;
+  if (strcmp(feature.name, "sve256") != 0) return true;
+  uint64_t bytes = 0;
+  asm volatile(".arch_extension sve\n rdvl %0, #1" : "=r"(bytes));
+  return bytes == 32;
 }
 
 #endif
@@ -93,6 +96,16 @@ std::span<const CpuFeature> CpuFeatures() { return kFeatures; }
 
 bool CpuHas(const CpuFeature& feature) { return IsUsable(feature); }
 
+bool AskForTiles() {
+#if defined(__x86_64__)
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM
+  constexpr int kTileData = 18;
+  return CpuHasNamed("amx-tile") && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
 HoneStatus CheckCpu(const char* cpu, const char* features, HoneError* error) {
   HoneStatus status = HONE_OK;
   for (const char* name = features; *name != '\0'; name += strspn(name, " ")) {
@@ -107,6 +120,13 @@ HoneStatus CheckCpu(const char* cpu, const char* features, HoneError* error) {
     name += length;
   }
   if (status != HONE_OK) Append(error, "; compile with a --target that this machine can run");
+  if (status == HONE_OK && strstr(features, "amx-tile") != nullptr && !AskForTiles()) {
+    return Fail(
+        error, HONE_UNSUPPORTED_CPU,
+        "code for %s needs AMX, which Linux denies this process: the kernel may be older than "
+        "5.16, or a signal stack too small; add a --target without it, such as cooperlake",
+        cpu);
+  }
   return status;
 }
 

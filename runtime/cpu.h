@@ -24,7 +24,11 @@ std::span<const CpuFeature> CpuFeatures();
 
 bool CpuHas(const CpuFeature& feature);
 
-// Checks a list of names separated by spaces. `cpu` is for the message.
+// Whether Linux lets all of this process's threads use AMX from now on.
+bool AskForTiles();
+
+// Checks a list of names separated by spaces, and asks for AMX if it is among them.
+// `cpu` is for the message.
 HoneStatus CheckCpu(const char* cpu, const char* features, HoneError* error);
 
 }  // namespace hone::runtime

@@ -27,13 +27,9 @@ class RemoteMachine final : public Machine {
   }
 
   absl::Status CheckCpuCanRun(const Target& target) const override {
-    if (is_emulated() && target.architecture == own_.architecture && target.cpu != own_.cpu) {
-      return InvalidError("the device is emulated, so it cannot stand for ", target.cpu,
-                          "; leave out --target");
-    }
     std::vector<std::string> missing = target.InstructionSets();
     std::erase_if(missing, [&](const std::string& feature) {
-      return std::ranges::count(own_.features, feature) != 0;
+      return own_.Has(feature) || std::ranges::count(pool_->first().machine.features, feature) != 0;
     });
     if (missing.empty()) return absl::OkStatus();
     return absl::FailedPreconditionError(

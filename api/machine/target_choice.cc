@@ -100,6 +100,10 @@ absl::StatusOr<Target> ChooseMeasuredTarget(Machine& machine, const CommonOption
                                             std::string_view reason) {
   HONE_ASSIGN_OR_RETURN(Target target, ChooseTarget(machine, options));
   HONE_RETURN_IF_ERROR(At(reason, CheckCanRun(machine, target)));
+  if (machine.is_emulated() && !target.gpu && target.cpu != kEmulatedCpu) {
+    return InvalidError("the device is emulated, so it cannot stand for ", target.cpu,
+                        "; leave out --target");
+  }
   if (!target.gpu || !target.gpu->device.empty()) return target;
   const absl::StatusOr<Gpu> own = FindGpu(machine, target.cpu, target.gpu->architecture);
   HONE_RETURN_IF_ERROR(At(reason, own.status()));

@@ -10,7 +10,7 @@
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
-#include "compiler/schedule/rewrites/dot.h"
+#include "compiler/schedule/rewrites/dot_choice.h"
 #include "support/status.h"
 
 namespace hone::autotuner {
@@ -22,6 +22,10 @@ bool IsCompatible(const Workload& workload, const Target& tuned, const Target& t
       codegen::DescribeTarget(tuned.cpu, tuned.features, tuned.threads);
   if (!known.ok() || known->precision() != target.precision()) return false;
   if (known->gpu || target.gpu) return known->cpu == target.cpu;
+  // The same processor may since have been given more instructions, and so wider vectors.
+  if (known->cpu == target.cpu && known->features != target.features &&
+      std::ranges::includes(target.features, known->features))
+    return true;
   const auto has_same_dots = [&](const Stage& stage) {
     return schedule::DotFormsFor(stage, *known) == schedule::DotFormsFor(stage, target);
   };

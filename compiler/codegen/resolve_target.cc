@@ -30,6 +30,8 @@ FeatureSet UsableFeatures(const host::MachineDescription& machine) {
   for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
     features[feature.name] = std::ranges::count(machine.features, feature.name) != 0;
   }
+  // AMX has run only in a model of it, so it takes a target by name.
+  features["amx-tile"] = false;
   // A virtual machine may hide a set but show others that, to LLVM, imply it.
   for (const runtime::CpuFeature& feature : runtime::CpuFeatures()) {
     if (!features[feature.name]) llvm::X86::updateImpliedFeatures(feature.name, false, features);
@@ -65,6 +67,10 @@ Target Describe(std::string_view cpu, const FeatureSet& features) {
     target.l2_bytes = cpu.starts_with("znver") ? 512 << 10 : 256 << 10;
   }
   return target;
+}
+
+Precision PrecisionAmong(std::span<const std::string> features) {
+  return Target{.features = {features.begin(), features.end()}}.precision();
 }
 
 Target Describe(const host::MachineDescription& machine) {
@@ -149,7 +155,7 @@ absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std:
     std::optional<Target> arm = DescribeArm(cpu, features);
     if (!arm) return UnknownTarget(cpu);
     arm->threads = threads;
-    return *arm;
+    return WithPrecision(*std::move(arm), PrecisionAmong(features));
   }
   FeatureSet set;
   for (const std::string& feature : features) {
@@ -164,21 +170,28 @@ absl::StatusOr<Target> DescribeTarget(std::string_view cpu, std::span<const std:
   }
   Target target = Describe(cpu, set);
   target.threads = threads;
-  if (std::ranges::count(features, kBFloat16Feature) == 0) return target;
-  return WithPrecision(std::move(target), Precision::kBFloat16);
+  return WithPrecision(std::move(target), PrecisionAmong(features));
 }
 
 absl::StatusOr<Target> WithPrecision(Target cpu, Precision precision) {
   if (precision == Precision::kFloat32) return cpu;
-  if (precision != Precision::kBFloat16) {
+  if (precision == Precision::kTf32)
     return InvalidError(
-        "this --precision is for the tensor cores of --target cuda; a CPU has bf16");
+        "--precision tf32 is for the tensor cores of --target cuda; a CPU has bf16 or float16");
+  if (precision == Precision::kFloat16) {
+    // They came with the same version of the architecture. The runtime checks for both.
+    if (!cpu.Has("dotprod"))
+      return UnsupportedError(
+          "--precision float16 needs Arm's float16 arithmetic, or --target cuda, and ", cpu.cpu,
+          " is neither; leave it out, or try bf16");
+    cpu.features.emplace_back("fullfp16");
+  } else if (!cpu.HasAny("avx512bf16 bf16")) {
+    return UnsupportedError(
+        "--precision bf16 needs bfloat16 instructions, which ", cpu.cpu,
+        " lacks; leave it out, or name a --target such as znver4 or neoverse-v1");
   }
-  if (!cpu.Has("avx512bf16")) {
-    return UnsupportedError("--precision bf16 needs AVX-512's bfloat16 instructions, which ",
-                            cpu.cpu, " lacks; leave it out, or name a --target such as znver4");
-  }
-  cpu.features.emplace_back(kBFloat16Feature);
+  cpu.features.emplace_back(precision == Precision::kFloat16 ? kFloat16Feature : kBFloat16Feature);
+
   std::ranges::sort(cpu.features);
   return cpu;
 }

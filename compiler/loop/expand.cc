@@ -38,7 +38,7 @@ class Vectorizer {
     }
     const std::optional<Expr> ramp = AsRamp(store->offset);
     return MakeStore(store->buffer, ramp ? *ramp : LaneByLane(store->offset),
-                     Broadcast(Widen(store->value), lanes_));
+                     Broadcast(Widen(store->value), lanes_), store->may_be_late);
   }
 
  private:
@@ -88,8 +88,13 @@ class Vectorizer {
 StatementPtr ExpandStatement(const StatementPtr& statement, Simplifier& simplifier) {
   const auto expand = [&](const StatementPtr& child) { return ExpandStatement(child, simplifier); };
   if (const auto* store = statement->As<Store>()) {
-    return MakeStore(store->buffer, Tidy(store->offset, simplifier),
-                     Tidy(store->value, simplifier));
+    return MakeStore(store->buffer, Tidy(store->offset, simplifier), Tidy(store->value, simplifier),
+                     store->may_be_late);
+  }
+  if (const auto* tiles = statement->As<TileInstruction>()) {
+    TileInstruction bound = *tiles;
+    bound.offset = simplifier.Simplify(bound.offset);
+    return MakeTileInstruction(bound);
   }
   if (const auto* prefetch = statement->As<Prefetch>()) {
     return MakePrefetch(prefetch->buffer, simplifier.Simplify(prefetch->offset));
@@ -115,7 +120,18 @@ StatementPtr ExpandStatement(const StatementPtr& statement, Simplifier& simplifi
   return MakeFor(loop->variable, count, loop->kind, body);
 }
 
+StatementPtr Choose(const StatementPtr& statement, const Target& target) {
+  if (const auto* either = statement->As<Either>())
+    return target.HasAny(RowOf(either->form).providers) ? either->in_tiles : either->plain;
+  return MapChildren(statement, [&](const StatementPtr& child) { return Choose(child, target); });
+}
+
 }  // namespace
+
+Kernel ChooseInstructions(Kernel kernel, const Target& target) {
+  for (Phase& phase : kernel.phases) phase.body = Choose(phase.body, target);
+  return kernel;
+}
 
 Kernel Expand(Kernel kernel) {
   for (Phase& phase : kernel.phases) {

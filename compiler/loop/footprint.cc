@@ -106,7 +106,7 @@ class FootprintFinder {
     const Buffer& buffer = kernel_.buffers[id];
     if (!buffer.IsArgument() || buffer.HoldsWeights()) return;
     // A narrow element may stand for the word that starts there.
-    constexpr int64_t kWordBytes = 4;
+    constexpr int64_t kWordBytes = 8;
     const int64_t width = ByteWidth(buffer.type);
     const auto last = static_cast<double>(EvaluateExtent(buffer.elements) - 1);
     const auto byte_of = [&](double element) {

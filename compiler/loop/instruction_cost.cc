@@ -15,10 +15,6 @@ namespace {
 
 using enum ExprKind;
 
-// What recent x86-64 and AArch64 cores do in a cycle.
-constexpr double kArithmeticRate = 2;
-constexpr double kLoadRate = 2;
-constexpr double kIssueRate = 4;
 constexpr double kAccumulatorLatency = 4;
 constexpr double kLoopEntryCycles = 5;
 // What an instruction costs even when its port is not the limit. Fitted to tuning records.
@@ -36,6 +32,8 @@ double InstructionsFor(const Expr& node) {
       return node.type() == DType::kInt32 ? 3 : 1;  // It is slow, and no sum fuses with it.
     case kWordAt:
       return 0;
+    case kDot:
+      return RowOf(node).cost;
     case kMin:
     case kMax:
       return node[1].operands().empty() ? 1 : 2;
@@ -76,6 +74,10 @@ class TileCounter {
   }
 
   void AddTo(InstructionCost& total, const Store& store, double store_runs, const Target& target) {
+    const auto [arithmetic_rate, load_rate, issue_rate] = target.pipelines;
+    if (store.value.Is(kDot) && target.HasAny(RowOf(store.value).providers))
+      row_ = &RowOf(store.value);
+    multiplies_by_lanes_ = target.MultipliesByLanes();
     Count(store.value);
     const double copies = Copies(unrolled_);
     const double results = Copies(VariablesOf(store.offset));
@@ -95,14 +97,14 @@ class TileCounter {
       cost_.stores += copies * (scatters ? lanes_ : PiecesOfVector());
       if (scatters || interleaves) cost_.shuffles += copies * (scatters ? lanes_ : 2);
     }
-    const double busy = std::max({(cost_.arithmetic + cost_.shuffles) / kArithmeticRate,
-                                  cost_.loads / kLoadRate, cost_.stores});
+    const double busy = std::max({(cost_.arithmetic + cost_.shuffles) / arithmetic_rate,
+                                  cost_.loads / load_rate, cost_.stores});
     const double instructions =
         cost_.arithmetic + cost_.shuffles + cost_.loads + cost_.stores + 4 * cost_.masked;
     const bool accumulates = in_registers && Contains(store.value, [&](const Expr& e) {
                                return e.Is(kLoad) && e.id() == store.buffer;
                              });
-    const double flowing = std::max(busy, instructions / kIssueRate) + kLoadCycles * cost_.loads +
+    const double flowing = std::max(busy, instructions / issue_rate) + kLoadCycles * cost_.loads +
                            kStoreCycles * cost_.stores + kMaskedCycles * cost_.masked;
     const double cycles =
         std::max(flowing, accumulates ? kAccumulatorLatency * copies / results : 0);
@@ -183,6 +185,20 @@ class TileCounter {
     return seen_[node] = variables;
   }
 
+  // A vector of long words takes two. One load may also serve several rows or steps.
+  double LoadsFor(const Expr& load, uint64_t variables) const {
+    if (!vector_.defined()) return 1;
+    if ((variables & VariablesOf(vector_)) != 0)
+      return row_ != nullptr ? static_cast<double>(ByteWidth(row_->word)) / 4 : 1;
+    if (row_ != nullptr && row_->IsMatrix()) return 1.0 / row_->rows;
+    for (const Profile* loop : loops_.subspan(tile_start_)) {
+      const int64_t stride = StrideAlong(load[0], loop->loop()->variable).value_or(0);
+      if (multiplies_by_lanes_ && stride * ByteWidth(load.type()) == 4 && loop->trips() >= 4)
+        return 0.25;
+    }
+    return 1;
+  }
+
   void CountLoad(const Expr& load, uint64_t variables) {
     if (kernel_.buffers[load.id()].scope == BufferScope::kRegisters) return;
     double copies = Copies(variables);
@@ -195,7 +211,7 @@ class TileCounter {
       cost_.shuffles += copies * (pieces - 1);
       copies *= pieces;
     }
-    cost_.loads += copies;
+    cost_.loads += copies * LoadsFor(load, variables);
     if (load.operands().size() == 2) cost_.masked += copies;
     if (std::popcount(variables & unrolled_) < 2 || IsScattered(load[0])) return;
     // Windows overlap, so unrolled copies load the same elements.
@@ -213,6 +229,8 @@ class TileCounter {
   const Profile* neighbours_ = nullptr;  // The innermost unrolled loop.
   Expr vector_;
   double lanes_ = 1;
+  const DotRow* row_ = nullptr;
+  bool multiplies_by_lanes_ = false;
   absl::flat_hash_map<Expr, uint64_t> seen_;
   InstructionCounts cost_;
   double repeated_loads_ = 0;

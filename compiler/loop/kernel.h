@@ -52,6 +52,7 @@ struct Kernel {
   std::vector<Phase> phases;
   int64_t scratch_bytes = 0;    // For each thread, aligned to 64 bytes.
   Expr open_scratch_bytes = 0;  // These follow, and depend on symbols.
+  int symbol_count = 0;
 };
 
 std::string ToString(const Kernel& kernel);

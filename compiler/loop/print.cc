@@ -33,6 +33,10 @@ void Print(const Statement& statement, size_t depth, std::string& text) {
                     "\n");
   } else if (statement.As<Barrier>() != nullptr) {
     text += "barrier\n";
+  } else if (const auto* await = statement.As<AwaitCopies>()) {
+    absl::StrAppend(&text, "await all copies but ", await->groups_left, " groups\n");
+  } else if (statement.As<Either>() != nullptr) {
+    text += "in tile registers:\n";
   }
   for (const StatementPtr& child : Children(statement)) {
     Print(*child, is_block ? depth : depth + 1, text);

@@ -27,8 +27,8 @@ StatementPtr MakeIf(const Expr& condition, StatementPtr body, bool repeats) {
   return condition.Is(kInt) ? body : Make(If{condition, std::move(body), repeats});
 }
 
-StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value) {
-  return Make(Store{buffer, offset, value});
+StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value, bool may_be_late) {
+  return Make(Store{buffer, offset, value, may_be_late});
 }
 
 StatementPtr MakePrefetch(int buffer, const Expr& offset) { return Make(Prefetch{buffer, offset}); }
@@ -36,6 +36,15 @@ StatementPtr MakePrefetch(int buffer, const Expr& offset) { return Make(Prefetch
 StatementPtr MakeBarrier() { return Make(Barrier{}); }
 
 StatementPtr MakeMatrixProduct(const MatrixProduct& product) { return Make(product); }
+
+StatementPtr MakeAwaitCopies(int groups_left) { return Make(AwaitCopies{groups_left}); }
+
+StatementPtr MakeTileInstruction(const TileInstruction& instruction) { return Make(instruction); }
+
+StatementPtr MakeEither(StatementPtr plain, DotForm form, StatementPtr in_tiles) {
+  if (plain == nullptr || in_tiles == nullptr) return plain;
+  return Make(Either{std::move(plain), form, std::move(in_tiles)});
+}
 
 StatementPtr MakeBlock(const std::vector<StatementPtr>& statements) {
   Block flat;
@@ -55,6 +64,7 @@ StatementPtr MakeBlock(const std::vector<StatementPtr>& statements) {
 std::span<const StatementPtr> Children(const Statement& statement) {
   if (const auto* loop = statement.As<For>()) return {&loop->body, 1};
   if (const auto* branch = statement.As<If>()) return {&branch->body, 1};
+  if (const auto* either = statement.As<Either>()) return {&either->plain, 1};
   if (const auto* block = statement.As<Block>()) return block->statements;
   return {};
 }
@@ -94,6 +104,8 @@ StatementPtr MapChildren(const StatementPtr& statement,
   }
   if (const auto* branch = statement->As<If>())
     return MakeIf(branch->condition, children[0], branch->repeats);
+  if (const auto* either = statement->As<Either>())
+    return MakeEither(children[0], either->form, either->in_tiles);
   return MakeBlock(children);
 }
 

@@ -1,6 +1,7 @@
 // The immutable statements of a loop nest.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -10,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "compiler/loop/kernel.h"
 #include "compiler/target/target.h"
+#include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/expr.h"
 
 namespace hone::loop {
@@ -50,6 +52,12 @@ struct Store {
   int buffer = 0;
   Expr offset;
   Expr value;
+  bool may_be_late = false;  // A GPU may finish it as late as the AwaitCopies that covers it.
+};
+
+// Closes a group of this thread's late stores, and waits for all but the newest few groups.
+struct AwaitCopies {
+  int groups_left = 0;
 };
 
 // A hint, so the offset may lie outside the buffer.
@@ -62,7 +70,8 @@ struct Prefetch {
 struct Barrier {};
 
 // A warp's 32 threads add a product of 16 by k and k by 8 elements to 16 by 8 sums. Each holds 4, 2
-// and 4 words of them in registers, as PTX lays them out for mma.m16n8k8 (TF32) or k16 (float16).
+// and 4 words of them in registers, as PTX lays them out for mma.m16n8k8 (TF32), k16 (float16) or
+// k32 (bytes).
 struct MatrixProduct {
   struct Fragment {
     int buffer = 0;
@@ -73,6 +82,29 @@ struct MatrixProduct {
   Fragment a;
   Fragment b;
   Fragment sums;
+  std::array<DType, 2> bytes = {};  // With kFloat32, it multiplies integers of these types.
+};
+
+// For each of AMX's eight tiles, its rows and its words of 32 bits in each.
+using TileShapes = std::array<std::array<int64_t, 2>, 8>;
+
+struct TileInstruction {
+  enum class Kind : uint8_t { kConfigure, kZero, kLoad, kStore, kMultiply };
+
+  Kind kind = Kind::kZero;
+  TileShapes shapes = {};
+  std::array<int, 3> tiles = {};  // A product's are its sums, its rows and its columns.
+  int buffer = 0;
+  Expr offset = 0;
+  Expr row_stride = 0;
+  DType row_element = DType::kUInt8;  // The columns' bytes have the other sign.
+};
+
+// Two ways to compute the same. Its child is the plain one, so analyses need know no other.
+struct Either {
+  StatementPtr plain;
+  DotForm form = DotForm::kNone;
+  StatementPtr in_tiles;  // For a target that has the form.
 };
 
 struct Block {
@@ -80,7 +112,9 @@ struct Block {
 };
 
 struct Statement {
-  std::variant<For, If, Store, Prefetch, Barrier, MatrixProduct, Block> node;
+  std::variant<For, If, Store, Prefetch, Barrier, AwaitCopies, MatrixProduct, TileInstruction,
+               Either, Block>
+      node;
 
   template <typename Node>
   const Node* As() const {
@@ -91,10 +125,13 @@ struct Statement {
 // These leave out what would do nothing.
 StatementPtr MakeFor(const Expr& variable, const Expr& count, LoopKind kind, StatementPtr body);
 StatementPtr MakeIf(const Expr& condition, StatementPtr body, bool repeats = false);
-StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value);
+StatementPtr MakeStore(int buffer, const Expr& offset, const Expr& value, bool may_be_late = false);
 StatementPtr MakePrefetch(int buffer, const Expr& offset);
 StatementPtr MakeBarrier();
 StatementPtr MakeMatrixProduct(const MatrixProduct& product);
+StatementPtr MakeAwaitCopies(int groups_left);
+StatementPtr MakeTileInstruction(const TileInstruction& instruction);
+StatementPtr MakeEither(StatementPtr plain, DotForm form, StatementPtr in_tiles);
 StatementPtr MakeBlock(const std::vector<StatementPtr>& statements);
 
 // The statements directly inside.

@@ -7,6 +7,6 @@
 namespace hone::loop {
 
 // A kWordAt if the word is all of loads that follow one another, and else its expansion.
-Expr LowerWord(const Expr& word);
+Expr LowerWord(const Expr& word, bool takes_masks = false);
 
 }  // namespace hone::loop

@@ -14,6 +14,7 @@
 #include "compiler/loop/words.h"
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/cpu/accumulators.h"
+#include "compiler/schedule/cpu/tile_registers.h"
 #include "compiler/schedule/gpu/lower_gpu.h"
 #include "compiler/schedule/loop_builder.h"
 #include "compiler/schedule/regions.h"
@@ -93,11 +94,25 @@ class Lowerer {
           {accumulators.Begin(),
            Iterate(reducing, position, WithoutMaskedSteps(nest.facts, region, loops_)),
            accumulators.End()});
+      if (const DotRow* row = RowOfStep(stage.values[0]); row != nullptr && row->HasTiles())
+        rest = loop::MakeEither(rest, row->form, InTileRegisters(nest, position, region));
     } else {
       rest = Iterate(nest, position, region);
     }
     storage_.Release(mark);
     return loop::MakeBlock({guests, rest});
+  }
+
+  loop::StatementPtr InTileRegisters(const Nest& nest, int position, const Region& region) {
+    const auto is_inside = [&](const Stage& other) {
+      return schedule_.IsInside(other.results[0], nest.name, position);
+    };
+    if (std::ranges::any_of(workload_.stages, is_inside)) return nullptr;
+    return SumInTileRegisters(*nest.facts.stage, nest.schedule, region, storage_, loops_,
+                              [&](const Expr& value, const std::vector<Expr>& point) {
+                                flattened_.clear();
+                                return Flatten(value, nest.facts, point, BoolConstant(true));
+                              });
   }
 
   loop::StatementPtr Iterate(const Nest& nest, int position, const Region& region) {

@@ -19,6 +19,7 @@
 #include "compiler/schedule/gpu/gpu_space.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/rewrites/dot.h"
+#include "compiler/schedule/rewrites/dot_choice.h"
 #include "compiler/schedule/rewrites/pairs.h"
 #include "compiler/schedule/rewrites/split_sum.h"
 #include "compiler/schedule/rewrites/strassen.h"
@@ -131,7 +132,7 @@ class Rules {
   // An instruction for bytes is twice as fast as those that an algorithm's wider operands need.
   bool HasByteInstruction(int stage) const {
     return std::ranges::any_of(DotFormsFor(schedule_.stage(stage), target_),
-                               [](DotForm form) { return ElementsInWord(form) == 4; });
+                               [](DotForm form) { return RowOf(form).TakesBytes(); });
   }
 
   // Of Winograd's sizes, those that more than halve the multiplications.
@@ -283,7 +284,8 @@ class Rules {
   // 0 to sum the whole reduction in registers, else the size of a block of its first axis.
   int64_t ChooseDepth(const std::string& name, const Stage& stage) {
     constexpr int64_t kFewestSteps = 128;
-    if (!IsContraction(stage) || IsC(target_)) return 0;
+    const DotRow* row = RowOfStep(stage.values[0]);
+    if (!IsContraction(stage) || IsC(target_) || (row != nullptr && row->HasTiles())) return 0;
     int64_t inner_steps = 1;
     for (int axis = stage.rank + 1; axis < stage.axis_count(); ++axis) {
       inner_steps *= std::max<int64_t>(TypicalExtent(stage.extents[axis]), 1);

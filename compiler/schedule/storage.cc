@@ -49,6 +49,7 @@ Expr BufferView::Offset(std::span<const Expr> indices) const {
 Storage::Storage(const Workload& workload, std::span<const int> prepared,
                  std::span<const int> shared, loop::Kernel& kernel)
     : workload_(workload), kernel_(kernel), views_(workload.tensors.size()) {
+  kernel.symbol_count = workload.symbol_count;
   std::vector<bool> is_read(workload.tensors.size());
   for (const Stage& stage : workload.stages) {
     for (const Expr& read : ReadsOf(stage)) is_read[read.id()] = true;

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,11 +20,22 @@ inline constexpr const char* kEmulatedCpu = "aarch64-emulated";
 
 enum class GpuApi : uint8_t { kCuda, kOpenCl };
 
-// What the operands of a matrix product may be rounded to. Its sums are always float32.
+// What the operands of a matrix product may be rounded to. Its sums are float32, but for
+// float16 on a CPU.
 enum class Precision : uint8_t { kFloat32, kTf32, kFloat16, kBFloat16 };
 
 // A CPU's precision is among its features, so that records keep it apart.
 inline constexpr std::string_view kBFloat16Feature = "precision=bf16";
+inline constexpr std::string_view kFloat16Feature = "precision=float16";
+// SVE with vectors of exactly 256 bits. Unlike the other features, it is not LLVM's name.
+inline constexpr std::string_view kWideSveFeature = "sve256";
+
+// What one core does in a cycle, on whole vectors. The defaults suit most recent ones.
+struct Pipelines {
+  double multiplies = 2;
+  double loads = 2;
+  double instructions = 4;
+};
 
 struct Gpu {
   GpuApi api = GpuApi::kCuda;
@@ -37,6 +48,11 @@ struct Gpu {
   Precision precision = Precision::kFloat32;
 
   bool HasTensorCores() const { return architecture >= 80; }
+  bool CopiesAsynchronously() const { return architecture >= 80; }
+  // What a kernel may ask for beyond `shared_bytes`. Every GPU since sm_80 has this much.
+  int64_t MostSharedBytes() const {
+    return architecture >= 80 && shared_bytes >= 48 << 10 ? 99 << 10 : shared_bytes;
+  }
 };
 
 // Whether a target's name is "cuda" or "opencl", with or without a suffix such as ":sm_80".
@@ -56,6 +72,7 @@ struct Target {
 
   int vector_bytes = 16;
   int vector_registers = 16;
+  Pipelines pipelines = {};
   int64_t l1_bytes = 32 << 10;  // For each core.
   int64_t l2_bytes = 512 << 10;
   int64_t l3_bytes = 8 << 20;  // Shared.
@@ -73,21 +90,30 @@ struct Target {
   }
 
   bool Has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
+  bool HasAny(std::string_view spaced) const {
+    return std::ranges::any_of(std::views::split(spaced, ' '),
+                               [&](const auto& name) { return Has({name.begin(), name.end()}); });
+  }
+  // Whether a multiplication can take one lane of a register as an operand, as NEON's can.
+  bool MultipliesByLanes() const {
+    return architecture == Architecture::kArm64 && vector_bytes == 16;
+  }
   // The features that name instructions.
   std::vector<std::string> InstructionSets() const {
-    std::vector<std::string> sets;
-    std::ranges::remove_copy(features, std::back_inserter(sets), kBFloat16Feature);
+    std::vector<std::string> sets = features;
+    std::erase_if(sets, [](const std::string& name) { return name.starts_with("precision="); });
     return sets;
   }
   Precision precision() const {
     if (gpu) return gpu->precision;
+    if (Has(kFloat16Feature)) return Precision::kFloat16;
     return Has(kBFloat16Feature) ? Precision::kBFloat16 : Precision::kFloat32;
   }
 
   // The relative error that a float32 output may have.
   double Tolerance() const {
-    if (precision() == Precision::kBFloat16)
-      return 4e-2;  // It has three bits fewer than the others.
+    // bfloat16 has three bits fewer than the others, and a CPU also sums in float16.
+    if (precision() == Precision::kBFloat16 || Has(kFloat16Feature)) return 4e-2;
     return precision() == Precision::kFloat32 ? 1e-4 : 1e-2;
   }
 };

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/routine.h"
 #include "support/sha256.h"
 #include "support/status.h"
@@ -165,7 +166,7 @@ std::optional<SimpleReduction> MatchSimpleReduction(const Stage& stage) {
   const Expr& step = stage.values[0];
   constexpr std::array kCommutative = {kAdd, kMul, kMin, kMax, kAnd, kOr};
   if (std::ranges::count(kCommutative, step.kind()) == 0 || !IsAccumulator(step[0]) ||
-      Contains(step[1], IsAccumulator)) {
+      Contains(step[1], IsAccumulator) || (step[1].Is(kDot) && RowOf(step[1]).KeepsHalves())) {
     return std::nullopt;
   }
   return SimpleReduction{step.kind(), step[1]};

@@ -24,6 +24,10 @@ WorkloadExample RandomExample(Random& random);
 // A product or a convolution of narrow integers, over their whole range, with int32 sums.
 WorkloadExample RandomIntegerExample(Random& random);
 
+// A language model's product with weights of so many bits, and its attention over a cache.
+WorkloadExample BlockedProduct(Random& random, int64_t rows, int64_t columns, int64_t bits);
+WorkloadExample CausalAttention(Random& random);
+
 // Loop primitives applied blindly, with none of the rules' good sense. It may well be invalid.
 schedule::Trace RandomPrimitives(const Workload& workload, Random& random);
 

@@ -51,7 +51,7 @@ void AddTargetFlag(CLI::App& app, api::CommonOptions& options) {
       })
       ->take_all();
   AddFlagWithValue(app, "--precision", "TYPE",
-                   "round products' operands: to bf16 on a CPU, to tf32 or float16 on CUDA",
+                   "round products' operands: bf16 on a CPU, tf32 on CUDA, float16 on Arm or CUDA",
                    [&options](const std::string& text) {
                      const std::optional<Precision> precision = codegen::ParsePrecision(text);
                      options.precision = precision.value_or(Precision::kFloat32);

@@ -30,7 +30,10 @@ bool IsArm(const Target& target) { return target.architecture == Architecture::k
 
 std::string FeatureList(const Target& target) {
   std::string list;
-  for (const std::string& feature : target.InstructionSets()) absl::StrAppend(&list, ",+", feature);
+  for (const std::string& feature : target.InstructionSets())
+    absl::StrAppend(&list, ",+", feature == kWideSveFeature ? "sve" : feature);
+  // Otherwise each broadcast takes a multiplier's turn.
+  if (target.Has(kWideSveFeature)) list += ",-no-sve-fp-ld1r";
   return list.empty() ? list : list.substr(1);
 }
 
@@ -61,11 +64,24 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Target& t
 void SetAttributes(llvm::Function& function, const Target& target) {
   function.addFnAttr(llvm::Attribute::NoUnwind);
   function.addFnAttr("tune-cpu", target.cpu.starts_with("aarch64") ? "generic" : target.cpu);
+  if (target.Has(kWideSveFeature))  // In units of 128 bits.
+    function.addFnAttr(llvm::Attribute::getWithVScaleRangeArgs(function.getContext(), 2, 2));
   if (IsArm(target)) return;
   // Otherwise LLVM splits 512-bit vectors on the CPUs that once slowed down for them.
   const std::string bits = absl::StrCat(8 * target.vector_bytes);
   function.addFnAttr("prefer-vector-width", bits);
   function.addFnAttr("min-legal-vector-width", bits);
+}
+
+// Matrix instructions leave few slots for anything else, and in LLVM's model of Neoverse V2 a load
+// of two vectors takes three.
+void KeepLoadsSingle(llvm::Module& module, const Target& target) {
+  const auto is_matrix = [](const llvm::Function& f) { return f.getName().contains("mmla"); };
+  if (target.cpu != "neoverse-v2" || std::ranges::none_of(module, is_matrix)) return;
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration())
+      function.addFnAttr("target-features", FeatureList(target) + ",+disable-ldp");
+  }
 }
 
 // Adding a power of two so large that the sum has no fraction rounds to the nearest even integer.
@@ -121,7 +137,8 @@ std::string PhaseSymbol(std::string_view name, int phase) {
 absl::StatusOr<std::string> EmitKernel(const loop::Kernel& kernel, const Target& target,
                                        std::string_view name, CodeForm form) {
   HONE_RETURN_IF_ERROR(loop::Verify(kernel));
-  const loop::Kernel expanded = loop::PrefetchEpilogues(loop::Expand(kernel), target);
+  const loop::Kernel expanded =
+      loop::PrefetchEpilogues(loop::Expand(loop::ChooseInstructions(kernel, target)), target);
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> machine, MakeMachine(target));
 
   llvm::LLVMContext context;
@@ -136,6 +153,7 @@ absl::StatusOr<std::string> EmitKernel(const loop::Kernel& kernel, const Target&
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) SetAttributes(function, target);
   }
+  KeepLoadsSingle(module, target);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);

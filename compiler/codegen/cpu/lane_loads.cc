@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "compiler/loop/statement.h"
 #include "compiler/tensor/integer_math.h"
@@ -45,6 +47,55 @@ std::optional<ShuffledLoad> MatchShuffledLoad(const Expr& lanes, const loop::Ker
   ShuffledLoad found{loop::Load(lanes[0].id(), lanes.type(),
                                 loop::Ramp(base.ToExpr(), 1, static_cast<int>(end - first)))};
   for (const int64_t offset : offsets) found.picks.push_back(static_cast<int>(offset - first));
+  return found;
+}
+
+Expr JoinWords(std::span<const Expr> words) {
+  const auto load_of = [](const Expr& e) { return e.Is(ExprKind::kWordAt) ? e[0] : e; };
+  const Expr first = load_of(words[0]);
+  for (int64_t bytes = 0; const Expr& word : words) {
+    const Expr load = load_of(word);
+    if (!load.Is(ExprKind::kLoad) || load.id() != first.id() || load.operands().size() != 1)
+      return {};
+    const LinearForm distance = LinearForm::Of(load[0] - first[0]);
+    if (!distance.terms.empty() || distance.constant * ByteWidth(load.type()) != bytes) return {};
+    bytes += ByteWidth(word.type());
+  }
+  return Expr::Make(ExprKind::kWordAt, words[0].type(), static_cast<int>(words.size()), 0, {first});
+}
+
+absl::flat_hash_map<Expr, ShuffledLoad> MatchLaneOperands(std::span<const loop::StatementPtr> block,
+                                                          const loop::Kernel& kernel) {
+  using enum ExprKind;
+  // By buffer and the variable part of the offset, and then by its constant.
+  absl::flat_hash_map<std::pair<int, Expr>, std::map<int64_t, Expr>> runs;
+  const auto note = [&](const Expr& product) {
+    if (!product.Is(kMul) && !product.Is(kFma) && !product.Is(kDot)) return;
+    for (const Expr& factor : std::span(product.operands()).first(2)) {
+      if (!factor.Is(kBroadcast) || ByteWidth(factor.type()) != 4) continue;
+      const Expr& load = factor[0].Is(kWordAt) ? factor[0][0] : factor[0];
+      if (!load.Is(kLoad) || kernel.buffers[load.id()].scope == loop::BufferScope::kRegisters)
+        continue;
+      LinearForm offset = LinearForm::Of(load[0]);
+      const int64_t constant = std::exchange(offset.constant, 0);
+      runs[{load.id(), offset.ToExpr()}][constant] = factor[0];
+    }
+  };
+  for (const loop::StatementPtr& statement : block) {
+    if (const auto* store = statement->As<loop::Store>()) Visit(store->value, note);
+  }
+  absl::flat_hash_map<Expr, ShuffledLoad> found;
+  for (const auto& [start, by_constant] : runs) {
+    std::vector<Expr> words;
+    for (const auto& [constant, word] : by_constant) words.push_back(word);
+    constexpr int kLanesInLoad = 4;
+    for (size_t first = 0; first + kLanesInLoad <= words.size();) {
+      const Expr all = JoinWords(std::span(words).subspan(first, kLanesInLoad));
+      for (int lane = 0; all.defined() && lane < kLanesInLoad; ++lane)
+        found[words[first + lane]] = {all, {lane}};
+      first += all.defined() ? kLanesInLoad : 1;
+    }
+  }
   return found;
 }
 

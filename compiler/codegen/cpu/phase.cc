@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <map>
 #include <vector>
 
 #include "compiler/codegen/cpu/arithmetic.h"
 #include "compiler/codegen/cpu/dot_product.h"
 #include "compiler/codegen/cpu/lane_loads.h"
+#include "compiler/codegen/cpu/row_pairs.h"
+#include "compiler/codegen/cpu/tiles.h"
 #include "compiler/codegen/cpu/transposes.h"
 #include "compiler/codegen/cpu/value_cache.h"
 #include "compiler/codegen/high_product.h"
@@ -29,14 +32,16 @@ bool IsQuantizing(const Expr& e) {
 // Emits a function of (arguments..., scratch, symbols, task).
 class BodyEmitter {
  public:
-  BodyEmitter(const loop::Kernel& kernel, const Target& target, llvm::Function& function)
+  BodyEmitter(const loop::Kernel& kernel, const loop::Statement& body, const Target& target,
+              llvm::Function& function)
       : kernel_(kernel),
         target_(target),
         function_(function),
         builder_(llvm::BasicBlock::Create(function.getContext(), "entry", &function)),
         arithmetic_(builder_, target),
+        pairs_(kernel, body, target, builder_),
         has_masked_loads_(target.vector_bytes >= 32),
-        has_masked_stores_(target.vector_bytes >= 64),
+        has_masked_stores_(target.vector_bytes >= 64 || target.Has(kWideSveFeature)),
         bases_(kernel.buffers.size()) {
     llvm::FastMathFlags flags;
     flags.setAllowContract();
@@ -57,6 +62,7 @@ class BodyEmitter {
       if (i > 0) number = builder_.CreateUDiv(number, count);
     }
     Emit(*task);
+    tiles_.EndTask();
     builder_.CreateRetVoid();
   }
 
@@ -79,12 +85,18 @@ class BodyEmitter {
       builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
                                {Address(prefetch->buffer, prefetch->offset), builder_.getInt32(0),
                                 builder_.getInt32(2), builder_.getInt32(1)});
+    } else if (const auto* tile = statement.As<loop::TileInstruction>()) {
+      const int64_t width = ByteWidth(kernel_.buffers[tile->buffer].type);
+      tiles_.Emit(*tile, Address(tile->buffer, tile->offset), Emit(tile->row_stride * width));
+      if (tile->kind == loop::TileInstruction::Kind::kStore) cache_.NoteStore(tile->buffer);
     } else {
       EmitBlock(loop::Children(statement));
     }
   }
 
   void EmitBlock(std::span<const loop::StatementPtr> rest) {
+    auto outer = std::exchange(lane_operands_, {});
+    if (target_.MultipliesByLanes()) lane_operands_ = MatchLaneOperands(rest, kernel_);
     while (!rest.empty()) {
       EmitGathersAhead(rest);
       EmitMathAhead(rest);
@@ -92,6 +104,7 @@ class BodyEmitter {
       interleaved.empty() ? Emit(*rest[0]) : EmitInterleaved(interleaved);
       rest = rest.subspan(std::max<size_t>(interleaved.size(), 1));
     }
+    lane_operands_ = std::move(outer);
   }
 
   void EmitIf(Value* condition, absl::FunctionRef<void()> emit_body) {
@@ -151,8 +164,10 @@ class BodyEmitter {
       return bases_[id] = entry.CreatePtrAdd(ArgumentFromEnd(3), entry.getInt64(buffer.source));
     }
     // Every access is at a constant offset, so LLVM turns it into values.
-    return bases_[id] = entry.CreateAlloca(llvm::ArrayType::get(arithmetic_.MemoryType(buffer.type),
-                                                                buffer.elements.int_value()));
+    llvm::AllocaInst* registers = entry.CreateAlloca(
+        llvm::ArrayType::get(arithmetic_.MemoryType(buffer.type), buffer.elements.int_value()));
+    if (target_.Has("amx-tile")) registers->setAlignment(llvm::Align(kCacheLineBytes));
+    return bases_[id] = registers;
   }
 
   Value* Address(int buffer, const Expr& offset) {
@@ -195,9 +210,11 @@ class BodyEmitter {
 
   Value* EmitLoad(const Expr& load) {
     if (load.Is(kWordAt)) {
-      return builder_.CreateAlignedLoad(builder_.getInt32Ty(), Address(load[0].id(), load[0][0]),
-                                        llvm::Align(1));
+      return builder_.CreateAlignedLoad(arithmetic_.MemoryType(load.type(), load.lanes()),
+                                        Address(load[0].id(), load[0][0]), llvm::Align(1));
     }
+    if (pairs_.Holds(load.id(), load[0]))
+      return pairs_.Load(load, std::bind_front(&BodyEmitter::Address, this));
     const int lanes = load.lanes();
     const llvm::Align alignment(ByteWidth(load.type()));
     Value* address = Address(load.id(), lanes == 1 ? load[0] : load[0][0]);
@@ -235,6 +252,12 @@ class BodyEmitter {
 
   void EmitStore(const loop::Store& store) {
     const Expr& offset = store.offset;
+    if (pairs_.Holds(store.buffer, offset)) {
+      pairs_.Store(
+          store, [&](const Expr& value) { return Emit(value); },
+          std::bind_front(&BodyEmitter::Address, this));
+      return cache_.NoteStore(store.buffer);
+    }
     Value* value = EmitStoredValue(store);
     if (IsContiguous(offset)) {
       return StoreContiguous(store.buffer, offset.lanes() == 1 ? offset : offset[0], value);
@@ -344,6 +367,15 @@ class BodyEmitter {
       return cache_.Add(expr, builder_.CreateShuffleVector(loaded.value, near->picks),
                         loaded.buffers);
     }
+    if (const auto lane = expr.Is(kBroadcast) ? lane_operands_.find(expr[0]) : lane_operands_.end();
+        lane != lane_operands_.end()) {
+      const ValueCache::Entry loaded = EmitCached(lane->second.load);
+      const std::vector<int> picks(expr.lanes(), lane->second.picks[0]);
+      return cache_.Add(expr, builder_.CreateShuffleVector(loaded.value, picks), loaded.buffers);
+    }
+    if (const Expr usable = expr.Is(kDot) ? ForLanes(expr, target_) : expr;
+        !usable.IsSameNode(expr))
+      return EmitCached(usable);
     if (IsMathFunction(expr.kind())) {
       EmitMathCalls({&expr, 1});
       return *cache_.Find(expr);
@@ -362,7 +394,7 @@ class BodyEmitter {
     }
     const uint64_t buffers = EmitAll(expr.operands(), operands);
     return cache_.Add(expr,
-                      expr.Is(kDot) ? EmitDot(FormOf(expr), operands, target_, builder_)
+                      expr.Is(kDot) ? EmitDot(RowOf(expr).form, operands, target_, builder_)
                                     : arithmetic_.Apply(expr, operands),
                       buffers);
   }
@@ -372,6 +404,9 @@ class BodyEmitter {
   llvm::Function& function_;
   llvm::IRBuilder<> builder_;
   Arithmetic arithmetic_;
+  RowPairs pairs_;
+  TileEmitter tiles_{builder_};
+  absl::flat_hash_map<Expr, ShuffledLoad> lane_operands_;  // Of the innermost block.
   bool has_masked_loads_;
   bool has_masked_stores_;  // AVX has them too, but on AMD's cores they are very slow.
   std::vector<Value*> bases_;
@@ -400,8 +435,9 @@ void AddPhaseFunction(const loop::Kernel& kernel, const loop::Phase& phase, cons
   llvm::Function* inner =
       declare(arguments + 2, name + "_body", llvm::GlobalValue::InternalLinkage);
   // Expanding may have found that the phase does nothing.
-  BodyEmitter(kernel, target, *inner)
-      .EmitTask(phase.body ? *phase.body : loop::Statement{loop::Block()});
+  const loop::Statement nothing = {loop::Block()};
+  const loop::Statement& body = phase.body ? *phase.body : nothing;
+  BodyEmitter(kernel, body, target, *inner).EmitTask(body);
 
   builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "entry", outer));
   std::vector<Value*> passed;

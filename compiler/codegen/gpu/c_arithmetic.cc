@@ -165,7 +165,7 @@ std::string Operation(const Expr& node, std::span<const std::string> operands) {
   if (kind == kSelect) return absl::StrCat(operands[0], " ? ", operands[1], " : ", operands[2]);
   if (kind == kDot) {
     const auto sign = [&](int operand) {
-      return IsSigned(ElementOf(FormOf(node), operand)) ? "s" : "u";
+      return IsSigned(RowOf(node).elements[operand]) ? "s" : "u";
     };
     return absl::StrCat("dot_", sign(0), sign(1), "(", absl::StrJoin(operands, ", "), ")");
   }

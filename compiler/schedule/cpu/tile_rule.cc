@@ -23,6 +23,8 @@ constexpr int64_t kMostStepsUnrolled = 32;
 constexpr int64_t kShortAxis = 8;
 constexpr int64_t kWindowSteps = 9;  // The guess for such an axis: all of a 3x3 window.
 
+constexpr int64_t kLanesOfLoad = 4;
+
 // The costs of a vector, where a contiguous load or store is 1.
 constexpr double kGather = 8;
 constexpr double kScatteredSum = 3;       // Less than a gather, since many steps share the store.
@@ -53,6 +55,7 @@ class Tiler {
         lead_(unit.host_axes.empty() ? unit.host : unit.member),
         stage_(schedule.stage(lead_)),
         host_(schedule.stage(unit.host)),
+        row_(RowOfStep(schedule.stage(unit.inner >= 0 ? unit.inner : lead_).values[0])),
         lanes_(VectorLanes(stage_, target)),
         tile_(TableLengths(stage_)) {
     if (unit.host_axes.empty()) {
@@ -141,6 +144,8 @@ class Tiler {
     for (int axis = stage_.axis_count() - 1; axis >= 0; --axis) {
       if (Extent(axis) <= 1 || tile_[axis] != 0) continue;
       if ((unit_.depth != 0 || unit_.inner >= 0 || IsPaired(stage_)) && !IsSpatial(axis)) continue;
+      if (row_ != nullptr && row_->KeepsHalves() && !IsSpatial(axis)) continue;
+      if (row_ != nullptr && row_->IsMatrix() && axis != stage_.rank - 1) continue;
       if (!stage_.extents[axis].Is(ExprKind::kInt) && ChasesIndices()) continue;
       if (const std::optional<double> cost = VectorCost(axis)) costs.emplace_back(*cost, axis);
     }
@@ -191,11 +196,42 @@ class Tiler {
 
   // What a step needs beside its operands: pmaddwd, unlike the others, has no accumulator.
   int TemporaryRegisters() const {
-    const Expr& step = stage_.values[0];
-    return step.Is(ExprKind::kAdd) && step[1].Is(ExprKind::kDot) &&
-                   FormOf(step[1]) == DotForm::kInt16
-               ? 2
-               : 0;
+    return row_ != nullptr && row_->form == DotForm::kInt16 ? 2 : 0;
+  }
+
+  // Whether one load gives a row its operands for four steps.
+  bool MultipliesByLanes() const {
+    const int last = stage_.axis_count() - 1;
+    if (!target_.MultipliesByLanes() || !IsContraction(stage_) || !IsSpatial(vector_axis_) ||
+        Extent(last) < kLanesOfLoad ||
+        (row_ != nullptr && (row_->IsMatrix() || row_->KeepsHalves())))
+      return false;
+    return std::ranges::any_of(Factors(stage_), [&](const Expr& factor) {
+      const Expr& read = factor.Is(ExprKind::kWord) ? factor[0] : factor;
+      return read.Is(ExprKind::kRead) && !Contains(read, Axis(vector_axis_)) &&
+             ElementStride(schedule_.workload(), read, last) == 4 / ByteWidth(read.type());
+    });
+  }
+
+  std::vector<TileShape> Shapes(TileShape whole, int64_t stacked) const {
+    if (row_ != nullptr && row_->HasTiles()) {
+      // Four tiles of sums. An inner sum's are scaled in vectors, so fewer may be better.
+      std::vector<TileShape> shapes;
+      for (const TileShape tiles : {TileShape{2, 2}, {1, 2}, {2, 1}, {1, 1}}) {
+        shapes.push_back({std::clamp<int64_t>(whole.rows, 1, tiles.rows * row_->rows),
+                          std::min(whole.vectors, tiles.vectors)});
+      }
+      if (unit_.inner >= 0) std::ranges::reverse(shapes);
+      return shapes;
+    }
+    StepNeeds needs = {.is_paired = IsPaired(stage_)};
+    if (MultipliesByLanes()) needs = {.registers_for_row = 1, .loads_for_row = 1.0 / kLanesOfLoad};
+    if (row_ != nullptr && row_->IsMatrix())
+      needs = {.registers_for_vector = 2,
+               .registers_for_row = 0.5,
+               .loads_for_row = 0.5,
+               .rows_in_instruction = 2};
+    return TileShapes(whole, stacked, TileRegisters(), needs, target_.pipelines);
   }
 
   // An axis along which what the vectors scatter or gather is contiguous, or -1. Unrolled, it
@@ -237,7 +273,7 @@ class Tiler {
     }
     row_axes_ = RowAxes();
     int64_t stacked = 1;
-    if (row_axes_.size() > 1 && IsSpatial(vector_axis_)) {
+    if (row_axes_.size() > 1 && IsSpatial(vector_axis_) && (row_ == nullptr || !row_->IsMatrix())) {
       stacked = tile_[row_axes_[1]] = decider_.Decide(Name("stack"), {1, 2}, 1);
     }
     if (!row_axes_.empty()) whole.rows = Extent(row_axes_[0]);
@@ -247,7 +283,7 @@ class Tiler {
     if (!IsSpatial(vector_axis_))
       whole.rows = std::min<int64_t>(whole.rows, kMostCopiesWithoutReuse);
     if (!panels_.empty()) whole.vectors = std::min(whole.vectors, kPanelWidth / lanes_);
-    std::vector<TileShape> shapes = TileShapes(whole, stacked, TileRegisters(), IsPaired(stage_));
+    std::vector<TileShape> shapes = Shapes(whole, stacked);
     const auto straddles_panels = [&](const TileShape& shape) {
       return !panels_.empty() && kPanelWidth % (shape.vectors * lanes_) != 0;
     };
@@ -313,7 +349,14 @@ class Tiler {
   int64_t ChooseUnrolling() {
     const int last = stage_.axis_count() - 1;
     if (IsPaired(stage_)) return kPairedTurns;
-    if (!IsSpatial(vector_axis_) || last < stage_.rank || unit_.inner >= 0) return 1;
+    if (!IsSpatial(vector_axis_) || last < stage_.rank || unit_.inner >= 0 ||
+        (row_ != nullptr && row_->HasTiles()))
+      return 1;
+    if (MultipliesByLanes()) return kLanesOfLoad;
+    // With four pipes to fill, the loop's own instructions count.
+    if (row_ != nullptr && row_->IsMatrix() && target_.pipelines.multiplies > 2 &&
+        Extent(last) >= 4)
+      return 4;
     std::vector<int64_t> options = {1};
     for (const int64_t few : {2, 4}) {
       if (Extent(last) >= 4 * few && few <= MostStepsWithoutSpills()) options.push_back(few);
@@ -458,6 +501,7 @@ class Tiler {
   int lead_;     // The stage that the tile is shaped for: the reduction, if there is one.
   Stage stage_;  // Its definition, before packing.
   Stage host_;
+  const DotRow* row_;  // Of the sum's instruction, or null.
   int lanes_;
   // These are in the lead's axes.
   std::vector<int64_t> tile_;

@@ -79,8 +79,8 @@ absl::Status GpuSchedule::Rewrite(const Step& step, int index) {
       workload_.tensors[a[0]].role == TensorRole::kTemporary) {
     InlineStage(workload_, index);
     workload_.stages.erase(workload_.stages.begin() + index);
-  } else if (Is(step, "dot", 2) && ElementsInWord(DotFormNumbered(a[1])) == 4 &&
-             CanUseDot(stage, DotFormNumbered(a[1]))) {
+  } else if (Is(step, "dot", 2) && CanUseDot(stage, DotFormNumbered(a[1])) &&
+             Target{.features = {"gpu"}}.HasAny(RowOf(DotFormNumbered(a[1])).providers)) {
     ApplyDot(workload_, index, DotFormNumbered(a[1]));
   } else if (Is(step, "split_reduction", 2) && CanSplitReduction(stage, a[1])) {
     SplitReduction(workload_, index, a[1]);

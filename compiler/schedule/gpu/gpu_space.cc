@@ -16,7 +16,7 @@
 #include "compiler/schedule/gpu/lower_gpu.h"
 #include "compiler/schedule/gpu/mapping_rule.h"
 #include "compiler/schedule/rewrites/constants.h"
-#include "compiler/schedule/rewrites/dot.h"
+#include "compiler/schedule/rewrites/dot_choice.h"
 #include "compiler/schedule/rewrites/pack.h"
 #include "support/status.h"
 

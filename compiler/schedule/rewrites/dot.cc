@@ -8,7 +8,6 @@
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/rewrites/field_dot.h"
 #include "compiler/schedule/rewrites/pack.h"
-#include "compiler/target/c_target.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/edit.h"
 #include "compiler/tensor/linear_form.h"
@@ -39,7 +38,7 @@ bool ChangesSign(DType from, DType to) { return IsByte(from) && IsByte(to) && fr
 
 // The form's operand that each read becomes. With a choice, the one that is staged anyway changes.
 std::array<int, 2> AssignOperands(const Operands& reads, DotForm form, int columns) {
-  const bool keeps_order = reads[columns].type() == ElementOf(form, columns);
+  const bool keeps_order = reads[columns].type() == RowOf(form).elements[columns];
   return keeps_order ? std::array{0, 1} : std::array{1, 0};
 }
 
@@ -53,7 +52,7 @@ int CountSignChanges(const Stage& stage, DotForm form) {
   const std::array<int, 2> places = AssignOperands(reads, form, ColumnsOperand(stage, reads));
   int count = 0;
   for (size_t i = 0; i < reads.size(); ++i) {
-    count += ChangesSign(reads[i].type(), ElementOf(form, places[i])) ? 1 : 0;
+    count += ChangesSign(reads[i].type(), RowOf(form).elements[places[i]]) ? 1 : 0;
   }
   return count;
 }
@@ -98,7 +97,7 @@ bool CanGroup(const Stage& stage, const Expr& read, int group) {
 
 bool CanGroup(const Stage& stage, DotForm form) {
   return std::ranges::all_of(*MatchOperands(stage), [&](const Expr& read) {
-    return CanGroup(stage, read, ElementsInWord(form));
+    return CanGroup(stage, read, RowOf(form).ElementsInWord());
   });
 }
 
@@ -129,7 +128,7 @@ class DotWriter {
         stage_(workload.stages[stage]),
         form_(form),
         packs_window_(packs_window),
-        group_(packs_window || CanGroup(stage_, form) ? ElementsInWord(form) : 1),
+        group_(packs_window || CanGroup(stage_, form) ? RowOf(form).ElementsInWord() : 1),
         step_(Axis(stage_.axis_count() - 1)),
         depth_(stage_.extents.back()),
         builder_(std::move(workload)) {}
@@ -141,9 +140,11 @@ class DotWriter {
     Operands words;
     Expr correction;
     for (int i = 0; i < 2; ++i) {
-      const DType type = ElementOf(form_, places[i]);
+      const DType type = RowOf(form_).elements[places[i]];
       if (i == columns || group_ == 1) {
         words[places[i]] = Gather(reads[i], type);
+      } else if (const std::optional<int> rows = RowsToInterleave(reads[i], reads[columns])) {
+        words[places[i]] = Interleaved(reads[i], type, *rows);
       } else {
         words[places[i]] = packs_window_ ? Taps(reads[i], type) : Stream(reads[i], type);
       }
@@ -153,8 +154,21 @@ class DotWriter {
     }
     Stage sums = stage_;
     sums.extents.back() = Size::Of(CeilDiv(depth_, group_));
-    sums.values = {stage_.values[0][0] + Dot(form_, words[0], words[1])};
-    return Finish(std::move(sums), correction);
+    const DotRow& row = RowOf(form_);
+    sums.values = {Accumulator(0, row.sum) + Dot(form_, words[0], words[1])};
+    if (row.KeepsHalves()) {
+      sums.initial = {IntConstant(row.sum, 0)};
+      Correct(sums, [&](const Expr& halves) {
+        const auto half = [&](int place) {
+          return Cast(DType::kFloat32,
+                      ElementOfWord(Cast(DType::kUInt32, halves), row.elements[0], place));
+        };
+        return stage_.initial[0] + half(0) + half(1);
+      });
+    } else if (correction.defined()) {
+      Correct(sums, [&](const Expr& sum) { return sum + correction; });
+    }
+    return Finish(std::move(sums));
   }
 
  private:
@@ -219,6 +233,42 @@ class DotWriter {
     return Word(std::move(elements));
   }
 
+  // The dimension of the tile's rows, if an instruction takes two of them from one register.
+  std::optional<int> RowsToInterleave(const Expr& read, const Expr& columns) const {
+    const std::vector<int> axes = ReuseAxes(stage_, columns);
+    if (RowOf(form_).rows != 2 || axes.empty() || read[*DimensionAlong(read, step_)] != step_)
+      return std::nullopt;
+    const std::optional<int> dimension = DimensionAlong(read, Axis(axes[0]));
+    return dimension && read[*dimension] == Axis(axes[0]) ? dimension : std::nullopt;
+  }
+
+  // The word for a step, from a copy in which each two rows have their words side by side.
+  Expr Interleaved(const Expr& read, DType type, int rows) {
+    const int steps = *DimensionAlong(read, step_);
+    const std::vector<Expr> whole = builder_.workload().tensors[read.id()].shape;
+    const auto rearranged = [&](Indices items, const Expr& pair, const Indices& last) {
+      items[rows] = pair;
+      items.erase(items.begin() + steps);
+      items.insert(items.end(), last.begin(), last.end());
+      return items;
+    };
+    const Indices shape = rearranged(whole, Size::Of(CeilDiv(whole[rows], 2)),
+                                     {Size::Of(CeilDiv(depth_, group_)), 2, group_});
+    const TensorRef copy = builder_.Compute(shape, [&](const Indices& i) {
+      Indices source(i.begin(), i.end() - 3);
+      const Expr step = *source.insert(source.begin() + steps, i.end()[-3] * group_ + i.back());
+      source[rows] = Min(source[rows] * 2 + i.end()[-2], whole[rows] - 1);
+      const Expr element = Convert(ValueAt(read, source), type);
+      return HasWholeWords() ? element : Select(Less(step, depth_), element, 0);
+    });
+    std::vector<Expr> elements;
+    for (int i = 0; i < group_; ++i) {
+      elements.push_back(copy(rearranged(read.operands(), FloorDiv(read[rows], 2),
+                                         {step_, FloorMod(read[rows], 2), i})));
+    }
+    return Word(std::move(elements));
+  }
+
   // The word for a step of a window, from a copy in which neighbouring words overlap.
   Expr Taps(const Expr& read, DType type) {
     const Window window = *MatchWindow(stage_, read, group_);
@@ -274,19 +324,24 @@ class DotWriter {
     })(kept);
   }
 
-  Workload Finish(Stage sums, const Expr& correction) {
+  // Gives the sums a tensor of their own, and leaves a formula of that in their place.
+  void Correct(Stage& sums, absl::FunctionRef<Expr(const Expr& sum)> formula) {
     Workload workload = std::move(builder_).Finish();
-    if (correction.defined()) {
-      Stage corrected{.results = sums.results,
-                      .extents = {sums.extents.begin(), sums.extents.begin() + sums.rank},
-                      .rank = sums.rank};
-      sums.results = {static_cast<int>(workload.tensors.size())};
-      workload.tensors.push_back({.type = DType::kInt32, .shape = corrected.extents});
-      Indices element;
-      for (int axis = 0; axis < sums.rank; ++axis) element.push_back(Axis(axis));
-      corrected.values = {Read(sums.results[0], DType::kInt32, element) + correction};
-      workload.stages.push_back(std::exchange(sums, std::move(corrected)));
-    }
+    Stage corrected{.results = sums.results,
+                    .extents = {sums.extents.begin(), sums.extents.begin() + sums.rank},
+                    .rank = sums.rank};
+    sums.results = {static_cast<int>(workload.tensors.size())};
+    workload.tensors.push_back({.type = DType::kInt32, .shape = corrected.extents});
+    Indices element;
+    for (int axis = 0; axis < sums.rank; ++axis) element.push_back(Axis(axis));
+    corrected.values = {formula(Read(sums.results[0], DType::kInt32, element))};
+    workload.stages.push_back(std::exchange(sums, std::move(corrected)));
+    builder_ = WorkloadBuilder(std::move(workload));
+  }
+
+  Workload Finish(Stage sums) {
+    Workload workload = std::move(builder_).Finish();
+
     workload.stages[index_] = std::move(sums);
     std::vector<Stage>& stages = workload.stages;
     for (Stage& stage : std::span(stages).subspan(old_stages_)) SimplifyStage(stage);
@@ -310,81 +365,42 @@ class DotWriter {
   WorkloadBuilder builder_;
 };
 
-bool DotRounds(const Stage& stage, DotForm form) {
-  return form == DotForm::kBFloat16 && std::ranges::any_of(ReadsOf(stage), [](const Expr& read) {
-           return read.type() != DType::kBFloat16;
-         });
-}
-
-bool HasInstruction(const Target& target, DotForm form) {
-  if (target.gpu) return ElementsInWord(form) == 4;
-  if (IsC(target)) return ElementsInWord(form) == 4 && target.Has(kDspFeature);
-  if (target.architecture == Architecture::kArm64) {
-    return (form == DotForm::kSigned || form == DotForm::kUnsigned) && target.Has("dotprod");
-  }
-  if (form == DotForm::kUnsignedBySigned) return target.Has("avx512vnni") || target.Has("avxvnni");
-  if (form == DotForm::kIntoHalves) return target.Has("ssse3");
-  if (form == DotForm::kInt16) return target.Has("sse2");
-  return form == DotForm::kBFloat16 && target.Has("avx512bf16");
-}
-
 }  // namespace
+
+bool FillsWords(const Stage& stage, DotForm form) { return CanGroup(stage, form); }
+
+int CountConversions(const Stage& stage, DotForm form) {
+  const Operands reads = *MatchOperands(stage);
+  const DType columns = reads[ColumnsOperand(stage, reads)].type();
+  return CountSignChanges(stage, form) +
+         (std::ranges::count(RowOf(form).elements, columns) == 0 ? 1 : 0);
+}
 
 bool CanUseDot(const Stage& stage, DotForm form) {
   const std::optional<Operands> reads = MatchOperands(stage);
   if (!reads) return std::ranges::count(FieldDotForms(stage), form) != 0;
   if (form == DotForm::kNone || form == DotForm::kIntoHalves) return false;
+  const DotRow& row = RowOf(form);
+  if (row.IsMatrix() && (!CanGroup(stage, form) ||
+                         stage.extents.back().AsInt().value_or(INT64_MAX) <= row.ElementsInWord()))
+    return false;
   const auto all_are = [&](auto fits) {
     return std::ranges::all_of(*reads, [&](const Expr& read) { return fits(read.type()); });
   };
   const DType type = stage.values[0].type();
-  if (form == DotForm::kBFloat16) {
+  if (IsFloat(row.elements[0]))
     return type == DType::kFloat32 && all_are(IsFloat) && CanGroup(stage, form);
-  }
   if (type != DType::kInt32) return false;
-  if (form != DotForm::kInt16) return all_are(IsByte) && CountSignChanges(stage, form) < 2;
+  if (row.TakesBytes()) return all_are(IsByte) && CountSignChanges(stage, form) < 2;
   return all_are([](DType element) { return IsByte(element) || element == DType::kInt16; });
 }
 
 bool CanPackWindow(const Stage& stage, DotForm form) {
   const std::optional<Operands> reads = MatchOperands(stage);
-  if (!reads || ElementsInWord(form) != 4 || !CanUseDot(stage, form) || CanGroup(stage, form))
+  if (!reads || !CanUseDot(stage, form) || !RowOf(form).TakesBytes() || CanGroup(stage, form))
     return false;
   const int columns = ColumnsOperand(stage, *reads);
   return CanGroup(stage, (*reads)[columns], 4) && MatchWindow(stage, (*reads)[1 - columns], 4);
-}
-
-std::vector<DotForm> DotFormsFor(const Stage& stage, const Target& target) {
-  for (const DotForm form : FieldDotForms(stage)) {
-    if (!target.gpu && HasInstruction(target, form)) return {form};
-  }
-  std::vector<DotForm> forms = {DotForm::kUnsignedBySigned, DotForm::kSigned, DotForm::kUnsigned,
-                                DotForm::kInt16, DotForm::kBFloat16};
-  std::erase_if(forms, [&](DotForm form) {
-    return !HasInstruction(target, form) || !CanUseDot(stage, form) ||
-           (DotRounds(stage, form) && target.precision() != Precision::kBFloat16) ||
-           // Single elements gain only where multiplying 32 bits is slow.
-           (!CanGroup(stage, form) &&
-            (target.gpu || IsC(target) || target.architecture == Architecture::kArm64));
-  });
-  // One form of bytes is enough: the first that changes least, and at best not the weights.
-  const auto cost = [&](DotForm form) {
-    const Operands reads = *MatchOperands(stage);
-    const DType columns = reads[ColumnsOperand(stage, reads)].type();
-    if (ElementsInWord(form) == 2) return 3;
-    return CountSignChanges(stage, form) +
-           (columns == ElementOf(form, 0) || columns == ElementOf(form, 1) ? 0 : 1);
-  };
-  std::ranges::stable_sort(forms, {}, cost);
-  const auto repeats = std::ranges::unique(forms, {}, ElementsInWord);
-  forms.erase(repeats.begin(), repeats.end());
-  return forms;
-}
-
-DotForm ChooseDotForm(const std::vector<DotForm>& forms, std::string name, Decider& decider) {
-  std::vector<int64_t> options = {0};
-  for (const DotForm form : forms) options.push_back(static_cast<int64_t>(form));
-  return DotFormNumbered(decider.Decide(std::move(name), options, options[1]));
 }
 
 void ApplyDot(Workload& workload, int stage, DotForm form, bool packs_window) {

@@ -1,11 +1,6 @@
 // Rewrites a sum of products for a dot-product instruction.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "compiler/schedule/decider.h"
-#include "compiler/target/target.h"
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/workload.h"
 
@@ -17,11 +12,11 @@ bool CanUseDot(const Stage& stage, DotForm form);
 // Whether its words would hold one element, but could hold a row of a window's taps.
 bool CanPackWindow(const Stage& stage, DotForm form);
 
-// The forms that the target has and the stage may use there, the fastest first.
-std::vector<DotForm> DotFormsFor(const Stage& stage, const Target& target);
+// Whether whole words of steps can be read from its operands, or from copies of them.
+bool FillsWords(const Stage& stage, DotForm form);
 
-// Decides among those and kNone.
-DotForm ChooseDotForm(const std::vector<DotForm>& forms, std::string name, Decider& decider);
+// The operands whose bytes change their sign, and one more if the weights would have to change.
+int CountConversions(const Stage& stage, DotForm form);
 
 // Each step of the reduction's last axis then takes a word of elements from both operands. Where
 // neighbouring steps lie apart, as in a depthwise convolution, a word holds one element.

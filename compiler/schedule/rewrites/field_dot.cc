@@ -62,6 +62,19 @@ Expr FieldsAt(const FieldProduct& product, const Expr& shift, int64_t ones) {
   return product.mask * ones == 0xffffffff ? shifted : And(shifted, product.mask * ones);
 }
 
+// A long word takes two groups of steps.
+Expr DotOfBytes(const FieldProduct& product, const Expr& step, DotForm form) {
+  const Expr fields = FieldsAt(product, product.shift, 0x1010101);
+  if (RowOf(form).word == DType::kUInt32) return Dot(form, fields, Word(product.bytes));
+  std::vector<Expr> words;
+  std::vector<Expr> bytes;
+  for (const int half : {0, 1}) {
+    words.push_back(Substitute(fields, step, step * 2 + half));
+    for (const Expr& byte : product.bytes) bytes.push_back(Substitute(byte, step, step * 2 + half));
+  }
+  return Dot(form, Word(words), Word(bytes));
+}
+
 // Each step takes the even or the odd bytes of a word, and a copy of the data in that order.
 Expr DotOf16Bits(const FieldProduct& product, const Expr& step, WorkloadBuilder& builder) {
   const Expr& read = product.bytes[0];
@@ -88,7 +101,8 @@ Expr DotOf16Bits(const FieldProduct& product, const Expr& step, WorkloadBuilder&
 std::vector<DotForm> FieldDotForms(const Stage& stage) {
   const std::optional<FieldProduct> product = MatchFieldProduct(stage);
   if (!product) return {};
-  std::vector<DotForm> forms = {DotForm::kUnsignedBySigned};
+  std::vector<DotForm> forms = {DotForm::kUnsignedBySignedInTiles, DotForm::kUnsignedBySigned};
+  if (stage.extents.back().int_value() % 8 == 0) forms.push_back(DotForm::kUnsignedBySignedInPairs);
   if (product->mask < 0x80) forms.push_back(DotForm::kSigned);
   // Each half sums every other pair of products, and a byte is at most 128 from zero.
   if (product->mask * 128 * (stage.extents.back().int_value() / 2) < 0x8000)
@@ -104,12 +118,10 @@ void ApplyFieldDot(Workload& workload, int stage, DotForm form) {
   const Expr sum = sums.values[0][0];
   const auto old_stages = std::ssize(workload.stages);
   WorkloadBuilder builder(std::move(workload));
-  const Expr dot =
-      form == DotForm::kInt16
-          ? DotOf16Bits(*product, Axis(sums.rank), builder)
-          : Dot(form, FieldsAt(*product, product->shift, 0x1010101), Word(product->bytes));
+  const Expr dot = form == DotForm::kInt16 ? DotOf16Bits(*product, Axis(sums.rank), builder)
+                                           : DotOfBytes(*product, Axis(sums.rank), form);
   workload = std::move(builder).Finish();
-  sums.extents.back() = sums.extents.back().int_value() / ElementsInWord(form);
+  sums.extents.back() = sums.extents.back().int_value() / RowOf(form).ElementsInWord();
   // Halves are added by the instruction alone, since a carry must not pass between them.
   sums.values = {form == DotForm::kIntoHalves ? AddTerm(sum, dot) : sum + dot};
   SimplifyStage(sums);

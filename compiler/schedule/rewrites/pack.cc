@@ -26,11 +26,12 @@ void ReplaceFactor(Stage& stage, int factor, const Expr& value) {
 }  // namespace
 
 std::vector<Expr> Factors(const Stage& stage) {
+  if (RowOfStep(stage.values[0]) != nullptr) return {stage.values[0][1][0], stage.values[0][1][1]};
   const std::optional<SimpleReduction> reduction = MatchSimpleReduction(stage);
   if (!reduction) return {};
   const Expr& term = reduction->term;
   if (AddsPairedTerm(stage.values[0])) return term[2].operands();
-  if (term.Is(ExprKind::kMul) || term.Is(ExprKind::kDot)) return {term[0], term[1]};
+  if (term.Is(ExprKind::kMul)) return {term[0], term[1]};
   return {term};
 }
 
