@@ -25,7 +25,6 @@ namespace {
 
 // A machine's speed drifts, so its limits are the best of probes spread over the run.
 absl::Status Probe(Machine& machine, const Target& target, autotuner::MachineLimits& best) {
-  if (target.gpu) return absl::OkStatus();
   HONE_ASSIGN_OR_RETURN(const autotuner::MachineLimits now, machine.Limits(target));
   best.flops_per_second = std::max(best.flops_per_second, now.flops_per_second);
   best.bytes_per_second = std::max(best.bytes_per_second, now.bytes_per_second);

@@ -94,7 +94,16 @@ absl::StatusOr<Prepared> PrepareSource(const RunOptions& options,
 
 // The model's vector width and threads. A library may name a processor that this hone does not
 // know, or one whose virtual machine hid some of its instructions.
-absl::StatusOr<Target> TargetOf(const RunnableModel& model, const Machine& machine) {
+absl::StatusOr<Target> TargetOf(const RunnableModel& model, Machine& machine) {
+  if (const std::string& cpu = model.description().cpu; NamesGpu(cpu)) {
+    // A library also runs on other devices than its own.
+    CommonOptions options;
+    options.target = cpu;
+    if (absl::StatusOr<Target> own = ChooseMeasuredTarget(machine, options, ""); own.ok())
+      return own;
+    options.target = cpu.substr(0, cpu.find(':'));
+    return ChooseMeasuredTarget(machine, options, "a roofline runs code");
+  }
   absl::StatusOr<Target> named = machine.ChooseCpu(model.description().cpu, model.threads());
   if (named.ok() && machine.CheckCpuCanRun(*named).ok()) return named;
   return machine.ChooseCpu("host", model.threads());
@@ -103,10 +112,8 @@ absl::StatusOr<Target> TargetOf(const RunnableModel& model, const Machine& machi
 absl::StatusOr<ModelProfile> DescribeKernels(const RunnableModel& model, Machine& machine,
                                              const std::vector<double>& seconds) {
   ModelProfile profile;
-  if (!NamesGpu(model.description().cpu)) {
-    HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model, machine));
-    HONE_ASSIGN_OR_RETURN(profile.limits, machine.Limits(target));
-  }
+  HONE_ASSIGN_OR_RETURN(const Target target, TargetOf(model, machine));
+  HONE_ASSIGN_OR_RETURN(profile.limits, machine.Limits(target));
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
   for (const host::KernelDescription& kernel : model.description().kernels) {
     const double time = seconds[profile.kernels.size()];

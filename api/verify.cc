@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "api/internal/gpu_runner.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
 #include "api/internal/model_folder.h"
@@ -216,16 +217,19 @@ class Verifier {
   absl::StatusOr<std::optional<driver::Divergence>> CheckKernels(driver::Reference& reference,
                                                                  Listener& listener) {
     const Target& target = subject_.target;
-    if (!suspect_ || !subject_.compiled || target.gpu || subject_.compiled->network.graph.control ||
-        !codegen::CheckHostCanRun(target).ok()) {
+    if (!suspect_ || !subject_.compiled || subject_.compiled->network.graph.control ||
+        !(target.gpu ? HasGpuHere(*target.gpu) : codegen::CheckHostCanRun(target).ok())) {
       return std::nullopt;
     }
     listener.Note("the outputs differ; checking each kernel");
     result_.checked_kernels = true;
-    HONE_ASSIGN_OR_RETURN(driver::HostExecutor executor, driver::HostExecutor::Create(target));
+    HONE_ASSIGN_OR_RETURN(
+        driver::HostExecutor executor,
+        target.gpu ? driver::HostExecutor::Create() : driver::HostExecutor::Create(target));
     const auto run = [&](const Workload& workload, const schedule::Trace& trace,
                          std::span<const Array> inputs) {
-      return executor.Run(workload, trace, inputs);
+      return target.gpu ? RunOnGpu(workload, trace, inputs, target, executor)
+                        : executor.Run(workload, trace, inputs);
     };
     const auto& [network, schedules] = *subject_.compiled;
     HONE_ASSIGN_OR_RETURN(

@@ -11,6 +11,7 @@ struct PhaseCall {
   std::string function;  // Its name in the object file.
   int64_t tasks = 0;
   int64_t threads = 0;  // In a GPU's block.
+  int64_t shared_bytes = 0;
 };
 
 struct KernelCall {

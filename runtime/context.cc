@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/error.h"
+#include "runtime/gpu/gpu_segments.h"
 #include "runtime/hone.h"
 #include "runtime/model.h"
 #include "runtime/pool.h"
@@ -23,7 +24,7 @@ struct HoneContext {
   size_t mapping_bytes;
   HonePool* pool;
   hone::runtime::Job job;
-  hone::runtime::GpuContext* gpu;  // Null on a CPU.
+  hone::runtime::GpuContext* gpu;  // Null on a CPU, and with the VM.
 
   std::byte** regions;      // Where each starts. An input is null until it is set.
   std::byte** own_outputs;  // By the output's index. Null for one that has HONE_ANY_SIZE.
@@ -297,7 +298,9 @@ HoneStatus hone_context_create(HoneModel* model, HonePool* pool, HoneContext** c
   runtime::LayOut(mapping, *model, pool, context);
   if (model->gpu == nullptr) return HONE_OK;
   const HoneStatus status =
-      runtime::MakeAndOpen<runtime::GpuContext>((*context)->gpu, error, *model->gpu);
+      ThisProgram().vm != nullptr
+          ? runtime::MakeAndOpen<runtime::GpuSegments>((*context)->vm.gpu, error, *model->gpu)
+          : runtime::MakeAndOpen<runtime::GpuContext>((*context)->gpu, error, *model->gpu);
   if (status != HONE_OK) hone_context_release(std::exchange(*context, nullptr));
   return status;
 }

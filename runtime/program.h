@@ -37,7 +37,9 @@ struct GpuPhase {
   const char* function;
   size_t module;
   size_t argument_count;
+  size_t symbol_count;
   int64_t threads;
+  int64_t shared_bytes;
 };
 
 struct GpuProgram {

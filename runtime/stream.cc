@@ -36,6 +36,7 @@ HoneStatus Stream::Begin(const BoundTensor* inputs, HoneError* error) {
     const size_t bytes = StateBytes(state, tensor.shape.data());
     if (!tensor.pages.Reserve(bytes)) return FailOnState(error);
     memset(tensor.pages.data, 0, bytes);
+    tensor.bytes_on_device = 0;
     shortest_cut = 0;
   }
   return HONE_OK;
@@ -69,6 +70,7 @@ HoneStatus Stream::End(HoneStatus status, SpareBlocks& spares, HoneError* error)
     if (status == HONE_OK && value != nullptr) {
       std::copy_n(value->shape, StateNumbered(state).rank, tensor.shape.begin());
       memcpy(tensor.pages.data, value->data, StateBytes(state, value->shape));
+      tensor.bytes_on_device = 0;
       has_replaced = true;
     }
     if (status == HONE_OK && starts != nullptr && Grows(state))
@@ -123,6 +125,7 @@ HoneStatus Stream::CopyFrom(const Stream& other, HoneError* error) {
   }
   for (size_t state = 0; state < count; ++state) {
     tensors[state].shape = other.tensors[state].shape;
+    tensors[state].bytes_on_device = 0;
     memcpy(tensors[state].pages.data, other.tensors[state].pages.data, bytes(state));
   }
   has_run = other.has_run;

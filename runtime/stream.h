@@ -25,6 +25,7 @@ struct StateTensor {
   // What the run in progress has made of it, if anything.
   int64_t grown_rows;
   VmValue* replacement;
+  size_t bytes_on_device;  // A GPU has a true copy of so many from the start.
 };
 
 struct Stream;

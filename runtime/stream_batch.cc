@@ -72,10 +72,13 @@ HoneStatus ShapeBatch(size_t state, std::span<const BatchPart> parts, StateTenso
 }  // namespace
 
 void Stream::CloseGaps(size_t state, int64_t old_rows, const int64_t* starts) const {
-  const StateTensor& tensor = tensors[state];
+  StateTensor& tensor = tensors[state];
   const Sequences all(state, tensor, /*batch_axis=*/1);
   for (size_t sequence = 0; sequence < all.batch; ++sequence) {
     const int64_t gap = old_rows - std::max<int64_t>(starts[sequence], 0);
+    if (gap > 0)
+      tensor.bytes_on_device = std::min<size_t>(
+          tensor.bytes_on_device, all.At(tensor, old_rows - gap, 0) - tensor.pages.data);
     for (int64_t row = old_rows; gap > 0 && row < tensor.shape[0]; ++row)
       memcpy(all.At(tensor, row - gap, sequence), all.At(tensor, row, sequence), all.bytes);
   }
@@ -95,6 +98,7 @@ HoneStatus Stream::Gather(std::span<const BatchPart> parts, HoneError* error) {
       if (const HoneStatus status = Reserve(state, 0, bytes, error)) return status;
       if (!writes) continue;
       tensor.shape = planned.shape;
+      tensor.bytes_on_device = 0;
       memset(tensor.pages.data, 0, bytes);
       const Sequences to(state, tensor, BatchAxis(state));
       for (size_t k = 0; k < parts.size(); ++k) {

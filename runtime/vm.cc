@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/error.h"
+#include "runtime/gpu/gpu_segments.h"
 #include "runtime/program.h"
 #include "runtime/system.h"
 #include "runtime/tensor_check.h"
@@ -73,11 +74,12 @@ class Machine {
     return value == nullptr ? FailOnMemory() : HONE_OK;
   }
 
-  HoneStatus Borrow(VmValue*& place, std::byte* data, const int64_t* shape) {
+  HoneStatus Borrow(VmValue*& place, std::byte* data, const int64_t* shape, size_t bytes) {
     VmValue* value = heap_.New(0, 0);
     if (value != nullptr) {
       value->data = data;
       value->shape = shape;
+      value->bytes = bytes;
     }
     return Store(place, value);
   }
@@ -98,18 +100,23 @@ class Machine {
     switch (opcode) {
       case kInput: {
         const int32_t input = Take();
-        return Borrow(first, host_.regions[kFirstTensorRegion + input], host_.tensors[input].shape);
+        return Borrow(first, host_.regions[kFirstTensorRegion + input], host_.tensors[input].shape,
+                      host_.tensors[input].bytes);
       }
       case kOutput:
         return Output(first, Take());
       case kConstant: {
         const auto [offset, shape] = vm_.constants[Take()];
-        return Borrow(first, host_.regions[kWeightRegion] + offset, sizes_ + shape);
+        return Borrow(first, host_.regions[kWeightRegion] + offset, sizes_ + shape,
+                      0);  // A GPU has it already.
       }
       case kInputOrDefault: {
-        std::byte* given = host_.memory.optional_inputs[Take()];
+        const int32_t input = Take();
+        std::byte* given = host_.memory.optional_inputs[input];
         VmValue* fallback = TakeRegister();
-        return given == nullptr ? Store(first, fallback) : Borrow(first, given, fallback->shape);
+        return given == nullptr ? Store(first, fallback)
+                                : Borrow(first, given, fallback->shape,
+                                         ThisProgram().optional_inputs[input].bytes);
       }
       case kNextSeed:
         return DrawSeed(first);
@@ -169,7 +176,8 @@ class Machine {
 
   HoneStatus ReadState(VmValue*& place, int32_t state) {
     const StateTensor& tensor = stream_.tensors[state];
-    const HoneStatus status = Borrow(place, tensor.pages.data, tensor.shape.data());
+    const HoneStatus status = Borrow(place, tensor.pages.data, tensor.shape.data(),
+                                     StateBytes(state, tensor.shape.data()));
     if (status == HONE_OK) place->tag = kFirstStateTag + state;
     return status;
   }
@@ -197,6 +205,7 @@ class Machine {
     const size_t state = start.tag - kFirstStateTag;
     place->tag = -std::exchange(start.tag, 0);
     const HoneStatus status = stream_.Reserve(state, shape[0], bytes, error_);
+    place->bytes = bytes;
     place->data = start.data = stream_.tensors[state].pages.data;
     return status;
   }
@@ -334,15 +343,25 @@ class Machine {
                                              output.sizes_kept));
       if (status != HONE_OK) return status;
       slots[segment.input_count + i] = place->data;
+      if (gpu_ != nullptr)
+        gpu_->Bind(segment.input_count + i, *place,
+                   output.extended >= 0 && place->bytes > 0
+                       ? place->bytes / place->shape[0] * input(output.extended)->shape[0]
+                       : 0);
     }
-    for (size_t i = 0; i < segment.input_count; ++i) slots[i] = input(i)->data;
+    for (size_t i = 0; i < segment.input_count; ++i) {
+      slots[i] = input(i)->data;
+      if (gpu_ != nullptr) gpu_->Bind(i, *input(i), input(i)->bytes);
+    }
     return HONE_OK;
   }
 
   HoneStatus RunKernels(const VmSegment& segment) {
     Job job = host_.job;
-    if (!ReserveMemory(segment, job)) return FailOnMemory();
+    if (gpu_ == nullptr && !ReserveMemory(segment, job)) return FailOnMemory();
     if (const HoneStatus status = FillSlots(segment); status != HONE_OK) return status;
+    if (gpu_ != nullptr)
+      return gpu_->Run(segment, sizes_, stream_.tensors, host_.nanoseconds, error_);
     for (size_t i = segment.first_argument; i < segment.end_argument; ++i) {
       const auto [region, offset] = ThisProgram().arguments[i];
       Update<void*>(host_.arguments[i],
@@ -367,6 +386,7 @@ class Machine {
   const VmHost& host_;
   int64_t* sizes_ = host_.memory.sizes;
   Stream& stream_ = host_.memory.stream;
+  GpuSegments* gpu_ = host_.memory.gpu;
   HoneError* error_;
   VmHeap heap_{host_.memory.spares};
   Stack<VmValue*> registers_;
@@ -401,6 +421,7 @@ void VmMemory::Release() {
   for (size_t i = 0; i < ThisProgram().info.output_count; ++i) free(outputs[i]);
   spares.EndRun(/*patience=*/0);
   stream.Release();
+  if (gpu != nullptr) gpu->Release();
 }
 
 }  // namespace hone::runtime

@@ -12,6 +12,8 @@
 
 namespace hone::runtime {
 
+class GpuSegments;
+
 // What the VM keeps in a context from one run to the next.
 struct VmMemory {
   int64_t* sizes;
@@ -25,6 +27,7 @@ struct VmMemory {
   std::byte** optional_inputs;  // Null where one is not set.
   uint64_t runs;
   Stream stream;
+  GpuSegments* gpu = nullptr;  // Null on a CPU.
 
   void Release();
 };

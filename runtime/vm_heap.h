@@ -19,8 +19,9 @@ struct VmValue {
   size_t references;
   int32_t tag;
   int32_t field_count;
-  std::byte* data;  // These two are a tensor's.
+  std::byte* data;  // These three are a tensor's.
   const int64_t* shape;
+  size_t bytes = 0;
 
   // They follow it in memory, as a tensor's own elements do.
   VmValue** fields() { return reinterpret_cast<VmValue**>(this + 1); }
@@ -95,6 +96,7 @@ class VmHeap {
     if (value == nullptr) return nullptr;
     auto* kept = reinterpret_cast<int64_t*>(value + 1);
     auto* end = reinterpret_cast<std::byte*>(std::copy_n(shape, sizes_kept, kept));
+    value->bytes = bytes;
     value->shape = sizes_kept == 0 ? shape : kept;
     value->data = end + -reinterpret_cast<uintptr_t>(end) % alignment;
     return value;

@@ -63,7 +63,8 @@ class LocalMachine final : public Machine {
   }
 
   absl::StatusOr<autotuner::MachineLimits> Limits(const Target& target) override {
-    return autotuner::MeasureLimits(target);
+    return target.gpu ? autotuner::MeasureLimits(target, worker_)
+                      : autotuner::MeasureLimits(target);
   }
 
  private:

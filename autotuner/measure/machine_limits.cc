@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "autotuner/measure/messages.h"
-#include "compiler/codegen/cpu/emit.h"
 #include "compiler/codegen/resolve_target.h"
 #include "compiler/driver/compile_kernel.h"
 #include "compiler/loop/statement.h"
@@ -36,6 +35,7 @@ struct Probe {
   int64_t vectors = 0;
   int64_t lanes = 0;
   bool streams = false;  // Whether each step adds new data from memory.
+  int64_t threads = 0;   // In a GPU's block, where each is a task.
 
   int64_t tile() const { return vectors * lanes; }
   int64_t points() const { return tasks * steps * tile(); }
@@ -46,8 +46,11 @@ loop::Kernel MakeKernel(const Probe& probe) {
   constexpr int kInput = 0;
   constexpr int kOutput = 1;
   constexpr int kTile = 2;
-  const Expr task = Variable(0);
+  const Expr thread = Variable(4);
+  const Expr task = probe.threads > 0 ? Variable(0) * probe.threads + thread : Variable(0);
   const Expr step = Variable(1);
+  // A GPU's neighbouring threads read neighbouring tiles.
+  const Expr streamed = probe.threads > 0 ? step * probe.tasks + task : task * probe.steps + step;
   // `statement` is given the offset of an element within the tile.
   const auto over_tile = [&](int depth,
                              absl::FunctionRef<loop::StatementPtr(const Expr&)> statement) {
@@ -63,20 +66,21 @@ loop::Kernel MakeKernel(const Probe& probe) {
   const loop::StatementPtr update = over_tile(2, [&](const Expr& at) {
     const Expr half = Constant(kType, 0.5);
     const Expr addend =
-        probe.streams ? loop::Load(kInput, kType, (task * probe.steps + step) * probe.tile() + at)
-                      : half;
+        probe.streams ? loop::Load(kInput, kType, streamed * probe.tile() + at) : half;
     return loop::MakeStore(kTile, at, Fma(loop::Load(kTile, kType, at), half, addend));
   });
   const loop::StatementPtr end = over_tile(1, [&](const Expr& at) {
     return loop::MakeStore(kOutput, task * probe.tile() + at, loop::Load(kTile, kType, at));
   });
-  const loop::StatementPtr body = loop::MakeBlock(
+  loop::StatementPtr body = loop::MakeBlock(
       {begin, loop::MakeFor(step, probe.steps, loop::LoopKind::kSerial, update), end});
-  return {
-      .buffers = {{.scope = loop::BufferScope::kInput, .elements = probe.input_elements()},
-                  {.scope = loop::BufferScope::kOutput, .elements = probe.tasks * probe.tile()},
-                  {.scope = loop::BufferScope::kRegisters, .elements = probe.tile()}},
-      .phases = {{probe.tasks, loop::MakeFor(task, probe.tasks, loop::LoopKind::kParallel, body)}}};
+  if (probe.threads > 0) body = loop::MakeFor(thread, probe.threads, loop::LoopKind::kThread, body);
+  const int64_t groups = probe.tasks / std::max<int64_t>(probe.threads, 1);
+  return {.buffers = {{.scope = loop::BufferScope::kInput, .elements = probe.input_elements()},
+                      {.scope = loop::BufferScope::kOutput, .elements = probe.tasks * probe.tile()},
+                      {.scope = loop::BufferScope::kRegisters, .elements = probe.tile()}},
+          .phases = {{groups, loop::MakeFor(Variable(0), groups, loop::LoopKind::kParallel, body),
+                      probe.threads}}};
 }
 
 absl::StatusOr<double> TimeHere(const Probe& probe, const driver::CompiledKernel& compiled,
@@ -109,6 +113,7 @@ absl::StatusOr<double> TimeThere(const Probe& probe, const driver::CompiledKerne
   constexpr double kTimeoutSeconds = 120;
   trial::Request request;
   request.set_threads(target.threads);
+  if (target.gpu) *request.mutable_gpu() = EncodeGpu(*target.gpu);
   trial::TimeKernels& timing = *request.mutable_time_kernels();
   trial::Input& input = *timing.mutable_buffers()->add_inputs();
   input.mutable_type()->set_code(HONE_FLOAT);
@@ -133,24 +138,35 @@ using ProbeTimer =
 absl::StatusOr<double> PointsPerSecond(const Probe& probe, const Target& target, ProbeTimer time) {
   driver::CompiledKernel compiled{
       .name = "probe", .kernel = MakeKernel(probe), .prepare = {}, .object = {}};
-  HONE_ASSIGN_OR_RETURN(compiled.object,
-                        codegen::EmitKernel(compiled.kernel, target, compiled.name));
+  HONE_RETURN_IF_ERROR(compiled.Emit(target));
   HONE_ASSIGN_OR_RETURN(const double seconds, time(probe, compiled));
   return static_cast<double>(probe.points()) / seconds;
 }
 
 absl::StatusOr<MachineLimits> RunProbes(const Target& target, ProbeTimer time) {
-  const int64_t tasks = kTasksPerThread * target.threads;
+  const int64_t threads = target.gpu ? std::min(target.gpu->max_threads, 256) : 0;
+  const int64_t tasks =
+      kTasksPerThread * (target.gpu ? target.gpu->units * threads : target.threads);
   const int64_t lanes = target.vector_bytes / kElementBytes;
 
   // Enough independent chains to hide the latency of a multiply-add, for about 2 ms.
-  const Probe arithmetic{
-      .tasks = tasks, .steps = 1 << 17, .vectors = target.vector_registers * 3 / 4, .lanes = lanes};
+  const Probe arithmetic{.tasks = tasks,
+                         .steps = target.gpu ? 1 << 11 : 1 << 17,
+                         .vectors = target.vector_registers * 3 / 4,
+                         .lanes = lanes,
+                         .threads = threads};
+
   HONE_ASSIGN_OR_RETURN(const double multiply_adds, PointsPerSecond(arithmetic, target, time));
 
   constexpr int64_t kMebibyte = int64_t{1} << 20U;
-  const int64_t bytes = std::clamp(4 * target.l3_bytes, 128 * kMebibyte, 256 * kMebibyte);
-  Probe memory{.tasks = tasks, .steps = 1, .vectors = 8, .lanes = lanes, .streams = true};
+  const int64_t bytes =
+      std::clamp(target.gpu ? INT64_MAX : 4 * target.l3_bytes, 128 * kMebibyte, 256 * kMebibyte);
+  Probe memory{.tasks = tasks,
+               .steps = 1,
+               .vectors = target.gpu ? 1 : 8,
+               .lanes = lanes,
+               .streams = true,
+               .threads = threads};
   memory.steps = bytes / kElementBytes / memory.points();
   HONE_ASSIGN_OR_RETURN(const double elements, PointsPerSecond(memory, target, time));
   return MachineLimits{.flops_per_second = 2 * multiply_adds,

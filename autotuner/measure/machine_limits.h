@@ -12,7 +12,6 @@ struct MachineLimits {
   double flops_per_second = 0;  // In float32. A multiply-add counts as two.
   double bytes_per_second = 0;  // Read from main memory.
 
-  // A GPU's are not measured.
   bool IsKnown() const { return flops_per_second > 0; }
   // The least time for this much arithmetic and traffic, if they overlap perfectly.
   double RooflineSeconds(double flops, double bytes) const;

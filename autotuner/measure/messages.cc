@@ -91,6 +91,7 @@ absl::StatusOr<std::string> EncodeProgram(const driver::CompiledKernel& kernel,
     encoded.set_function(phase.function);
     encoded.set_tasks(phase.tasks);
     encoded.set_threads(phase.threads);
+    encoded.set_shared_bytes(phase.shared_bytes);
   }
   int64_t shared = 0;
   for (const driver::KernelArgument& argument : kernel.Arguments()) {

@@ -43,7 +43,8 @@ host::KernelCall CompiledKernel::Call(std::span<const int64_t> symbols) const {
   for (int index = 0; const loop::Phase& phase : kernel.phases) {
     call.phases.push_back({.function = codegen::PhaseSymbol(name, index++),
                            .tasks = EvaluateExtent(phase.tasks, symbols),
-                           .threads = phase.threads});
+                           .threads = phase.threads,
+                           .shared_bytes = phase.shared_bytes});
   }
   return call;
 }
@@ -59,6 +60,17 @@ std::vector<KernelArgument> CompiledKernel::Arguments(std::span<const int64_t> s
                          .is_open = !buffer.elements.Is(ExprKind::kInt)});
   }
   return arguments;
+}
+
+absl::Status CompiledKernel::Emit(const Target& target, const Misalignments& misaligned) {
+  if (target.gpu) {
+    HONE_ASSIGN_OR_RETURN(std::string source,
+                          PrintGpuSource(kernel, *target.gpu, name, misaligned));
+    HONE_ASSIGN_OR_RETURN(module, codegen::BuildGpuModule(std::move(source), *target.gpu));
+  } else {
+    HONE_ASSIGN_OR_RETURN(object, codegen::EmitKernel(kernel, target, name));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> CompiledKernel::Link() const {
@@ -90,13 +102,8 @@ absl::StatusOr<CompiledKernel> CompileKernel(const Workload& workload, const sch
                                              const Misalignments& misaligned) {
   HONE_ASSIGN_OR_RETURN(CompiledKernel compiled, LowerKernel(workload, trace, target, name));
 
-  if (target.gpu) {
-    HONE_ASSIGN_OR_RETURN(std::string source,
-                          PrintGpuSource(compiled.kernel, *target.gpu, name, misaligned));
-    HONE_ASSIGN_OR_RETURN(compiled.module, codegen::BuildGpuModule(std::move(source), *target.gpu));
-  } else {
-    HONE_ASSIGN_OR_RETURN(compiled.object, codegen::EmitKernel(compiled.kernel, target, name));
-  }
+  HONE_RETURN_IF_ERROR(compiled.Emit(target, misaligned));
+
   return compiled;
 }
 

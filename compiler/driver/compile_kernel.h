@@ -28,6 +28,9 @@ struct KernelArgument {
   bool is_open = false;  // Whether they depend on symbols.
 };
 
+// The inputs and outputs, by scope and source, that some call does not align for a GPU's vectors.
+using Misalignments = std::set<std::pair<loop::BufferScope, int64_t>>;
+
 struct CompiledKernel {
   std::string name;
   loop::Kernel kernel;
@@ -42,12 +45,12 @@ struct CompiledKernel {
   host::KernelCall Call(std::span<const int64_t> symbols = {}) const;
   std::vector<KernelArgument> Arguments(std::span<const int64_t> symbols = {}) const;
 
+  // Makes its `object`, or its `module`.
+  absl::Status Emit(const Target& target, const Misalignments& misaligned = {});
+
   // The bytes of a library with this kernel alone, for KernelLibrary::Load. Thread-safe.
   absl::StatusOr<std::string> Link() const;
 };
-
-// The inputs and outputs, by scope and source, that some call does not align for a GPU's vectors.
-using Misalignments = std::set<std::pair<loop::BufferScope, int64_t>>;
 
 absl::StatusOr<std::string> PrintGpuSource(const loop::Kernel& kernel, const Gpu& gpu,
                                            std::string_view name, const Misalignments& misaligned);

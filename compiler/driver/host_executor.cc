@@ -112,9 +112,17 @@ class HostExecutor::State {
   absl::StatusOr<std::vector<Array>> Execute(const Workload& workload, const Program& program,
                                              std::span<const Array> inputs,
                                              std::span<const int64_t> symbols) {
+    return Execute(
+        workload, program.kernel, inputs, symbols,
+        [&](std::span<void* const> arguments) { return Run(program, arguments, symbols); });
+  }
+
+  absl::StatusOr<std::vector<Array>> Execute(const Workload& workload, const CompiledKernel& kernel,
+                                             std::span<const Array> inputs,
+                                             std::span<const int64_t> symbols, Launch launch) {
     HONE_RETURN_IF_ERROR(CheckInputs(workload, inputs, symbols));
     std::vector<Array> prepared;
-    if (const Workload& prepare = program.kernel.prepare; !prepare.Outputs().empty()) {
+    if (const Workload& prepare = kernel.prepare; !prepare.Outputs().empty()) {
       HONE_ASSIGN_OR_RETURN(const Program* preparer, FindOrBuild(prepare));
       HONE_ASSIGN_OR_RETURN(prepared, Execute(prepare, *preparer, ConstantsAmong(workload, inputs),
                                               symbols.first(prepare.symbol_count)));
@@ -123,7 +131,7 @@ class HostExecutor::State {
 
     std::vector<Array> arrays;
     std::vector<void*> pointers;
-    for (const KernelArgument& argument : program.kernel.Arguments(symbols)) {
+    for (const KernelArgument& argument : kernel.Arguments(symbols)) {
       Array& array = arrays.emplace_back();
       if (argument.scope == loop::BufferScope::kInput) {
         array = inputs[argument.source];
@@ -139,7 +147,7 @@ class HostExecutor::State {
       }
       pointers.push_back(array.mutable_data());
     }
-    HONE_RETURN_IF_ERROR(Run(program, pointers, symbols));
+    HONE_RETURN_IF_ERROR(launch(pointers));
     return outputs;
   }
 
@@ -187,6 +195,13 @@ absl::StatusOr<std::vector<Array>> HostExecutor::Run(const Workload& workload,
                                                      std::span<const int64_t> symbols) {
   HONE_ASSIGN_OR_RETURN(const Program program, state_->Build(workload, trace));
   return state_->Execute(workload, program, inputs, symbols);
+}
+
+absl::StatusOr<std::vector<Array>> HostExecutor::RunElsewhere(const Workload& workload,
+                                                              const CompiledKernel& kernel,
+                                                              std::span<const Array> inputs,
+                                                              Launch launch) {
+  return state_->Execute(workload, kernel, inputs, {}, launch);
 }
 
 absl::Status HostExecutor::Precompile(const Workload& workload) {

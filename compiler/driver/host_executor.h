@@ -6,8 +6,10 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "compiler/driver/compile_kernel.h"
 #include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
 #include "compiler/tensor/array.h"
@@ -36,6 +38,12 @@ class HostExecutor {
   absl::StatusOr<std::vector<Array>> Run(const Workload& workload, const schedule::Trace& trace,
                                          std::span<const Array> inputs,
                                          std::span<const int64_t> symbols = {});
+
+  // Prepares the arguments of a kernel for another device, which `launch` runs.
+  using Launch = absl::FunctionRef<absl::Status(std::span<void* const> arguments)>;
+  absl::StatusOr<std::vector<Array>> RunElsewhere(const Workload& workload,
+                                                  const CompiledKernel& kernel,
+                                                  std::span<const Array> inputs, Launch launch);
 
   // Does the compiling that the first form of Run would do.
   absl::Status Precompile(const Workload& workload);

@@ -189,10 +189,6 @@ absl::StatusOr<codegen::ModelImage> CompileImage(const passes::KernelGraph& grap
                                                  const ScheduleSource& schedules,
                                                  std::string_view suffix,
                                                  KeptKernels* kept_kernels) {
-  if (graph.control && target.gpu)
-    return UnsupportedError(
-        "a GPU takes only static graphs, and this model branches, recurses, keeps state or has "
-        "sizes that vary as it runs");
   // The weights are prepared only as they are written.
   struct Preparation {
     HostExecutor executor;

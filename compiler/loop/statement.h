@@ -69,6 +69,9 @@ struct Prefetch {
 // Waits for all threads of the block, and shows each what the others have stored.
 struct Barrier {};
 
+// What multiplies a tile of a GPU's product. Traces store these numbers.
+enum class Multiplier : uint8_t { kThreads, kTf32, kFloat16, kBytes };
+
 // A warp's 32 threads add a product of 16 by k and k by 8 elements to 16 by 8 sums. Each holds 4, 2
 // and 4 words of them in registers, as PTX lays them out for mma.m16n8k8 (TF32), k16 (float16) or
 // k32 (bytes).
@@ -78,11 +81,11 @@ struct MatrixProduct {
     int64_t offset = 0;
   };
 
-  Precision precision = Precision::kFloat16;
+  Multiplier multiplier = Multiplier::kFloat16;
   Fragment a;
   Fragment b;
   Fragment sums;
-  std::array<DType, 2> bytes = {};  // With kFloat32, it multiplies integers of these types.
+  std::array<DType, 2> bytes = {};  // With kBytes, the types of `a` and `b`.
 };
 
 // For each of AMX's eight tiles, its rows and its words of 32 bits in each.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <tuple>
 
 namespace hone {
@@ -131,6 +132,20 @@ std::optional<int64_t> StrideAlong(const Expr& index, const Expr& leaf) {
     }
   }
   return stride;
+}
+
+bool IsMultipleOf(const Expr& index, int64_t factor) {
+  const auto is_multiple = [&](const Expr& part) { return IsMultipleOf(part, factor); };
+  if (factor == 1 || index.Is(ExprKind::kInt))
+    return factor == 1 || index.int_value() % factor == 0;
+  if (index.Is(ExprKind::kMul)) {
+    if (index[1].Is(ExprKind::kInt))
+      return IsMultipleOf(index[0], factor / std::gcd(factor, index[1].int_value()));
+    return std::ranges::any_of(index.operands(), is_multiple);
+  }
+  const bool keeps = index.Is(ExprKind::kAdd) || index.Is(ExprKind::kSub) ||
+                     index.Is(ExprKind::kMin) || index.Is(ExprKind::kMax);
+  return keeps && std::ranges::all_of(index.operands(), is_multiple);
 }
 
 }  // namespace hone

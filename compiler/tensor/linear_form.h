@@ -36,4 +36,7 @@ struct LinearForm {
 // How far `index` moves when `leaf` grows by one, if that is constant.
 std::optional<int64_t> StrideAlong(const Expr& index, const Expr& leaf);
 
+// False where it cannot be shown.
+bool IsMultipleOf(const Expr& index, int64_t factor);
+
 }  // namespace hone

@@ -96,8 +96,8 @@ absl::Status GpuKernel::Start(const trial::Program& program) {
 
 absl::Status GpuKernel::Upload(std::span<void* const> arguments) {
   for (int i = 0; i < program_.arguments_size(); ++i) {
-    HONE_RETURN_IF_ERROR(Check(
-        stream_->Upload(buffers_[i].get(), arguments[i], program_.arguments(i).bytes(), &error_)));
+    HONE_RETURN_IF_ERROR(Check(stream_->Upload({buffers_[i].get()}, arguments[i],
+                                               program_.arguments(i).bytes(), &error_)));
   }
   return Check(stream_->Wait(&error_));
 }
@@ -108,8 +108,8 @@ absl::Status GpuKernel::Record(int calls) {
   std::vector<runtime::GpuLaunch> launches;
   for (int call = 0; call < calls; ++call) {
     for (const trial::Phase& phase : program_.phases()) {
-      launches.push_back(
-          {module_.get(), phase.function().c_str(), arguments, phase.tasks(), phase.threads()});
+      launches.push_back({module_.get(), phase.function().c_str(), arguments, phase.tasks(),
+                          phase.threads(), phase.shared_bytes(), program_.symbols()});
     }
   }
   return Check(stream_->Record(launches, &error_));
@@ -123,7 +123,7 @@ absl::Status GpuKernel::Run(std::span<void* const> arguments) {
   for (int i = 0; const trial::Argument& argument : program_.arguments()) {
     if (argument.scope() == trial::Argument::OUTPUT) {
       HONE_RETURN_IF_ERROR(
-          Check(stream_->Download(arguments[i], buffers_[i].get(), argument.bytes(), &error_)));
+          Check(stream_->Download(arguments[i], {buffers_[i].get()}, argument.bytes(), &error_)));
     }
     ++i;
   }

@@ -14,6 +14,7 @@ namespace hone::runtime {
 inline constexpr int kCudaOutOfMemory = 2;
 inline constexpr int kCudaMaxThreads = 1;
 inline constexpr int kCudaSharedBytes = 8;
+inline constexpr int kCudaDynamicSharedBytes = 8;  // Of a function.
 inline constexpr int kCudaMultiprocessors = 16;
 inline constexpr int kCudaMajor = 75;
 inline constexpr int kCudaMinor = 76;
@@ -57,6 +58,7 @@ struct CudaApi : VendorLibrary {
   int (*load_module)(void**, const void* image) = Find("cuModuleLoadData");
   int (*unload_module)(void*) = Find("cuModuleUnload");
   int (*get_function)(void**, void* module, const char* name) = Find("cuModuleGetFunction");
+  int (*set_attribute)(void* function, int attribute, int value) = Find("cuFuncSetAttribute");
 
   int (*create_stream)(void**, unsigned flags) = Find("cuStreamCreate");
   int (*destroy_stream)(void*) = Find("cuStreamDestroy_v2");
@@ -74,6 +76,10 @@ struct CudaApi : VendorLibrary {
   int (*add_node)(void**, void* graph, void* const* dependencies, size_t count,
                   const CudaKernelNode*) = Find("cuGraphAddKernelNode_v2");
   int (*instantiate)(void**, void* graph, uint64_t flags) = Find("cuGraphInstantiateWithFlags");
+  int (*update_node)(void* instance, void* node,
+                     const CudaKernelNode*) = Find("cuGraphExecKernelNodeSetParams_v2");
+  int (*enable_node)(void* instance, void* node,
+                     unsigned is_enabled) = Find("cuGraphNodeSetEnabled");
   int (*destroy_instance)(void*) = Find("cuGraphExecDestroy");
   int (*launch_graph)(void* instance, void* stream) = Find("cuGraphLaunch");
 };

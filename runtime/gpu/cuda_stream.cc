@@ -1,12 +1,17 @@
 // A CUDA stream, which replays its launches as one graph.
 #include "runtime/gpu/cuda_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/gpu/heap.h"
 
 namespace hone::runtime {
 namespace {
+
+void* PointerTo(DeviceAddress address) {
+  return static_cast<std::byte*>(address.buffer) + address.offset;
+}
 
 class CudaStream final : public GpuStream {
  public:
@@ -20,20 +25,15 @@ class CudaStream final : public GpuStream {
 
   HoneStatus Record(std::span<const GpuLaunch> launches, HoneError* error) override {
     const CudaScope scope(api_, context_);
-    DestroyInstance();
-    HONE_TRY(Describe(launches, error));
-    void* graph = nullptr;
-    int result = api_.create_graph(&graph, 0);
-    void* last = nullptr;
-    for (const CudaKernelNode& node : nodes_) {
-      void* const before = last;
-      const bool is_first = before == nullptr;
-      if (result == 0)
-        result = api_.add_node(&last, graph, is_first ? nullptr : &before, is_first ? 0 : 1, &node);
-    }
-    if (result == 0) result = api_.instantiate(&instance_, graph, 0);
-    if (graph != nullptr) api_.destroy_graph(graph);
-    return api_.Check(result, "make a graph", error);
+    const auto is_same = [](const GpuLaunch& launch, const Node& node) {
+      return launch.module == node.module && launch.function == node.name;
+    };
+    const bool is_new = instance_ == nullptr || !std::ranges::equal(launches, nodes_, is_same);
+    HoneStatus status = is_new ? Build(launches, error) : HONE_OK;
+    for (size_t i = 0; status == HONE_OK && i < launches.size(); ++i)
+      status = Update(launches[i], nodes_[i], error);
+    if (status != HONE_OK) DestroyGraph();
+    return status;
   }
 
   HoneStatus Replay(HoneError* error) override {
@@ -47,23 +47,24 @@ class CudaStream final : public GpuStream {
 
   HoneStatus Profile(int64_t* nanoseconds, HoneError* error) override {
     const auto launch = [&](size_t i) {
-      const CudaKernelNode& node = nodes_[i];
-      return api_.Check(api_.launch(node.function, node.grid[0], 1, 1, node.block[0], 1, 1, 0,
-                                    stream_, node.parameters, nullptr),
+      if (!nodes_[i].is_enabled) return HONE_OK;
+      const CudaKernelNode& node = nodes_[i].kernel;
+      return api_.Check(api_.launch(node.function, node.grid[0], 1, 1, node.block[0], 1, 1,
+                                    node.dynamic_shared_bytes, stream_, node.parameters, nullptr),
                         "launch a kernel", error);
     };
     return TimeEach(nodes_.size(), launch, nanoseconds, error);
   }
 
-  HoneStatus Upload(void* buffer, const void* data, size_t bytes, HoneError* error) override {
+  HoneStatus Upload(DeviceAddress to, const void* data, size_t bytes, HoneError* error) override {
     const CudaScope scope(api_, context_);
-    return api_.Check(bytes == 0 ? 0 : api_.upload(buffer, data, bytes, stream_),
+    return api_.Check(bytes == 0 ? 0 : api_.upload(PointerTo(to), data, bytes, stream_),
                       "copy to the device", error);
   }
 
-  HoneStatus Download(void* data, void* buffer, size_t bytes, HoneError* error) override {
+  HoneStatus Download(void* data, DeviceAddress from, size_t bytes, HoneError* error) override {
     const CudaScope scope(api_, context_);
-    return api_.Check(bytes == 0 ? 0 : api_.download(data, buffer, bytes, stream_),
+    return api_.Check(bytes == 0 ? 0 : api_.download(data, PointerTo(from), bytes, stream_),
                       "copy from the device", error);
   }
 
@@ -75,7 +76,7 @@ class CudaStream final : public GpuStream {
   void Release() override {
     {
       const CudaScope scope(api_, context_);
-      DestroyInstance();
+      DestroyGraph();
       DestroyEvents();
       if (stream_ != nullptr) api_.destroy_stream(stream_);
     }
@@ -83,26 +84,71 @@ class CudaStream final : public GpuStream {
   }
 
  private:
-  HoneStatus Describe(std::span<const GpuLaunch> launches, HoneError* error) {
+  struct Node {
+    CudaKernelNode kernel;
+    void* module;
+    const char* name;
+    void* handle;
+    bool is_enabled;
+  };
+
+  // Gives whether anything has changed. A grid cannot be empty, so such a node is disabled.
+  static bool Describe(const GpuLaunch& launch, CudaKernelNode& kernel) {
+    const auto blocks = static_cast<unsigned>(std::max<int64_t>(launch.blocks, 1));
+    bool has_changed = std::exchange(kernel.grid[0], blocks) != blocks;
+    void** parameter = kernel.parameters;
+    const auto set = [&](uint64_t value) {
+      has_changed |= std::exchange(*static_cast<uint64_t*>(*parameter++), value) != value;
+    };
+    for (const DeviceAddress& argument : launch.arguments)
+      set(reinterpret_cast<uintptr_t>(PointerTo(argument)));
+    for (const int64_t symbol : launch.symbols) set(symbol);
+    return has_changed;
+  }
+
+  HoneStatus Build(std::span<const GpuLaunch> launches, HoneError* error) {
+    DestroyGraph();
     size_t count = 0;
-    for (const GpuLaunch& launch : launches) count += launch.arguments.size();
+    for (const GpuLaunch& launch : launches)
+      count += launch.arguments.size() + launch.symbols.size();
     HONE_TRY(nodes_.Reset(launches.size(), error));
-    HONE_TRY(addresses_.Reset(count, error));
+    HONE_TRY(values_.Reset(count, error));
     HONE_TRY(parameters_.Reset(count, error));
-    size_t next = 0;
-    for (size_t i = 0; const GpuLaunch& launch : launches) {
-      CudaKernelNode& node = nodes_[i++] = {.grid = {static_cast<unsigned>(launch.blocks), 1, 1},
-                                            .block = {static_cast<unsigned>(launch.threads), 1, 1},
-                                            .parameters = parameters_.data() + next};
-      for (const DeviceAddress& argument : launch.arguments) {
-        addresses_[next] = reinterpret_cast<uintptr_t>(argument.buffer) + argument.offset;
-        parameters_[next] = &addresses_[next];
-        ++next;
-      }
-      HONE_TRY(api_.Check(api_.get_function(&node.function, launch.module, launch.function),
-                          "find a kernel", error));
+    for (size_t i = 0; i < count; ++i) parameters_[i] = &values_[i];
+    HONE_TRY(api_.Check(api_.create_graph(&graph_, 0), "make a graph", error));
+    void** parameters = parameters_.data();
+    for (size_t i = 0; i < launches.size(); ++i) {
+      const GpuLaunch& launch = launches[i];
+      const auto shared =
+          static_cast<int>(launch.shared_bytes > kMostStaticSharedBytes ? launch.shared_bytes : 0);
+      Node& node = nodes_[i] = {{.block = {static_cast<unsigned>(launch.threads), 1, 1},
+                                 .dynamic_shared_bytes = static_cast<unsigned>(shared),
+                                 .parameters = parameters},
+                                launch.module,
+                                launch.function,
+                                nullptr,
+                                true};
+      parameters += launch.arguments.size() + launch.symbols.size();
+      Describe(launch, node.kernel);
+      int result = api_.get_function(&node.kernel.function, launch.module, launch.function);
+      if (result == 0 && shared > 0)
+        result = api_.set_attribute(node.kernel.function, kCudaDynamicSharedBytes, shared);
+      HONE_TRY(api_.Check(result, "prepare a kernel", error));
+      HONE_TRY(
+          api_.Check(api_.add_node(&node.handle, graph_, i == 0 ? nullptr : &nodes_[i - 1].handle,
+                                   i == 0 ? 0 : 1, &node.kernel),
+                     "make a graph", error));
     }
-    return HONE_OK;
+    return api_.Check(api_.instantiate(&instance_, graph_, 0), "make a graph", error);
+  }
+
+  HoneStatus Update(const GpuLaunch& launch, Node& node, HoneError* error) {
+    int result =
+        Describe(launch, node.kernel) ? api_.update_node(instance_, node.handle, &node.kernel) : 0;
+    if (const bool runs = launch.blocks > 0;
+        result == 0 && std::exchange(node.is_enabled, runs) != runs)
+      result = api_.enable_node(instance_, node.handle, runs ? 1 : 0);
+    return api_.Check(result, "update the graph", error);
   }
 
   template <typename Start>
@@ -130,8 +176,9 @@ class CudaStream final : public GpuStream {
     return HONE_OK;
   }
 
-  void DestroyInstance() {
+  void DestroyGraph() {
     if (instance_ != nullptr) api_.destroy_instance(std::exchange(instance_, nullptr));
+    if (graph_ != nullptr) api_.destroy_graph(std::exchange(graph_, nullptr));
   }
 
   void DestroyEvents() {
@@ -143,10 +190,11 @@ class CudaStream final : public GpuStream {
   const CudaApi& api_;
   void* context_;
   void* stream_ = nullptr;
+  void* graph_ = nullptr;  // Updates name its nodes.
   void* instance_ = nullptr;
-  HeapArray<CudaKernelNode> nodes_;
-  HeapArray<uint64_t> addresses_;
-  HeapArray<void*> parameters_;  // Point at `addresses_`.
+  HeapArray<Node> nodes_;
+  HeapArray<uint64_t> values_;
+  HeapArray<void*> parameters_;  // Point at `values_`.
   HeapArray<void*> events_;
 };
 

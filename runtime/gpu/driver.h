@@ -17,6 +17,8 @@ namespace hone::runtime {
 
 inline constexpr int kOldestCudaArchitecture = 75;
 inline constexpr int kOldestCudaDriver = 12000;
+// A CUDA kernel that needs more leaves the size to its launch.
+inline constexpr int64_t kMostStaticSharedBytes = 48 << 10;
 
 struct GpuInfo {
   std::array<char, 128> name = {};  // Letters, digits, '-' and '_'.
@@ -54,14 +56,16 @@ struct GpuLaunch {
   void* module = nullptr;
   const char* function = nullptr;
   std::span<const DeviceAddress> arguments;
-  int64_t blocks = 0;
+  int64_t blocks = 0;  // May be 0.
   int64_t threads = 0;
+  int64_t shared_bytes = 0;
+  std::span<const int64_t> symbols = {};  // They follow the arguments.
 };
 
 // Work that runs in order. For one thread at a time.
 class GpuStream {
  public:
-  // Replaces the launches that the next three run.
+  // Replaces the launches that the next three run. That is quick if the functions stay the same.
   virtual HoneStatus Record(std::span<const GpuLaunch> launches, HoneError* error) = 0;
   virtual HoneStatus Replay(HoneError* error) = 0;
   // These two wait, and read the device's clock: for all launches, or for each.
@@ -69,8 +73,8 @@ class GpuStream {
   virtual HoneStatus Profile(int64_t* nanoseconds, HoneError* error) = 0;
 
   // The host's memory must stay until Wait.
-  virtual HoneStatus Upload(void* buffer, const void* data, size_t bytes, HoneError* error) = 0;
-  virtual HoneStatus Download(void* data, void* buffer, size_t bytes, HoneError* error) = 0;
+  virtual HoneStatus Upload(DeviceAddress to, const void* data, size_t bytes, HoneError* error) = 0;
+  virtual HoneStatus Download(void* data, DeviceAddress from, size_t bytes, HoneError* error) = 0;
   virtual HoneStatus Wait(HoneError* error) = 0;
   virtual void Release() = 0;
 

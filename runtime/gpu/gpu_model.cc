@@ -23,10 +23,22 @@ HoneStatus GpuModel::Open(HoneError* error) {
   GpuStream* stream = nullptr;
   HONE_TRY(device_->OpenStream(stream, error));
   HoneStatus status =
-      stream->Upload(weights_, ThisProgram().weights, ThisProgram().info.weight_bytes, error);
+      stream->Upload({weights_}, ThisProgram().weights, ThisProgram().info.weight_bytes, error);
   if (status == HONE_OK) status = stream->Wait(error);
   stream->Release();
   return status;
+}
+
+GpuLaunch GpuModel::LaunchOf(size_t phase, std::span<const DeviceAddress> arguments, int64_t blocks,
+                             const int64_t* symbols) const {
+  const GpuPhase& own = ThisProgram().gpu->phases[phase];
+  return {modules_[own.module],
+          own.function,
+          arguments.subspan(ThisProgram().phases[phase].first_argument, own.argument_count),
+          blocks,
+          own.threads,
+          own.shared_bytes,
+          {symbols, own.symbol_count}};
 }
 
 void GpuModel::Release() {
@@ -69,11 +81,9 @@ HoneStatus GpuContext::Record(HoneError* error) {
   }
   for (size_t i = 0; i < launches.size(); ++i) {
     const ProgramPhase& phase = ThisProgram().phases[i];
-    const GpuPhase& launch = ThisProgram().gpu->phases[i];
-    launches[i] = {model_.module(launch.module), launch.function,
-                   arguments.subspan(phase.first_argument, launch.argument_count), phase.tasks,
-                   launch.threads};
+    launches[i] = model_.LaunchOf(i, arguments, phase.tasks, phase.symbols);
   }
+
   HONE_TRY(stream_->Record(launches, error));
   is_recorded_ = true;
   return HONE_OK;
@@ -88,15 +98,16 @@ HoneStatus GpuContext::Enqueue(std::byte* const* data, int64_t* nanoseconds, Hon
   if (!is_recorded_) HONE_TRY(Record(error));
   for (size_t i = 0; i < ThisProgram().info.input_count; ++i) {
     if (!is_on_device(i))
-      HONE_TRY(stream_->Upload(tensors_[i].copy, data[i], ThisProgram().tensors[i].bytes, error));
+      HONE_TRY(stream_->Upload({tensors_[i].copy}, data[i], ThisProgram().tensors[i].bytes, error));
   }
   HONE_TRY(nanoseconds == nullptr ? stream_->Replay(error) : stream_->Profile(nanoseconds, error));
   for (size_t i = ThisProgram().info.input_count; i < tensors_.size(); ++i) {
     if (!is_on_device(i))
-      HONE_TRY(stream_->Download(data[i], tensors_[i].copy, ThisProgram().tensors[i].bytes, error));
+      HONE_TRY(
+          stream_->Download(data[i], {tensors_[i].copy}, ThisProgram().tensors[i].bytes, error));
   }
   if (reports_.empty()) return HONE_OK;
-  return stream_->Download(reports_.data(), arena_, reports_.size_bytes(), error);
+  return stream_->Download(reports_.data(), {arena_}, reports_.size_bytes(), error);
 }
 
 HoneStatus GpuContext::Run(std::byte* const* data, int64_t* nanoseconds, HoneError* error) {

@@ -18,7 +18,9 @@ class GpuModel {
 
   GpuDevice& device() const { return *device_; }
   void* weights() const { return weights_; }
-  void* module(size_t index) const { return modules_[index]; }
+  // `arguments` are all of the program's.
+  GpuLaunch LaunchOf(size_t phase, std::span<const DeviceAddress> arguments, int64_t blocks,
+                     const int64_t* symbols) const;
 
  private:
   GpuDevice* device_ = nullptr;

@@ -1,6 +1,7 @@
 // An OpenCL queue. Each launch has a kernel object of its own, which keeps its arguments.
 #include "runtime/gpu/opencl_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/gpu/heap.h"
@@ -25,19 +26,32 @@ class OpenClStream final : public GpuStream {
   }
 
   HoneStatus Record(std::span<const GpuLaunch> launches, HoneError* error) override {
-    ReleaseKernels();
-    HONE_TRY(commands_.Reset(launches.size(), error));
+    if (commands_.size() != launches.size()) {
+      ReleaseKernels();
+      HONE_TRY(commands_.Reset(launches.size(), error));
+    }
     for (size_t i = 0; const GpuLaunch& launch : launches) {
       int result = 0;
-      const Command& command =
-          commands_[i++] = {.kernel = api_.create_kernel(launch.module, launch.function, &result),
-                            .threads = static_cast<size_t>(launch.blocks * launch.threads),
-                            .in_block = static_cast<size_t>(launch.threads)};
-      for (unsigned index = 0; const DeviceAddress& argument : launch.arguments) {
+      Command& command = commands_[i++];
+      if (command.kernel == nullptr || command.module != launch.module ||
+          command.name != launch.function) {
+        if (command.kernel != nullptr) api_.release_kernel(command.kernel);
+        command = {api_.create_kernel(launch.module, launch.function, &result), launch.module,
+                   launch.function};
+      }
+      command.threads = static_cast<size_t>(launch.blocks * launch.threads);
+      command.in_block = static_cast<size_t>(launch.threads);
+      unsigned index = 0;
+
+      for (const DeviceAddress& argument : launch.arguments) {
         if (result == 0)
           result = api_.set_argument(command.kernel, index++, sizeof(void*), &argument.buffer);
         if (result == 0)
           result = api_.set_argument(command.kernel, index++, sizeof(size_t), &argument.offset);
+      }
+      for (const int64_t& symbol : launch.symbols) {
+        if (result == 0)
+          result = api_.set_argument(command.kernel, index++, sizeof symbol, &symbol);
       }
       // A kernel that needs many registers may have a lower limit than its device.
       size_t most = 0;
@@ -59,7 +73,11 @@ class OpenClStream final : public GpuStream {
 
   HoneStatus Time(int64_t& nanoseconds, HoneError* error) override {
     HONE_TRY(RunTimed(error));
-    nanoseconds = commands_.empty() ? 0 : commands_.back().end - commands_.front().start;
+    const auto first =
+        std::ranges::find_if(commands_, [](const Command& c) { return c.threads > 0; });
+    nanoseconds = first == commands_.end()
+                      ? 0
+                      : std::ranges::max(commands_, {}, &Command::end).end - first->start;
     return HONE_OK;
   }
 
@@ -69,16 +87,18 @@ class OpenClStream final : public GpuStream {
     return HONE_OK;
   }
 
-  HoneStatus Upload(void* buffer, const void* data, size_t bytes, HoneError* error) override {
+  HoneStatus Upload(DeviceAddress to, const void* data, size_t bytes, HoneError* error) override {
     return OpenClApi::Check(
-        bytes == 0 ? 0 : api_.upload(queue_, buffer, 0, 0, bytes, data, 0, nullptr, nullptr),
+        bytes == 0 ? 0
+                   : api_.upload(queue_, to.buffer, 0, to.offset, bytes, data, 0, nullptr, nullptr),
         "copy to the device", error);
   }
 
-  HoneStatus Download(void* data, void* buffer, size_t bytes, HoneError* error) override {
-    return OpenClApi::Check(
-        bytes == 0 ? 0 : api_.download(queue_, buffer, 1, 0, bytes, data, 0, nullptr, nullptr),
-        "copy from the device", error);
+  HoneStatus Download(void* data, DeviceAddress from, size_t bytes, HoneError* error) override {
+    return OpenClApi::Check(bytes == 0 ? 0
+                                       : api_.download(queue_, from.buffer, 1, from.offset, bytes,
+                                                       data, 0, nullptr, nullptr),
+                            "copy from the device", error);
   }
 
   HoneStatus Wait(HoneError* error) override {
@@ -94,6 +114,8 @@ class OpenClStream final : public GpuStream {
  private:
   struct Command {
     void* kernel = nullptr;
+    void* module = nullptr;
+    const char* name = nullptr;
     size_t threads = 0;
     size_t in_block = 0;
     void* event = nullptr;
@@ -103,6 +125,8 @@ class OpenClStream final : public GpuStream {
 
   HoneStatus Enqueue(bool timed, HoneError* error) {
     for (Command& command : commands_) {
+      command.start = command.end = 0;
+      if (command.threads == 0) continue;
       HONE_TRY(OpenClApi::Check(
           api_.launch(queue_, command.kernel, 1, nullptr, &command.threads, &command.in_block, 0,
                       nullptr, timed ? &command.event : nullptr),

@@ -101,7 +101,7 @@ TEST_P(GpuArithmetic, MatchesTheInterpreterAndCompilesForCuda) {
   ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
                        interpreter::InterpretWorkload(workload, inputs));
   ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
-                       RunOnOpenCl(workload, trace, target, inputs));
+                       RunOnOpenCl({workload, {}, inputs}, trace, target));
   for (size_t i = 0; i < expected.size(); ++i) {
     for (int64_t at = 0; at < kValues * kValues; ++at) {
       if (AreClose(actual[i], expected[i], at)) continue;

@@ -47,8 +47,33 @@ TEST_F(GpuCommandsTest, OpenClRunsALibraryOfItsOwnDevice) {
   const json run = Report({"run", "m.so", "-i", "in.npz", "-o", "out.npz", "--profile"});
   ExpectInterpretersResult("attention.relay", inputs, "out.npz");
   EXPECT_GT(run["profile"][0]["ms"], 0);
+  EXPECT_GT(run["profile"][0]["roofline"], 0);
   ExpectRefusal({"run", "attention.relay", "--target", "opencl:Voodoo"},
                 {"Voodoo", "there is cpu"});
+}
+
+// In whatever order float32 adds three columns, it loses the 1 in some row.
+TEST_F(GpuCommandsTest, VerifyNamesTheKernelThatDiverges) {
+  Write("sum.relay", "def @main(%x: Tensor[(3, 3), float32]) { sum(%x, axis=[1]) }");
+  constexpr double kBig = 0x1p30;
+  WriteArrays("in.npz", {{"x", Array::FromFloats(DType::kFloat32, {3, 3},
+                                                 std::vector{1.0, kBig, -kBig, kBig, 1.0, -kBig,
+                                                             kBig, -kBig, 1.0})}});
+  const Finished verify =
+      Hone({"verify", "sum.relay", "-i", "in.npz", "--target", "opencl", "--json"});
+  EXPECT_EQ(verify.status, 1);
+  EXPECT_EQ(json::parse(verify.out)["divergence"]["kernel"], "kernel0");
+}
+
+TEST_F(GpuCommandsTest, BranchesRoutinesAndOpenSizesAreRight) {
+  Write("open.relay",
+        R"(def @halve(%x: Tensor[(?, 5), float32], %n: int32) -> Tensor[(?, 5), float32] {
+      if (%n > 0) { @halve(nn.softmax(%x) * 0.5f, %n - 1) } else { %x } }
+    def @main(%x: Tensor[(?, 5), float32]) {
+      %y = @halve(%x, cast(sum(abs(%x)) > 1f, dtype="int32") + 2);
+      (cumsum(%y, axis=0), sort(%x, axis=0), argwhere(%x > 0f), nn.pad(%y, 0f, pad_width=[[1, 2], [0, 1]])) })");
+  EXPECT_THAT(Hone({"verify", "open.relay", "--target", "opencl"}), Succeeds());
+  EXPECT_THAT(Hone({"compile", "open.relay", "--target", "cuda:sm_90", "-o", "m.so"}), Succeeds());
 }
 
 class OpenClTuningTest : public GpuCommandsTest, public testing::WithParamInterface<bool> {};

@@ -6,7 +6,9 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -32,7 +34,18 @@ void __syncthreads();
 #define __launch_bounds__(...)
 #define __uint_as_float(x) std::bit_cast<float>(x)
 #define __float_as_uint(x) std::bit_cast<unsigned>(x)
+#define COPY(bytes, to, from, is_valid) \
+  ((is_valid) ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes))
+#define AWAIT_COPIES(left)
+namespace tiny_cnn {
 #include "tests/gpu/tiny_cnn.cu.inc"
+}
+#undef KERNEL
+#define KERNEL(threads) static void
+namespace growing {
+using namespace tiny_cnn;
+#include "tests/gpu/growing.cu.inc"
+}  // namespace growing
 
 }  // namespace cuda
 // NOLINTEND
@@ -54,12 +67,18 @@ struct {
 } running;
 
 template <typename... Pointers>
-EmulatedKernel Adapt(std::string_view name, unsigned threads, void (*function)(Pointers...)) {
-  return {name, threads, sizeof...(Pointers), [function](std::span<void* const> arguments) {
+EmulatedKernel Adapt(std::string_view network, std::string_view name, unsigned threads,
+                     void (*function)(Pointers...)) {
+  return {name,
+          threads,
+          sizeof...(Pointers),
+          [function](std::span<void* const> arguments) {
             [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-              function(static_cast<Pointers>(arguments[kIndex])...);
+              function(std::bit_cast<Pointers>(arguments[kIndex])...);
             }(std::index_sequence_for<Pointers...>());
-          }};
+          },
+          (size_t{std::is_integral_v<Pointers>} + ...),
+          network};
 }
 
 void RunBlock(unsigned threads) {
@@ -89,11 +108,14 @@ void RunBlock(unsigned threads) {
 
 }  // namespace
 
-const EmulatedKernel* FindEmulatedKernel(std::string_view name) {
+const EmulatedKernel* FindEmulatedKernel(std::string_view network, std::string_view name) {
   static const std::vector<EmulatedKernel> kKernels = {
+#include "tests/gpu/growing_kernels.inc"
 #include "tests/gpu/tiny_cnn_kernels.inc"
   };
-  const auto found = std::ranges::find(kKernels, name, &EmulatedKernel::name);
+  const auto found = std::ranges::find_if(kKernels, [&](const EmulatedKernel& kernel) {
+    return kernel.network == network && kernel.name == name;
+  });
   return found == kKernels.end() ? nullptr : &*found;
 }
 

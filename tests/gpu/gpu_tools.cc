@@ -21,6 +21,8 @@ std::vector<std::string> SetVariables() {
     const size_t sign = variable.find('=');
     setenv(variable.substr(0, sign).c_str(), variable.c_str() + sign + 1, 1);
   }
+  if (const char* oclgrind = std::getenv("OCLGRIND_ICD_VENDORS"))
+    setenv("OCL_ICD_VENDORS", oclgrind, 1);
   // This process read its search path when it started, but a loaded library is found by its name.
   const std::string loader = absl::StrCat(std::getenv("LD_LIBRARY_PATH"), "/libOpenCL.so.1");
   CHECK(dlopen(loader.c_str(), RTLD_NOW) != nullptr) << dlerror();

@@ -1,21 +1,24 @@
 // Runs a GPU's schedule on OpenCL, in this process.
 #pragma once
 
-#include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/schedule/trace.h"
 #include "compiler/target/target.h"
-#include "compiler/tensor/array.h"
-#include "compiler/tensor/workload.h"
+#include "tests/schedules/random_workload.h"
 
 namespace hone {
 
-// The schedule is lowered for `target`, which may be CUDA's. Tensor cores are emulated. Outputs are
-// flat, and zero in any gaps.
-absl::StatusOr<std::vector<Array>> RunOnOpenCl(const Workload& workload,
+// Some text, and what replaces it.
+using SourceEdit = std::pair<std::string, std::string>;
+
+// The schedule is lowered for `target`, which may be CUDA's. Tensor cores and asynchronous copies
+// are emulated. Outputs are flat, and zero in any gaps.
+absl::StatusOr<std::vector<Array>> RunOnOpenCl(const WorkloadExample& example,
                                                const schedule::Trace& trace, const Target& target,
-                                               std::span<const Array> inputs);
+                                               const SourceEdit& edit = {});
 
 }  // namespace hone

@@ -1,22 +1,19 @@
 // Random GPU schedules of random workloads must compute, on OpenCL, what the interpreter does.
 // `--gtest_random_seed=N` tries other seeds.
-#include <cstdint>
-#include <utility>
+#include <algorithm>
+#include <string>
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "compiler/codegen/gpu/gpu_target.h"
 #include "compiler/driver/compile_kernel.h"
-#include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/loop/cost.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/space.h"
-#include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
 #include "support/testing.h"
 #include "tests/gpu/gpu_tools.h"
 #include "tests/gpu/opencl_runner.h"
-#include "tests/schedules/random_workload.h"
+#include "tests/gpu/random_cases.h"
 
 namespace hone {
 namespace {
@@ -24,106 +21,73 @@ namespace {
 using ::absl_testing::StatusIs;
 using ::testing::HasSubstr;
 
-Target CudaTarget(Precision precision, int units) {
-  return *codegen::MakeGpuTarget({.architecture = 80, .units = units, .precision = precision},
-                                 Architecture::kAmd64);
+constexpr int kCases = 80;
+
+class GpuProperty : public testing::TestWithParam<int> {};
+
+TEST_P(GpuProperty, MatchesTheInterpreter) {
+  const GpuCase drawn = RandomGpuCase(GetParam());
+  const auto& [example, target, trace, tolerance] = drawn;
+  SCOPED_TRACE(drawn.Describe());
+  ASSERT_OK_AND_ASSIGN(
+      const schedule::Trace again,
+      schedule::DeriveSchedule(example.workload, target, schedule::ChoicesOf(trace)));
+  EXPECT_TRUE(again.steps == trace.steps) << "the decisions do not determine the steps";
+  ASSERT_OK_AND_ASSIGN(const schedule::Trace replayed, schedule::ParseTrace(ToString(trace)));
+
+  UseGpuTools();
+  ASSERT_OK_AND_ASSIGN(const driver::CompiledKernel cuda,
+                       driver::CompileKernel(example.workload, replayed, target));
+  EXPECT_GT(loop::EstimateCost(cuda.kernel, target).seconds, 0);
+  const std::string& ptx = cuda.module->text;
+  EXPECT_EQ(absl::StrContains(ptx, ".row.col.f32"), target.precision() != Precision::kFloat32);
+  if (trace.steps[0].primitive == "dot") EXPECT_THAT(ptx, testing::ContainsRegex("dp4a|m16n8k32"));
+
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual, RunOnOpenCl(example, replayed, target));
+  EXPECT_EQ(CompareWithInterpreter(drawn, actual), "");
 }
 
-// Large enough for several tiles and slices, and for split sums.
-WorkloadExample RandomProduct(Random& random) {
-  constexpr DType kF32 = DType::kFloat32;
-  const int64_t batch = random.Pick(std::array{1, 1, 3});
-  const int64_t rows = random.Pick(std::array{2, 16, 49, 70});
-  const int64_t columns = random.Pick(std::array{8, 30, 64, 67});
-  const int64_t depth = random.Pick(std::array{27, 64, 136, 256});
-  const bool transposed = random.Chance(0.5);
-  const Indices shape = transposed ? Indices{columns, depth} : Indices{depth, columns};
-  WorkloadBuilder builder;
-  const TensorRef x = builder.Input(kF32, {batch, rows, depth});
-  const TensorRef w =
-      random.Chance(0.5) ? builder.ConstantInput(kF32, shape) : builder.Input(kF32, shape);
-  const TensorRef sums = builder.Reduce(
-      ExprKind::kAdd, {batch, rows, columns}, {depth}, [&](const Indices& i, const Indices& r) {
-        return x({i[0], i[1], r[0]}) * (transposed ? w({i[2], r[0]}) : w({r[0], i[2]}));
-      });
-  builder.Output(builder.Compute(sums.shape, [&](const Indices& i) { return Max(sums(i), -1); }));
-  return {.workload = std::move(builder).Finish(),
-          .inputs = {RandomArray(kF32, {batch * rows * depth}, random),
-                     RandomArray(kF32, {depth * columns}, random)}};
-}
+INSTANTIATE_TEST_SUITE_P(Seeds, GpuProperty, testing::Range(0, kCases));
 
-class GpuProperty : public testing::TestWithParam<int> {
- protected:
-  // The limits refuse some draws from the space. Bytes always take their dot product.
-  absl::StatusOr<schedule::Trace> Draw(const Workload& workload, const Target& target) {
-    absl::Status refusal;
-    for (int attempt = 0; attempt < 8; ++attempt) {
-      HONE_ASSIGN_OR_RETURN(schedule::Trace trace,
-                            schedule::DeriveSchedule(workload, target, {{"dot0", 3}}, &random_));
-      refusal = At(ToString(trace), Lower(workload, trace, target).status());
-      if (!absl::StrContains(refusal.message(), "the device allows")) {
-        HONE_RETURN_IF_ERROR(refusal);
-        return trace;
-      }
-    }
-    return refusal;
+TEST(GpuCases, ReachEachKindOfCode) {
+  std::string all;
+  for (int number = 0; number < kCases; ++number) {
+    const auto [example, target, trace, tolerance] = RandomGpuCase(number);
+    const loop::Kernel kernel = Lower(example.workload, trace, target)->kernel;
+    const std::string source = *driver::PrintGpuSource(kernel, *target.gpu, "k", {});
+    all += ToString(trace) + source.substr(source.find("\nKERNEL("));
+    if (absl::StrContains(source, " MMA_BYTES(") && absl::StrContains(ToString(trace), "nest"))
+      all += "scaled blocks";
   }
+  for (const char* part : {"MMA_BYTES", "MMA_TF32", "MMA_FLOAT16", " COPY(16", " COPY(4", "i64 n0",
+                           "\nsweep", "scaled blocks"})
+    EXPECT_TRUE(absl::StrContains(all, part)) << part;
+}
 
-  void Check(const WorkloadExample& example, Precision precision, double tolerance) {
-    const Target target = CudaTarget(precision, random_.Pick(std::array{1, 4, 108}));
-    const Workload workload = Canonicalize(example.workload);
-    SCOPED_TRACE(ToString(workload));
-    ASSERT_OK_AND_ASSIGN(const schedule::Trace trace, Draw(workload, target));
-    SCOPED_TRACE(ToString(trace));
-    ASSERT_OK_AND_ASSIGN(const schedule::Trace again,
-                         schedule::DeriveSchedule(workload, target, schedule::ChoicesOf(trace)));
-    EXPECT_TRUE(again.steps == trace.steps) << "the decisions do not determine the steps";
-    ASSERT_OK_AND_ASSIGN(const schedule::Trace replayed, schedule::ParseTrace(ToString(trace)));
-
-    UseGpuTools();
-    ASSERT_OK_AND_ASSIGN(const driver::CompiledKernel cuda,
-                         driver::CompileKernel(workload, replayed, target));
-    EXPECT_GT(loop::EstimateCost(cuda.kernel, target).seconds, 0);
-    EXPECT_EQ(absl::StrContains(cuda.module->text, "mma.sync"), precision != Precision::kFloat32);
-    if (trace.steps[0].primitive == "dot") EXPECT_THAT(cuda.module->text, HasSubstr("dp4a"));
-
-    ASSERT_OK_AND_ASSIGN(const std::vector<Array> expected,
-                         interpreter::InterpretWorkload(example.workload, example.inputs));
-    ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
-                         RunOnOpenCl(workload, replayed, target, example.inputs));
-    ASSERT_EQ(actual.size(), expected.size());
-    for (size_t i = 0; i < actual.size(); ++i) {
-      ASSERT_EQ(actual[i].size(), expected[i].size());
-      EXPECT_EQ(DescribeMismatch(actual[i].Reshaped(expected[i].shape()), expected[i], tolerance),
-                "");
-    }
+TEST(GpuCases, AttentionKeepsNothingInGlobalMemory) {
+  for (int number = 3; number < kCases; number += 8) {
+    const auto [example, target, drawn, tolerance] = RandomGpuCase(number);
+    const schedule::Trace trace = *schedule::DeriveSchedule(example.workload, target);
+    const loop::Kernel kernel = Lower(example.workload, trace, target)->kernel;
+    EXPECT_EQ(std::ranges::count(kernel.buffers, loop::BufferScope::kShared, &loop::Buffer::scope),
+              0)
+        << ToString(example.workload) << ToString(trace);
   }
-
-  Random random_{static_cast<uint64_t>(GetParam() + 1000 * GTEST_FLAG_GET(random_seed))};
-};
-
-class AnyWorkload : public GpuProperty {};
-TEST_P(AnyWorkload, MatchesTheInterpreter) {
-  WorkloadExample example = RandomExample(random_);
-  while (!example.symbols.empty()) example = RandomExample(random_);
-  Check(example, Precision::kFloat32, 1e-4);
 }
-INSTANTIATE_TEST_SUITE_P(Seeds, AnyWorkload, testing::Range(0, 20));
 
-class Integers : public GpuProperty {};
-TEST_P(Integers, MatchTheInterpreterExactly) {
-  WorkloadExample example = RandomIntegerExample(random_);
-  while (!example.symbols.empty()) example = RandomIntegerExample(random_);
-  Check(example, Precision::kFloat32, 0);
+TEST(GpuCases, APipelineMayTakeMoreThan48Kilobytes) {
+  GpuCase drawn = RandomGpuCase(1);
+  drawn.trace =
+      *schedule::ParseTrace("hone-trace 1\nfuse 2\nlaunch 256 1\ntile 2 16 4 8 32 4 0 0\n");
+  UseGpuTools();
+  ASSERT_OK_AND_ASSIGN(const driver::CompiledKernel cuda,
+                       driver::CompileKernel(drawn.example.workload, drawn.trace, drawn.target));
+  EXPECT_EQ(cuda.kernel.phases[0].shared_bytes, 96 << 10);
+  EXPECT_THAT(cuda.module->text, AllOf(HasSubstr(".extern .shared"), HasSubstr("cp.async.ca")));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> actual,
+                       RunOnOpenCl(drawn.example, drawn.trace, drawn.target));
+  EXPECT_EQ(CompareWithInterpreter(drawn, actual), "");
 }
-INSTANTIATE_TEST_SUITE_P(Seeds, Integers, testing::Range(0, 16));
-
-class Product : public GpuProperty {};
-TEST_P(Product, MatchesTheInterpreterInEachPrecision) {
-  const auto precision = static_cast<Precision>(GetParam() % 3);
-  Check(RandomProduct(random_), precision, precision == Precision::kFloat32 ? 1e-5 : 2e-3);
-}
-INSTANTIATE_TEST_SUITE_P(Seeds, Product, testing::Range(0, 9));
 
 TEST(GpuLimits, RefuseAScheduleBeforeItIsCompiled) {
   Random random(2);

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -28,9 +30,14 @@ static_assert(sizeof(CudaKernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS));
 static_assert(offsetof(CudaKernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
 static_assert(offsetof(CudaKernelNode, parameters) ==
               offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+static_assert(runtime::kCudaDynamicSharedBytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 static_assert(runtime::kCudaOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
 
 using Work = std::vector<std::function<void()>>;
+struct Instance {
+  Work nodes;
+  std::set<size_t> disabled;
+};
 using Instant = std::chrono::steady_clock::time_point;
 
 // No process has such addresses.
@@ -85,8 +92,11 @@ CUresult AddLaunch(Work& work, const CUDA_KERNEL_NODE_PARAMS& node) {
   for (size_t i = 0; i < addresses.size(); ++i) addresses[i] = As<uint64_t>(node.kernelParams[i]);
   work.emplace_back([&kernel, addresses, blocks = node.gridDimX] {
     std::vector<void*> arguments;
-    for (const uint64_t address : addresses) arguments.push_back(StandInMemory(address, 0));
+    for (const uint64_t address : std::span(addresses).first(addresses.size() - kernel.symbols))
+      arguments.push_back(StandInMemory(address, 0));
     if (std::ranges::count(arguments, nullptr) > 0) fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (const uint64_t symbol : std::span(addresses).last(kernel.symbols))
+      arguments.push_back(std::bit_cast<void*>(symbol));
     if (fault == CUDA_SUCCESS) RunGrid(kernel, blocks, arguments);
   });
   return CUDA_SUCCESS;
@@ -242,7 +252,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   static EmulatedKernel faulting = {"Fault", 32, 0,
                                     [](auto) { fault = CUDA_ERROR_ILLEGAL_ADDRESS; }};
   static EmulatedKernel idle = {"Idle", 32, 0, [](auto) {}};
-  auto* kernel = const_cast<EmulatedKernel*>(FindEmulatedKernel(name));
+  auto* kernel = const_cast<EmulatedKernel*>(FindEmulatedKernel(StandInControls()->network, name));
   if (name == faulting.name) kernel = &faulting;
   if (name == idle.name) kernel = &idle;
   if (kernel == nullptr || As<std::string>(module).find(name) == std::string::npos)
@@ -316,17 +326,43 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph,
                                      unsigned long long) {  // NOLINT(google-runtime-int)
   ENTER(true);
-  return Create(instance, As<Work>(graph));
+  return Create(instance, Instance{As<Work>(graph)});
 }
 
-CUresult cuGraphExecDestroy(CUgraphExec instance) { return Destroy<Work>(instance); }
+CUresult cuGraphExecDestroy(CUgraphExec instance) { return Destroy<Instance>(instance); }
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* parameters) {
+  ENTER(true);
+  Work launch;
+  const CUresult result = AddLaunch(launch, *parameters);
+  if (result == CUDA_SUCCESS)
+    As<Instance>(instance).nodes.at(reinterpret_cast<size_t>(node) - 1) = launch[0];
+  return result;
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec instance, CUgraphNode node, unsigned is_enabled) {
+  ENTER(true);
+  std::set<size_t>& disabled = As<Instance>(instance).disabled;
+  disabled.insert(reinterpret_cast<size_t>(node) - 1);
+  if (is_enabled != 0) disabled.erase(reinterpret_cast<size_t>(node) - 1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
 
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
   ENTER(true);
-  std::ranges::copy(As<Work>(instance), std::back_inserter(As<Work>(stream)));
+  const auto& [nodes, disabled] = As<Instance>(instance);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (!disabled.contains(i)) As<Work>(stream).push_back(nodes[i]);
+  }
   return CUDA_SUCCESS;
 }
 }
+
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
 }  // namespace hone

@@ -13,6 +13,7 @@ struct StandInDriver {
   int version = 13020;
   int architecture = 80;
   int devices = 2;
+  std::string network = "tiny_cnn";  // Whose kernels it has.
   bool refuses_cubins = false;
   // The call with this number fails, unless it releases something.
   int failing_call = -1;

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from tests.packages import decoders
-from tests.packages.decoders import CONTEXT, WORDS, append, floats
+from models import small_decoders as decoders
+from models.small_decoders import CONTEXT, WORDS, append, floats
 from tests.packages.installed import InFolder, import_hone
 
 hone = import_hone()

@@ -14,8 +14,10 @@
 #include "compiler/loop/expand.h"
 #include "compiler/loop/statement.h"
 #include "compiler/loop/verify.h"
+#include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/integer_math.h"
 #include "compiler/tensor/linear_form.h"
+#include "runtime/gpu/driver.h"
 #include "support/status.h"
 
 namespace hone::codegen {
@@ -24,6 +26,14 @@ namespace {
 using enum ExprKind;
 
 constexpr std::string_view kLaneNames = "xyzw";
+
+// Up to its first fragment.
+std::string MacroFor(const loop::MatrixProduct& product) {
+  if (product.multiplier != loop::Multiplier::kBytes)
+    return product.multiplier == loop::Multiplier::kTf32 ? "MMA_TF32(" : "MMA_FLOAT16(";
+  const auto name = [](DType type) { return IsSigned(type) ? "s8" : "u8"; };
+  return absl::StrCat("MMA_BYTES(", name(product.bytes[0]), ", ", name(product.bytes[1]), ", ");
+}
 
 class PhasePrinter {
  public:
@@ -41,9 +51,13 @@ class PhasePrinter {
               ? absl::StrCat(PointerType(id), IsUnshared(id) ? " __restrict__ b" : " b", id)
               : absl::Substitute("GLOBAL u8* buffer$0, u64 offset$0", id));
     }
+    for (int id = 0; id < kernel_.symbol_count; ++id)
+      parameters.push_back(absl::StrCat("i64 n", id));
     out_.Open(absl::StrCat("KERNEL(", phase.threads, ") ", name, "(",
                            absl::StrJoin(parameters, ", "), ")"));
-    if (phase.shared_bytes > 0) {
+    if (api_ == GpuApi::kCuda && phase.shared_bytes > runtime::kMostStaticSharedBytes) {
+      out_.Line("extern SHARED float4 scratch[];");
+    } else if (phase.shared_bytes > 0) {
       out_.Line(absl::StrCat("SHARED float4 scratch[", CeilDivInt(phase.shared_bytes, 16), "];"));
     }
     std::set<int> used;
@@ -98,7 +112,7 @@ class PhasePrinter {
         return print_children();
       }
       const std::string count = out_.Name(loop->count);
-      if (loop->count.Is(kInt)) PrintUnrolling(*loop);
+      PrintUnrolling(*loop);
       out_.Open(absl::Substitute(
           "for ($0 $1 = 0; $1 < $2; ++$1)",
           loop->count.AsInt().value_or(INT64_MAX) <= INT32_MAX ? "int" : "i64", variable, count));
@@ -114,11 +128,12 @@ class PhasePrinter {
       const auto name = [](const loop::MatrixProduct::Fragment& f) {
         return absl::StrCat("b", f.buffer, " + ", f.offset);
       };
-      out_.Line(absl::StrCat(product->precision == Precision::kTf32 ? "MMA_TF32(" : "MMA_FLOAT16(",
-                             name(product->sums), ", ", name(product->a), ", ", name(product->b),
-                             ");"));
+      out_.Line(absl::StrCat(MacroFor(*product), name(product->sums), ", ", name(product->a), ", ",
+                             name(product->b), ");"));
     } else if (statement.As<loop::Barrier>() != nullptr) {
       out_.Line("BARRIER;");
+    } else if (const auto* await = statement.As<loop::AwaitCopies>()) {
+      out_.Line(absl::StrCat("AWAIT_COPIES(", await->groups_left, ");"));
     } else {
       print_children();
     }
@@ -142,7 +157,7 @@ class PhasePrinter {
     if (has_barrier) {
       out_.Line("#pragma unroll 1");
     } else if (is_innermost && !reads_global &&
-               statements * loop.count.int_value() <= kMostStatements) {
+               loop.count.AsInt().value_or(INT64_MAX) <= kMostStatements / statements) {
       out_.Line("#pragma unroll");
     }
   }
@@ -155,12 +170,10 @@ class PhasePrinter {
         buffer.scope == loop::BufferScope::kRegisters || misaligned_.contains(id)) {
       return "";
     }
-    const LinearForm start = LinearForm::Of(offset[0]);
-    const auto is_aligned = [&](const LinearForm::Term& term) {
-      return term.coefficient % lanes == 0;
-    };
-    if (start.constant % lanes != 0 || !std::ranges::all_of(start.terms, is_aligned)) return "";
+    if (!IsMultipleOf(offset[0], lanes)) return "";
+
     if (buffer.type == DType::kFloat32) return absl::StrCat("float", lanes);
+    if (buffer.type == DType::kUInt32) return absl::StrCat("uint", lanes);
     return StorageType(buffer.type) == "u16" ? absl::StrCat("ushort", lanes) : "";
   }
 
@@ -181,9 +194,70 @@ class PhasePrinter {
     }
   }
 
+  bool IsAlignedWord(const Expr& load) const {
+    return !misaligned_.contains(load.id()) && IsMultipleOf(load[0], 4 / ByteWidth(load.type()));
+  }
+
+  void LoadWord(const Expr& word) {
+    const Expr& first = word[0];
+    if (out_.IsKnown(word)) return;
+    if (!first.Is(kLoad)) return out_.Alias(word, "0u");  // Its mask is never true.
+    const Expr mask = first.operands().size() == 2 ? first[1] : BoolConstant(true);
+    if (!IsAlignedWord(first)) {
+      std::vector<Expr> bytes;
+      for (int i = 0; i < 4; ++i)
+        bytes.push_back(loop::Load(first.id(), first.type(), first[0] + i, mask));
+      return out_.Alias(word, out_.Name(ExpandWord(Word(bytes))));
+    }
+    const std::string name = out_.NewName();
+    out_.Line(absl::Substitute("const u32 $0 = $1 ? *($2u32*)&$3 : 0u;", name, out_.Name(mask),
+                               Qualifiers(first.id()), out_.Element(first.id(), first[0])));
+    out_.Alias(word, name);
+  }
+
+  // The load that the value is, if an asynchronous copy can take its place.
+  Expr SourceOfCopy(const Expr& value) const {
+    const bool selects =
+        value.Is(kSelect) && value[2] == loop::Broadcast(Constant(value.type(), 0), value.lanes());
+    const Expr& copied = selects ? value[1] : value;
+    const Expr& load = copied.Is(kWordAt) ? copied[0] : copied;
+    if (!load.Is(kLoad) || !kernel_.buffers[load.id()].IsArgument() ||
+        (copied.Is(kWordAt) && !IsAlignedWord(load)))
+      return {};
+    const bool has_mask = load.operands().size() == 2;
+    return (!selects || (has_mask && load[1] == value[0])) && (!has_mask || load[1].lanes() == 1)
+               ? load
+               : Expr();
+  }
+
+  bool PrintCopy(const loop::Store& store) {
+    const int lanes = store.value.lanes();
+    const Expr whole = SourceOfCopy(store.value);
+    const bool is_vector = whole.defined() && !VectorType(whole.id(), whole[0]).empty() &&
+                           !VectorType(store.buffer, store.offset).empty();
+    std::vector<Expr> loads = {whole};
+    if (!is_vector) {
+      loads.clear();
+      for (int lane = 0; lane < lanes; ++lane)
+        loads.push_back(SourceOfCopy(LaneOf(store.value, lane)));
+    }
+    const int64_t bytes = ByteWidth(store.value.type()) * (is_vector ? lanes : 1);
+    if (bytes < 4 || !std::ranges::all_of(loads, &Expr::defined)) return false;
+    for (int lane = 0; const Expr& load : loads) {
+      const std::string to = out_.Element(store.buffer, LaneOf(store.offset, lane++));
+      const std::string from = out_.Element(load.id(), LaneOf(load[0], 0));
+      out_.Line(
+          absl::Substitute("COPY($0, &$1, &$2, $3);", bytes, to, from,
+                           out_.Name(load.operands().size() == 2 ? load[1] : BoolConstant(true))));
+    }
+    return true;
+  }
+
   void PrintStore(const loop::Store& store) {
+    if (store.may_be_late && PrintCopy(store)) return;
     Visit(store.value, [&](const Expr& node) {
       if (node.Is(kLoad)) LoadAsVector(node);
+      if (node.Is(kWordAt)) LoadWord(node);
     });
     const std::string type = VectorType(store.buffer, store.offset);
     const std::string vector = type.empty() ? "" : out_.NewName();

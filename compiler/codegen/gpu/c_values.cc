@@ -75,6 +75,7 @@ void ValuePrinter::Alias(const Expr& expr, std::string text) {
 
 ValuePrinter::Value ValuePrinter::Evaluate(const Expr& expr) {
   if (expr.Is(kVariable)) return {absl::StrCat("v", expr.id()), false, FitsInt(expr)};
+  if (expr.Is(kSymbol)) return {absl::StrCat("n", expr.id())};
   if (expr.operands().empty()) return {Literal(expr), false, FitsInt(expr)};
   if (const Value* known = Find(expr)) return *known;
   Value value = Compute(expr);

@@ -51,6 +51,18 @@ FUNCTION u16 to_float16(float x) {
       : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"((b)[0]), "r"((b)[1]))
 #define MMA_FLOAT16(c, a, b) MMA("m16n8k16.row.col.f32.f16.f16.f32", c, a, b)
 #define MMA_TF32(c, a, b) MMA("m16n8k8.row.col.f32.tf32.tf32.f32", c, a, b)
+#define MMA_BYTES(A, B, c, a, b) \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." #A "." #B ".s32" \
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+r"((c)[0]), "+r"((c)[1]), "+r"((c)[2]), "+r"((c)[3]) \
+      : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"((b)[0]), "r"((b)[1]))
+// A copy of no bytes reads nothing, and fills with zeros.
+#define COPY(bytes, to, from, is_valid) \
+  asm volatile("cp.async.ca.shared.global [%0], [%1], " #bytes ", %2;" \
+      :: "r"((u32)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)), \
+         "r"((is_valid) ? bytes : 0) : "memory")
+#define AWAIT_COPIES(left) \
+  asm volatile("cp.async.commit_group; cp.async.wait_group " #left ";" ::: "memory")
 #endif
 )";
 
@@ -66,7 +78,12 @@ typedef unsigned long u64;
 #define SHARED __local
 #define BLOCK ((int)get_group_id(0))
 #define THREAD ((int)get_local_id(0))
+#if defined(__x86_64__) || defined(__aarch64__)
+// With only one, PoCL 7 miscompiles some branches that differ from thread to thread.
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE); barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#else
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
 #define ZERO(type) ((type)(0))
 #ifdef CORRECT_DIVISION
 FUNCTION float refined(float guess, float residual, float slope) {
@@ -105,6 +122,12 @@ constexpr std::string_view kDotProducts = R"(#ifdef __CUDA_ARCH__
 #define DOT(name, types, A, B) FUNCTION i32 name(u32 a, u32 b, i32 sum) { \
   asm("dp4a." types " %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); \
   return sum; \
+}
+#elif defined(__OPENCL_VERSION__) && defined(__x86_64__)
+// PoCL 7 miscompiles the integer form for AVX-512. These floats are exact.
+#define BYTES(T, x) (float4)((T)x, (T)(x >> 8), (T)(x >> 16), (T)(x >> 24))
+#define DOT(name, types, A, B) FUNCTION i32 name(u32 a, u32 b, i32 sum) { \
+  return (i32)((u32)sum + (u32)(i32)dot(BYTES(A, a), BYTES(B, b))); \
 }
 #else
 #define DOT(name, types, A, B) FUNCTION i32 name(u32 a, u32 b, i32 sum) { \

@@ -183,7 +183,9 @@ size_t AddGpuProgram(const ModelImage& image, DataObject& object) {
     for (const host::PhaseCall& phase : step.call.phases) {
       phases.push_back({.module = step.module,
                         .argument_count = step.arguments.size(),
-                        .threads = phase.threads});
+                        .symbol_count = step.call.symbols.size(),
+                        .threads = phase.threads,
+                        .shared_bytes = phase.shared_bytes});
       names.push_back(object.AddString(phase.function));
     }
   }

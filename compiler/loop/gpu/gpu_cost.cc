@@ -31,7 +31,7 @@ struct LaunchCost {
 LaunchCost EstimateLaunch(const Kernel& kernel, const Phase& phase, const Gpu& gpu) {
   const WarpProfile warp = ProfileWarp(kernel, phase);
   const auto threads = static_cast<double>(phase.threads);
-  const auto blocks = static_cast<double>(phase.tasks.int_value());
+  const auto blocks = static_cast<double>(std::max<int64_t>(EvaluateExtent(phase.tasks), 1));
   const auto shared = static_cast<double>(phase.shared_bytes);
   const double warps = std::ceil(threads / 32);
   const double registers =

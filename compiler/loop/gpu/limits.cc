@@ -17,10 +17,12 @@ constexpr int64_t kMostArguments = 512;
 absl::Status CheckStatement(const Statement& statement, const Gpu& gpu) {
   if (const auto* product = statement.As<MatrixProduct>()) {
     if (!gpu.HasTensorCores()) return InvalidError("the device has no tensor cores");
-    if (product->precision == Precision::kTf32 && gpu.precision != Precision::kTf32) {
+    if (product->multiplier == Multiplier::kTf32 && gpu.precision != Precision::kTf32) {
       return InvalidError("the schedule rounds to TF32, which was not asked for");
     }
   }
+  if (statement.As<AwaitCopies>() != nullptr && !gpu.CopiesAsynchronously())
+    return InvalidError("the device has no asynchronous copies");
   const auto* store = statement.As<Store>();
   if (store != nullptr && !gpu.has_float64 &&
       Contains(store->value, [](const Expr& node) { return node.type() == DType::kFloat64; })) {
@@ -60,13 +62,15 @@ absl::Status CheckLimits(const Kernel& kernel, const Gpu& gpu) {
     return InvalidError("the schedule needs ", needed, " ", what, ", and the device allows ",
                         limit);
   };
-  HONE_RETURN_IF_ERROR(check(std::ranges::count_if(kernel.buffers, &Buffer::IsArgument),
-                             "arguments", kMostArguments));
+  HONE_RETURN_IF_ERROR(
+      check(std::ranges::count_if(kernel.buffers, &Buffer::IsArgument) + kernel.symbol_count,
+            "arguments", kMostArguments));
   for (const Phase& phase : kernel.phases) {
     HONE_RETURN_IF_ERROR(check(phase.threads, "threads in a block", gpu.max_threads));
     HONE_RETURN_IF_ERROR(
-        check(phase.tasks.int_value(), "blocks", std::numeric_limits<int32_t>::max()));
-    HONE_RETURN_IF_ERROR(check(phase.shared_bytes, "bytes of shared memory", gpu.shared_bytes));
+        check(EvaluateExtent(phase.tasks), "blocks", std::numeric_limits<int32_t>::max()));
+    HONE_RETURN_IF_ERROR(
+        check(phase.shared_bytes, "bytes of shared memory", gpu.MostSharedBytes()));
     HONE_RETURN_IF_ERROR(check(LiveRegisters(kernel, phase), "registers in a thread",
                                std::min(kRegistersOfAThread, kRegistersOfAUnit / phase.threads)));
     absl::Status status;

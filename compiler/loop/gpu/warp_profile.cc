@@ -54,10 +54,11 @@ class Profiler {
       if (loop->variable.id() >= std::ssize(values_)) values_.resize(loop->variable.id() + 1);
       // A block in the middle is clear of borders.
       values_[loop->variable.id()] =
-          loop->kind == LoopKind::kParallel ? loop->count.int_value() / 2 : 0;
+          loop->kind == LoopKind::kParallel ? EvaluateIndex(loop->count, values_) / 2 : 0;
       if (loop->kind == LoopKind::kThread) thread_ = loop->variable.id();
       loops_.push_back(loop);
     } else if (const auto* store = statement.As<Store>()) {
+      is_late_ = store->may_be_late;
       Count(store->value);
       if (kernel_.buffers[store->buffer].scope != BufferScope::kRegisters) {
         Count(store->offset);
@@ -75,6 +76,10 @@ class Profiler {
     if (loop != nullptr) loops_.pop_back();
   }
 
+  double Trips(const For& loop) const {
+    return static_cast<double>(std::max<int64_t>(EvaluateIndex(loop.count, values_), 1));
+  }
+
   // How often a thread evaluates `expr`. What an unrolled loop leaves alone is computed once, and
   // so is an index that a serial loop leaves alone.
   double Repeats(const Expr& expr, bool is_index = false) const {
@@ -82,7 +87,7 @@ class Profiler {
     double outer = 1;
     for (const For* loop : loops_) {
       if (loop->kind == LoopKind::kParallel || loop->kind == LoopKind::kThread) continue;
-      const auto count = static_cast<double>(loop->count.AsInt().value_or(1));
+      const auto count = Trips(*loop);
       const bool varies = !expr.defined() || Contains(expr, loop->variable);
       if (IsTileLoop(loop->kind)) {
         repeats *= varies ? count : 1;
@@ -151,7 +156,8 @@ class Profiler {
     profile_.sectors +=
         count * static_cast<double>(Touched(offset, width, lanes * width, kSectorBytes).size());
     profile_.global_bytes += count * static_cast<double>(kLanesInAWarp * lanes * width);
-    if (is_load) StartLoad(Repeats(offset));
+    // A late copy holds no register, and has whole slices of work to hide behind.
+    if (is_load && !is_late_) StartLoad(Repeats(offset));
   }
 
   void StartLoad(double words) {
@@ -159,7 +165,7 @@ class Profiler {
     const For* innermost = nullptr;
     for (const For* loop : loops_) {
       if (loop->kind != LoopKind::kSerial) continue;
-      iterations *= static_cast<double>(loop->count.AsInt().value_or(1));
+      iterations *= Trips(*loop);
       innermost = loop;
     }
     profile_.loaded_words = std::max(profile_.loaded_words, words / iterations);
@@ -167,8 +173,7 @@ class Profiler {
     if (innermost != nullptr) {
       Visit(*innermost->body,
             [&](const Statement& s) { has_barrier |= s.As<Barrier>() != nullptr; });
-      if (!has_barrier)
-        iterations /= std::min<double>(innermost->count.int_value(), kOverlappedIterations);
+      if (!has_barrier) iterations /= std::min(Trips(*innermost), kOverlappedIterations);
     }
     if (waits_ == 0) instructions_before_ = profile_.Instructions();
     waits_ = std::max(waits_, iterations);
@@ -187,6 +192,7 @@ class Profiler {
   std::vector<const For*> loops_;
   std::vector<int64_t> values_;  // Of the variables.
   int thread_ = 0;
+  bool is_late_ = false;  // The store that is being counted.
   absl::flat_hash_set<Expr> counted_;
   double waits_ = 0;
   double instructions_before_ = 0;

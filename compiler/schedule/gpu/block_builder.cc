@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/loop/words.h"
 #include "compiler/tensor/dot_product.h"
 #include "compiler/tensor/integer_math.h"
 
@@ -10,10 +11,16 @@ namespace hone::schedule {
 
 using enum ExprKind;
 
-std::vector<Expr> Unflatten(Expr index, std::span<const int64_t> extents) {
-  std::vector<Expr> point(extents.size());
+std::vector<Expr> Unflatten(Expr index, std::span<const Expr> extents) {
+  std::vector<Expr> point(extents.size(), 0);
+  const auto is_one = [](const Expr& extent) { return extent == 1; };
   for (size_t d = extents.size(); d-- > 0;) {
-    point[d] = d == 0 && extents[d] > 1 ? index : FloorMod(index, extents[d]);
+    // Dividing by what is not fixed is slow.
+    const bool is_first =
+        d == 0 ? extents[d] != 1
+               : !extents[d].Is(kInt) && std::ranges::all_of(extents.first(d), is_one);
+    point[d] = is_first ? index : FloorMod(index, extents[d]);
+    if (is_first) break;
     index = FloorDiv(index, extents[d]);
   }
   return point;
@@ -37,7 +44,7 @@ BlockBuilder::BlockBuilder(const Workload& workload, const Storage& storage, loo
   simplifier_.Assume(thread_, threads);
 }
 
-loop::Phase BlockBuilder::MakePhase(int64_t blocks, Body body) {
+loop::Phase BlockBuilder::MakePhase(const Expr& blocks, Body body) {
   const Expr block = Variable(variables_++);
   simplifier_.Assume(block, blocks);
   loop::StatementPtr threads =
@@ -48,11 +55,17 @@ loop::Phase BlockBuilder::MakePhase(int64_t blocks, Body body) {
           .shared_bytes = shared_bytes_};
 }
 
-loop::StatementPtr BlockBuilder::Loop(int64_t count, loop::LoopKind kind, Body body) {
-  if (count <= 1) return count == 1 ? body(0) : nullptr;
+loop::StatementPtr BlockBuilder::Loop(const Expr& given, loop::LoopKind kind, Body body) {
+  const Expr count = simplifier_.Simplify(given);
+  if (count.AsInt().value_or(2) <= 1) return count == 1 ? body(0) : nullptr;
   const Expr variable = Variable(variables_++);
   simplifier_.Assume(variable, count);
   return loop::MakeFor(variable, count, kind, body(variable));
+}
+
+// PoCL 7 miscompiles barriers in a loop that may be skipped.
+loop::StatementPtr BlockBuilder::LoopWithBarriers(const Expr& count, Body body) {
+  return Loop(count.Is(kInt) ? count : Max(count, 1), loop::LoopKind::kSerial, body);
 }
 
 loop::StatementPtr BlockBuilder::When(const Expr& condition, loop::StatementPtr body) const {
@@ -84,10 +97,9 @@ int BlockBuilder::WordsOf(int shared) {
 }
 
 void BlockBuilder::Keep(int tensor, const Box& part) {
-  const std::vector<Expr> shape(part.extents.begin(), part.extents.end());
-  const int64_t elements = std::max<int64_t>(CountElements(part.extents), 1);
+  const int64_t elements = std::max<int64_t>(CountElements(part.extents).int_value(), 1);
   kept_[tensor] = {AddShared(workload_.tensors[tensor].type, elements), part.origin,
-                   DenseStrides(shape)};
+                   DenseStrides(part.extents)};
 }
 
 const BufferView& BlockBuilder::ViewOf(int tensor) const {
@@ -99,8 +111,10 @@ Expr BlockBuilder::Get(int buffer, const Expr& offset) const {
   return loop::Load(buffer, kernel_.buffers[buffer].type, offset);
 }
 
-loop::StatementPtr BlockBuilder::Put(int buffer, const Expr& offset, const Expr& value) const {
-  return loop::MakeStore(buffer, simplifier_.Simplify(offset), simplifier_.Simplify(value));
+loop::StatementPtr BlockBuilder::Put(int buffer, const Expr& offset, const Expr& value,
+                                     bool may_be_late) const {
+  return loop::MakeStore(buffer, simplifier_.Simplify(offset), simplifier_.Simplify(value),
+                         may_be_late);
 }
 
 loop::StatementPtr BlockBuilder::PutElement(int tensor, std::span<const Expr> indices,
@@ -113,7 +127,7 @@ bool BlockBuilder::IsAlwaysInside(const Job& job, const Expr& read) const {
   const Simplifier axes(job.stage);
   for (size_t d = 0; d < read.operands().size(); ++d) {
     const auto [low, high] = axes.BoundsOf(read[d]);
-    if (low < 0 || high >= workload_.tensors[read.id()].shape[d].int_value()) return false;
+    if (low < 0 || high >= workload_.tensors[read.id()].shape[d].AsInt().value_or(0)) return false;
   }
   return true;
 }
@@ -132,7 +146,8 @@ Expr BlockBuilder::Evaluate(const Job& job, const Expr& value, std::span<const E
           self, operand,
           is_branch ? And(needed, operands.size() == 1 ? operands[0] : Not(operands[0])) : needed));
     }
-    if (expr.Is(kWord)) return ExpandWord(expr.WithOperands(std::move(operands)));
+    if (expr.Is(kWord))
+      return loop::LowerWord(expr.WithOperands(std::move(operands)), /*takes_masks=*/true);
     if (!expr.Is(kRead)) return expr.WithOperands(std::move(operands));
     const BufferView& view = ViewOf(expr.id());
     const bool is_safe = needed.IsSameNode(is_valid) || IsAlwaysInside(job, expr);

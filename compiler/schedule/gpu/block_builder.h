@@ -17,20 +17,20 @@ namespace hone::schedule {
 
 // Part of a job's result, or of a tensor.
 struct Box {
-  explicit Box(std::vector<int64_t> shape) : origin(shape.size(), 0), extents(std::move(shape)) {}
+  explicit Box(std::vector<Expr> shape) : origin(shape.size(), 0), extents(std::move(shape)) {}
 
   std::vector<Expr> origin;
-  std::vector<int64_t> extents;
+  std::vector<Expr> extents;
 };
 
 // A box cut into pieces, each the work of one block at a time.
 struct Tiling {
-  int64_t count = 0;
+  Expr count = 0;
   std::function<loop::StatementPtr(const Expr& piece)> compute;
 };
 
 // The coordinates of element `index` in row-major order. Past the end, only the first overflows.
-std::vector<Expr> Unflatten(Expr index, std::span<const int64_t> extents);
+std::vector<Expr> Unflatten(Expr index, std::span<const Expr> extents);
 std::vector<Expr> PointIn(const Box& box, const Expr& index);
 
 // combine(sum, term), as a fused multiply-add if it can be one.
@@ -48,8 +48,10 @@ class BlockBuilder {
   const Expr& thread() const { return thread_; }
 
   // `body` takes the block's number.
-  loop::Phase MakePhase(int64_t blocks, Body body);
-  loop::StatementPtr Loop(int64_t count, loop::LoopKind kind, Body body);
+  loop::Phase MakePhase(const Expr& blocks, Body body);
+  loop::StatementPtr Loop(const Expr& given, loop::LoopKind kind, Body body);
+  // Unless the count is fixed, it runs at least once, so its body must check its bounds.
+  loop::StatementPtr LoopWithBarriers(const Expr& count, Body body);
   loop::StatementPtr When(const Expr& condition, loop::StatementPtr body) const;
 
   int AddRegisters(DType type, int64_t elements);
@@ -63,7 +65,8 @@ class BlockBuilder {
   void Release(int64_t mark) { shared_top_ = mark; }
 
   Expr Get(int buffer, const Expr& offset) const;
-  loop::StatementPtr Put(int buffer, const Expr& offset, const Expr& value) const;
+  loop::StatementPtr Put(int buffer, const Expr& offset, const Expr& value,
+                         bool may_be_late = false) const;
   loop::StatementPtr PutElement(int tensor, std::span<const Expr> indices, const Expr& value) const;
 
   // One of the job's expressions at `point`. Where `guard` is false, it touches no memory.

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "compiler/loop/statement.h"
 #include "compiler/schedule/gpu/job.h"
 #include "compiler/schedule/trace.h"
-#include "compiler/target/target.h"
 #include "compiler/tensor/workload.h"
 
 namespace hone::schedule {
@@ -34,10 +34,11 @@ struct BlockTile {
   int64_t across = 1;  // Workers along the columns. The rest are along the rows.
   int64_t rows = 1;    // Of one worker.
   int64_t columns = 1;
-  int64_t depth = 8;    // Of a slice.
-  int64_t buffers = 1;  // With 2, the next slice loads while this one is used.
+  int64_t depth = 8;  // Of a slice.
+  int64_t buffers =
+      1;  // With 2, the next slice loads while this one is used. More copy asynchronously.
   int64_t padding = 0;  // Words after each line in shared memory, against bank conflicts.
-  Precision precision = Precision::kFloat32;
+  loop::Multiplier multiplier = loop::Multiplier::kThreads;
 };
 
 using Mapping = std::variant<Spread, Team, BlockTile>;
@@ -66,16 +67,21 @@ class GpuSchedule {
   const std::vector<Launch>& launches() const { return launches_; }
   // What is not computed when compiling, in order.
   std::vector<Job> Jobs() const;
+  Job JobOf(int stage) const;
   bool CanFuse(int stage) const;
+  // Whether it is a short sum of dot products that only one reduction's term reads.
+  bool CanNest(int stage) const;
 
  private:
   absl::Status Dispatch(const Step& step);
   absl::Status Rewrite(const Step& step, int index);
+  void Nest(int index);
   absl::Status Map(int64_t stage, const Mapping& mapping);
 
   Workload workload_;
   std::vector<Step> steps_;
-  std::map<int, Job> fused_;  // By the tensor that it writes.
+  std::map<int, Job> fused_;  // By the tensor that it writes last. Swept jobs are among them.
+  std::map<int, Job::InnerSum> nested_;  // By the outer sum.
   std::vector<Launch> launches_;
   std::vector<Job> unmapped_;  // From the first launch on.
 };

@@ -8,37 +8,35 @@
 
 #include "compiler/tensor/linear_form.h"
 #include "compiler/tensor/simplify.h"
+#include "compiler/tensor/size.h"
 
 namespace hone::schedule {
 namespace {
 
 using enum ExprKind;
 
-std::vector<int64_t> Integers(std::span<const Expr> extents) {
-  std::vector<int64_t> values;
-  for (const Expr& extent : extents) values.push_back(extent.int_value());
-  return values;
-}
-
 // The consumer's point in [low, high) that makes `read` the element (Axis(0), Axis(1), ...).
 // Each index must count through some of the consumer's axes like the digits of a number.
-std::optional<std::vector<Expr>> Invert(const Expr& read, std::span<const int64_t> shape,
-                                        std::span<const int64_t> low,
-                                        std::span<const int64_t> high) {
+std::optional<std::vector<Expr>> Invert(const Expr& read, const Sizes& shape, const Sizes& low,
+                                        const Sizes& high) {
   std::vector<Expr> point(low.size());
   for (int d = 0; d < std::ssize(shape); ++d) {
     LinearForm form = LinearForm::Of(read[d]);
     std::ranges::sort(form.terms, {}, &LinearForm::Term::coefficient);
-    int64_t stride = 1;
+    Size stride = 1;
+    Size first = form.constant;
     for (const auto& [atom, coefficient] : form.terms) {
-      if (!atom.Is(kAxis) || coefficient != stride || point[atom.id()].defined()) return {};
-      const int64_t extent = high[atom.id()] - low[atom.id()];
-      if (extent <= 0) return {};
-      point[atom.id()] = FloorMod(FloorDiv(Axis(d), stride), extent) + low[atom.id()];
-      form.constant += coefficient * low[atom.id()];
+      if (!atom.Is(kAxis) || stride != coefficient || point[atom.id()].defined()) return {};
+      const Size extent = high[atom.id()] - low[atom.id()];
+      if (extent.IsAtMost(0)) return {};
+      // Only the highest digit can have no fixed extent.
+      const Expr digit = FloorDiv(Axis(d), coefficient);
+      point[atom.id()] =
+          (extent.IsFixed() ? FloorMod(digit, extent.value()) : digit) + Expr(low[atom.id()]);
+      first += low[atom.id()] * coefficient;
       stride *= extent;
     }
-    if (form.constant != 0 || stride != shape[d]) return {};
+    if (first != 0 || stride != shape[d]) return {};
   }
   for (size_t axis = 0; axis < point.size(); ++axis) {
     if (point[axis].defined()) continue;
@@ -85,12 +83,12 @@ std::optional<SharedRows> FollowRows(std::span<const Job> jobs, int count) {
 
 }  // namespace
 
-std::vector<int64_t> Job::Shape() const {
-  return Integers(std::span(stage.extents).first(stage.rank));
+std::vector<Expr> Job::Shape() const {
+  return {stage.extents.begin(), stage.extents.begin() + stage.rank};
 }
 
-std::vector<int64_t> Job::ReducedShape() const {
-  return Integers(std::span(stage.extents).subspan(stage.rank));
+std::vector<Expr> Job::ReducedShape() const {
+  return {stage.extents.begin() + stage.rank, stage.extents.end()};
 }
 
 std::vector<Expr> Job::Reads() const {
@@ -99,8 +97,8 @@ std::vector<Expr> Job::Reads() const {
   return ReadsOf(all);
 }
 
-int64_t CountElements(std::span<const int64_t> extents) {
-  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
+Expr CountElements(std::span<const Expr> extents) {
+  return std::accumulate(extents.begin(), extents.end(), Expr(1), std::multiplies());
 }
 
 Job PlainJob(const Stage& stage) {
@@ -131,7 +129,7 @@ std::optional<Job> FusedJob(const Workload& workload, int stage) {
   job.border = MatchPadding(consumer);
   const Padding box = job.border.value_or(
       Padding{std::vector<Expr>(consumer.rank, 0), consumer.extents, consumer.values[0]});
-  const auto point = Invert(reads[0], job.Shape(), Integers(box.low), Integers(box.high));
+  const auto point = Invert(reads[0], ToSizes(job.Shape()), ToSizes(box.low), ToSizes(box.high));
   if (!point) return {};
   const Simplifier simplifier(job.stage);
   const Expr value = Rewrite(box.inside, [&](const Expr& node) {

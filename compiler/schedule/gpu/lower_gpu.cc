@@ -10,179 +10,193 @@
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/mappings.h"
+#include "compiler/schedule/gpu/row_blocks.h"
+#include "compiler/schedule/gpu/sweep.h"
 #include "compiler/schedule/rewrites/constants.h"
 #include "compiler/schedule/storage.h"
-#include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/size.h"
 #include "support/status.h"
 
 namespace hone::schedule {
 namespace {
 
-absl::StatusOr<Tiling> Cut(const Launch& launch, size_t job, const Box& box,
+absl::StatusOr<Tiling> Cut(const Job& job, const Mapping& mapping, const Box& box,
                            BlockBuilder& builder) {
-  absl::StatusOr<Tiling> tiling = std::visit(
-      [&](const auto& mapping) { return MapToThreads(launch.jobs[job], box, mapping, builder); },
-      launch.mappings[job]);
-  HONE_RETURN_IF_ERROR(
-      At(absl::StrCat("the schedule of t", launch.jobs[job].name()), tiling.status()));
+  absl::StatusOr<Tiling> tiling =
+      std::visit([&](const auto& own) { return MapToThreads(job, box, own, builder); }, mapping);
+  HONE_RETURN_IF_ERROR(At(absl::StrCat("the schedule of t", job.name()), tiling.status()));
   return tiling;
 }
 
 // All blocks share the work, as two slabs for each axis.
-loop::StatementPtr FillBorder(const Job& job, int64_t blocks, const Expr& block,
+loop::StatementPtr FillBorder(const Job& job, const Expr& blocks, const Expr& block,
                               BlockBuilder& builder) {
   if (!job.border) return nullptr;
   const int tensor = job.writes[0].tensor;
-  const int64_t threads = blocks * builder.threads();
-  std::vector<int64_t> shape;
-  for (const Expr& extent : builder.workload().tensors[tensor].shape) {
-    shape.push_back(extent.int_value());
-  }
+  const Expr threads = blocks * builder.threads();
+  const std::vector<Expr>& shape = builder.workload().tensors[tensor].shape;
   Box slab(shape);
   std::vector<loop::StatementPtr> slabs;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t low = job.border->low[axis].int_value();
-    const int64_t high = job.border->high[axis].int_value();
-    for (const auto& [begin, end] : {std::pair<int64_t, int64_t>(0, low), {high, shape[axis]}}) {
+    const Expr& low = job.border->low[axis];
+    const Expr& high = job.border->high[axis];
+    for (const auto& [begin, end] : {std::pair<Expr, Expr>(0, low), {high, shape[axis]}}) {
+      if (begin == end) continue;
       slab.origin[axis] = begin;
-      slab.extents[axis] = end - begin;
-      const int64_t count = CountElements(slab.extents);
+      slab.extents[axis] = Size::Of(end - begin);
+      const Expr count = CountElements(slab.extents);
       slabs.push_back(
-          builder.Loop(CeilDivInt(count, threads), loop::LoopKind::kSerial, [&](const Expr& round) {
+          builder.Loop(CeilDiv(count, threads), loop::LoopKind::kSerial, [&](const Expr& round) {
             const Expr index = round * threads + block * builder.threads() + builder.thread();
             return builder.When(Less(index, count),
                                 builder.PutElement(tensor, PointIn(slab, index), job.border->fill));
           }));
     }
     slab.origin[axis] = low;
-    slab.extents[axis] = high - low;
+    slab.extents[axis] = Size::Of(high - low);
   }
   return loop::MakeBlock(slabs);
 }
 
-// How a launch of several jobs gives rows to its blocks.
-class RowBlocks {
+loop::StatementPtr FillBorders(const Launch& launch, const Expr& blocks, const Expr& block,
+                               BlockBuilder& builder) {
+  std::vector<loop::StatementPtr> statements;
+  for (const Job& job : launch.jobs) statements.push_back(FillBorder(job, blocks, block, builder));
+  return loop::MakeBlock(statements);
+}
+
+// Where there may be no blocks, the borders need a launch of their own, which comes first.
+std::vector<loop::Phase> MakeLaunch(const Launch& launch, const Expr& count, BlockBuilder& builder,
+                                    BlockBuilder::Body work) {
+  const Size blocks = Size::Of(count);
+  std::vector<loop::Phase> phases;
+  if (!blocks.IsAtLeast(1)) {
+    const Size some = Max(blocks, 1);
+    phases.push_back(builder.MakePhase(
+        some, [&](const Expr& block) { return FillBorders(launch, some, block, builder); }));
+  }
+  if (blocks == 0) return phases;
+  phases.push_back(builder.MakePhase(blocks, [&](const Expr& block) {
+    return loop::MakeBlock(
+        {blocks.IsAtLeast(1) ? FillBorders(launch, blocks, block, builder) : nullptr, work(block)});
+  }));
+  return phases;
+}
+
+absl::StatusOr<std::vector<loop::Phase>> LowerOneJob(const Launch& launch, BlockBuilder& builder) {
+  const Job& job = launch.jobs[0];
+  HONE_ASSIGN_OR_RETURN(const Tiling tiling,
+                        Cut(job, launch.mappings[0], Box(job.Shape()), builder));
+  return MakeLaunch(launch, tiling.count, builder, tiling.compute);
+}
+
+// What one block of a launch of several jobs does.
+class RowWriter {
  public:
-  explicit RowBlocks(const Launch& launch)
-      : launch_(launch), rows_(FindSharedRows(launch.jobs)), grid_(rows_.extents) {
-    if (grid_.empty()) return;
-    height_ = std::clamp<int64_t>(grid_.back(), 1, launch.rows);
-    grid_.back() = CeilDivInt(grid_.back(), height_);
-  }
+  RowWriter(const Launch& launch, const std::set<int>& kept, BlockBuilder& builder)
+      : launch_(launch), blocks_(launch), kept_(kept), builder_(builder) {}
 
-  int64_t count() const { return CountElements(grid_); }
-
-  Box PartOfJob(size_t job, const Expr& block) const {
-    Box box(launch_.jobs[job].Shape());
-    if (grid_.empty()) return box;
-    const std::vector<int>& axes = rows_.axes[job];
-    for (size_t i = 0; const Expr& index : Unflatten(block, grid_)) {
-      box.origin[axes[i]] = index;
-      box.extents[axes[i++]] = 1;
-    }
-    // The last block repeats some rows, so that all have the same size.
-    box.origin[axes.back()] =
-        Min(box.origin[axes.back()] * height_, rows_.extents.back() - height_);
-    box.extents[axes.back()] = height_;
-    return box;
-  }
-
-  Box PartOfTensor(size_t job, const Job::Write& write, const Tensor& tensor,
-                   const Expr& block) const {
-    const Box part = PartOfJob(job, block);
-    Box box(std::vector<int64_t>(tensor.shape.size()));
-    for (size_t d = 0; d < box.extents.size(); ++d) {
-      box.extents[d] = tensor.shape[d].int_value();
-      for (const int axis : rows_.axes[job]) {
-        if (write.indices[d] != Axis(axis)) continue;
-        box.origin[d] = part.origin[axis];
-        box.extents[d] = part.extents[axis];
-      }
-    }
-    return box;
+  absl::StatusOr<std::vector<loop::Phase>> Write() {
+    std::vector<loop::Phase> phases =
+        MakeLaunch(launch_, blocks_.count(), builder_, [&](const Expr& block) {
+          block_ = block;
+          std::vector<loop::StatementPtr> statements;
+          for (size_t i = 0; i < launch_.jobs.size();) {
+            const Job& job = launch_.jobs[i];
+            if (!job.sweep) Keep(i, 0);
+            statements.push_back(job.sweep ? Sweep(i)
+                                           : Compute(job, launch_.mappings[i],
+                                                     blocks_.PartOfJob(i, block),
+                                                     i + 1 < launch_.jobs.size()));
+            i += job.sweep ? job.sweep->jobs_left : 1;
+          }
+          return loop::MakeBlock(statements);
+        });
+    HONE_RETURN_IF_ERROR(status_);
+    return phases;
   }
 
  private:
-  const Launch& launch_;
-  SharedRows rows_;
-  std::vector<int64_t> grid_;
-  int64_t height_ = 1;
-};
-
-// The temporaries that never leave their block, and that fit its shared memory.
-std::set<int> KeptTensors(const Workload& workload, const std::vector<Launch>& launches) {
-  std::set<int> kept;
-  for (const Launch& launch : launches) {
-    if (launch.jobs.size() < 2) continue;
-    std::set<int> read_elsewhere;
-    for (const Launch& other : launches) {
-      if (&other == &launch) continue;
-      for (const Job& job : other.jobs) {
-        for (const Expr& read : job.Reads()) read_elsewhere.insert(read.id());
-      }
-    }
-    const RowBlocks blocks(launch);
-    int64_t room = blocks.count() == 0 ? -1 : kMostKeptBytes;
-    for (size_t job = 0; job < launch.jobs.size() && room >= 0; ++job) {
-      for (const Job::Write& write : launch.jobs[job].writes) {
-        const Tensor& tensor = workload.tensors[write.tensor];
-        const int64_t bytes = CountElements(blocks.PartOfTensor(job, write, tensor, 0).extents) *
-                              ByteWidth(tensor.type);
-        if (tensor.role != TensorRole::kTemporary || read_elsewhere.contains(write.tensor) ||
-            launch.jobs[job].border || bytes > room) {
-          continue;
-        }
-        kept.insert(write.tensor);
-        room -= bytes;
-      }
+  void Keep(size_t job, const Expr& first_key) {
+    for (const Job::Write& write : launch_.jobs[job].writes) {
+      if (!kept_.contains(write.tensor)) continue;
+      const Tensor& tensor = builder_.workload().tensors[write.tensor];
+      builder_.Keep(write.tensor, blocks_.PartOfTensor(job, write, tensor, block_, first_key));
     }
   }
-  return kept;
-}
 
-absl::StatusOr<loop::Phase> LowerOneJob(const Launch& launch, BlockBuilder& builder) {
-  const Job& job = launch.jobs[0];
-  HONE_ASSIGN_OR_RETURN(const Tiling tiling, Cut(launch, 0, Box(job.Shape()), builder));
-  if (tiling.count == 0) return loop::Phase();
-  return builder.MakePhase(tiling.count, [&](const Expr& block) {
-    return loop::MakeBlock({FillBorder(job, tiling.count, block, builder), tiling.compute(block)});
-  });
-}
+  loop::StatementPtr Compute(const Job& job, const Mapping& mapping, const Box& box,
+                             bool has_readers) {
+    const absl::StatusOr<Tiling> tiling = Cut(job, mapping, box, builder_);
+    status_.Update(tiling.status());
+    if (!status_.ok()) return nullptr;
+    const int64_t mark = builder_.Mark();
+    // Only a spread leaves no shared memory for its next piece to overwrite.
+    const bool is_spread = std::holds_alternative<Spread>(mapping);
+    const loop::StatementPtr pieces =
+        builder_.LoopWithBarriers(tiling->count, [&](const Expr& piece) {
+          return loop::MakeBlock(
+              {tiling->compute(piece), is_spread ? nullptr : loop::MakeBarrier()});
+        });
+    builder_.Release(mark);
+    return loop::MakeBlock({pieces, is_spread && has_readers ? loop::MakeBarrier() : nullptr});
+  }
 
-absl::StatusOr<loop::Phase> LowerRows(const Launch& launch, const std::set<int>& kept,
-                                      BlockBuilder& builder) {
-  const RowBlocks blocks(launch);
-  if (blocks.count() == 0) return loop::Phase();
-  absl::Status status;
-  loop::Phase phase =
-      builder.MakePhase(blocks.count(), [&](const Expr& block) -> loop::StatementPtr {
-        std::vector<loop::StatementPtr> statements;
-        for (size_t i = 0; i < launch.jobs.size(); ++i) {
-          for (const Job::Write& write : launch.jobs[i].writes) {
-            if (!kept.contains(write.tensor)) continue;
-            const Tensor& tensor = builder.workload().tensors[write.tensor];
-            builder.Keep(write.tensor, blocks.PartOfTensor(i, write, tensor, block));
-          }
-          const absl::StatusOr<Tiling> tiling = Cut(launch, i, blocks.PartOfJob(i, block), builder);
-          status.Update(tiling.status());
-          if (!status.ok()) return nullptr;
-          const int64_t mark = builder.Mark();
-          statements.push_back(FillBorder(launch.jobs[i], blocks.count(), block, builder));
-          // Only a spread leaves no shared memory for its next piece to overwrite.
-          const bool is_spread = std::holds_alternative<Spread>(launch.mappings[i]);
-          statements.push_back(
-              builder.Loop(tiling->count, loop::LoopKind::kSerial, [&](const Expr& piece) {
-                return loop::MakeBlock(
-                    {tiling->compute(piece), is_spread ? nullptr : loop::MakeBarrier()});
-              }));
-          if (is_spread && i + 1 < launch.jobs.size()) statements.push_back(loop::MakeBarrier());
-          builder.Release(mark);
+  // The chunks that any of the block's rows can see.
+  Expr CountChunks(size_t first) const {
+    const Job::Sweep& sweep = *launch_.jobs[first].sweep;
+    Expr keys = launch_.jobs[first].stage.extents[sweep.key_axis];
+    if (sweep.limit.defined()) {
+      const Box box = blocks_.PartOfJob(first + 1, block_);
+      std::vector<Expr> last;
+      for (size_t d = 0; d < box.origin.size(); ++d)
+        last.push_back(box.origin[d] + box.extents[d] - 1);
+      keys = Min(keys, Max(Substitute(sweep.limit, ExprKind::kAxis, last), 1));
+    }
+    return CeilDiv(keys, sweep.chunk);
+  }
+
+  loop::StatementPtr Sweep(size_t first) {
+    const Job::Sweep& sweep = *launch_.jobs[first].sweep;
+    const size_t end = first + sweep.jobs_left;
+    const auto runs_on = [&](size_t i) {
+      return launch_.jobs[i].sweep->key_axis == launch_.jobs[i].stage.rank;
+    };
+    std::vector<loop::StatementPtr> statements;
+    for (size_t i = first; i < end; ++i) {
+      if (!runs_on(i)) continue;
+      Keep(i, 0);
+      statements.push_back(Compute(BeforeSweep(launch_.jobs[i]), Spread(),
+                                   blocks_.PartOfJob(i, block_), i + 1 == end));
+    }
+    const Expr chunks = CountChunks(first);
+    statements.push_back(builder_.LoopWithBarriers(chunks, [&](const Expr& chunk) {
+      const Expr key = chunk * sweep.chunk;
+      const Expr keys =
+          PieceOf(launch_.jobs[first].stage.extents[sweep.key_axis], sweep.chunk, chunk);
+      std::vector<loop::StatementPtr> steps;
+      for (size_t i = first; i < end; ++i) {
+        Box box = blocks_.PartOfJob(i, block_);
+        if (!runs_on(i)) {
+          Keep(i, key);
+          box.origin[sweep.key_axis] = key;
+          box.extents[sweep.key_axis] = keys;
         }
-        return loop::MakeBlock(statements);
-      });
-  HONE_RETURN_IF_ERROR(status);
-  return phase;
-}
+        steps.push_back(Compute(InChunk(launch_.jobs[i], key, keys, Equal(chunk + 1, chunks)),
+                                launch_.mappings[i], box, true));
+      }
+      return loop::MakeBlock(steps);
+    }));
+    return loop::MakeBlock(statements);
+  }
+
+  const Launch& launch_;
+  RowBlocks blocks_;
+  const std::set<int>& kept_;
+  BlockBuilder& builder_;
+  Expr block_;
+  absl::Status status_;
+};
 
 }  // namespace
 
@@ -211,10 +225,12 @@ absl::StatusOr<LoweredWorkload> LowerForGpu(const Workload& workload, const Trac
   for (const Launch& launch : schedule.launches()) {
     if (launch.jobs.empty()) continue;
     BlockBuilder builder(running, storage, lowered.kernel, launch.threads);
-    HONE_ASSIGN_OR_RETURN(loop::Phase phase, launch.jobs.size() == 1
-                                                 ? LowerOneJob(launch, builder)
-                                                 : LowerRows(launch, kept, builder));
-    if (phase.body != nullptr) lowered.kernel.phases.push_back(std::move(phase));
+    HONE_ASSIGN_OR_RETURN(const std::vector<loop::Phase> phases,
+                          launch.jobs.size() == 1 ? LowerOneJob(launch, builder)
+                                                  : RowWriter(launch, kept, builder).Write());
+    for (const loop::Phase& phase : phases) {
+      if (phase.body != nullptr) lowered.kernel.phases.push_back(phase);
+    }
   }
   return lowered;
 }

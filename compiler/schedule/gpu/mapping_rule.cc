@@ -5,12 +5,13 @@
 
 #include "compiler/schedule/access.h"
 #include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/linear_form.h"
 
 namespace hone::schedule {
 namespace {
 
-std::vector<int64_t> Dividing(int64_t extent, std::vector<int64_t> options) {
-  std::erase_if(options, [&](int64_t option) { return extent % option != 0; });
+std::vector<int64_t> Dividing(const Expr& extent, std::vector<int64_t> options) {
+  std::erase_if(options, [&](int64_t option) { return !IsMultipleOf(extent, option); });
   return options;
 }
 
@@ -33,7 +34,7 @@ bool HasContiguousSteps(const Workload& workload, const Stage& stage) {
 Spread ChooseSpread(const Job& job, const JobSetting& setting, Decider& decider) {
   constexpr int64_t kMostUnrolled = 49;
   constexpr int64_t kMostOperations = 12'000;  // Nodes of expressions, once written out.
-  const std::vector<int64_t>& shape = setting.box.extents;
+  const std::vector<Expr>& shape = setting.box.extents;
   const int64_t size = job.stage.values[0].size() + job.writes[0].value.size();
   const auto within_limit = [&](std::vector<int64_t> options, int64_t others) {
     std::erase_if(options, [&](int64_t n) { return n > 1 && n * others * size > kMostOperations; });
@@ -41,7 +42,7 @@ Spread ChooseSpread(const Job& job, const JobSetting& setting, Decider& decider)
   };
   Spread spread;
   if (!shape.empty()) {
-    const int64_t each = CountElements(shape) / (setting.blocks * setting.threads);
+    const int64_t each = TypicalElements(shape) / (setting.blocks * setting.threads);
     spread.vector = decider.Decide(setting.name + ".vector",
                                    within_limit(Dividing(shape.back(), {1, 2, 4}), 1), each);
   }
@@ -51,9 +52,9 @@ Spread ChooseSpread(const Job& job, const JobSetting& setting, Decider& decider)
     spread.rows = decider.Decide(setting.name + ".rows", within_limit(rows, spread.vector), 1);
   }
   std::vector<int64_t> unrolls = {1};
-  const std::vector<int64_t> reduced = job.ReducedShape();
+  const std::vector<Expr> reduced = job.ReducedShape();
   for (size_t axes = 1; axes <= reduced.size(); ++axes) {
-    const int64_t steps = CountElements(std::span(reduced).last(axes));
+    const int64_t steps = CountElements(std::span(reduced).last(axes)).AsInt().value_or(0);
     if (steps > 0 && steps <= kMostUnrolled) unrolls.push_back(steps);
   }
   spread.unroll = decider.Decide(setting.name + ".unroll",
@@ -63,12 +64,14 @@ Spread ChooseSpread(const Job& job, const JobSetting& setting, Decider& decider)
 
 Team ChooseTeam(const Workload& workload, const Job& job, const JobSetting& setting,
                 Decider& decider) {
-  const int64_t steps = CountElements(job.ReducedShape());
-  const int64_t elements = std::max<int64_t>(CountElements(setting.box.extents), 1);
+  const int64_t steps = TypicalElements(job.ReducedShape());
+  const int64_t elements = std::max<int64_t>(TypicalElements(setting.box.extents), 1);
   const bool is_contiguous = HasContiguousSteps(workload, job.stage);
   Team team{.interleaved = !is_contiguous};
   if (is_contiguous) {
-    team.vector = decider.Decide(setting.name + ".vector", Dividing(steps, {1, 2, 4}), steps / 32);
+    team.vector =
+        decider.Decide(setting.name + ".vector",
+                       Dividing(CountElements(job.ReducedShape()), {1, 2, 4}), steps / 32);
   }
   const int64_t filling = setting.blocks * setting.threads / elements;
   team.size =
@@ -77,16 +80,19 @@ Team ChooseTeam(const Workload& workload, const Job& job, const JobSetting& sett
   return team;
 }
 
-BlockTile ChooseBlockTile(const MatrixView& view, Precision precision, const JobSetting& setting,
-                          Decider& decider) {
-  const bool uses_warps = precision != Precision::kFloat32;
+BlockTile ChooseBlockTile(const MatrixView& view, loop::Multiplier multiplier,
+                          const JobSetting& setting, Decider& decider) {
+  const bool uses_warps = multiplier != loop::Multiplier::kThreads;
   const int64_t workers = uses_warps ? setting.threads / kWarpThreads : setting.threads;
   // In workers' elements.
-  const int64_t rows = CeilDivInt(view.rows.index.size(), uses_warps ? 16 : 1);
-  const int64_t columns = CeilDivInt(view.columns.index.size(), uses_warps ? 8 : 1);
-  const int64_t each = rows * columns * view.batch.size() / (setting.blocks * workers);
+  const int64_t rows =
+      CeilDivInt(std::max<int64_t>(view.rows.index.Typical(), 1), uses_warps ? 16 : 1);
+  const int64_t columns =
+      CeilDivInt(std::max<int64_t>(view.columns.index.Typical(), 1), uses_warps ? 8 : 1);
+  const int64_t each =
+      rows * columns * std::max<int64_t>(view.batch.Typical(), 1) / (setting.blocks * workers);
 
-  BlockTile tile{.precision = precision};
+  BlockTile tile{.multiplier = multiplier};
   // As many workers along each side as it can use, and a square if both can use many.
   const int64_t across = std::max(std::min<int64_t>(columns, uses_warps ? 2 : 16), workers / rows);
   tile.across =
@@ -109,13 +115,18 @@ BlockTile ChooseBlockTile(const MatrixView& view, Precision precision, const Job
            (layout.rows.size + layout.columns.size) * depth <=
                kMostStagedRegisters * setting.threads;
   };
-  const int64_t least = precision == Precision::kFloat16 ? 16 : (uses_warps ? 8 : 4);
-  std::vector<int64_t> depths = Powers(least, view.depth.size(), uses_warps ? 64 : 32);
+  const int64_t least = multiplier == loop::Multiplier::kFloat16 ? 16 : (uses_warps ? 8 : 4);
+  std::vector<int64_t> depths =
+      Powers(least, std::max<int64_t>(view.depth.Typical(), 1), uses_warps ? 64 : 32);
   std::erase_if(depths, [&](int64_t depth) { return depth > least && !fits(depth, 1); });
   tile.depth = decider.Decide(setting.name + ".depth", depths, uses_warps ? 32 : 16);
-  if (tile.depth < view.depth.size() && fits(tile.depth, 2)) {
-    tile.buffers = decider.Decide(setting.name + ".buffers", {1, 2}, 2);
-  }
+  const int64_t slices = CeilDivInt(view.depth.Typical(), tile.depth);
+  std::vector<int64_t> buffers = {1};
+  while (buffers.back() < std::min<int64_t>(slices, setting.copies_asynchronously ? 4 : 2) &&
+         fits(tile.depth, buffers.back() + 1))
+    buffers.push_back(buffers.back() + 1);
+  tile.buffers = decider.Decide(setting.name + ".buffers", buffers, 2);
+
   return tile;
 }
 

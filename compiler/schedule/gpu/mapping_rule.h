@@ -18,13 +18,14 @@ struct JobSetting {
   int64_t threads = 1;
   int64_t blocks = 1;  // How many pieces of the box would keep the device busy.
   int64_t shared_bytes = 0;
+  bool copies_asynchronously = false;
 };
 
 Spread ChooseSpread(const Job& job, const JobSetting& setting, Decider& decider);
 Team ChooseTeam(const Workload& workload, const Job& job, const JobSetting& setting,
                 Decider& decider);
-BlockTile ChooseBlockTile(const MatrixView& view, Precision precision, const JobSetting& setting,
-                          Decider& decider);
+BlockTile ChooseBlockTile(const MatrixView& view, loop::Multiplier multiplier,
+                          const JobSetting& setting, Decider& decider);
 
 // Whether some operand of the reduction has consecutive steps side by side.
 bool HasContiguousSteps(const Workload& workload, const Stage& stage);

@@ -5,6 +5,7 @@
 
 #include "compiler/schedule/access.h"
 #include "compiler/schedule/rewrites/pack.h"
+#include "compiler/tensor/panels.h"
 
 namespace hone::schedule {
 
@@ -33,8 +34,18 @@ Expr MatrixView::Add(const Expr& sum, const Expr& row, const Expr& column) const
                                 : term.WithOperands({column, row, sum});
 }
 
+std::array<DType, 2> MatrixView::Bytes() const {
+  const auto [first, second] = RowOf(term).elements;
+  return term[0] == rows.factor ? std::array{first, second} : std::array{second, first};
+}
+
 std::optional<MatrixView> ViewAsMatrices(const Workload& workload, const Job& job, const Box& box) {
-  const Stage& stage = job.stage;
+  Stage stage = job.stage;
+  if (job.inner) {
+    stage.extents.back() = stage.extents.back() * job.inner->words;
+    stage.initial = {Constant(DType::kInt32, 0)};
+    stage.values = {Accumulator(0, DType::kInt32) + job.inner->dot};
+  }
   if (!IsContraction(stage) || !stage.values[0].Is(ExprKind::kAdd) ||
       stage.initial[0] !=
           Constant(stage.values[0][1].Is(ExprKind::kDot) ? DType::kInt32 : DType::kFloat32, 0) ||
@@ -53,23 +64,24 @@ std::optional<MatrixView> ViewAsMatrices(const Workload& workload, const Job& jo
     if (in_rows == in_columns) index = &view.batch;
     if (axis >= stage.rank) index = &view.depth;
     index->axes.push_back(axis);
-    index->extents.push_back(axis < stage.rank ? box.extents[axis]
-                                               : stage.extents[axis].int_value());
+    index->extents.push_back(axis < stage.rank ? box.extents[axis] : stage.extents[axis]);
   }
   if (view.rows.index.axes.empty() || view.columns.index.axes.empty()) return std::nullopt;
   if (view.rows.index.axes.back() > view.columns.index.axes.back()) {
     std::swap(view.rows, view.columns);
   }
   for (MatrixView::Operand* operand : {&view.rows, &view.columns}) {
+    const auto is_in_panels = [](const Expr& e) { return e.Is(ExprKind::kRead) && IsInPanels(e); };
     operand->is_depth_contiguous =
+        !Contains(operand->factor, is_in_panels) &&
         !IsContiguousAlong(workload, operand->factor, operand->index.axes.back());
   }
   return view;
 }
 
 TileLayout::TileLayout(const BlockTile& tile, int64_t threads)
-    : uses_tensor_cores(tile.precision != Precision::kFloat32),
-      type(tile.precision == Precision::kFloat16 ? DType::kFloat16 : DType::kFloat32),
+    : uses_tensor_cores(tile.multiplier != loop::Multiplier::kThreads),
+      type(tile.multiplier == loop::Multiplier::kFloat16 ? DType::kFloat16 : DType::kFloat32),
       workers(uses_tensor_cores ? threads / kWarpThreads : threads) {
   // A thread reads a vector of rows at one step; a tensor core, consecutive steps of a row.
   const auto slice = [&](int64_t size) -> Slice {

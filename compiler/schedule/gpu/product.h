@@ -1,6 +1,7 @@
 // A job seen as a batch of matrix products. A convolution is one too: its rows are its pixels.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -17,9 +18,10 @@ struct MatrixView {
   // Some of the job's axes, counted through as one.
   struct Index {
     std::vector<int> axes;
-    std::vector<int64_t> extents;
+    std::vector<Expr> extents;
 
-    int64_t size() const { return CountElements(extents); }
+    Expr size() const { return CountElements(extents); }
+    int64_t Typical() const { return TypicalElements(extents); }
   };
   struct Operand {
     Expr factor;
@@ -33,6 +35,8 @@ struct MatrixView {
 
   // One step of the sum, given a value of each operand.
   Expr Add(const Expr& sum, const Expr& row, const Expr& column) const;
+  // The types of the rows' bytes and of the columns', in a dot product.
+  std::array<DType, 2> Bytes() const;
   // float32, or uint32 for the words of a dot product.
   DType operand_type() const { return rows.factor.type(); }
 
@@ -44,6 +48,7 @@ struct MatrixView {
   Index depth;
 };
 
+// Of a job with an inner sum, it is that sum's view, over all its words.
 // If the job sums float32 products or dot products of bytes, both of whose factors are reused.
 std::optional<MatrixView> ViewAsMatrices(const Workload& workload, const Job& job, const Box& box);
 

@@ -9,7 +9,7 @@
 namespace hone::schedule {
 
 bool CanSplitReduction(const Stage& stage, int64_t parts) {
-  const int64_t steps = CountElements(Job{.stage = stage}.ReducedShape());
+  const int64_t steps = CountElements(Job{.stage = stage}.ReducedShape()).AsInt().value_or(0);
   return MatchSimpleReduction(stage) && parts > 0 && steps > 0 && steps % parts == 0;
 }
 
@@ -17,7 +17,7 @@ void SplitReduction(Workload& workload, int stage, int64_t parts) {
   Stage& whole = workload.stages[stage];
   const auto [combine, term] = *MatchSimpleReduction(whole);
   const DType type = term.type();
-  const int64_t steps = CountElements(Job{.stage = whole}.ReducedShape()) / parts;
+  const int64_t steps = CountElements(Job{.stage = whole}.ReducedShape()).int_value() / parts;
   const int shift = parts > 1 ? 1 : 0;
 
   Stage partial = whole;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "compiler/schedule/gpu/mappings.h"
-#include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/linear_form.h"
 #include "support/status.h"
 
 namespace hone::schedule {
@@ -51,15 +51,15 @@ class ThreadTile {
 
   // `steps` has the reduced axes that are already fixed.
   loop::StatementPtr Reduce(std::vector<Expr> steps) {
-    const std::vector<int64_t> shape = job_.ReducedShape();
-    const std::span<const int64_t> left = std::span(shape).subspan(steps.size());
+    const std::vector<Expr> shape = job_.ReducedShape();
+    const std::span<const Expr> left = std::span(shape).subspan(steps.size());
     if (left.empty()) {
       return ForEachElement([&](std::vector<Expr> point, const Expr& slot) {
         point.insert(point.end(), steps.begin(), steps.end());
         return Step(point, slot);
       });
     }
-    const int64_t count = CountElements(left);
+    const int64_t count = CountElements(left).AsInt().value_or(INT64_MAX);
     if (count == 0) return nullptr;
     const loop::LoopKind kind =
         count <= spread_.unroll ? loop::LoopKind::kUnrolled : loop::LoopKind::kSerial;
@@ -103,24 +103,27 @@ absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const Spread
   }
   // The corners of the threads' tiles.
   std::vector<int64_t> steps(box.extents.size(), 1);
-  std::vector<int64_t> grid = box.extents;
-  for (size_t back = 1; const int64_t step : {spread.vector, spread.rows}) {
+  std::vector<Expr> grid = box.extents;
+  Spread fitted = spread;
+  for (size_t back = 1; int64_t* step : {&fitted.vector, &fitted.rows}) {
     const size_t axis = grid.size() - back++;
-    if (step == 1) continue;
-    if (step == 0 || axis >= grid.size() || grid[axis] % step != 0) {
+    if (*step == 1) continue;
+    if (*step == 0 || axis >= grid.size() || grid[axis].AsInt().value_or(0) % *step != 0) {
       return InvalidError("a thread's tile does not divide the result");
     }
-    grid[axis] /= steps[axis] = step;
+    if (!IsMultipleOf(grid[axis], *step)) *step = 1;
+    grid[axis] = FloorDiv(grid[axis], steps[axis] = *step);
   }
-  const int64_t tiles = CountElements(grid);
-  return Tiling{CeilDivInt(tiles, builder.threads()), [=, &job, &builder](const Expr& piece) {
+  const Expr tiles = CountElements(grid);
+
+  return Tiling{CeilDiv(tiles, builder.threads()), [=, &job, &builder](const Expr& piece) {
                   const Expr index = piece * builder.threads() + builder.thread();
                   std::vector<Expr> corner = Unflatten(index, grid);
                   for (size_t d = 0; d < corner.size(); ++d) {
                     corner[d] = corner[d] * steps[d] + box.origin[d];
                   }
                   return builder.When(Less(index, tiles),
-                                      ThreadTile(job, spread, corner, builder).Compute());
+                                      ThreadTile(job, fitted, corner, builder).Compute());
                 }};
 }
 

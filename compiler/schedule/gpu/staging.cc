@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/linear_form.h"
 
 namespace hone::schedule {
 namespace {
@@ -29,7 +30,8 @@ Staging::Staging(const MatrixView& view, const MatrixView::Operand& operand, con
       is_along_depth_(operand.is_depth_contiguous) {
   // A vector lies wholly inside the operand or outside it.
   const int64_t line = is_along_depth_ ? tile.depth : slice.size;
-  while ((is_along_depth_ ? depth_ : size_) % vector_ != 0 || line % vector_ != 0) vector_ /= 2;
+  while (!IsMultipleOf(is_along_depth_ ? depth_ : size_, vector_) || line % vector_ != 0)
+    vector_ /= 2;
   rounds_ = CeilDivInt(slice.size * tile.depth / vector_, builder.threads());
   registers_ = builder.AddRegisters(view.operand_type(), rounds_ * vector_);
   shared_ = builder.AddShared(type, tile.buffers * slice.elements);
@@ -53,24 +55,43 @@ loop::StatementPtr Staging::ForEachLane(
   });
 }
 
+Expr Staging::ValueAt(const Expr& slice, const Place& start, const Place& lane,
+                      Source source) const {
+  Expr in_range = BoolConstant(true);
+  if (!size_.Is(ExprKind::kInt) || size_.int_value() % slice_.size != 0)
+    in_range = Less(first_ + start.index, size_);
+  if (!depth_.Is(ExprKind::kInt) || depth_.int_value() % tile_.depth != 0) {
+    in_range = And(in_range, Less(slice * tile_.depth + start.step, depth_));
+  }
+  return Select(in_range, source(first_ + lane.index, slice * tile_.depth + lane.step, in_range),
+                0);
+}
+
+Expr Staging::ToShared(const Expr& value) const {
+  if (type_ == DType::kFloat16 && value.Is(ExprKind::kCast) && value[0].type() == type_)
+    return value[0];
+  return tile_.multiplier == loop::Multiplier::kTf32 ? RoundToTf32(value) : Cast(type_, value);
+}
+
 loop::StatementPtr Staging::Fetch(const Expr& slice, Source source) const {
   return ForEachLane([&](const Place& start, const Place& lane) {
-    Expr in_range = BoolConstant(true);
-    if (size_ % slice_.size != 0) in_range = Less(first_ + start.index, size_);
-    if (depth_ % tile_.depth != 0) {
-      in_range = And(in_range, Less(slice * tile_.depth + start.step, depth_));
-    }
-    const Expr value = source(first_ + lane.index, slice * tile_.depth + lane.step, in_range);
-    return builder_.Put(registers_, lane.slot, Select(in_range, value, 0));
+    return builder_.Put(registers_, lane.slot, ValueAt(slice, start, lane, source));
   });
 }
 
 loop::StatementPtr Staging::Publish(const Expr& slice) const {
   return ForEachLane([&](const Place&, const Place& lane) {
-    const Expr value = builder_.Get(registers_, lane.slot);
-    return builder_.Put(
-        shared_, OffsetOf(slice, lane.index, lane.step),
-        tile_.precision == Precision::kTf32 ? RoundToTf32(value) : Cast(type_, value));
+    return builder_.Put(shared_, OffsetOf(slice, lane.index, lane.step),
+                        ToShared(builder_.Get(registers_, lane.slot)));
+  });
+}
+
+loop::StatementPtr Staging::Copy(const Expr& slice, Source source) const {
+  return ForEachLane([&](const Place& start, const Place& lane) {
+    const Expr value = ToShared(ValueAt(slice, start, lane, source));
+    const Expr& copied = value.Is(ExprKind::kSelect) ? value[1] : value;
+    return builder_.Put(shared_, OffsetOf(slice, lane.index, lane.step), value,
+                        copied.Is(ExprKind::kLoad) || copied.Is(ExprKind::kWordAt));
   });
 }
 

@@ -22,6 +22,9 @@ class Staging {
   loop::StatementPtr Fetch(const Expr& slice, Source source) const;
   loop::StatementPtr Publish(const Expr& slice) const;
 
+  // Both at once, past the registers. It may end as late as an AwaitCopies.
+  loop::StatementPtr Copy(const Expr& slice, Source source) const;
+
   int buffer() const { return shared_; }
   // In elements.
   Expr OffsetOf(const Expr& slice, const Expr& index, const Expr& step) const;
@@ -36,13 +39,16 @@ class Staging {
   loop::StatementPtr ForEachLane(
       absl::FunctionRef<loop::StatementPtr(const Place& start, const Place& lane)> body) const;
 
+  Expr ValueAt(const Expr& slice, const Place& start, const Place& lane, Source source) const;
+  Expr ToShared(const Expr& value) const;
+
   BlockBuilder& builder_;
   BlockTile tile_;
   TileLayout::Slice slice_;
   DType type_;
   Expr first_;
-  int64_t size_;
-  int64_t depth_;
+  Expr size_;
+  Expr depth_;
   bool is_along_depth_;
   int64_t vector_ = 4;
   int64_t rounds_ = 0;

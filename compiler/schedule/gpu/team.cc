@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/schedule/gpu/mappings.h"
-#include "compiler/tensor/integer_math.h"
+#include "compiler/tensor/linear_form.h"
 #include "support/status.h"
 
 namespace hone::schedule {
@@ -17,8 +17,8 @@ loop::StatementPtr ReduceInTeams(const Job& job, const Box& box, const Team& tea
                                  const Expr& piece, BlockBuilder& builder) {
   const auto [combine, term] = *MatchSimpleReduction(job.stage);
   const Expr identity = IdentityOf(combine, term.type());
-  const std::vector<int64_t> reduced = job.ReducedShape();
-  const int64_t steps = CountElements(reduced);
+  const std::vector<Expr> reduced = job.ReducedShape();
+  const Expr steps = CountElements(reduced);
   const int64_t teams = builder.threads() / team.size;
   const Expr& thread = builder.thread();
   const Expr member = team.interleaved ? FloorDiv(thread, teams) : FloorMod(thread, team.size);
@@ -50,7 +50,7 @@ loop::StatementPtr ReduceInTeams(const Job& job, const Box& box, const Team& tea
   std::vector<loop::StatementPtr> statements = {
       builder.Loop(team.vector, loop::LoopKind::kUnrolled,
                    [&](const Expr& lane) { return builder.Put(sums, lane, identity); }),
-      builder.When(has_element, builder.Loop(CeilDivInt(steps, team.size * team.vector),
+      builder.When(has_element, builder.Loop(CeilDiv(steps, team.size * team.vector),
                                              loop::LoopKind::kSerial, add_steps)),
       builder.Put(partial, thread, gather(sums, 0, team.vector, 1))};
   for (int64_t left = team.size; left > 1;) {
@@ -71,16 +71,16 @@ loop::StatementPtr ReduceInTeams(const Job& job, const Box& box, const Team& tea
 
 absl::StatusOr<Tiling> MapToThreads(const Job& job, const Box& box, const Team& team,
                                     BlockBuilder& builder) {
-  const int64_t steps = CountElements(job.ReducedShape());
+  const Expr steps = CountElements(job.ReducedShape());
   if (!MatchSimpleReduction(job.stage) || steps == 0) {
     return InvalidError("the stage has no steps that may run in any order");
   }
   if (!std::has_single_bit(static_cast<uint64_t>(team.size)) ||
       builder.threads() % team.size != 0 || team.vector < 1 || team.vector > 4 ||
-      steps % team.vector != 0) {
+      !IsMultipleOf(steps, team.vector)) {
     return InvalidError("the teams do not divide the block, or their vectors the steps");
   }
-  return Tiling{CeilDivInt(CountElements(box.extents), builder.threads() / team.size),
+  return Tiling{CeilDiv(CountElements(box.extents), builder.threads() / team.size),
                 [=, &job, &builder](const Expr& piece) {
                   return ReduceInTeams(job, box, team, piece, builder);
                 }};

@@ -69,13 +69,16 @@ class HoneCaller:
     def __init__(self, library: ctypes.CDLL, context: c_void_p, inputs: Arrays) -> None:
         self._library = library
         self._context = context
-        self._bind(library.hone_set_input, inputs)
+        self.set_inputs(inputs)
         tensors = {info.name.decode(): info.tensor for info in self._infos()}
         self._open = [name for name, t in tensors.items() if ANY_SIZE in t.shape[: t.ndim]]
         self._outputs = {
             name: _allocate(t) for name, t in tensors.items() if name not in self._open
         }
         self._bind(library.hone_set_output, self._outputs)
+
+    def set_inputs(self, inputs: Arrays) -> None:
+        self._bind(self._library.hone_set_input, inputs)
 
     def run(self) -> None:
         _call(self._library.hone_run, self._context)

@@ -17,7 +17,7 @@ def _product(rows: int, columns: int, depth: int) -> suite.Network:
     return suite.Network(layer, {"x": torch.randn(rows, depth)}, ["y"])
 
 
-def _encoder(width: int, layers: int) -> suite.Network:
+def encoder(width: int, layers: int) -> suite.Network:
     config = transformers.BertConfig(
         hidden_size=width, intermediate_size=4 * width, num_hidden_layers=layers
     )
@@ -36,8 +36,8 @@ PRODUCTS: Cases = {
 NETWORKS: Cases = {
     "resnet18": partial(suite.seeded_classifier, "resnet18", 1),
     "mobilenetv2": partial(suite.seeded_classifier, "mobilenet_v2", 1),
-    "minilm": partial(_encoder, 384, 6),
+    "minilm": partial(encoder, 384, 6),
     "efficientnet_b0": partial(suite.seeded_classifier, "efficientnet_b0", 1),
     "resnet50": partial(suite.seeded_classifier, "resnet50", 1),
-    "bert": partial(_encoder, 768, 12),
+    "bert": partial(encoder, 768, 12),
 }

@@ -5,7 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +22,17 @@ PACK = Path(__file__).resolve().parents[3]
 Call = Callable[[], list[torch.Tensor]]
 
 
-def run_hone(*arguments: object) -> None:
+def run_hone(*arguments: object, under: Sequence[str] = (), seconds: float | None = None) -> None:
     folders = [PACK / "lib", *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     # PyTorch's wheels bring an NVRTC.
     found = [path for entry in sys.path for path in Path(entry).glob("nvidia/*/lib/libnvrtc.so.*")]
     defaults = {"HONE_NVRTC": str(found[0])} if found else {}
     folders += [path.parent for path in found]
     environment = defaults | os.environ | {"LD_LIBRARY_PATH": ":".join(map(str, folders))}
-    command = [str(word) for word in (PACK / "hone", *arguments)]
-    finished = subprocess.run(command, env=environment, stdout=sys.stderr, check=False)
+    command = [str(word) for word in (*under, PACK / "hone", *arguments)]
+    finished = subprocess.run(
+        command, env=environment, stdout=sys.stderr, check=False, timeout=seconds
+    )
     if finished.returncode != 0:
         raise BenchError(f"hone {arguments[0]} ended with status {finished.returncode}")
 

@@ -1,9 +1,12 @@
 """Checks hone's outputs on this GPU, tunes, and times it against cuBLAS and PyTorch."""
 
 import argparse
+import signal
 import statistics
 import sys
+import time
 import traceback
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from models import export_suite
 from models.suite import Network
 from tools.bench.engine import BenchError, Case
 from tools.bench.gpu.cases import NETWORKS, PRODUCTS
+from tools.bench.gpu.checks import CHECKS, sanitize
 from tools.bench.gpu.engines import Call, hone_call, kernel_ms, latency_ms, run_hone, torch_call
 from tools.bench.rounds import ratio, take_turns
 from tools.bench.tables import Row, table
@@ -72,12 +76,16 @@ def measure(name: str, network: Network, options: argparse.Namespace) -> list[Ro
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 gpu-check", description=__doc__)
-    known = [*PRODUCTS, *NETWORKS]
+    # The products come last, since each network already has some.
+    known = [*CHECKS, *NETWORKS, *PRODUCTS]
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {', '.join(known)}")
     parser.add_argument("--target", default="cuda", help="with opencl, PyTorch uses the CPU")
     parser.add_argument("--precision", choices=["float32", "tf32"], default="float32")
-    parser.add_argument("--time", default="3m", help="of tuning for each network")
-    parser.add_argument("--product-time", default="20s", help="of tuning for each product")
+    parser.add_argument("--time", default="30s", help="of tuning for each network")
+    parser.add_argument("--product-time", default="5s", help="of tuning for each product")
+    parser.add_argument(
+        "--minutes", type=float, default=10, help="what is not done by then is left"
+    )
     parser.add_argument("--dynamo", action="store_true", help="use PyTorch's newer exporter")
     parser.add_argument("--folder", type=Path, default=Path("gpu-check-files"))
     options = parser.parse_args()
@@ -91,6 +99,26 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def _steps(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], object]]]:
+    """The most telling first: answers, then the sanitiser, then speed."""
+    runs: dict[str, list[object]] = {}
+
+    def check(name: str) -> None:
+        runs[name] = CHECKS[name](options.folder, options.target)
+
+    def time_case(name: str) -> None:
+        print(table(measure(name, (PRODUCTS | NETWORKS)[name](), options)))
+
+    yield from ((name, partial(check, name)) for name in options.cases if name in CHECKS)
+    for tool in ("memcheck", "racecheck") if options.target.startswith("cuda") else ():
+        yield from ((f"{tool} of {name}", partial(sanitize, runs[name], tool, 30)) for name in runs)
+    yield from ((name, partial(time_case, name)) for name in options.cases if name not in CHECKS)
+
+
+def _give_up(*_: object) -> None:
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     options = parse_options()
     options.folder.mkdir(parents=True, exist_ok=True)
@@ -98,11 +126,17 @@ def main() -> None:
     torch.backends.cudnn.allow_tf32 = options.precision == "tf32"
     torch.backends.cuda.matmul.allow_tf32 = options.precision == "tf32"
     torch.backends.cudnn.benchmark = True
-    failed = []
-    for name in options.cases:
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.setitimer(signal.ITIMER_REAL, 60 * options.minutes)
+    failed, start = [], time.monotonic()
+    for name, step in _steps(options):
         torch.manual_seed(0)
         try:
-            print(table(measure(name, (PRODUCTS | NETWORKS)[name](), options)) + "\n", flush=True)
+            step()
+            print(f"{name}: passed, {time.monotonic() - start:.0f} s from the start\n", flush=True)
+        except KeyboardInterrupt:
+            print(f"Stopped in {name}. It and all that follows are not checked")
+            break
         except Exception:  # A GPU's time is dear, so the other cases still run.
             traceback.print_exc()
             failed.append(name)

@@ -3,6 +3,7 @@
 # they are missing this unpacks Debian's packages into the cache, which needs no root.
 # shellcheck source=tools/dev/setup/environment.sh
 source "$(dirname "$(readlink -f "$0")")/environment.sh"
+source "$root/tools/dev/setup/debian.sh"
 
 if emulator=$(command -v qemu-system-arm) && compiler=$(command -v arm-none-eabi-gcc); then
   echo "${emulator%/*}:${compiler%/*}"
@@ -12,14 +13,7 @@ fi
 prefix=$cache/cortex-m
 packages=(qemu-system-arm gcc-arm-none-eabi binutils-arm-none-eabi libnewlib-arm-none-eabi libnewlib-dev)
 if [[ ! -x $prefix/bin/qemu-system-arm ]]; then
-  command -v apt-get >/dev/null || die "install qemu-system-arm, and arm-none-eabi-gcc with newlib"
-  rm -rf "$prefix"
-  mkdir -p "$prefix"/{bin,apt/{lists,archives}/partial}
-  apt=(apt-get -qq -o "Dir::State::lists=$prefix/apt/lists" -o "Dir::Cache=$prefix/apt" -o Debug::NoLocking=1)
-  "${apt[@]}" update >&2
-  "${apt[@]}" install --download-only --reinstall --no-install-recommends "${packages[@]}" >&2
-  for package in "$prefix"/apt/archives/*.deb; do dpkg-deb -x "$package" "$prefix"; done
-  rm -rf "$prefix/apt"
+  unpack_debian "$prefix" "${packages[@]}"
   ln -s newlib "$prefix/usr/lib/arm-none-eabi/lib"
   ln -s ../../include/newlib "$prefix/usr/lib/arm-none-eabi/include"
   for program in arm-none-eabi-gcc qemu-system-arm; do
