@@ -19,6 +19,7 @@
 #include "api/machine/target_choice.h"
 #include "autotuner/measure/machine_limits.h"
 #include "support/status.h"
+#include "support/temporary_folder.h"
 
 namespace hone::api {
 namespace {

@@ -164,7 +164,7 @@ absl::Status CheckOptions(const CompileOptions& options) {
     return InvalidError("--module-name: a name is up to ", kLongestName,
                         " letters, digits and underscores");
   const auto is_cpu = [](const std::string& target) {
-    return !NamesC(target) && !NamesGpu(target);
+    return !NamesEmbedded(target) && !NamesGpu(target);
   };
   if (!options.more_targets.empty()) {
     if (!is_cpu(options.target) || !std::ranges::all_of(options.more_targets, is_cpu))

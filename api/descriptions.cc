@@ -19,7 +19,7 @@ namespace {
 
 std::string NameTarget(const Target& target, Description& out) {
   out.json.update({{"target", target.cpu}, {"threads", target.threads}});
-  if (target.gpu || IsC(target)) return target.cpu;
+  if (target.gpu || IsC(target) || NamesVerilog(target.cpu)) return target.cpu;
   return absl::StrCat(target.cpu, ", ", FormatCount(target.threads, "thread"));
 }
 
@@ -236,6 +236,7 @@ Description Describe(const RunResult& result) {
              out.Field("ram_bytes", board->ram_bytes), " of RAM (",
              out.Field("arena_bytes", board->workspace_bytes), " of workspace)");
   }
+  if (result.cycles) out.Line(out.Field("latency_cycles", *result.cycles), " cycles in Verilator");
   if (result.profile && result.is_emulated)
     out.Line("Emulated, so none of this is a processor's speed:");
   if (result.profile) AddProfile(*result.profile, out);

@@ -45,6 +45,7 @@ struct CommonOptions {
   std::string target;
   std::vector<std::string> more_targets;  // Only `compile` takes them.
   Precision precision = Precision::kFloat32;
+  std::string budget;  // For --target verilog.
   std::vector<std::string> devices;
   std::string credentials;
   int threads = 0;

@@ -17,6 +17,7 @@
 #include "compiler/quantize/quantizer.h"
 #include "compiler/schedule/first_guess.h"
 #include "support/status.h"
+#include "support/temporary_folder.h"
 
 namespace hone::api {
 namespace {

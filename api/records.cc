@@ -19,6 +19,7 @@
 #include "autotuner/database/schema.h"
 #include "compiler/driver/parallel.h"
 #include "support/status.h"
+#include "support/temporary_folder.h"
 
 namespace hone::api {
 namespace {

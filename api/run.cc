@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_split.h"
 #include "api/descriptions.h"
+#include "api/internal/in_simulator.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
 #include "api/internal/model_source.h"
@@ -174,10 +175,12 @@ absl::StatusOr<RunResult> Run(const RunOptions& options) {
                         OpenOutput(options, {.flag = "--trace", .path = options.trace},
                                    {inputs, {options.output, "the file of outputs"}}));
   HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, ReadInputs(options));
-  if (NamesC(options.target)) {
-    HONE_ASSIGN_OR_RETURN(RunResult on_board, RunOnBoard(options, given));
-    HONE_RETURN_IF_ERROR(SaveOutputs(on_board, file));
-    return on_board;
+  if (NamesEmbedded(options.target)) {
+    HONE_ASSIGN_OR_RETURN(RunResult emulated, NamesC(options.target)
+                                                  ? RunOnBoard(options, given)
+                                                  : RunInSimulator(options, given));
+    HONE_RETURN_IF_ERROR(SaveOutputs(emulated, file));
+    return emulated;
   }
   HONE_ASSIGN_OR_RETURN(Prepared prepared, IsLibrary(options.model)
                                                ? PrepareLibrary(options, given)

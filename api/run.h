@@ -61,6 +61,7 @@ struct RunResult {
   std::optional<Latency> latency;
   std::optional<ModelProfile> profile;
   std::optional<BoardFigures> on_board;
+  std::optional<int64_t> cycles;      // Of a simulated design.
   std::shared_ptr<const void> owner;  // Of the outputs' memory.
 };
 

@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "api/internal/gpu_runner.h"
+#include "api/internal/in_simulator.h"
 #include "api/internal/inputs.h"
 #include "api/internal/library.h"
 #include "api/internal/model_folder.h"
@@ -274,6 +275,7 @@ absl::Status CheckOutputs(const VerifyOptions& options, const Subject& subject,
 
 absl::StatusOr<VerifyResult> Verify(const VerifyOptions& options) {
   HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, ReadInputs(options));
+  if (NamesVerilog(options.target)) return VerifyInSimulator(options, given);
   const bool is_library = IsLibrary(options.model) || !options.source.empty();
   HONE_ASSIGN_OR_RETURN(Subject subject,
                         is_library ? OpenLibrary(options, given) : OpenModel(options, given));

@@ -110,12 +110,10 @@ enum class Purpose : uint8_t { kLibrary, kStaticGraph, kAsWritten };
 absl::StatusOr<Module> Load(const CommonOptions& options,
                             std::span<const frontend::NamedArray> inputs, Purpose purpose) {
   const bool must_run = purpose != Purpose::kAsWritten;
-  frontend::LoadOptions shapes{
-      .input_shapes = options.input_shapes,
-      .keeps_optional_inputs = purpose == Purpose::kLibrary && !NamesGpu(options.target),
-      .may_round_data = !NamesGpu(options.target),
-      .entry = std::string(absl::StripPrefix(options.entry, "@")),
-      .is_embedded = NamesC(options.target)};
+  frontend::LoadOptions shapes{.input_shapes = options.input_shapes,
+                               .keeps_optional_inputs = purpose == Purpose::kLibrary,
+                               .entry = std::string(absl::StripPrefix(options.entry, "@")),
+                               .is_embedded = NamesEmbedded(options.target)};
   HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(options));
   for (const std::string_view pair : state.pairs) {
     if (purpose == Purpose::kLibrary)
@@ -181,8 +179,9 @@ absl::StatusOr<Module> LoadModule(const CommonOptions& options,
   return Load(options, inputs, Purpose::kLibrary);
 }
 
-absl::StatusOr<Module> LoadWithDefaults(const CommonOptions& options) {
-  return Load(options, {}, Purpose::kStaticGraph);
+absl::StatusOr<Module> LoadWithDefaults(const CommonOptions& options,
+                                        std::span<const frontend::NamedArray> inputs) {
+  return Load(options, inputs, Purpose::kStaticGraph);
 }
 
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options) {
@@ -237,7 +236,7 @@ absl::StatusOr<driver::Network> BuildNetwork(const CommonOptions& options, Modul
   HONE_ASSIGN_OR_RETURN(const auto typical, TypicalShapes(options, module));
   HONE_ASSIGN_OR_RETURN(const language::StateOptions state, StateOf(options));
   absl::StatusOr<driver::Network> network = driver::BuildNetwork(
-      std::move(module), typical, state, /*saves_memory=*/NamesC(options.target));
+      std::move(module), typical, state, /*saves_memory=*/NamesEmbedded(options.target));
   HONE_RETURN_IF_ERROR(At(options.model, network.status()));
   network->sources = HashSources(options);
   return network;

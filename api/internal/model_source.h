@@ -18,7 +18,8 @@ absl::StatusOr<Module> LoadModule(const CommonOptions& options,
                                   std::span<const frontend::NamedArray> inputs = {});
 
 // The same, but inputs that have defaults become constants, as a static graph needs.
-absl::StatusOr<Module> LoadWithDefaults(const CommonOptions& options);
+absl::StatusOr<Module> LoadWithDefaults(const CommonOptions& options,
+                                        std::span<const frontend::NamedArray> inputs = {});
 
 // The same, but the module need not be one that can run, and @main keeps its own types.
 absl::StatusOr<Module> LoadAsWritten(const CommonOptions& options);

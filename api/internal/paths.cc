@@ -1,6 +1,5 @@
 #include "api/internal/paths.h"
 
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <string_view>
@@ -123,28 +122,6 @@ absl::Status CreateFolder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);
   return error ? InvalidError("cannot create ", path, ": ", error.message()) : absl::OkStatus();
-}
-
-absl::StatusOr<TemporaryFolder> TemporaryFolder::Create() {
-  std::error_code error;
-  const fs::path parent = fs::temp_directory_path(error);
-  std::string path = (error ? "/tmp" : parent) / "hone-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot create ", path));
-  }
-  RemoveOnSuddenExit(path);
-  return TemporaryFolder(std::move(path));
-}
-
-TemporaryFolder::TemporaryFolder(std::string path) : path_(std::move(path)) {}
-
-TemporaryFolder::TemporaryFolder(TemporaryFolder&& other) noexcept
-    : path_(std::exchange(other.path_, "")) {}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  if (!path_.empty()) fs::remove_all(path_, ignored);
-  KeepOnSuddenExit(path_);
 }
 
 }  // namespace hone::api

@@ -43,20 +43,4 @@ absl::StatusOr<std::optional<OutputFile>> OpenOutput(const CommonOptions& option
 // Creates its parents too. It may exist already.
 absl::Status CreateFolder(const std::string& path);
 
-// A private folder that is removed, with its contents, along with this object.
-class TemporaryFolder {
- public:
-  static absl::StatusOr<TemporaryFolder> Create();
-
-  TemporaryFolder(TemporaryFolder&& other) noexcept;
-  ~TemporaryFolder();
-
-  const std::string& path() const { return path_; }
-
- private:
-  explicit TemporaryFolder(std::string path);
-
-  std::string path_;
-};
-
 }  // namespace hone::api

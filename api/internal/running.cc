@@ -10,6 +10,7 @@
 #include "api/internal/paths.h"
 #include "host/library_file.h"
 #include "support/status.h"
+#include "support/temporary_folder.h"
 
 namespace hone::api {
 

@@ -98,7 +98,11 @@ absl::Status UnknownTarget(std::string_view name) {
   if (NamesC(name)) {
     return UnsupportedError("target 'c' is for 'hone compile', 'run' and 'tune'; ", kChoices);
   }
-  llvm::SmallVector<llvm::StringRef> known = {"host", "native", "aarch64", "opencl"};
+  if (NamesVerilog(name)) {
+    return UnsupportedError("target 'verilog' is for the commands compile, run, tune and verify; ",
+                            kChoices);
+  }
+  llvm::SmallVector<llvm::StringRef> known = {"host", "native", "aarch64", "opencl", "verilog"};
   llvm::AArch64::fillValidCPUArchList(known);
   llvm::X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
   constexpr unsigned kMaxEdits = 2;

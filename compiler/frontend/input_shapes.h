@@ -38,8 +38,6 @@ struct LoadOptions {
   // Whether an input that has a default stays one that callers may set. Only the VM can do that.
   bool keeps_optional_inputs = false;
 
-  // Whether a product of narrow weights rounds its data to bytes, where the model allows that.
-  bool may_round_data = true;
   // Inputs that will be state, so that no caller sees their layout. A name may have one `*`.
   std::vector<std::string> kept_inputs = {};
 

@@ -64,6 +64,11 @@ constexpr bool NamesGpu(std::string_view name) {
 // Whether a target's name is "c", with or without options such as "-mcpu=cortex-m4".
 constexpr bool NamesC(std::string_view name) { return name == "c" || name.starts_with("c -"); }
 
+constexpr bool NamesVerilog(std::string_view name) { return name == "verilog"; }
+
+// Such a target has fixed sizes and little memory.
+constexpr bool NamesEmbedded(std::string_view name) { return NamesC(name) || NamesVerilog(name); }
+
 struct Target {
   Architecture architecture = Architecture::kAmd64;
   std::string cpu;                    // LLVM's name, such as "znver3" or "x86-64-v3".

@@ -12,6 +12,7 @@
 #include "compiler/interpreter/workload_interpreter.h"
 #include "compiler/schedule/first_guess.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/schedule/space.h"
 #include "compiler/tensor/builder.h"
 #include "compiler/tensor/canonicalize.h"
 #include "compiler/tensor/size.h"

@@ -43,7 +43,8 @@ void AddDeviceFlags(CLI::App& app, api::CommonOptions& options) {
 void AddTargetFlag(CLI::App& app, api::CommonOptions& options) {
   AddFlagWithValue(
       app, "--target", "NAME",
-      "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80, opencl or c (default: the CPU)",
+      "x86-64-v3, aarch64, an LLVM CPU name, cuda, cuda:sm_80, opencl, c or verilog (default: the "
+      "CPU)",
       [&options, takes_several = app.get_name() == "compile"](const std::string& text) {
         if (options.target.empty()) return Text(options.target)(text);
         if (takes_several) return Text(options.more_targets.emplace_back())(text);
@@ -64,6 +65,12 @@ void AddTargetFlag(CLI::App& app, api::CommonOptions& options) {
 void AddModelFlags(CLI::App& app, api::CommonOptions& options) {
   constexpr int kMaxThreads = 1024;
   AddTargetFlag(app, options);
+  AddFlagWithValue(
+      app, "--budget", "LIMITS", "For --target verilog (default: dsp=220,bram=140,lut=50000)",
+      [&options](const std::string& text) {
+        return NamesVerilog(options.target) ? Text(options.budget)(text)
+                                            : InvalidError("it needs --target verilog");
+      });
   AddFlagWithValue(app, "--threads", "N", "Threads that the model runs on (default: every core)",
                    Number(options.threads, 1, kMaxThreads));
   AddSourceFlags(app, options);

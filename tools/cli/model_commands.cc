@@ -2,6 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/descriptions.h"
 #include "api/report.h"
+#include "api/verilog.h"
 #include "support/status.h"
 #include "tools/cli/commands.h"
 
@@ -20,10 +21,26 @@ absl::Status CompileToC(const CompileCommand& command, Form form) {
   return PrintResult(form, out);
 }
 
+// Says whether it was interrupted.
+absl::StatusOr<bool> TuneAndPrint(const api::TuneOptions& command, Form form) {
+  if (NamesVerilog(command.target)) {
+    HONE_ASSIGN_OR_RETURN(const api::TunedVerilog tuned, api::TuneVerilog(command));
+    HONE_RETURN_IF_ERROR(PrintResult(form, tuned.description));
+    return tuned.is_stopped;
+  }
+  HONE_ASSIGN_OR_RETURN(const api::TuneResult result, api::Tune(command));
+  HONE_RETURN_IF_ERROR(PrintResult(form, Describe(result)));
+  return result.summary.end == autotuner::TuneEnd::kStopped;
+}
+
 }  // namespace
 
 absl::Status Execute(const CompileCommand& command, Form form) {
   if (NamesC(command.target)) return CompileToC(command, form);
+  if (NamesVerilog(command.target)) {
+    HONE_ASSIGN_OR_RETURN(const Description written, api::CompileToVerilog(command));
+    return PrintResult(form, written);
+  }
   if (command.uses_cache) {
     HONE_ASSIGN_OR_RETURN(const api::CachedLibrary library, api::CompileThroughCache(command));
     return PrintResult(form, {library.report, library.written ? Describe(*library.written).text
@@ -37,9 +54,8 @@ absl::Status Execute(const CompileCommand& command, Form form) {
 }
 
 absl::Status Execute(const api::TuneOptions& command, Form form) {
-  HONE_ASSIGN_OR_RETURN(const api::TuneResult result, api::Tune(command));
-  HONE_RETURN_IF_ERROR(PrintResult(form, Describe(result)));
-  if (result.summary.end != autotuner::TuneEnd::kStopped) return absl::OkStatus();
+  HONE_ASSIGN_OR_RETURN(const bool is_stopped, TuneAndPrint(command, form));
+  if (!is_stopped) return absl::OkStatus();
   return absl::CancelledError(absl::StrCat(
       "interrupted", command.output.empty() ? "" : " before writing ", command.output,
       "; every measurement is saved, so tune again to go on, or compile with what there is"));

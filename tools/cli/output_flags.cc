@@ -57,9 +57,10 @@ void AddOutputFlags(CLI::App& app, CompileCommand& command) {
       ->needs("--family");
   for (const char* flag : {"--cache", "--cache-folder"})
     app.get_option(flag)->excludes("--output")->excludes("--emit")->excludes("--output-format");
-  AddFlagWithValue(app, "--module-name", "NAME",
-                   "For the symbols of C or a bundle (default: default, or the bundle's name)",
-                   Text(command.module_name));
+  AddFlagWithValue(
+      app, "--module-name", "NAME",
+      "For the names in C, Verilog or a bundle (default: default, or the bundle's name)",
+      Text(command.module_name));
   for (const TvmFlag& flag : kTvmFlags) {
     AddFlagWithValue(app, flag.name, flag.value == nullptr ? "ANY" : flag.value,
                      "Accepted from tvmc's command lines, with --target c",
@@ -83,14 +84,17 @@ absl::Status SettleOutputFlags(const CLI::App& app, CompileCommand& command) {
   const bool has_tvm_flag =
       std::ranges::any_of(kTvmFlags, [&](const TvmFlag& flag) { return app.count(flag.name) > 0; });
   if (!NamesC(command.target) &&
-      (packs_archive || has_tvm_flag || (app.count("--module-name") > 0 && !is_bundle))) {
+      (packs_archive || has_tvm_flag ||
+       (app.count("--module-name") > 0 && !is_bundle && !NamesVerilog(command.target)))) {
     return InvalidError("-f mlf, --module-name and tvmc's flags need --target c");
   }
   if (packs_archive && command.output.empty()) command.output = "module.tar";
   if (!command.cache_folder.empty()) command.uses_cache = true;
   if (command.uses_cache)
-    return NamesC(command.target) ? InvalidError("the cache holds no C") : absl::OkStatus();
-  if (command.output.empty() && command.emit == api::Emit::kNothing)
+    return NamesEmbedded(command.target) ? InvalidError("the cache holds no C or Verilog")
+                                         : absl::OkStatus();
+  if (command.output.empty() && command.emit == api::Emit::kNothing &&
+      !NamesVerilog(command.target))
     return InvalidError("name the library to write with -o, or print a stage with --emit");
   return absl::OkStatus();
 }

@@ -29,6 +29,7 @@ _LAYERS = [
     "autotuner/cost_model",
     "autotuner/search",
     "autotuner",
+    "hardware",
     "models",
     "models/ranker",
     "api",
@@ -41,6 +42,7 @@ _HIDDEN_FROM = {
     "compiler/frontend": ("compiler/passes",),
     "compiler/loop": ("compiler/graph",),
     "compiler/schedule": ("compiler/graph",),
+    "hardware": ("models",),
     "support": ("runtime",),
 }
 

@@ -13,11 +13,9 @@ namespace hone::codegen {
 // On the PATH.
 std::optional<std::string> FindProgram(std::string_view name);
 
-// A new temporary folder, which the caller removes.
-absl::StatusOr<std::string> CreateWorkFolder();
-
 // Gives what it prints, which passes through `folder`. No shell reads the words.
 absl::StatusOr<std::string> RunProgram(const std::string& folder,
-                                       const std::vector<std::string>& words);
+                                       const std::vector<std::string>& words,
+                                       unsigned most_seconds = 600);
 
 }  // namespace hone::codegen

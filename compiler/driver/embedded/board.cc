@@ -3,16 +3,15 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <filesystem>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "compiler/codegen/c/outside_programs.h"
 #include "compiler/driver/embedded/board_program.h"
 #include "support/files.h"
 #include "support/status.h"
+#include "support/temporary_folder.h"
 
 namespace hone::driver {
 
@@ -136,12 +135,8 @@ absl::StatusOr<BoardRun> Board::Run(const EmbeddedC& code, std::span<const Array
   if (bytes > kMostBoardBytes)
     return UnsupportedError("its weights and tensors take ", bytes,
                             " bytes, and the emulated board has room for ", kMostBoardBytes);
-  HONE_ASSIGN_OR_RETURN(const std::string folder, codegen::CreateWorkFolder());
-
-  const absl::Cleanup remove = [&] {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);
-  };
+  HONE_ASSIGN_OR_RETURN(const TemporaryFolder work, TemporaryFolder::Create());
+  const std::string& folder = work.path();
   for (const auto& [name, text] : {std::pair("/model.h", code.header),
                                    {"/model.c", code.header + code.model},
                                    {"/kernels.c", code.kernels},

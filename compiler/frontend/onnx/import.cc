@@ -92,7 +92,6 @@ class Importer {
 
   absl::StatusOr<Module> Run(const LoadOptions& options) {
     Scope scope = {.opset = model_.opset};
-    may_round_data_ = options.may_round_data;
     kept_inputs_ = options.kept_inputs;
     const absl::Status inputs = AddInputs(options, scope);
     const absl::StatusOr<Values> outputs = WriteGraph(model_, scope);
@@ -298,9 +297,8 @@ class Importer {
       return outputs;
     };
     builder_.SetSources({node.name});
-    NodeWriter writer(writer_,
-                      {known_, scope.opset, decisions, write_graph, may_round_data_, kept_inputs_},
-                      node, std::move(inputs));
+    NodeWriter writer(writer_, {known_, scope.opset, decisions, write_graph, kept_inputs_}, node,
+                      std::move(inputs));
     const Mark mark(writer);
     const bool was_sound = faults_.empty();
     const ValueOr converted = op.convert(writer);
@@ -337,7 +335,6 @@ class Importer {
   absl::node_hash_map<const OnnxGraph*, absl::StatusOr<std::vector<const OnnxNode*>>> orders_;
   int64_t node_count_ = 0;
   int version_count_ = 0;
-  bool may_round_data_ = false;
   std::vector<std::string> kept_inputs_;
   Faults faults_;
 };

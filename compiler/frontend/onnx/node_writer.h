@@ -40,8 +40,7 @@ class NodeWriter : public FormulaWriter {
     Decisions& decisions;
     // Writes one of the node's subgraphs on these inputs, and gives its outputs.
     absl::FunctionRef<absl::StatusOr<Values>(const OnnxGraph&, const Values&)> write_graph;
-    bool may_round_data = false;  // These two are as in LoadOptions.
-    std::span<const std::string> kept_inputs = {};
+    std::span<const std::string> kept_inputs = {};  // As in LoadOptions.
   };
 
   NodeWriter(const NetworkWriter& writer, const Context& context, const OnnxNode& node,
@@ -53,7 +52,6 @@ class NodeWriter : public FormulaWriter {
 
   const std::string& op() const { return node_.op; }
   int64_t opset() const { return context_.opset; }
-  bool may_round_data() const { return context_.may_round_data; }
   bool IsKept(int input) const;
   Decisions& decisions() const { return context_.decisions; }
   int input_count() const { return static_cast<int>(inputs_.size()); }

@@ -138,8 +138,7 @@ ValueOr BlockedProduct(NodeWriter& node, const Term& x, int64_t rows, int64_t de
       ValueOr(node.In(2).Reshape({rows, blocks}))};
   if (node.HasInput(3)) parts.emplace_back(ValueOr(BlockZeros(node, rows, blocks, bits)));
   const Attributes attributes = {{"bits", bits}, {"block_size", block}, {"depth", depth}};
-  if (node.Int("accuracy_level", 0) != 4 || depth % std::min<int64_t>(block, 32) != 0 ||
-      !node.may_round_data())
+  if (node.Int("accuracy_level", 0) != 4 || depth % std::min<int64_t>(block, 32) != 0)
     return x.With(kDense, node.Call(kDequantizeBlocks, parts, attributes));
   parts.insert(parts.begin(), ValueOr(x));
   return node.Call(kDenseBlocks, parts, attributes);

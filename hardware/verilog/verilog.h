@@ -1,0 +1,39 @@
+// A design as Verilog-2005. No text of the model gets into it but the ports' names, as identifiers.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hardware/design.h"
+
+namespace hone::hardware {
+
+// By name.
+using Files = std::map<std::string, std::string>;
+// An array for each input, or for each output.
+using Inference = std::vector<Array>;
+
+// `name` has only letters, digits and underscores. Every file's name starts with the top module's.
+std::string TopModule(const std::string& name);
+std::string UnitModule(const std::string& name, size_t unit);
+// Whether WriteUnit gives files such names.
+bool IsFileOfUnit(std::string_view file, const std::string& name);
+// For each unit that is a port, what its signals' names start with.
+std::vector<std::string> PortPrefixes(const Dataflow& dataflow);
+
+// A file for each module, and the memory images.
+Files WriteDesign(const Design& design, const std::string& name);
+void WriteUnit(const Design& design, size_t unit, const std::string& module, Files& files);
+
+// The test bench, with the inputs that it sends.
+std::string BenchModule(const std::string& name);
+Files WriteBench(const Design& design, const std::string& name, std::span<const Inference> inputs);
+// `kind` is "input", "output" or "expected". Such a file has an element a line, in hexadecimal.
+std::string StreamFile(const std::string& name, std::string_view kind, size_t port);
+std::string StreamText(std::span<const Inference> inferences, size_t port);
+
+}  // namespace hone::hardware
