@@ -26,13 +26,14 @@ void RemoveStaleUnits(const std::string& folder, const std::string& name,
 }
 
 absl::Status WriteFolder(const CommonOptions& options, const std::string& name,
-                         const hardware::Design& design, const Samples& samples) {
+                         const hardware::ChosenDesign& chosen, const Samples& samples) {
+  const hardware::Design& design = chosen.design;
   hardware::Files files = hardware::WriteDesign(design, name);
-  files.merge(hardware::WriteBench(design, name, samples.inputs));
-  for (size_t port = 0; port < samples.expected[0].size(); ++port)
-    files[hardware::StreamFile(name, "expected", port)] =
-        hardware::StreamText(samples.expected, port);
-  files[hardware::TopModule(name) + "_report.json"] = Dump(Report(design, name));
+  files.merge(hardware::WriteBench(design, name, samples.inputs, samples.expected));
+  Json report = Report(design, name);
+  if (chosen.cells) report["cells"] = ToJson(*chosen.cells);
+  files[hardware::TopModule(name) + "_report.json"] = Dump(report);
+
   HONE_RETURN_IF_ERROR(CreateFolder(options.output));
   HONE_RETURN_IF_ERROR(hardware::WriteFiles(options.output, files));
   RemoveStaleUnits(options.output, name, files);
@@ -42,6 +43,11 @@ absl::Status WriteFolder(const CommonOptions& options, const std::string& name,
 std::string DescribeCells(const hardware::Resources& cells) {
   return absl::StrFormat("%.0f DSP slices, %.10g block RAMs and %.0f LUTs", cells.dsp, cells.bram,
                          cells.lut);
+}
+
+void DescribeSynthesis(const hardware::Resources& cells, Description& out) {
+  out.json["cells"] = ToJson(cells);
+  out.Line("Yosys maps it to ", DescribeCells(cells));
 }
 
 void DescribeCycles(const hardware::Design& design, int64_t interval, Description& out) {
@@ -60,21 +66,26 @@ absl::StatusOr<Description> CompileToVerilog(const CompileOptions& options) {
     return InvalidError("a design is several files; name their folder with -o, without --emit");
   HONE_ASSIGN_OR_RETURN(const HardwareModel model, LoadForHardware(options));
   HONE_ASSIGN_OR_RETURN(const hardware::ChosenDesign chosen, ChooseDesign(options, model));
-  if (options.strict && !chosen.is_from_record) {
+  if (options.strict && !chosen.cells) {
     return absl::FailedPreconditionError(
         "--strict: no record of this design; run 'hone tune' with the same --db, --target and "
         "--budget");
   }
   HONE_ASSIGN_OR_RETURN(const Samples samples, SeededSamples(model));
-  HONE_RETURN_IF_ERROR(WriteFolder(options, options.module_name, chosen.design, samples));
+  HONE_RETURN_IF_ERROR(WriteFolder(options, options.module_name, chosen, samples));
   Description out = {{{"model", options.model},
                       {"target", options.target},
                       {"estimate", ToJson(chosen.design.estimate)}}};
-  out.Line("Wrote ", out.Field("top", hardware::TopModule(options.module_name)), " to ",
-           out.Field("output", options.output), ", scheduled ",
-           out.Field("from_record", chosen.is_from_record) ? "from a record" : "by the estimate");
+  out.Line(
+      "Wrote ", out.Field("top", hardware::TopModule(options.module_name)), " to ",
+      out.Field("output", options.output), ", scheduled ",
+      out.Field("from_record", chosen.cells.has_value()) ? "from a record" : "by the estimate");
   DescribeCycles(chosen.design, chosen.design.interval, out);
-  out.Line("About ", DescribeCells(chosen.design.estimate));
+  if (chosen.cells) {
+    DescribeSynthesis(*chosen.cells, out);
+  } else {
+    out.Line("About ", DescribeCells(chosen.design.estimate));
+  }
   return out;
 }
 
@@ -101,10 +112,10 @@ absl::StatusOr<TunedVerilog> TuneVerilog(const TuneOptions& options) {
   const std::optional<hardware::MeasuredDesign>& best = tuned->best;
   if (!best) return TunedVerilog{std::move(out), true};
   DescribeCycles(best->design, best->interval, out);
-  out.json["cells"] = ToJson(best->cells);
-  out.Line("Yosys maps it to ", DescribeCells(best->cells));
+  DescribeSynthesis(best->cells, out);
   if (!options.output.empty() && !tuned->is_stopped) {
-    HONE_RETURN_IF_ERROR(WriteFolder(options, CompileOptions().module_name, best->design, samples));
+    HONE_RETURN_IF_ERROR(
+        WriteFolder(options, CompileOptions().module_name, {best->design, best->cells}, samples));
     out.Line("Wrote ", out.Field("output", options.output));
   }
   return TunedVerilog{std::move(out), tuned->is_stopped};

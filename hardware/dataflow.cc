@@ -10,16 +10,17 @@ namespace hone::hardware {
 namespace {
 
 // For how many of the stage's iterations a condition on the axes alone holds.
-int64_t CountWhere(const Expr& condition, const Shape& extents, int64_t iterations) {
-  std::optional<int> first;
-  Visit(condition, [&](const Expr& node) {
-    if (node.Is(ExprKind::kAxis) && !first) first = node.id();
+int64_t CountWhere(const Expr& condition, const Stage& stage, int64_t iterations) {
+  const Expr simple = Simplifier(stage).Simplify(condition);
+  int axis = stage.axis_count();
+  Visit(simple, [&](const Expr& node) {
+    if (node.Is(ExprKind::kAxis)) axis = std::min(axis, node.id());
   });
-  if (!first) return Simplifier().CanProve(condition) ? iterations : 0;
+  if (axis == stage.axis_count()) return simple.AsInt() == 1 ? iterations : 0;
+  const int64_t extent = stage.extents[axis].int_value();
   int64_t count = 0;
-  for (int64_t i = 0; i < extents[*first]; ++i)
-    count +=
-        CountWhere(Substitute(condition, Axis(*first), i), extents, iterations / extents[*first]);
+  for (int64_t i = 0; i < extent; ++i)
+    count += CountWhere(Substitute(simple, Axis(axis), i), stage, iterations / extent);
   return count;
 }
 
@@ -70,7 +71,7 @@ int64_t CountMultiplyAdds(const Dataflow& dataflow) {
       if (node.Is(ExprKind::kSelect) && !reads(node[0]) && !reads(node[2]))
         is_inside = And(is_inside, node[0]);
     });
-    count += CountWhere(is_inside, unit.Extents(), unit.Iterations());
+    count += CountWhere(is_inside, unit.stage, unit.Iterations());
   }
   return count;
 }

@@ -62,6 +62,7 @@ Json Report(const Design& design, const std::string& name) {
                                {"part_of", unit.name},
                                {"extents", unit.Extents()},
                                {"unroll", design.schedule.units[i].unroll},
+                               {"pairs", design.schedule.units[i].pairs},
                                {"cycles", circuit.groups * circuit.steps},
                                {"pipeline_depth", circuit.latency},
                                {"windows", windows},

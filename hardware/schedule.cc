@@ -41,7 +41,7 @@ std::vector<Shape> UnrollOptions(const Unit& unit, int64_t widest) {
 std::string ToString(const Schedule& schedule) {
   schedule::Trace trace = {.steps = {{"block_ram", {schedule.luts_for_block}}}};
   for (const UnitSchedule& unit : schedule.units) {
-    Shape arguments = {unit.chain, unit.banks};
+    Shape arguments = {unit.chain, unit.banks, unit.pairs ? 1 : 0};
     arguments.insert(arguments.end(), unit.unroll.begin(), unit.unroll.end());
     trace.steps.push_back({"unit", std::move(arguments)});
   }
@@ -57,12 +57,12 @@ absl::StatusOr<Schedule> ParseSchedule(std::string_view text, const Dataflow& da
   for (const Unit& unit : dataflow.units) {
     const auto& [primitive, arguments] = trace.steps[parsed.units.size() + 1];
     const std::vector<Shape> options = UnrollOptions(unit, kWidestUnit);
-    if (primitive != "unit" || arguments.size() < 2 || arguments[0] < 1 ||
+    if (primitive != "unit" || arguments.size() < 3 || arguments[0] < 1 ||
         arguments[0] > kLongestChain || arguments[1] < 1 ||
-        std::ranges::count(options, Shape(arguments.begin() + 2, arguments.end())) == 0)
+        std::ranges::count(options, Shape(arguments.begin() + 3, arguments.end())) == 0)
       return InvalidError("it does not suit unit ", parsed.units.size());
-    parsed.units.push_back(
-        {Shape(arguments.begin() + 2, arguments.end()), arguments[1], arguments[0]});
+    parsed.units.push_back({Shape(arguments.begin() + 3, arguments.end()), arguments[1],
+                            arguments[0], arguments[2] != 0});
   }
   return parsed;
 }

@@ -15,11 +15,10 @@ struct UnitSchedule {
   // For each axis, how many of its iterations run at once. Each divides its extent. Of the
   // result's axes only the last has several, which are the *lanes*. The reduction's are the *taps*.
   Shape unroll;
-  int64_t banks = 1;  // The most neighbouring elements that share a word of a window.
-  int64_t chain = 2;  // The most gates between two registers.
+  int64_t banks = 1;   // The most neighbouring elements that share a word of a window.
+  int64_t chain = 2;   // The most gates between two registers.
+  bool pairs = false;  // Whether two lanes that share a factor share a multiplier, where they fit.
 
-  // Copies of the stage's term, and so of a product's multiplier.
-  int64_t Width() const { return ElementCount(unroll); }
   friend auto operator<=>(const UnitSchedule&, const UnitSchedule&) = default;
 };
 

@@ -1,6 +1,7 @@
 #include "hardware/search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -18,7 +19,7 @@ Search::Search(const Dataflow& dataflow, const Resources& budget)
   for (const Unit& unit : dataflow.units) {
     int64_t fewest = unit.Iterations();
     for (const Shape& unroll : options_.emplace_back(UnrollOptions(
-             unit, std::max(static_cast<int64_t>(budget.dsp), kWidestWithoutMultipliers)))) {
+             unit, std::max(2 * static_cast<int64_t>(budget.dsp), kWidestWithoutMultipliers)))) {
       intervals.insert(unit.Iterations() / ElementCount(unroll));
       fewest = std::min(fewest, unit.Iterations() / ElementCount(unroll));
     }
@@ -27,9 +28,16 @@ Search::Search(const Dataflow& dataflow, const Resources& budget)
   intervals_.assign(intervals.lower_bound(shortest), intervals.end());
 }
 
-double Search::ShareOfBudget(const Resources& resources) const {
-  return resources.dsp / (budget_.dsp + 1) + resources.bram / (budget_.bram + 1) +
-         resources.lut / (budget_.lut + 1);
+double Search::ShareOfBudget(int unit, const UnitSchedule& schedule) {
+  const auto [found, is_new] = shares_.try_emplace({unit, schedule});
+  if (!is_new) return found->second;
+  Circuit circuit = BuildCircuit(dataflow_, unit, schedule);
+  // Its true size depends on the other units.
+  for (Window& window : circuit.windows)
+    window.words += 2 * (window.high - window.low) / window.banks;
+  const auto [dsp, bram, lut] = Estimate(circuit, even_exchange_);
+  return found->second =
+             dsp / (budget_.dsp + 1) + bram / (budget_.bram + 1) + lut / (budget_.lut + 1);
 }
 
 UnitSchedule Search::CheapestFor(int unit, int64_t interval) {
@@ -39,25 +47,26 @@ UnitSchedule Search::CheapestFor(int unit, int64_t interval) {
     if (iterations / ElementCount(unroll) <= interval)
       narrowest = std::min(narrowest, ElementCount(unroll));
   }
-  std::optional<std::pair<double, UnitSchedule>> best;
+  UnitSchedule best = SerialSchedule(dataflow_.units[unit]);
+  double least = INFINITY;
   for (const Shape& unroll : options_[unit]) {
-    if (ElementCount(unroll) != narrowest) continue;
+    // A wider one may be cheaper, where its lanes come in pairs.
+    const int64_t width = ElementCount(unroll);
+    if (width < narrowest || width >= 2 * narrowest) continue;
     std::set<int64_t> banks(unroll.begin(), unroll.end());
-    banks.insert(narrowest);
+    banks.insert(width);
     for (const int64_t count : banks) {
-      const UnitSchedule schedule = {unroll, count};
-      const auto [found, is_new] = shares_.try_emplace({unit, schedule});
-      if (is_new) {
-        Circuit circuit = BuildCircuit(dataflow_, unit, schedule);
-        // Its true size depends on the other units.
-        for (Window& window : circuit.windows)
-          window.words += 2 * (window.high - window.low) / window.banks;
-        found->second = ShareOfBudget(Estimate(circuit, even_exchange_));
+      for (const bool pairs : {false, true}) {
+        const UnitSchedule schedule = {.unroll = unroll, .banks = count, .pairs = pairs};
+        if (pairs && width == 1) continue;
+        if (const double share = ShareOfBudget(unit, schedule); share < least) {
+          least = share;
+          best = schedule;
+        }
       }
-      if (!best || found->second < best->first) best = {found->second, schedule};
     }
   }
-  return best.value_or(std::pair(0.0, SerialSchedule(dataflow_.units[unit]))).second;
+  return best;
 }
 
 std::optional<Design> Search::Fit(int64_t interval, const Resources& allowance) {

@@ -24,7 +24,7 @@ class Search {
   absl::Status RefuseBudget(const Resources& least) const;
 
  private:
-  double ShareOfBudget(const Resources& resources) const;
+  double ShareOfBudget(int unit, const UnitSchedule& schedule);
   UnitSchedule CheapestFor(int unit, int64_t interval);
   std::optional<Design> Fit(int64_t interval, const Resources& allowance);
 

@@ -14,10 +14,7 @@
 namespace hone::hardware {
 namespace {
 
-constexpr std::string_view kQuantize =
-    "; quantise it with 'hone quantize --partition fully_integral' and give --entry "
-    "quantized_main, "
-    "or use an int8 TFLite file";
+constexpr std::string_view kQuantizeCommand = "'hone quantize --partition fully_integral'";
 
 absl::Status CheckPorts(const driver::Network& network) {
   const passes::KernelGraph& graph = network.graph;
@@ -26,7 +23,9 @@ absl::Status CheckPorts(const driver::Network& network) {
     for (size_t i = 0; i < ports->size(); ++i) {
       if (IsFloat((*ports)[i].type)) {
         return UnsupportedError("hardware has only integers, and '", (*names)[i], "' is ",
-                                DTypeName((*ports)[i].type), kQuantize);
+                                DTypeName((*ports)[i].type), "; quantise it with ",
+                                kQuantizeCommand,
+                                " and give --entry quantized_main, or use an int8 TFLite file");
       }
     }
   }
@@ -52,7 +51,8 @@ absl::Status CheckCall(const passes::WorkloadCall& call, const Workload& workloa
     for (const Expr& value : stage.values) {
       if (Contains(value, [](const Expr& node) { return IsFloat(node.type()); }))
         return UnsupportedError("hardware has only integers, and ", call.description,
-                                " computes in floats", kQuantize);
+                                " computes in floats; quantise the model with ", kQuantizeCommand,
+                                ", or leave that layer to a CPU");
     }
   }
   return absl::OkStatus();
@@ -68,7 +68,8 @@ bool IsWorthInlining(const Workload& workload, int index) {
                ? (node.kind() >= ExprKind::kMul && node.kind() <= ExprKind::kFloorMod)
                : node.Is(ExprKind::kCast);
   };
-  return !Contains(stage.values[0], is_costly);
+  constexpr int kLargestCopied = 200;
+  return stage.values[0].size() <= kLargestCopied && !Contains(stage.values[0], is_costly);
 }
 
 Shape ValuesOf(const std::vector<Expr>& exprs) {

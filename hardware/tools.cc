@@ -48,13 +48,16 @@ absl::StatusOr<std::vector<std::string>> BuildSimulator(const TemporaryFolder& f
   HONE_RETURN_IF_ERROR(WriteFile(folder.path() + "/all.v", all));
   if (is_icarus) {
     HONE_ASSIGN_OR_RETURN(const std::string runner, FindTool("vvp"));
-    HONE_RETURN_IF_ERROR(RunIn(folder, {tool, "-g2005", "-y", ".", "-o", "all", "all.v"}).status());
+    HONE_RETURN_IF_ERROR(
+        RunIn(folder, {tool, "-g2005", "-y", ".", "-y", kBenchFolder, "-o", "all", "all.v"})
+            .status());
     return std::vector<std::string>{runner, "all"};
   }
-  HONE_RETURN_IF_ERROR(RunIn(folder, {tool, "--binary", "-Wno-lint", "-Wno-fatal", "-j",
-                                      absl::StrCat(runtime::AllowedCpus().topology().cores),
-                                      "-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0", "all.v"})
-                           .status());
+  HONE_RETURN_IF_ERROR(
+      RunIn(folder, {tool, "--binary", "-y", kBenchFolder, "-Wno-lint", "-Wno-fatal", "-j",
+                     absl::StrCat(runtime::AllowedCpus().topology().cores), "-MAKEFLAGS",
+                     "OPT_FAST=-O1 OPT_GLOBAL=-O0", "all.v"})
+          .status());
   // What no reset sets starts at random.
   return std::vector<std::string>{"obj_dir/Vall", "+verilator+rand+reset+2", "+verilator+seed+1"};
 }
@@ -105,6 +108,8 @@ Resources ResourcesOfCell(const std::string& type) {
 }  // namespace
 
 absl::Status WriteFiles(const std::string& folder, const Files& files) {
+  std::error_code ignored;  // Writing says what is wrong.
+  std::filesystem::create_directory(std::filesystem::path(folder) / kBenchFolder, ignored);
   for (const auto& [name, text] : files)
     HONE_RETURN_IF_ERROR(WriteFile(absl::StrCat(folder, "/", name), text));
   return absl::OkStatus();

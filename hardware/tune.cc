@@ -17,8 +17,8 @@ namespace {
 // Records hold times, so there a cycle counts as a nanosecond.
 constexpr double kSecondsOfCycle = 1e-9;
 
-// A record's counts hold for any budget, so that is no part of its platform.
-Target VerilogTarget() { return {.cpu = "verilog"}; }
+// Each budget has a best of its own, though a record's counts hold for any.
+Target PlatformOf(const Resources& budget) { return {.cpu = "verilog:" + ToString(budget)}; }
 
 // Weights change the cells only through their ranges, so those are part of the key.
 std::string DefinitionOf(const Dataflow& dataflow) {
@@ -36,18 +36,48 @@ struct Measurement {
 };
 
 absl::StatusOr<std::vector<Measurement>> ReadMeasurements(const Dataflow& dataflow,
-                                                          autotuner::Database& database) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::Record> records,
-                        database.Records(Sha256(DefinitionOf(dataflow)), VerilogTarget()));
+                                                          const Resources& budget,
+                                                          autotuner::Database& database,
+                                                          autotuner::Vintage vintage) {
+  const std::string key = Sha256(DefinitionOf(dataflow));
+  HONE_ASSIGN_OR_RETURN(std::vector<Target> platforms, database.TargetsTunedFor(key));
+  platforms.push_back(PlatformOf(budget));
   std::vector<Measurement> found;
-  for (const autotuner::Record& record : records) {
-    absl::StatusOr<Schedule> schedule = ParseSchedule(record.trace, dataflow);
-    const std::optional<Resources> cells = ResourcesFromJson(record.detail);
-    if (schedule.ok() && cells && record.seconds.size() == 1)
-      found.push_back(
-          {*std::move(schedule), std::llround(record.seconds[0] / kSecondsOfCycle), *cells});
+  for (const Target& platform : platforms) {
+    HONE_ASSIGN_OR_RETURN(const std::vector<autotuner::Record> records,
+                          database.Records(key, platform, {}, vintage));
+    for (const autotuner::Record& record : records) {
+      absl::StatusOr<Schedule> schedule = ParseSchedule(record.trace, dataflow);
+      const std::optional<Resources> cells = ResourcesFromJson(record.detail);
+      if (schedule.ok() && cells && record.seconds.size() == 1)
+        found.push_back(
+            {*std::move(schedule), std::llround(record.seconds[0] / kSecondsOfCycle), *cells});
+    }
   }
   return found;
+}
+
+absl::Status Keep(const Measurement& measured, const Dataflow& dataflow, const Resources& budget,
+                  autotuner::Database& database) {
+  const std::string definition = DefinitionOf(dataflow);
+  const std::string key = Sha256(definition);
+  HONE_RETURN_IF_ERROR(database.AddWorkload(key, definition));
+  HONE_ASSIGN_OR_RETURN(const auto selection, database.FindSelection(key, PlatformOf(budget)));
+  const double seconds = static_cast<double>(measured.interval) * kSecondsOfCycle;
+  const bool has_first = selection && !selection->first_guess.seconds.empty();
+  const autotuner::Record record = {
+      .trace = ToString(measured.schedule),
+      .outcome = autotuner::Outcome::kMeasured,
+      .detail = ToJson(measured.cells).dump(),
+      .seconds = {seconds},
+      .relative_time = has_first ? seconds / selection->first_guess.seconds[0] : 1};
+  using enum autotuner::Database::Role;
+  const bool is_best = measured.cells.Fits(budget) &&
+                       (!has_first || record.relative_time < selection->best.relative_time);
+  return database
+      .AddRecord(key, PlatformOf(budget), record,
+                 is_best ? (has_first ? kBest : kFirstGuess) : kTrial)
+      .status();
 }
 
 std::optional<MeasuredDesign> FastestThatFits(const Dataflow& dataflow, const Resources& budget,
@@ -92,7 +122,8 @@ Resources Allowance(const Resources& budget, const Resources& estimate, const Re
 
 absl::StatusOr<ChosenDesign> ChooseDesign(const Dataflow& dataflow, const Resources& budget,
                                           autotuner::Database& database) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<Measurement> known, ReadMeasurements(dataflow, database));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Measurement> known,
+                        ReadMeasurements(dataflow, budget, database, autotuner::Vintage::kLatest));
   std::optional<MeasuredDesign> recorded = FastestThatFits(dataflow, budget, known);
   Search search(dataflow, budget);
   std::optional<Design> guess = search.Fastest(budget);
@@ -101,7 +132,7 @@ absl::StatusOr<ChosenDesign> ChooseDesign(const Dataflow& dataflow, const Resour
   // The records may all be from a much smaller budget.
   if (recorded &&
       (!guess || measured != known.end() || recorded->design.interval <= guess->interval))
-    return ChosenDesign{std::move(recorded->design), true};
+    return ChosenDesign{std::move(recorded->design), recorded->cells};
   if (measured != known.end())
     guess = search.Fastest(Allowance(budget, guess->estimate, measured->cells));
   if (!guess) return search.RefuseBudget(search.Smallest().estimate);
@@ -117,8 +148,8 @@ absl::StatusOr<TunedDesign> TuneDesign(const Dataflow& dataflow, const Resources
   const auto elapsed = [&] {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
-  const std::string definition = DefinitionOf(dataflow);
-  HONE_ASSIGN_OR_RETURN(std::vector<Measurement> known, ReadMeasurements(dataflow, database));
+  HONE_ASSIGN_OR_RETURN(std::vector<Measurement> known,
+                        ReadMeasurements(dataflow, budget, database, autotuner::Vintage::kCurrent));
   Search search(dataflow, budget);
   TunedDesign tuned = {.best = FastestThatFits(dataflow, budget, known)};
   std::set<Schedule> proposed;
@@ -137,17 +168,8 @@ absl::StatusOr<TunedDesign> TuneDesign(const Dataflow& dataflow, const Resources
       tuned.is_stopped = options.stop != nullptr && *options.stop;
       if (tuned.is_stopped) return tuned;  // The signal has ended the tools too.
       HONE_RETURN_IF_ERROR(fresh.status());
-      HONE_RETURN_IF_ERROR(database.AddWorkload(Sha256(definition), definition));
-      const autotuner::Record record = {
-          .trace = ToString(design.schedule),
-          .outcome = autotuner::Outcome::kMeasured,
-          .detail = ToJson(fresh->cells).dump(),
-          .seconds = {static_cast<double>(fresh->interval) * kSecondsOfCycle},
-          .relative_time = 1};
-      HONE_RETURN_IF_ERROR(database
-                               .AddRecord(Sha256(definition), VerilogTarget(), record,
-                                          autotuner::Database::Role::kTrial)
-                               .status());
+      HONE_RETURN_IF_ERROR(Keep(*fresh, dataflow, budget, database));
+
       ++tuned.trials;
       measured = known.insert(known.end(), *std::move(fresh));
     }

@@ -34,7 +34,7 @@ absl::StatusOr<TunedDesign> TuneDesign(const Dataflow& dataflow, const Resources
 
 struct ChosenDesign {
   Design design;
-  bool is_from_record = false;
+  std::optional<Resources> cells = std::nullopt;  // If it is from a record.
 };
 
 // The fastest that fits, by the records where they say, and otherwise by the estimate.

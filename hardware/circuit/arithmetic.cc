@@ -211,6 +211,23 @@ NetId Operate(Netlist& nets, const Expr& expr, std::span<const NetId> operands) 
   return Convert(nets, exact(), expr.type());
 }
 
+std::optional<std::array<NetId, 2>> MultiplyPair(Netlist& nets, NetId shared, NetId a, NetId b) {
+  if (nets.ConstantOf(shared) || nets.ConstantOf(a) || nets.ConstantOf(b) ||
+      nets.RangeOf(shared).SignedBits() > kShortPort ||
+      nets.RangeOf(a).Hull(nets.RangeOf(b)).SignedBits() > kShortPort)
+    return std::nullopt;
+  const Range low_range = ProductRange(nets.RangeOf(shared), nets.RangeOf(a));
+  const int shift = low_range.SignedBits();
+  const NetId both = nets.Add(nets.ScaleUp(b, shift), a);
+  if (nets.RangeOf(both).SignedBits() > kLongPort) return std::nullopt;
+  const NetId product = nets.MultiplyInSlice(both, shared);
+  // A negative low product has borrowed from the high one.
+  const NetId borrow = nets.Wrap(nets.ScaleDown(product, shift - 1), {0, 1});
+  return {{nets.Narrow(nets.Wrap(product, Range::Signed(shift)), low_range),
+           nets.Narrow(nets.Add(nets.ScaleDown(product, shift), borrow),
+                       ProductRange(nets.RangeOf(shared), nets.RangeOf(b)))}};
+}
+
 NetId OperateOnAll(Netlist& nets, ExprKind kind, std::vector<NetId> values, DType type) {
   for (size_t next = 0; next + 1 < values.size(); next += 2)
     values.push_back(Convert(nets, Operate(nets, kind, values[next], values[next + 1]), type));

@@ -191,6 +191,18 @@ class CircuitBuilder {
                        weights.range, nets_[table.address].time + 1);
   }
 
+  void LowerAsPair(const Expr& first, const Expr& second) {
+    if (!first.Is(ExprKind::kMul) || !second.Is(ExprKind::kMul) || lowered_.contains(first)) return;
+    const int shared = first[0] == second[0] ? 0 : 1;
+    if (first[shared] != second[shared] || first == second) return;
+    const std::array factors = {Lower(first[shared]), Lower(first[1 - shared]),
+                                Lower(second[1 - shared])};
+    if (const auto products = MultiplyPair(nets_, factors[0], factors[1], factors[2])) {
+      lowered_[first] = nets_.Wrap((*products)[0], Range::Of(first.type()));
+      lowered_[second] = nets_.Wrap((*products)[1], Range::Of(first.type()));
+    }
+  }
+
   // Of every partial result, given that of a step's term.
   Range RangeOfSimple(ExprKind combine, Range initial, Range term) const {
     const Range all = Range::Of(unit_.type);
@@ -205,8 +217,12 @@ class CircuitBuilder {
     std::vector<Range> ranges;
     const std::optional<SimpleReduction> simple = MatchSimpleReduction(stage_);
     if (simple) {
-      for (int64_t tap = 0; tap < taps_; ++tap)
-        terms.push_back(Lower(InLane(simple->term, lane, tap)));
+      for (int64_t tap = 0; tap < taps_; ++tap) {
+        const Expr term = InLane(simple->term, lane, tap);
+        if (schedule_.pairs && lane % 2 == 0 && lane + 1 < circuit_.lanes)
+          LowerAsPair(term, InLane(simple->term, lane + 1, tap));
+        terms.push_back(Lower(term));
+      }
       terms = {OperateOnAll(nets_, simple->combine, terms, unit_.type)};
       ranges = {RangeOfSimple(simple->combine, nets_.RangeOf(Lower(stage_.initial[0])),
                               nets_.RangeOf(terms[0]))};

@@ -9,20 +9,27 @@ namespace hone::hardware {
 namespace {
 
 constexpr std::string_view kBench =
-    R"(// Made by hone. It sends the input files back to back, and writes the output files.
+    R"(// Made by hone. It sends the input files back to back, and writes and checks the outputs.
 // With +stall=PERCENT each port pauses after so many of its elements, and +seed=N chooses which.
 module @BENCH;
-  parameter ENDS_SIMULATION = 1;
+  parameter IS_ALONE = 1;
   localparam INFERENCES = @INFERENCES;
   localparam [63:0] LONG_PAUSE = 64'd@LONG_PAUSE, PATIENCE = 64'd@PATIENCE;
 
-  reg aclk = 0, aresetn = 0, done = 0;
+  reg aclk = 0, aresetn = 0, done = 0, has_failed = 0;
   reg [63:0] cycle = 0, idle = 0, stall, seed;
   initial while (!done) #1 aclk = !aclk;
   initial begin
     if (!$value$plusargs("stall=%d", stall)) stall = 0;
     if (!$value$plusargs("seed=%d", seed)) seed = 0;
   end
+
+  task fail(input [8 * 40 - 1:0] cause);
+    begin
+      if (!has_failed) $display("@TOP FAILED in cycle %0d: %0s", cycle, cause);
+      has_failed = 1;
+    end
+  endtask
 
   // Mostly a few cycles, but about once in an inference enough to fill or empty the whole design.
   function [63:0] pause_for(input [63:0] port, input [63:0] element, input [63:0] elements);
@@ -43,11 +50,12 @@ module @BENCH;
     aresetn <= 1;
     if (aresetn) cycle <= cycle + 1;
     idle <= aresetn && !(@MOVES) ? idle + 1 : 0;
-    if (idle == PATIENCE) $display("@TOP fault: nothing moves");
+    if (idle == PATIENCE) fail("nothing moves");
     if (idle == PATIENCE || (@FINISHED)) begin
       $fflush;
       done <= 1;
-      if (ENDS_SIMULATION != 0) $finish;
+      if (IS_ALONE && !has_failed) $display("@TOP PASSED");
+      if (IS_ALONE) $finish;
     end
   end
 endmodule
@@ -81,22 +89,19 @@ constexpr std::string_view kReceiver = R"(  wire @P_tlast;
     @P_waited <= aresetn && @P_tvalid && !@P_tready;
     @P_offered <= @P_tdata;
     if (@P_waited && (!@P_tvalid || @P_tdata !== @P_offered))
-      $display("@TOP fault: an output changed before it was taken");
+      fail("an output changed before it was taken");
     if (@P_moves) begin
       $fdisplay(@P_file, "%h", @P_tdata);
-      if (@P_tlast !== ((@P_count + 1) % @ELEMENTS == 0)) $display("@TOP fault: tlast is wrong");
+      if (@P_tlast !== ((@P_count + 1) % @ELEMENTS == 0)) fail("tlast is wrong");
       if (@P_tlast) $display("@TOP inference %0d cycle %0d", @P_count / @ELEMENTS, cycle);
     end
   end
 )";
 
-}  // namespace
-
-std::string BenchModule(const std::string& name) { return TopModule(name) + "_bench"; }
-
-std::string StreamFile(const std::string& name, std::string_view kind, size_t port) {
-  return absl::StrCat(TopModule(name), "_", kind, port, ".hex");
-}
+constexpr std::string_view kChecker = R"(  reg @BUS@P_expected [0:INFERENCES * @ELEMENTS - 1];
+  initial $readmemh("@EXPECTED", @P_expected);
+  always @(posedge aclk) if (@P_moves && @P_tdata !== @P_expected[@P_count]) fail("an output is wrong");
+)";
 
 std::string StreamText(std::span<const Inference> inferences, size_t port) {
   std::string text;
@@ -111,7 +116,16 @@ std::string StreamText(std::span<const Inference> inferences, size_t port) {
   return text;
 }
 
-Files WriteBench(const Design& design, const std::string& name, std::span<const Inference> inputs) {
+}  // namespace
+
+std::string BenchModule(const std::string& name) { return TopModule(name) + "_bench"; }
+
+std::string StreamFile(const std::string& name, std::string_view kind, size_t port) {
+  return absl::StrCat(kBenchFolder, "/", TopModule(name), "_", kind, port, ".hex");
+}
+
+Files WriteBench(const Design& design, const std::string& name, std::span<const Inference> inputs,
+                 std::span<const Inference> expected) {
   const std::vector<std::string> prefixes = PortPrefixes(*design.dataflow);
   Files files;
   std::string ports;
@@ -130,6 +144,7 @@ Files WriteBench(const Design& design, const std::string& name, std::span<const 
                                           {"@NUMBER", absl::StrCat(index)},
                                           {"@ELEMENTS", absl::StrCat(unit.Elements())},
                                           {"@TOP", TopModule(name)},
+                                          {"@EXPECTED", StreamFile(name, "expected", port)},
                                           {"@FILE", file}});
       };
       ports += fill(kPort) + fill(is_input ? kSender : kReceiver);
@@ -138,6 +153,10 @@ Files WriteBench(const Design& design, const std::string& name, std::span<const 
       if (is_input) {
         files[file] = StreamText(inputs, port);
       } else {
+        if (!expected.empty()) {
+          ports += fill(kChecker);
+          files[StreamFile(name, "expected", port)] = StreamText(expected, port);
+        }
         wires.push_back(fill(".@P_tlast(@P_tlast)"));
         finished.push_back(fill("@P_count == INFERENCES * @ELEMENTS"));
       }
@@ -145,7 +164,7 @@ Files WriteBench(const Design& design, const std::string& name, std::span<const 
     }
   }
   const int64_t long_pause = 3 * design.interval;
-  files[BenchModule(name) + ".v"] = absl::StrReplaceAll(
+  files[absl::StrCat(kBenchFolder, "/", BenchModule(name), ".v")] = absl::StrReplaceAll(
       kBench, {{"@BENCH", BenchModule(name)},
                {"@TOP", TopModule(name)},
                {"@INFERENCES", absl::StrCat(inputs.size())},

@@ -29,11 +29,13 @@ std::vector<std::string> PortPrefixes(const Dataflow& dataflow);
 Files WriteDesign(const Design& design, const std::string& name);
 void WriteUnit(const Design& design, size_t unit, const std::string& module, Files& files);
 
-// The test bench, with the inputs that it sends.
+// The test bench has a folder of its own, so that the design's has only what is to be synthesised.
+inline constexpr const char* kBenchFolder = "bench";
 std::string BenchModule(const std::string& name);
-Files WriteBench(const Design& design, const std::string& name, std::span<const Inference> inputs);
+// With the inputs that it sends, and if there are any, the outputs that it checks for.
+Files WriteBench(const Design& design, const std::string& name, std::span<const Inference> inputs,
+                 std::span<const Inference> expected = {});
 // `kind` is "input", "output" or "expected". Such a file has an element a line, in hexadecimal.
 std::string StreamFile(const std::string& name, std::string_view kind, size_t port);
-std::string StreamText(std::span<const Inference> inferences, size_t port);
 
 }  // namespace hone::hardware

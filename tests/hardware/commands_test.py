@@ -42,13 +42,13 @@ class HardwareTest(LiteTest):
 
     def check_folder(self, top="hone_default"):
         self.tool("verilator", "--lint-only", "-Wall", f"{top}.v")
-        self.tool("iverilog", "-y", ".", "-o", "bench", f"{top}_bench.v")
-        printed = self.tool("vvp", "bench")
-        self.assertIn(f"inference 0 cycle {self.design_report(top)['latency_cycles'] - 1}\n", printed)
-        self.assertNotIn("fault:", printed)
-        actual, expected = (self.folder / "out" / f"{top}_{x}0.hex" for x in ("output", "expected"))
-        self.assertEqual(actual.read_text(), expected.read_text())
-        self.assertGreater(len(set(expected.read_text().split())), 4)
+        self.tool("iverilog", "-y", ".", "-o", "simulator", f"bench/{top}_bench.v")
+        printed = self.tool("vvp", "simulator")
+        last_cycle = self.design_report(top)["latency_cycles"] - 1
+        self.assertIn(f"inference 0 cycle {last_cycle}\n", printed)
+        self.assertIn("PASSED", printed)
+        expected = (self.folder / "out" / "bench" / f"{top}_expected0.hex").read_text()
+        self.assertGreater(len(set(expected.split())), 4)
 
     def refusal(self, model, *flags):
         error = self.hone("compile", model, *VERILOG, "-o", "out", *flags, status=1).stderr
@@ -69,18 +69,31 @@ class HardwareTest(LiteTest):
         self.assert_matches(small_network(), *VERILOG)
 
     def test_each_kind_of_tflite_layer(self):
-        for number, model in enumerate([*models.exact_models("int8"), *models.close_models("int8")]):
+        *layers, bilinear = *models.exact_models("int8"), *models.close_models("int8")
+        self.assertIn("computes in floats", self.refusal(self.write(bilinear)))
+        for number, model in enumerate(layers):
             with self.subTest(number):
                 self.hone("compile", self.write(model), *VERILOG, "--budget", "dsp=24", "-o", "out")
                 self.check_folder()
 
     def test_verify_finds_a_wrong_output(self):
-        model = self.write(small_network())
+        network = small_network()
+        network.graph.tensors[network.graph.outputs[0]].name = "y"
+        model = self.write(network)
         [right] = self.outputs_of(model, t0=np.ones((1, 8, 8, 4), np.int8))
         right.flat[77] ^= 1
-        np.savez(self.folder / "wrong.npz", right)
+        np.savez(self.folder / "wrong.npz", y=right)
         flags = "-i", "in.npz", "--expect", "wrong.npz"
         self.assertFalse(self.report("verify", model, *VERILOG, *flags, status=1)["matches"])
+
+    def test_the_bench_finds_a_wrong_weight(self):
+        self.hone("compile", self.write(small_network()), *VERILOG, "-o", "out")
+        self.check_folder()
+        image = min((self.folder / "out").glob("*.mem"))
+        image.write_text(image.read_text().replace("3", "c"))
+        printed = self.tool("vvp", "simulator", "+stall=30")
+        self.assertIn("an output is wrong", printed)
+        self.assertNotIn("PASSED", printed)
 
     def test_a_window_keeps_a_few_lines(self):
         side = 64
@@ -99,7 +112,10 @@ class HardwareTest(LiteTest):
         self.assertGreaterEqual(tuned["cells"]["dsp"], 12)
         self.assertEqual(self.report("tune", *model, *budget)["trials"], 0)
 
-        self.hone("db", "list", "--db", "r.db")
+        self.assertIn(
+            "verilog:dsp=16,bram=4,lut=6000", self.hone("db", "list", "--db", "r.db").stdout
+        )
+        self.hone("db", "prune", "--keep", "0", "--db", "r.db")
         self.hone("db", "export", "--db", "r.db", "-o", "r.jsonl")
         (self.folder / "r.db").unlink()
         self.hone("db", "import", "r.jsonl", "--db", "r.db")
@@ -110,20 +126,17 @@ class HardwareTest(LiteTest):
         self.assertLess(larger["interval_cycles"], tuned["interval_cycles"] / 4)
 
     def test_names_stay_names(self):
-        names = ['a*/ "; endmodule `include "x"', "a_b", "A/B", "@P$0 \\ é\n// verilator public"]
         model = models.binary("int8", "ADD")
-        for first in (0, 2):
-            for tensor, name in zip(model.graph.inputs, names[first:], strict=False):
-                model.graph.tensors[tensor].name = names[1] if name == "A/B" else name
+        hostile = ['a*/ "; endmodule `include "x"', "@P$0 \\ é\n// verilator public"]
+        for names in (hostile, ["a_b", "A/B"]):
+            for tensor, name in zip(model.graph.inputs, names, strict=True):
+                model.graph.tensors[tensor].name = name
             model.graph.tensors[model.graph.outputs[0]].name = "module"
             self.hone("compile", self.write(model), *VERILOG, "--module-name", "7", "-o", "out")
             self.check_folder("hone_7")
-            self.assertEqual(self.design_report("hone_7")["inputs"][1]["name"], names[first + 1])
-        for tensor, name in zip(model.graph.inputs, ["a_b", "A/B"], strict=True):
-            model.graph.tensors[tensor].name = name
-        self.hone("compile", self.write(model), *VERILOG, "-o", "out")
-        ports = [port["port"] for port in self.design_report()["inputs"]]
-        self.assertEqual(ports, ["s_axis_a_b", "s_axis_A_B_2"])
+            ports = self.design_report("hone_7")["inputs"]
+            self.assertEqual([port["name"] for port in ports], names)
+        self.assertEqual([port["port"] for port in ports], ["s_axis_a_b", "s_axis_A_B_2"])
 
     def test_a_smaller_design_replaces_a_larger_and_nothing_else(self):
         self.hone("compile", self.write(small_network()), *VERILOG, "-o", "out")

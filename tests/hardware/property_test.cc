@@ -24,7 +24,8 @@ Schedule RandomSchedule(const Dataflow& dataflow, Random& random) {
   Schedule schedule = {.luts_for_block = random.Pick(std::array{0, 30, 1000})};
   for (const Unit& unit : dataflow.units) {
     schedule.units.push_back({random.Pick(UnrollOptions(unit, 24)),
-                              random.Pick(std::array{1, 2, 3, 12, 12}), 1 + random.Below(4)});
+                              random.Pick(std::array{1, 2, 3, 12, 12}), 1 + random.Below(4),
+                              random.Chance(0.6)});
   }
   return schedule;
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "compiler/frontend/relay/dialect.h"
 #include "compiler/graph/text/parser.h"
 #include "compiler/ops/ops.h"
 
@@ -152,7 +153,8 @@ class GraphDrawer {
     const auto batched = [&](const Value& value) {
       return Substitute("reshape($0, newshape=[-1, $1, $2])", value.name, x.shape[2], x.shape[3]);
     };
-    Requantize(Substitute("reshape(nn.batch_matmul($0, $1, out_dtype=\"int32\"), newshape=[$2])",
+    Requantize(Substitute("reshape(nn.batch_matmul($0, $1, transpose_b=True, out_dtype=\"int32\"), "
+                          "newshape=[$2])",
                           batched(x), batched(Partner(x)), List(shape)),
                shape);
   }
@@ -260,10 +262,11 @@ Array RandomIntegers(DType type, Shape shape, Random& random) {
 
 RandomGraph DrawGraph(Random& random) {
   std::string text = GraphDrawer(random).Draw();
-  absl::StatusOr<Module> module =
-      ParseModule(text, ops::CheckCall, {.invent_constant = [&](const Type& type, int64_t) {
-                    return RandomIntegers(type.dtype(), type.shape(), random);
-                  }});
+  const auto invent = [&](const Type& type, int64_t /*number*/) {
+    return RandomIntegers(type.dtype(), type.shape(), random);
+  };
+  absl::StatusOr<Module> module = ParseModule(
+      text, ops::CheckCall, {.dialect = &frontend::TvmDialect(), .invent_constant = invent});
   CHECK_OK(module) << text;
   return {std::move(text), *std::move(module)};
 }
