@@ -150,6 +150,8 @@ Description DescribeDivergence(const DivergentKernel& kernel) {
 std::string AdviceOn(const VerifyResult& failed) {
   if (failed.is_library)
     return "To find the kernel, verify the model itself, with the flags that it was compiled with.";
+  if (NamesVerilog(failed.target.cpu))
+    return "To see whether the design is the cause, verify the model without --target.";
   if (!failed.checked_kernels)
     return "The kernels were not checked one by one, since this machine cannot run them.";
   return absl::StrCat(

@@ -118,6 +118,9 @@ Resources Estimate(const Circuit& circuit, int64_t luts_for_block) {
       total.lut += AddressBits(window.words);
     }
   }
+  // Without a synthesis to check it, too many is the safer error.
+  constexpr double kMarginOfLuts = 1.15;
+  total.lut *= kMarginOfLuts;
   return total;
 }
 

@@ -111,6 +111,17 @@ TEST_F(RandomDesigns, KeepTheirInterval) {
   }
 }
 
+TEST_F(RandomDesigns, MapToNoMoreSlicesAndBlocksThanEstimated) {
+  ASSERT_NO_FATAL_FAILURE(Draw(3000, 2));
+  for (const Case& drawn : cases_) {
+    SCOPED_TRACE(drawn.label);
+    ASSERT_OK_AND_ASSIGN(const Resources cells, Synthesize(drawn.design));
+    EXPECT_LE(cells.dsp, drawn.design.estimate.dsp);
+    EXPECT_LE(cells.bram, drawn.design.estimate.bram);
+    EXPECT_GT(cells.lut, 0);
+  }
+}
+
 TEST_F(RandomDesigns, PassTheLinter) {
   ASSERT_NO_FATAL_FAILURE(Draw(0, 40));
   ASSERT_OK_AND_ASSIGN(const std::string verilator, FindTool("verilator"));
