@@ -64,6 +64,9 @@ absl::StatusOr<Description> CompileToVerilog(const CompileOptions& options) {
   HONE_RETURN_IF_ERROR(CheckOptions(options));
   if (options.emit != Emit::kNothing || options.output.empty())
     return InvalidError("a design is several files; name their folder with -o, without --emit");
+  if (hardware::NamesUnit(options.module_name))
+    return InvalidError(
+        "--module-name: one that ends in _unit and a number is another design's part");
   HONE_ASSIGN_OR_RETURN(const HardwareModel model, LoadForHardware(options));
   HONE_ASSIGN_OR_RETURN(const hardware::ChosenDesign chosen, ChooseDesign(options, model));
   if (options.strict && !chosen.cells) {

@@ -39,14 +39,12 @@ absl::Status CheckPorts(const driver::Network& network) {
 }
 
 absl::Status CheckCall(const passes::WorkloadCall& call, const Workload& workload) {
-  if (call.IsCheck()) {
-    return UnsupportedError("hardware cannot report bad values, which ", call.description,
-                            " looks for; clip the indices before they are used");
-  }
   if (workload.HasRoutine()) {
-    return UnsupportedError("the loops of ", call.description,
-                            " depend on the data; cut the model before it, and run that on a CPU");
+    return UnsupportedError(call.description,
+                            " is an algorithm and no formula of each element, so it has no "
+                            "pipeline; cut the model before it, and run that on a CPU");
   }
+
   for (const Stage& stage : workload.stages) {
     for (const Expr& value : stage.values) {
       if (Contains(value, [](const Expr& node) { return IsFloat(node.type()); }))
@@ -138,7 +136,7 @@ class DataflowBuilder {
     if (unit.Iterations() == 0) return RefuseEmpty(unit.name);
     streamed_ += unit.Elements();
     if (streamed_ > kMostElements || unit.Iterations() > kMostIterations) {
-      return UnsupportedError("hardware takes ", kMostElements, " elements in all tensors, and ",
+      return UnsupportedError("hardware takes ", kMostElements, " elements in all streams, and ",
                               kMostIterations, " steps in a layer; use a smaller input or model");
     }
     dataflow_.units.push_back(std::move(unit));
@@ -191,7 +189,7 @@ class DataflowBuilder {
     }
     Expr value = IntConstant(type, 0);
     for (const Piece& piece : pieces) {
-      HONE_ASSIGN_OR_RETURN(value, ReadIfInside(piece, position, value));
+      value = ReadIfInside(piece, position, value);
     }
     stage.values = {value};
     SimplifyStage(stage);
@@ -200,16 +198,20 @@ class DataflowBuilder {
     return merged_[{storage, pieces.size()}] = unit;
   }
 
-  static absl::StatusOr<Expr> ReadIfInside(const Piece& piece, Expr position,
-                                           const Expr& otherwise) {
+  static Expr ReadIfInside(const Piece& piece, Expr position, const Expr& otherwise) {
     Expr is_inside = BoolConstant(true);
     Expr own_position = 0;
     int64_t offset = piece.offset;
+    // Indices that count from the storage's start simplify best, but serve only a box in it.
+    for (size_t i = 1; i < piece.extents.size(); ++i) {
+      const int64_t outer = piece.strides[i - 1];
+      if (outer % piece.strides[i] != 0 ||
+          offset % outer / piece.strides[i] + piece.extents[i] > outer / piece.strides[i])
+        position = position - std::exchange(offset, 0);
+    }
     for (size_t i = 0; i < piece.extents.size(); ++i) {
       const int64_t stride = piece.strides[i];
       const int64_t start = offset / stride;
-      if (i > 0 && (start + piece.extents[i]) * stride > piece.strides[i - 1])
-        return BugError("a kernel writes a part of a tensor that is no box");
       const Expr index = FloorDiv(position, stride) - start;
       is_inside = And(is_inside, And(LessEqual(0, index), Less(index, piece.extents[i])));
       own_position = own_position * piece.extents[i] + index;
@@ -222,7 +224,7 @@ class DataflowBuilder {
 
   absl::Status AddCall(const passes::WorkloadCall& call) {
     Workload workload = graph_.workloads[call.workload];
-    HONE_RETURN_IF_ERROR(CheckCall(call, workload));
+
     for (int stage = 0; stage < std::ssize(workload.stages); ++stage) {
       if (IsWorthInlining(workload, stage)) InlineStage(workload, stage);
     }
@@ -323,6 +325,13 @@ class DataflowBuilder {
 
 absl::StatusOr<Dataflow> ToDataflow(const driver::Network& network) {
   HONE_RETURN_IF_ERROR(CheckPorts(network));
+  for (const passes::WorkloadCall& call : network.graph.calls)
+    HONE_RETURN_IF_ERROR(CheckCall(call, network.graph.workloads[call.workload]));
+  if (!network.graph.checks.empty()) {
+    return UnsupportedError(
+        "hardware cannot fail a run, as this check may: ", network.graph.checks[0].text,
+        "; clip those values to the valid range first");
+  }
   return DataflowBuilder(network).Run();
 }
 

@@ -21,8 +21,11 @@ namespace {
 absl::StatusOr<std::string> RunIn(const TemporaryFolder& folder, std::vector<std::string> words) {
   constexpr unsigned kMostSeconds = 4 * 3600;
   HONE_ASSIGN_OR_RETURN(const std::string shell, FindTool("sh"));
+  const std::string tool = words[0];
   words.insert(words.begin(), {shell, "-c", R"(cd "$0" && exec "$@")", folder.path()});
-  return codegen::RunProgram(folder.path(), words, kMostSeconds);
+  absl::StatusOr<std::string> printed = codegen::RunProgram(folder.path(), words, kMostSeconds);
+  HONE_RETURN_IF_ERROR(At(tool, printed.status()));
+  return printed;
 }
 
 std::string TrialName(size_t trial) { return absl::StrCat("trial", trial); }

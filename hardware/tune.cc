@@ -20,12 +20,13 @@ constexpr double kSecondsOfCycle = 1e-9;
 // Each budget has a best of its own, though a record's counts hold for any.
 Target PlatformOf(const Resources& budget) { return {.cpu = "verilog:" + ToString(budget)}; }
 
-// Weights change the cells only through their ranges, so those are part of the key.
+// The weights' values decide widths and logic, so they are part of the key.
 std::string DefinitionOf(const Dataflow& dataflow) {
   std::string text = ToString(dataflow);
-  for (const Weights& weights : dataflow.constants)
-    absl::StrAppend(&text, "weights ", weights.values.size(), " ", weights.range.SignedBits(),
-                    "\n");
+  for (const auto& [values, range] : dataflow.constants) {
+    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.byte_size());
+    absl::StrAppend(&text, "weights ", Sha256(bytes), "\n");
+  }
   return text;
 }
 

@@ -44,6 +44,8 @@ absl::StatusOr<HardwareModel> LoadForHardware(const CommonOptions& options,
                                               std::span<const frontend::NamedArray> given) {
   if (!options.devices.empty())
     return InvalidError("--device: a design is simulated on this machine");
+  if (options.precision != Precision::kFloat32)
+    return InvalidError("--precision: a design has only integers");
   if (!options.state.empty())
     return InvalidError("--state: a design keeps nothing between inferences");
   if (IsLibrary(options.model))

@@ -83,7 +83,10 @@ constexpr std::string_view kReceiver = R"(  wire @P_tlast;
   reg @P_waited = 0;
   reg @BUS@P_offered;
   integer @P_file;
-  initial @P_file = $fopen("@FILE", "w");
+  initial begin
+    @P_file = $fopen("@FILE", "w");
+    #1 if (@P_file == 0) fail("run it in the design's folder");
+  end
   assign @P_tready = @P_pause == 0 && @P_count < INFERENCES * @ELEMENTS;
   always @(posedge aclk) begin
     @P_waited <= aresetn && @P_tvalid && !@P_tready;
@@ -92,6 +95,7 @@ constexpr std::string_view kReceiver = R"(  wire @P_tlast;
       fail("an output changed before it was taken");
     if (@P_moves) begin
       $fdisplay(@P_file, "%h", @P_tdata);
+      if (^@P_tdata === 1'bx) fail("an output is undefined");
       if (@P_tlast !== ((@P_count + 1) % @ELEMENTS == 0)) fail("tlast is wrong");
       if (@P_tlast) $display("@TOP inference %0d cycle %0d", @P_count / @ELEMENTS, cycle);
     end

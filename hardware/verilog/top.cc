@@ -114,6 +114,10 @@ std::string UnitModule(const std::string& name, size_t unit) {
   return absl::StrCat(TopModule(name), "_unit", unit);
 }
 
+bool NamesUnit(const std::string& name) {
+  return std::regex_match(name, std::regex(R"(.+_unit\d+)"));
+}
+
 bool IsFileOfUnit(std::string_view file, const std::string& name) {
   return std::regex_match(file.begin(), file.end(),
                           std::regex(TopModule(name) + R"(_unit\d+(\.v|_table\d+\.mem))"));

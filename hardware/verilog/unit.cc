@@ -201,11 +201,32 @@ class UnitWriter {
 
     const int address_bits = AddressBits(window.words);
     counting("head", signal("writes"), 1, address_bits);
-    counting("start", "ends_inference", window.elements / window.banks, address_bits);
-    for (const std::string& rest :
-         {word, signal("head"), out_.Delayed(signal("start"), address_bits, window.hold)})
-      out_.LeaveUnread(rest);
-    for (size_t port = 0; port < window.ports.size(); ++port) WriteRing(index, port, word);
+    out_.LeaveUnread(word);
+    out_.LeaveUnread(signal("head"));
+    // Where it can do without, an address has no adder. Yosys 0.69 may fail on an idle one.
+    const bool moves = window.elements % capacity != 0;
+    if (IsPort()) {
+      // A concatenation's stream may be rounded up past the output's end.
+      const int64_t last_step = 1 + window.elements - circuit_.groups;
+      out_.Register(signal("tail"), address_bits,
+                    absl::StrCat(signal("tail"), " + (ends_inference ? ",
+                                 Literal(last_step, address_bits), " : step ? ",
+                                 Literal(1, address_bits), " : ", Literal(0, address_bits), ")"));
+      out_.LeaveUnread(out_.Bits(window.ports[0], address_bits));
+      WriteRing(index, 0, word, signal("tail"));
+      return;
+    }
+    if (moves) {
+      counting("start", "ends_inference", window.elements / window.banks, address_bits);
+      out_.LeaveUnread(out_.Delayed(signal("start"), address_bits, window.hold));
+    }
+    for (size_t port = 0; port < window.ports.size(); ++port) {
+      // The inference's start, as it was when the address's step began.
+      const int time = circuit_.nets[window.ports[port]].time;
+      const std::string start = signal(time == 0 ? "start" : absl::StrCat("start_", time));
+      WriteRing(index, port, word,
+                (moves ? start + " + " : "") + out_.Bits(window.ports[port], address_bits));
+    }
   }
 
   // Gives the word that the window is written with.
@@ -233,22 +254,16 @@ class UnitWriter {
     return signal("gathered");
   }
 
-  void WriteRing(size_t index, size_t port, const std::string& word) {
+  void WriteRing(size_t index, size_t port, const std::string& word, const std::string& address) {
     const Window& window = circuit_.windows[index];
     const MemoryShape shape = MemoryShape::Of(window);
     const std::string ring = WindowSignal(index, absl::StrCat("ring", port));
-    const int bits = AddressBits(window.words);
-    // The inference's start, as it was when the address's step began.
-    const int time = circuit_.nets[window.ports[port]].time;
-    const std::string start =
-        WindowSignal(index, time == 0 ? "start" : absl::StrCat("start_", time));
     out_.Line("(* no_rw_check, ram_style = \"",
               shape.IsBlockRam(luts_for_block_) ? "block" : "distributed", "\" *) reg ",
               Bus(shape.word_bits), ring, " [0:", window.words - 1, "];");
     OnEachEdge("if (", WindowSignal(index, "writes"), ") ", ring, "[", WindowSignal(index, "head"),
                "] <= ", word, ";");
-    out_.Line("wire ", Bus(bits), ring, "_address = ", start, " + ",
-              out_.Bits(window.ports[port], bits), ";");
+    out_.Line("wire ", Bus(AddressBits(window.words)), ring, "_address = ", address, ";");
     const std::string read = absl::StrCat(ring, "[", ring, "_address];");
     if (IsPort()) {
       out_.Line("assign ", PortSignal(index, port), " = ", read);

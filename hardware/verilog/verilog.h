@@ -20,6 +20,8 @@ using Inference = std::vector<Array>;
 // `name` has only letters, digits and underscores. Every file's name starts with the top module's.
 std::string TopModule(const std::string& name);
 std::string UnitModule(const std::string& name, size_t unit);
+// Whether its top module would have the name of another design's unit.
+bool NamesUnit(const std::string& name);
 // Whether WriteUnit gives files such names.
 bool IsFileOfUnit(std::string_view file, const std::string& name);
 // For each unit that is a port, what its signals' names start with.

@@ -94,6 +94,25 @@ class HardwareTest(LiteTest):
         printed = self.tool("vvp", "simulator", "+stall=30")
         self.assertIn("an output is wrong", printed)
         self.assertNotIn("PASSED", printed)
+        self.assertNotIn("PASSED", self.tool("env", "-C", "bench", "vvp", "../simulator"))
+
+    def test_nested_concatenations_and_indices_that_are_in_range(self):
+        ports = (
+            "%x: Tensor[(1, 2, 2, 3), int8], %y: Tensor[(1, 5), int8], %i: Tensor[(1, 9), int64]"
+        )
+        inner = "nn.batch_flatten(concatenate((nn.relu(%x), %x), axis=3))"
+        for body in (
+            f"concatenate((%y, {inner}), axis=1)",
+            "gather(%y, clip(%i, a_min=0f, a_max=4f), axis=1)",
+            "gather(%y, minimum(maximum(%i, 1i64), 4i64), axis=1)",
+        ):
+            (self.folder / "m.relay").write_text(f"def @main({ports}) {{ {body} }}")
+            self.hone("compile", "m.relay", *VERILOG, "-o", "out")
+            self.check_folder()
+        for body in ("clip(%i, a_min=0f, a_max=5f)", "minimum(maximum(%i, -9i64), 4i64)"):
+            text = f"def @main({ports}) {{ gather(%y, {body}, axis=1) }}"
+            (self.folder / "m.relay").write_text(text)
+            self.hone("compile", "m.relay", *VERILOG, "-o", "out", status=1)
 
     def test_a_window_keeps_a_few_lines(self):
         side = 64
@@ -124,6 +143,10 @@ class HardwareTest(LiteTest):
         larger = self.report("compile", *model, "-o", "out")
         self.assertFalse(larger["from_record"])
         self.assertLess(larger["interval_cycles"], tuned["interval_cycles"] / 4)
+        retrained = small_network()
+        retrained.model.buffers[1].data = retrained.model.buffers[1].data[::-1].copy()
+        self.write(retrained)
+        self.assertFalse(self.report("compile", *model, *budget, "-o", "out")["from_record"])
 
     def test_names_stay_names(self):
         model = models.binary("int8", "ADD")
@@ -154,7 +177,7 @@ class HardwareTest(LiteTest):
             "computes in floats": "def @main(%x: Tensor[(4), int8]) "
             '{ cast(exp(cast(%x, dtype="float32")), dtype="int8") }',
             "run that on a CPU": "def @main(%x: Tensor[(40), int8]) { sort(%x) }",
-            "clip the indices": "def @main(%x: Tensor[(4), int8], %i: Tensor[(4), int32]) "
+            "clip those values": "def @main(%x: Tensor[(4), int8], %i: Tensor[(4), int32]) "
             "{ gather(%x, %i, axis=0) }",
             "smaller input": "def @main(%x: Tensor[(100000, 100000), int8]) { add(%x, %x) }",
             "empty": "def @main(%x: Tensor[(0), int8]) { add(%x, %x) }",
@@ -162,6 +185,7 @@ class HardwareTest(LiteTest):
             (self.folder / "m.relay").write_text(text)
             self.assertIn(cure, self.refusal("m.relay"))
         model = self.write(small_network())
+        self.assertIn("--module-name", self.refusal(model, "--module-name", "a_unit1"))
         self.assertIn("raise --budget", self.refusal(model, "--budget", "dsp=1"))
         for budget in ("dsp", "dsp=-1", "dsp=1,dsp=2", "ff=9", "lut=1e9"):
             self.assertIn("cannot read", self.refusal(model, "--budget", budget))

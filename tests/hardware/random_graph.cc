@@ -184,6 +184,14 @@ class GraphDrawer {
   }
 
   void Concatenate(const Value& x) {
+    if (random_.Chance(0.3)) {
+      const Value other = random_.Pick(values_);
+      const std::string both = Substitute("concatenate(($0, $1), axis=3)", x.name, Partner(x).name);
+      static constexpr char kFlat[] = "reshape($0, newshape=[1, 1, 1, -1])";
+      return Yield(Substitute("concatenate(($0, $1), axis=3)", Substitute(kFlat, other.name),
+                              Substitute(kFlat, both)),
+                   {1, 1, 1, ElementCount(other.shape) + 2 * ElementCount(x.shape)});
+    }
     const int64_t axis = Between(0, 3);
     Shape shape = x.shape;
     shape[axis] *= 2;

@@ -1,6 +1,7 @@
 #include "compiler/passes/fusion/value_ranges.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "compiler/passes/rewriting.h"
@@ -33,6 +34,22 @@ std::optional<ValueRange> RangeOfType(DType type) {
   return ValueRange{Lowest(type).int_value(), Highest(type).int_value()};
 }
 
+// Only for bounds that are in order, and that the type holds.
+std::optional<ValueRange> RangeOfClip(const Attributes& attributes, DType type) {
+  const auto bound = [&](const char* name) -> std::optional<int64_t> {
+    const double value = attributes[name].AsFloat();
+    if (!(std::abs(value) <= kLargestBound) || value != std::floor(value)) return std::nullopt;
+    const auto whole = static_cast<int64_t>(value);
+    return WrapInteger(type, whole) == whole && (whole >= 0 || IsSigned(type))
+               ? std::optional(whole)
+               : std::nullopt;
+  };
+  const std::optional<int64_t> least = bound("a_min");
+  const std::optional<int64_t> greatest = bound("a_max");
+  if (!least || !greatest || *least > *greatest) return std::nullopt;
+  return ValueRange{*least, *greatest};
+}
+
 std::optional<ValueRange> Find(const Function& function, ValueId value, int depth);
 
 std::optional<ValueRange> RangeOfCall(const Function& function, const Binding& binding, int depth) {
@@ -54,7 +71,18 @@ std::optional<ValueRange> RangeOfCall(const Function& function, const Binding& b
     return op == kAdd ? ValueRange{a->least + b->least, a->greatest + b->greatest}
                       : ValueRange{a->least - b->greatest, a->greatest - b->least};
   }
-  const bool keeps_values = op == kReshape || op == kTranspose || op == kStridedSlice ||
+  if (op == kClip) return RangeOfClip(attributes, binding.type.dtype());
+  const Binding& source = function[binding.operands.empty() ? 0 : binding.operands[0]];
+  if ((op == kMinimum || op == kMaximum) &&
+      source.AsCall(op == kMinimum ? kMaximum : kMinimum) != nullptr) {
+    const std::optional<ValueRange> a = operand(1);
+    const std::optional<ValueRange> b = Find(function, source.operands[1], depth + 1);
+    if (!a || !b) return std::nullopt;
+    return ValueRange{Min(a->least, b->least), Max(a->greatest, b->greatest)};
+  }
+  const bool widens = op == kCast && IsSigned(binding.type.dtype()) &&
+                      ByteWidth(binding.type.dtype()) > ByteWidth(source.type.dtype());
+  const bool keeps_values = widens || op == kReshape || op == kTranspose || op == kStridedSlice ||
                             op == kBroadcastTo || op == kTile || op == kTake || op == kGather ||
                             (op == kCast && is_wide);
   return keeps_values ? operand(0) : std::nullopt;

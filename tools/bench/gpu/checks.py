@@ -1,4 +1,4 @@
-"""Untuned answers, which say most for their time: floats, int8, open sizes and a decoder's state."""
+"""Untuned answers, which say most soonest: floats, int8, open sizes and a decoder's state."""
 
 import shutil
 from collections.abc import Callable
