@@ -152,10 +152,12 @@ absl::StatusOr<Resources> Synthesize(const Design& design) {
   HONE_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string name = TrialName(0);
   HONE_RETURN_IF_ERROR(WriteFiles(folder.path(), WriteDesign(design, name)));
+  // In Yosys 0.69, ABC's step &mfs aborts on a few designs.
   HONE_RETURN_IF_ERROR(
       RunIn(folder, {yosys, "-q", "-p",
-                     absl::StrCat("read_verilog *.v; synth_xilinx -noiopad -noclkbuf -top ",
-                                  TopModule(name), "; flatten; tee -q -o cells.json stat -json")})
+                     absl::StrCat("read_verilog *.v; scratchpad -set abc9.nomfs 1; ",
+                                  "synth_xilinx -noiopad -noclkbuf -top ", TopModule(name),
+                                  "; flatten; tee -q -o cells.json stat -json")})
           .status());
   HONE_ASSIGN_OR_RETURN(const FileContents file, ReadFile(folder.path() + "/cells.json"));
   const Json report = Json::parse(file.bytes, nullptr, /*allow_exceptions=*/false);

@@ -192,41 +192,26 @@ class UnitWriter {
     out_.Line("wire ", Bus(bits), signal("floor"), " = ", signal("origin"), " + ",
               out_.Bits(window.floor, bits), ";");
     const std::string floor = out_.Delayed(signal("floor"), bits, window.hold);
-    const std::string is_not_negative = absl::StrCat(") >= ", bits, "'sd0;");
-    out_.Line("wire ", signal("is_ready"), " = $signed(", signal("arrived"), " - ",
-              signal("origin"), " - ", out_.Bits(window.needed, bits), is_not_negative);
-    out_.Line("assign ", signal("room"), " = $signed(", floor, " + ",
-              Literal(capacity - window.sender_lanes, bits), " - ", signal("promised"),
-              is_not_negative);
+    const auto is_not_negative = [&](std::string_view part, const std::string& difference) {
+      out_.Line("wire ", Bus(bits), signal(part), " = ", difference, ";");
+      out_.LeaveUnread(signal(part));
+      return absl::StrCat("!", signal(part), "[", bits - 1, "];");
+    };
+    out_.Line("wire ", signal("is_ready"), " = ",
+              is_not_negative("surplus", absl::StrCat(signal("arrived"), " - ", signal("origin"),
+                                                      " - ", out_.Bits(window.needed, bits))));
+    out_.Line("assign ", signal("room"), " = ",
+              is_not_negative(
+                  "spare", absl::StrCat(floor, " + ", Literal(capacity - window.sender_lanes, bits),
+                                        " - ", signal("promised"))));
 
     const int address_bits = AddressBits(window.words);
     counting("head", signal("writes"), 1, address_bits);
     out_.LeaveUnread(word);
     out_.LeaveUnread(signal("head"));
-    // Where it can do without, an address has no adder. Yosys 0.69 may fail on an idle one.
-    const bool moves = window.elements % capacity != 0;
-    if (IsPort()) {
-      // A concatenation's stream may be rounded up past the output's end.
-      const int64_t last_step = 1 + window.elements - circuit_.groups;
-      out_.Register(signal("tail"), address_bits,
-                    absl::StrCat(signal("tail"), " + (ends_inference ? ",
-                                 Literal(last_step, address_bits), " : step ? ",
-                                 Literal(1, address_bits), " : ", Literal(0, address_bits), ")"));
-      out_.LeaveUnread(out_.Bits(window.ports[0], address_bits));
-      WriteRing(index, 0, word, signal("tail"));
-      return;
-    }
-    if (moves) {
-      counting("start", "ends_inference", window.elements / window.banks, address_bits);
-      out_.LeaveUnread(out_.Delayed(signal("start"), address_bits, window.hold));
-    }
-    for (size_t port = 0; port < window.ports.size(); ++port) {
-      // The inference's start, as it was when the address's step began.
-      const int time = circuit_.nets[window.ports[port]].time;
-      const std::string start = signal(time == 0 ? "start" : absl::StrCat("start_", time));
-      WriteRing(index, port, word,
-                (moves ? start + " + " : "") + out_.Bits(window.ports[port], address_bits));
-    }
+    counting("start", "ends_inference", window.elements / window.banks, address_bits);
+    out_.LeaveUnread(out_.Delayed(signal("start"), address_bits, window.hold));
+    for (size_t port = 0; port < window.ports.size(); ++port) WriteRing(index, port, word);
   }
 
   // Gives the word that the window is written with.
@@ -254,7 +239,7 @@ class UnitWriter {
     return signal("gathered");
   }
 
-  void WriteRing(size_t index, size_t port, const std::string& word, const std::string& address) {
+  void WriteRing(size_t index, size_t port, const std::string& word) {
     const Window& window = circuit_.windows[index];
     const MemoryShape shape = MemoryShape::Of(window);
     const std::string ring = WindowSignal(index, absl::StrCat("ring", port));
@@ -263,7 +248,13 @@ class UnitWriter {
               Bus(shape.word_bits), ring, " [0:", window.words - 1, "];");
     OnEachEdge("if (", WindowSignal(index, "writes"), ") ", ring, "[", WindowSignal(index, "head"),
                "] <= ", word, ";");
-    out_.Line("wire ", Bus(AddressBits(window.words)), ring, "_address = ", address, ";");
+    // The inference's start, as it was when the address's step began.
+    const int time = circuit_.nets[window.ports[port]].time;
+    const std::string start =
+        WindowSignal(index, time == 0 ? "start" : absl::StrCat("start_", time));
+    const int bits = AddressBits(window.words);
+    out_.Line("wire ", Bus(bits), ring, "_address = ", start, " + ",
+              out_.Bits(window.ports[port], bits), ";");
     const std::string read = absl::StrCat(ring, "[", ring, "_address];");
     if (IsPort()) {
       out_.Line("assign ", PortSignal(index, port), " = ", read);
