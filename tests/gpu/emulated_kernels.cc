@@ -74,6 +74,7 @@ EmulatedKernel Adapt(std::string_view network, std::string_view name, unsigned t
           sizeof...(Pointers),
           [function](std::span<void* const> arguments) {
             [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+              // NOLINTNEXTLINE(bugprone-bitwise-pointer-cast): some are sizes, and no pointers.
               function(std::bit_cast<Pointers>(arguments[kIndex])...);
             }(std::index_sequence_for<Pointers...>());
           },
