@@ -53,15 +53,6 @@ struct Subject {
   std::vector<Array> expected;  // From --expect.
 };
 
-absl::Status ReadExpected(const std::string& path, Subject& subject) {
-  if (path.empty()) return absl::OkStatus();
-  HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, frontend::ReadNpz(path));
-  absl::StatusOr<std::vector<Array>> arrays = MatchOutputs(subject.outputs, given);
-  HONE_RETURN_IF_ERROR(At(path, arrays.status()));
-  subject.expected = *std::move(arrays);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Subject> OpenModel(const VerifyOptions& options,
                                   std::span<const frontend::NamedArray> given) {
   HONE_ASSIGN_OR_RETURN(TargetRecords records, OpenRecords(options));
@@ -82,7 +73,7 @@ absl::StatusOr<Subject> OpenModel(const VerifyOptions& options,
   subject.outputs = driver::NameTensors(graph.outputs, network.names.outputs);
   subject.notes = {.product_tolerance = subject.target.Tolerance(), .seeds = SeedsOf(module)};
   if (graph.control) subject.notes.typical_shapes = graph.control->typical_shapes;
-  HONE_RETURN_IF_ERROR(ReadExpected(options.expected, subject));
+  HONE_ASSIGN_OR_RETURN(subject.expected, ReadExpected(options.expected, subject.outputs));
   HONE_ASSIGN_OR_RETURN(
       NetworkSchedules schedules,
       FindSchedules(options, *records.database, graph, subject.target, /*strict=*/false));
@@ -103,7 +94,7 @@ absl::StatusOr<Subject> OpenLibrary(const VerifyOptions& options,
   HONE_ASSIGN_OR_RETURN(subject.inputs, ToTensors(description.inputs));
   HONE_ASSIGN_OR_RETURN(subject.inputs,
                         WithShapes(std::move(subject.inputs), options.input_shapes));
-  HONE_RETURN_IF_ERROR(ReadExpected(options.expected, subject));
+  HONE_ASSIGN_OR_RETURN(subject.expected, ReadExpected(options.expected, subject.outputs));
   if (options.source.empty()) return subject;
 
   CommonOptions source = options;

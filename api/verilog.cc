@@ -74,7 +74,8 @@ absl::StatusOr<Description> CompileToVerilog(const CompileOptions& options) {
         "--strict: no record of this design; run 'hone tune' with the same --db, --target and "
         "--budget");
   }
-  HONE_ASSIGN_OR_RETURN(const Samples samples, SeededSamples(model));
+  HONE_ASSIGN_OR_RETURN(driver::Reference reference, driver::Reference::Create());
+  HONE_ASSIGN_OR_RETURN(const Samples samples, SeededSamples(model, reference));
   HONE_RETURN_IF_ERROR(WriteFolder(options, options.module_name, chosen, samples));
   Description out = {{{"model", options.model},
                       {"target", options.target},
@@ -98,7 +99,8 @@ absl::StatusOr<TunedVerilog> TuneVerilog(const TuneOptions& options) {
   for (const char* tool : {"verilator", "yosys"})
     HONE_RETURN_IF_ERROR(hardware::FindTool(tool).status());
   if (!options.output.empty()) HONE_RETURN_IF_ERROR(CreateFolder(options.output));
-  HONE_ASSIGN_OR_RETURN(const Samples samples, SeededSamples(model));
+  HONE_ASSIGN_OR_RETURN(driver::Reference reference, driver::Reference::Create());
+  HONE_ASSIGN_OR_RETURN(const Samples samples, SeededSamples(model, reference));
   HONE_ASSIGN_OR_RETURN(const std::string path, WritableDatabasePath(options));
   HONE_ASSIGN_OR_RETURN(const auto database,
                         autotuner::OpenDatabase(path, autotuner::DatabaseAccess::kWrite));

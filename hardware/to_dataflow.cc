@@ -32,8 +32,7 @@ absl::Status CheckPorts(const driver::Network& network) {
   if (graph.control) {
     return UnsupportedError(
         "hardware needs a static graph, and this has open sizes or control flow; fix the sizes "
-        "with "
-        "--input-shapes, or export the part without branches and loops");
+        "with --input-shapes, or export the part without branches and loops");
   }
   return graph.outputs.empty() ? InvalidError("it has no output") : absl::OkStatus();
 }

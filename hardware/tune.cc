@@ -155,13 +155,15 @@ absl::StatusOr<TunedDesign> TuneDesign(const Dataflow& dataflow, const Resources
   TunedDesign tuned = {.best = FastestThatFits(dataflow, budget, known)};
   std::set<Schedule> proposed;
   Resources allowance = budget;
-  Resources least = search.Smallest().estimate;
+  const Design smallest = search.Smallest();
+  Resources least = smallest.estimate;
   // No estimate is so far out that this would be worth a synthesis.
   if (!least.Fits({2 * budget.dsp, 2 * budget.bram + 1, 4 * budget.lut}) && !search.Fastest(budget))
     return search.RefuseBudget(least);
   while (!tuned.best || !(options.only_missing || elapsed() >= options.seconds.value_or(INFINITY) ||
                           tuned.trials >= options.trials.value_or(INT64_MAX))) {
-    const Design design = search.Fastest(allowance).value_or(search.Smallest());
+    const std::optional<Design> fastest = search.Fastest(allowance);
+    const Design& design = fastest ? *fastest : smallest;
     if (!proposed.insert(design.schedule).second) break;
     auto measured = std::ranges::find(known, design.schedule, &Measurement::schedule);
     if (measured == known.end()) {

@@ -13,11 +13,15 @@ HONE = Path("tools/cli/hone").resolve()
 
 
 class CommandTest(unittest.TestCase):
+    search_path = None  # The PATH, for commands that run other programs.
+
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def hone(self, *arguments, status=0, **options):
-        options = {"cwd": self.folder, "env": {"HOME": str(self.folder)}, "text": True} | options
+        path = {"PATH": self.search_path} if self.search_path else {}
+        environment = {"HOME": str(self.folder)} | path
+        options = {"cwd": self.folder, "env": environment, "text": True} | options
         run = subprocess.run([HONE, *arguments], capture_output=True, check=False, **options)
         if status is not None:
             self.assertEqual(run.returncode, status, run.stdout + run.stderr)

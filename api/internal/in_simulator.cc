@@ -7,7 +7,6 @@
 #include "api/internal/model_source.h"
 #include "api/internal/paths.h"
 #include "autotuner/database/schema.h"
-#include "compiler/driver/verify/reference.h"
 #include "support/status.h"
 
 namespace hone::api {
@@ -21,20 +20,16 @@ absl::StatusOr<hardware::Inference> InputsForHardware(const RunningOptions& opti
 
 // Those of -i and --expect, twice, since a second inference finds the first's data in the windows.
 absl::StatusOr<Samples> GivenSamples(const VerifyOptions& options, const HardwareModel& model,
-                                     std::span<const frontend::NamedArray> given) {
+                                     std::span<const frontend::NamedArray> given,
+                                     driver::Reference& reference) {
   HONE_ASSIGN_OR_RETURN(const hardware::Inference inputs, InputsForHardware(options, model, given));
-  const auto find_expected = [&]() -> absl::StatusOr<hardware::Inference> {
-    if (options.expected.empty()) {
-      HONE_ASSIGN_OR_RETURN(driver::Reference reference, driver::Reference::Create());
-      return reference.Run(model.module, inputs);
-    }
-    HONE_ASSIGN_OR_RETURN(const auto arrays, frontend::ReadNpz(options.expected));
-    absl::StatusOr<hardware::Inference> matched = MatchOutputs(
-        driver::NameTensors(model.network.graph.outputs, model.network.names.outputs), arrays);
-    HONE_RETURN_IF_ERROR(At(options.expected, matched.status()));
-    return matched;
-  };
-  HONE_ASSIGN_OR_RETURN(const hardware::Inference expected, find_expected());
+  const driver::Network& network = model.network;
+  HONE_ASSIGN_OR_RETURN(
+      const hardware::Inference expected,
+      options.expected.empty()
+          ? reference.Run(model.module, inputs)
+          : ReadExpected(options.expected,
+                         driver::NameTensors(network.graph.outputs, network.names.outputs)));
   return Samples{{inputs, inputs}, {expected, expected}};
 }
 
@@ -71,9 +66,8 @@ absl::StatusOr<hardware::ChosenDesign> ChooseDesign(const CommonOptions& options
   return chosen;
 }
 
-absl::StatusOr<Samples> SeededSamples(const HardwareModel& model) {
+absl::StatusOr<Samples> SeededSamples(const HardwareModel& model, driver::Reference& reference) {
   constexpr int kInferences = 4;
-  HONE_ASSIGN_OR_RETURN(driver::Reference reference, driver::Reference::Create());
   Random random(0);
   Samples samples;
   for (int inference = 0; inference < kInferences; ++inference) {
@@ -118,17 +112,19 @@ absl::StatusOr<VerifyResult> VerifyInSimulator(const VerifyOptions& options,
     return InvalidError("--dump: a design has no kernels to run one by one");
   HONE_ASSIGN_OR_RETURN(const HardwareModel model, LoadForHardware(options, given));
   HONE_ASSIGN_OR_RETURN(const hardware::ChosenDesign chosen, ChooseDesign(options, model));
-  HONE_ASSIGN_OR_RETURN(const Samples samples, options.input.empty() && options.expected.empty()
-                                                   ? SeededSamples(model)
-                                                   : GivenSamples(options, model, given));
+  HONE_ASSIGN_OR_RETURN(driver::Reference reference, driver::Reference::Create());
+  HONE_ASSIGN_OR_RETURN(const Samples samples,
+                        options.input.empty() && options.expected.empty()
+                            ? SeededSamples(model, reference)
+                            : GivenSamples(options, model, given, reference));
   const std::vector<int> stalls = {0, 60};
   HONE_ASSIGN_OR_RETURN(
       const auto runs,
       hardware::Simulate({{hardware::Trial{&chosen.design, samples.inputs}}}, stalls));
-  VerifyResult result = {.model = options.model,
-                         .target = {.cpu = options.target},
-                         .reference = options.expected.empty() ? ReferenceKind::kUnscheduled
-                                                               : ReferenceKind::kExpected};
+  VerifyResult result = {.model = options.model, .target = {.cpu = options.target}};
+  if (options.expected.empty())
+    result.reference =
+        reference.used_compiled_code() ? ReferenceKind::kUnscheduled : ReferenceKind::kInterpreter;
   for (const std::string& name : model.network.names.outputs)
     result.outputs.push_back({.name = name});
   for (size_t run = 0; run < stalls.size(); ++run) {

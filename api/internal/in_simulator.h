@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "api/run.h"
 #include "api/verify.h"
+#include "compiler/driver/verify/reference.h"
 #include "compiler/graph/graph.h"
 #include "hardware/tune.h"
 
@@ -30,7 +31,7 @@ struct Samples {
   std::vector<hardware::Inference> inputs;
   std::vector<hardware::Inference> expected;
 };
-absl::StatusOr<Samples> SeededSamples(const HardwareModel& model);
+absl::StatusOr<Samples> SeededSamples(const HardwareModel& model, driver::Reference& reference);
 
 absl::StatusOr<RunResult> RunInSimulator(const RunOptions& options,
                                          std::span<const frontend::NamedArray> given);

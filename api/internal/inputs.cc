@@ -164,4 +164,13 @@ absl::StatusOr<std::vector<Array>> SeededInputs(std::span<const codegen::ModelTe
   return arrays;
 }
 
+absl::StatusOr<std::vector<Array>> ReadExpected(const std::string& path,
+                                                std::span<const codegen::ModelTensor> outputs) {
+  if (path.empty()) return std::vector<Array>();
+  HONE_ASSIGN_OR_RETURN(const std::vector<frontend::NamedArray> given, frontend::ReadNpz(path));
+  absl::StatusOr<std::vector<Array>> arrays = MatchOutputs(outputs, given);
+  HONE_RETURN_IF_ERROR(At(path, arrays.status()));
+  return arrays;
+}
+
 }  // namespace hone::api

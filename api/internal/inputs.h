@@ -39,6 +39,9 @@ absl::StatusOr<std::vector<Array>> MatchInputs(std::span<const codegen::ModelTen
 // The same for outputs, whose floats may be given in any precision.
 absl::StatusOr<std::vector<Array>> MatchOutputs(std::span<const codegen::ModelTensor> outputs,
                                                 std::span<const frontend::NamedArray> given);
+// Those of --expect, matched so, or none. A failure names the file.
+absl::StatusOr<std::vector<Array>> ReadExpected(const std::string& path,
+                                                std::span<const codegen::ModelTensor> outputs);
 
 // The same arrays every time. Floats lie in [least_float, 1), and integers that `seeds` has no
 // range for are 0 or 1.

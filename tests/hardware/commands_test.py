@@ -27,9 +27,7 @@ def small_network(side=8):
 
 
 class HardwareTest(LiteTest):
-    def hone(self, *arguments, **options):
-        environment = {"HOME": str(self.folder), "PATH": PATH}
-        return super().hone(*arguments, **{"env": environment} | options)
+    search_path = PATH
 
     def tool(self, *words):
         options = {"cwd": self.folder / "out", "env": {"PATH": PATH}, "text": True}
@@ -64,6 +62,10 @@ class HardwareTest(LiteTest):
         self.hone("compile", *model, "-o", "out")
         self.check_folder()
         self.assertTrue(self.report("verify", *model)["matches"])
+
+    def test_verify_names_the_reference_that_it_used(self):
+        (self.folder / "m.relay").write_text("def @main(%x: Tensor[(4), int8]) { add(%x, %x) }")
+        self.assertEqual(self.report("verify", "m.relay", *VERILOG)["reference"], "interpreter")
 
     def test_run_gives_litert_s_integers(self):
         self.assert_matches(small_network(), *VERILOG)

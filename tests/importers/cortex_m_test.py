@@ -24,9 +24,7 @@ def small_network():
 
 
 class CortexTest(LiteTest):
-    def hone(self, *arguments, **options):
-        environment = {"HOME": str(self.folder), "PATH": PATH}
-        return super().hone(*arguments, **{"env": environment} | options)
+    search_path = PATH
 
     def test_operators(self):
         for dtype, target in (("int8", M4), ("uint8", M55)):

@@ -103,4 +103,10 @@ TypedValue Enforce(NetworkWriter& writer, std::span<const Condition> conditions,
 // The type in which PyTorch compares the two.
 DType CommonType(const Value& a, const Value& b);
 
+// An ATen operator that is just that one of hone's.
+template <Op kOp>
+Value OfOne(AtenCall& call) {
+  return call.Operand(0).Apply(kOp);
+}
+
 }  // namespace hone::frontend::torch

@@ -80,11 +80,11 @@ std::optional<ValueRange> RangeOfCall(const Function& function, const Binding& b
     if (!a || !b) return std::nullopt;
     return ValueRange{Min(a->least, b->least), Max(a->greatest, b->greatest)};
   }
-  const bool widens = op == kCast && IsSigned(binding.type.dtype()) &&
+  const bool widens = IsSigned(binding.type.dtype()) &&
                       ByteWidth(binding.type.dtype()) > ByteWidth(source.type.dtype());
-  const bool keeps_values = widens || op == kReshape || op == kTranspose || op == kStridedSlice ||
+  const bool keeps_values = op == kReshape || op == kTranspose || op == kStridedSlice ||
                             op == kBroadcastTo || op == kTile || op == kTake || op == kGather ||
-                            (op == kCast && is_wide);
+                            (op == kCast && (is_wide || widens));
   return keeps_values ? operand(0) : std::nullopt;
 }
 

@@ -9,11 +9,6 @@ namespace {
 
 using enum Op;
 
-template <Op kOp>
-Value Plain(AtenCall& call) {
-  return call.Operand(0).Apply(kOp);
-}
-
 Value HardTanh(AtenCall& call) {
   const bool is_relu6 = call.op() == "relu6";
   return call.Operand(0).Clamp(call.Operand("min_val", is_relu6 ? 0 : -1),
@@ -99,9 +94,9 @@ Term Unchanged(AtenCall& /*call*/, const Term& elements) { return elements; }
 std::vector<AtenOperator> Activations() {
   using enum AtenOperator::Kind;
   return {
-      {"relu", Plain<kRelu>},
-      {"sigmoid special_expit", Plain<kSigmoid>},
-      {"tanh", Plain<kTanh>},
+      {"relu", OfOne<kRelu>},
+      {"sigmoid special_expit", OfOne<kSigmoid>},
+      {"tanh", OfOne<kTanh>},
       {"hardtanh relu6", HardTanh, "min_val max_val"},
       {"leaky_relu rrelu", LeakyRelu, "negative_slope lower upper training"},
       {"prelu _prelu_kernel", PRelu, "weight"},

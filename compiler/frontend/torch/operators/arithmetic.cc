@@ -14,11 +14,6 @@ namespace {
 using enum Op;
 
 template <Op kOp>
-Value OfOne(AtenCall& call) {
-  return call.Operand(0).Apply(kOp);
-}
-
-template <Op kOp>
 Value OfTwo(AtenCall& call) {
   return call.Operand(0).With(kOp, call.Operand(1));
 }
